@@ -1,0 +1,1 @@
+plait_add_subdirectories(base text topology fabric verify algorithms planner)

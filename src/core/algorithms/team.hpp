@@ -1,0 +1,47 @@
+// The ranks of one communicator, and all that they know alike about their hardware.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/topology/cluster.hpp"
+#include "plait/slice.hpp"
+
+namespace plait {
+
+struct TeamOptions {
+  /// The engine whose costs guide the algorithms. By default, the one that Plait uses.
+  std::optional<Engine> engine{};
+  /// The whole HCCL buffer, which is twice HCCL_BUFFSIZE. By default, the product's.
+  std::optional<Bytes> scratch{};
+  Determinism determinism = Determinism::none;
+  /// False in saturation mode, in which RoCE must not reduce in flight.
+  bool roce_reduces = true;
+};
+
+/// Built once for all its ranks, which count from 0 in the order of `members`. Cheap to copy.
+class Team {
+ public:
+  /// No members means the whole cluster. Throws InputError for an unknown or repeated rank.
+  explicit Team(Cluster cluster, std::vector<Rank> members = {}, TeamOptions options = {});
+
+  const Cluster& cluster() const;
+  int size() const;
+  /// The cluster's rank for each of the team's.
+  const std::vector<Rank>& members() const;
+  Link link(Rank a, Rank b) const;
+  const Limits& limits() const;
+  Engine engine() const;
+  Determinism determinism() const;
+
+  struct Shape;
+  /// How the ranks group into islands and pods.
+  const Shape& shape() const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace plait

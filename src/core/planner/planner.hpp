@@ -1,0 +1,57 @@
+// Which algorithm serves a call, and why. It needs no simulator, and every rank decides alike.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/algorithms/algorithm.hpp"
+
+namespace plait {
+
+struct Choice {
+  Algorithm algorithm;
+  std::string reason;
+  /// The vendor's library is expected to be faster than `algorithm` as deployed.
+  bool prefer_vendor = false;
+};
+
+struct Candidate {
+  Algorithm algorithm;
+  /// Why it cannot serve the call, if so.
+  std::optional<std::string> obstacle;
+  /// From the planner's cost model, where there is no obstacle.
+  Seconds estimate = 0;
+};
+
+struct PlannerOptions {
+  /// The value of HCCL_ALGO.
+  std::string hccl_algo{};
+  /// The text of a tuning table, and the name to give it in errors.
+  std::string tuning_table{};
+  std::string tuning_file{};
+  /// Algorithms from plugins.
+  std::vector<Algorithm> extra{};
+};
+
+class Planner {
+ public:
+  /// Throws InputError for a bad HCCL_ALGO or tuning table.
+  explicit Planner(Team team, PlannerOptions options = {});
+
+  /// `wanted` is auto, stock or an algorithm's name. The call may be any rank's. Throws InputError
+  /// for an unknown name, and Unsupported if that algorithm cannot serve the call.
+  Choice choose(const Call& call, std::string_view wanted = "auto") const;
+  /// Every algorithm with a name, built in or extra.
+  std::vector<Candidate> candidates(const Call& call) const;
+
+  const Team& team() const { return team_; }
+
+ private:
+  struct State;
+  Team team_;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace plait
