@@ -1,0 +1,30 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+# What the commands share.
+plait_library(plait_cli_base
+  SOURCES command_line.cpp json.cpp table.cpp
+  USES plait_base
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_source_files_properties(command_line.cpp PROPERTIES
+  COMPILE_DEFINITIONS PLAIT_VERSION="${PROJECT_VERSION}"
+  # It runs once, and optimising CLI11 takes longer than all its runs ever will.
+  COMPILE_OPTIONS -O0)
+
+add_executable(plait_cli main.cpp)
+set_target_properties(plait_cli PROPERTIES OUTPUT_NAME plait)
+target_link_libraries(plait_cli PRIVATE plait_cli_base)
+install(TARGETS plait_cli)
+
+# plait_command(NAME [SOURCES more files...] [USES deps...]) adds NAME_command.cpp.
+function(plait_command name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  target_sources(plait_cli PRIVATE ${name}_command.cpp ${arg_SOURCES})
+  target_link_libraries(plait_cli PRIVATE ${arg_USES})
+endfunction()
+
+# Asking the simulator.
+
+# Reading and checking.
+
+# Running programs.

@@ -1,0 +1,64 @@
+// The options that several commands share. Each group declares itself, and reads what it was given.
+// Reading throws InputError.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "core/algorithms/team.hpp"
+#include "core/planner/planner.hpp"
+#include "plait/collective.hpp"
+
+namespace plait::cli {
+
+/// -t and --product.
+struct TopologyFlags {
+  std::string topology;
+  std::string product;
+
+  void declare(Options& options);
+  Cluster load() const;
+};
+
+/// --op, --bytes, --counts, --dtype, --reduce and --root.
+struct CollectiveFlags {
+  std::string op;
+  std::string bytes;
+  std::string counts;
+  std::string dtype = "fp32";
+  std::string reduce = "sum";
+  int root = 0;
+
+  void declare(Options& options);
+  /// One for each size.
+  std::vector<Collective> collectives(int ranks) const;
+};
+
+/// --ranks, --engine, and what libhccl.so reads from its environment: --buffsize, --deterministic,
+/// --hccl-algo and --tuning-file.
+struct TeamFlags {
+  std::vector<std::string> ranks;
+  std::string engine;
+  std::string buffsize;
+  std::string deterministic;
+  std::string hccl_algo;
+  std::string tuning_file;
+
+  void declare(Options& options);
+  /// For `algorithm`: without --engine, stock runs on the vendor's engine and all else on Plait's.
+  Team team(const Cluster& cluster, std::string_view algorithm = "auto") const;
+  PlannerOptions planner_options() const;
+};
+
+/// --algo
+struct AlgorithmFlag {
+  /// Set it to the command's default.
+  std::string algo = "auto";
+
+  void declare(Options& options);
+  /// The comma list, in lower case and without repeats.
+  std::vector<std::string> names() const;
+};
+
+}  // namespace plait::cli

@@ -1,0 +1,46 @@
+// Rows of results, printed for people, as JSON or as CSV. Text in a cell stays text in all three.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "cli/json.hpp"
+
+namespace plait::cli {
+
+struct Column {
+  /// Its name in JSON and CSV.
+  std::string key;
+  /// Its name for people. Without one, the column appears in JSON and CSV only.
+  std::string heading{};
+  /// Decimals for people. JSON and CSV keep every digit.
+  int decimals = 2;
+  /// Shows people "64 MiB" for 67108864.
+  bool is_size = false;
+};
+
+class Table {
+ public:
+  explicit Table(std::vector<Column> columns) : columns_(std::move(columns)) {}
+
+  /// A cell for each column. JSON leaves out a null one.
+  void add(std::vector<Json> row);
+
+  std::string text() const;
+  std::string csv() const;
+  /// An object for each row.
+  Json::Array json() const;
+
+ private:
+  std::vector<Column> columns_;
+  std::vector<std::vector<Json>> rows_;
+};
+
+/// Declares `--format table|json|csv`.
+void add_format(Options& options, std::string& format);
+/// To standard output. As JSON, it is {"version": 1, "results": [...]}.
+void print(const Table& table, std::string_view format);
+
+}  // namespace plait::cli
