@@ -3,7 +3,10 @@
 
 #include <array>
 #include <limits>
+#include <map>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "plait/link.hpp"
 
@@ -13,6 +16,8 @@ inline constexpr BytesPerSecond unlimited_rate = std::numeric_limits<double>::in
 
 /// Which of the vendor's rules and default algorithms apply.
 enum class Chip { ideal, ascend910, a2, a3, ascend950 };
+
+std::string_view name(Chip chip);
 
 /// What it costs to get tasks onto a device and through it.
 struct EngineCosts {
@@ -39,18 +44,83 @@ struct DeviceModel {
   const EngineCosts& costs(Engine engine) const { return engines[static_cast<int>(engine)]; }
 };
 
+/// One kind of connection. A product that lacks it leaves the bandwidth 0.
+struct LinkModel {
+  /// Achieved, in each direction.
+  BytesPerSecond bandwidth = 0;
+  /// One way, from NPU to NPU.
+  Seconds latency = 0;
+
+  explicit operator bool() const { return bandwidth > 0; }
+};
+
+/// Which NPUs of a server's different islands talk over PCIe. The others use the network.
+enum class PciePairs { all, matching };
+/// Whether a leaf switch takes whole servers, or NPU i of each server.
+enum class Wiring { leaf, rail };
+/// Whether traffic spreads evenly over a leaf's uplinks, or each pair of ranks is hashed to one.
+enum class Routing { balanced, ecmp };
+
+/// RoCE, with a NIC for each NPU.
+struct Network {
+  LinkModel nic;
+  Wiring wiring = Wiring::leaf;
+  /// 0 means all of them.
+  int servers_per_leaf = 0;
+  /// A full leaf's bandwidth to its NICs, over its bandwidth to the spine.
+  double oversubscription = 1;
+  Routing routing = Routing::balanced;
+  int seed = 0;
+};
+
+/// Where a figure comes from.
+struct Provenance {
+  /// "nominal", "measured" or "estimated"; empty if the file does not say.
+  std::string basis;
+  std::string source;
+};
+
 struct Product {
   std::string name;
   Chip chip = Chip::ideal;
   /// What aclrtGetSocName returns.
   std::string soc_name;
   int npus_per_server = 1;
+  /// 0 means the whole server.
+  int npus_per_island = 0;
   int dies_per_card = 1;
+  int servers_per_pod = 1;
+
+  /// What the mesh and the switches of a server and a pod speak: HCCS or UB.
+  LinkKind fabric = LinkKind::hccs;
+  /// Between the dies of a card.
+  LinkModel sio;
+  /// A link for each pair of NPUs in an island.
+  LinkModel mesh;
+  /// Instead of a mesh: each NPU's port on its island's switch.
+  LinkModel port;
+  /// Each NPU's way to the other islands of its server.
+  LinkModel pcie;
+  PciePairs pcie_pairs = PciePairs::all;
+  /// Each NPU's way to the other servers of its pod, through `port` if there is one.
+  LinkModel pod;
+  Network network;
+
   /// With the default HCCL buffer.
   Limits limits;
   DeviceModel device;
   Engine vendor_engine = Engine::host;
   Engine plait_engine = Engine::host_ts;
+
+  /// By parameter, as "mesh.bandwidth".
+  std::map<std::string, Provenance> provenance;
 };
+
+/// The products that are built in.
+std::vector<std::string_view> product_names();
+/// Throws InputError, with a suggestion, for an unknown name.
+const Product& builtin_product(std::string_view name);
+/// For what aclrtGetSocName returns, or null. An A2 server of more than 8 NPUs is a Box16.
+const Product* product_for_soc(std::string_view soc_name, int npus_in_server = 8);
 
 }  // namespace plait

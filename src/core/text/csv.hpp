@@ -1,0 +1,57 @@
+// Tables as spreadsheets and scripts save them: separated by commas, semicolons or tabs, with
+// quotes, blank rows, # comments and a title. Errors are InputErrors that name file and line.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plait/types.hpp"
+
+namespace plait::text {
+
+/// The element counts of a V operator.
+struct Counts {
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  /// Row after row.
+  std::vector<Count> values;
+};
+
+/// Rows of equal length. A title, a header and a column of row labels are skipped.
+Counts parse_counts(std::string_view text, std::string_view name_in_errors);
+Counts read_counts(const std::string& path);
+
+/// A table whose header names its columns, such as a file of measurements.
+class Table {
+ public:
+  /// The header is the first row that names every `required` column; a title may stand above it.
+  Table(std::string_view text, std::string name_in_errors,
+        const std::vector<std::string_view>& required);
+
+  std::size_t rows() const { return rows_.size(); }
+  const std::vector<std::string>& header() const { return header_; }
+  /// Matched as same_name does.
+  std::optional<std::size_t> column(std::string_view name) const;
+
+  /// Empty where a row stops short.
+  std::string_view cell(std::size_t row, std::size_t column) const;
+  /// Where semicolons separate the fields, a decimal comma is understood.
+  double number(std::size_t row, std::size_t column) const;
+  [[noreturn]] void fail(std::size_t row, std::string_view cause) const;
+
+ private:
+  struct Row {
+    int line = 0;
+    std::vector<std::string> cells;
+  };
+
+  std::string name_;
+  char separator_ = ',';
+  std::vector<std::string> header_;
+  std::vector<Row> rows_;
+};
+
+}  // namespace plait::text

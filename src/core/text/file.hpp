@@ -1,0 +1,29 @@
+// Reading files as users save them, and writing files that are never seen half done.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "plait/types.hpp"
+
+namespace plait::text {
+
+/// Holds the counts of an alltoallv on 2,048 ranks, or a rank table of 65,536.
+inline constexpr Bytes largest_file = Bytes{64} << 20;
+
+/// A file or a pipe, unchanged. Throws InputError if it cannot be read or is above the limit.
+std::string read_bytes(const std::string& path, Bytes limit = largest_file);
+
+/// Valid UTF-8 with "\n" line ends and no byte-order mark, from UTF-8, UTF-16 or GB18030.
+/// Throws InputError for what is not text.
+std::string decode(std::string_view bytes, std::string_view name_in_errors);
+
+std::string read_file(const std::string& path, Bytes limit = largest_file);
+
+/// Replaces the file in one step, or throws InputError and leaves it as it was.
+void write_atomically(const std::string& path, std::string_view contents);
+
+/// Throws InputError with "file:line: cause". Lines count from 1, and 0 leaves the line out.
+[[noreturn]] void fail_at(std::string_view file, int line, std::string_view cause);
+
+}  // namespace plait::text
