@@ -1,0 +1,36 @@
+// The rules of the Fabric that one rank can check alone.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "core/fabric/schedule.hpp"
+#include "plait/collective.hpp"
+
+namespace plait::verify {
+
+/// All that the checks know of a communicator.
+struct Hardware {
+  int ranks = 0;
+  std::function<Link(Rank, Rank)> link;
+  Limits limits{};
+};
+
+enum class Depth : std::uint8_t {
+  /// Walks only the ends of a long repeat whose peers stay the same, and checks the rest by the
+  /// extent of its operands. It never blames a right schedule.
+  quick,
+  every_iteration,
+};
+
+/// Checks bounds, budgets, operands, the use of channels, and how lanes fork, signal and join.
+/// Throws RuleViolation, naming the rank, the lane and the task.
+void check_rules(const Hardware& hardware, Rank rank, const Call& call, const Schedule& schedule,
+                 Depth depth = Depth::quick);
+
+/// As "rank 2, lane 1, task 7 (copy output[0, 8) from input[0, 8))". A rank's tasks count from 0 in
+/// the order of issue.
+std::string locate(Rank rank, std::uint64_t number, const Task& task);
+
+}  // namespace plait::verify
