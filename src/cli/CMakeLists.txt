@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 
 # What the commands share.
 plait_library(plait_cli_base
-  SOURCES command_line.cpp json.cpp table.cpp
+  SOURCES command_line.cpp host.cpp json.cpp sweep.cpp table.cpp worker.cpp
   USES plait_base
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(command_line.cpp PROPERTIES

@@ -22,7 +22,40 @@ struct ToNlohmann {
   Result operator()(const auto& scalar) const { return scalar; }
 };
 
+Json from_nlohmann(const nlohmann::ordered_json& json) {
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_number_integer()) return json.get<std::int64_t>();
+  if (json.is_number()) return json.get<double>();
+  if (json.is_string()) return json.get<std::string>();
+  if (json.is_array()) {
+    Json::Array elements;
+    for (const auto& element : json) elements.push_back(from_nlohmann(element));
+    return elements;
+  }
+  if (!json.is_object()) return {};
+  Json::Object members;
+  for (const auto& [key, member] : json.items()) members.emplace_back(key, from_nlohmann(member));
+  return members;
+}
+
 }  // namespace
+
+const Json& Json::operator[](std::string_view key) const {
+  static const Json null;
+  for (const auto& [name, member] : std::get<Object>(value)) {
+    if (name == key) return member;
+  }
+  return null;
+}
+
+double Json::number() const {
+  const auto* integer = std::get_if<std::int64_t>(&value);
+  return integer != nullptr ? static_cast<double>(*integer) : std::get<double>(value);
+}
+
+Json parse_json(std::string_view text) {
+  return from_nlohmann(nlohmann::ordered_json::parse(text));
+}
 
 std::string dump(const Json& json, int indent) {
   return std::visit(ToNlohmann{}, json.value)

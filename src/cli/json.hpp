@@ -29,6 +29,12 @@ struct Json {
   Json(Object members) : value(std::move(members)) {}
 
   bool is_null() const { return value.index() == 0; }
+  /// An object's member, or null if it has none.
+  const Json& operator[](std::string_view key) const;
+  /// These throw if it holds something else.
+  double number() const;
+  const std::string& text() const { return std::get<std::string>(value); }
+  const Array& array() const { return std::get<Array>(value); }
 
   std::variant<std::monostate, bool, std::int64_t, double, std::string, Array, Object> value;
 };
@@ -36,5 +42,7 @@ struct Json {
 /// A number that is not finite becomes null, and a byte that is not UTF-8 becomes U+FFFD. A
 /// negative `indent` gives one line.
 std::string dump(const Json& json, int indent = 2);
+/// Reads back what `dump` wrote. Users' files go through core/text, which explains their errors.
+Json parse_json(std::string_view text);
 
 }  // namespace plait::cli

@@ -1,0 +1,60 @@
+// How long a collective takes on a simulated cluster.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plait/collective.hpp"
+#include "plait/topology.hpp"
+
+namespace plait {
+
+/// Who calls a collective, and how. Nothing is read from the environment.
+struct Settings {
+  /// An algorithm's name; `auto`, which libhccl.so picks; `stock`, a model of the vendor's library;
+  /// or `best`, the fastest by simulation.
+  std::string algorithm = "auto";
+  /// The cluster's ranks that take part, in the order of the group. By default, all.
+  std::vector<Rank> ranks{};
+  /// By default the vendor's engine for `stock`, and otherwise the one that Plait uses.
+  std::optional<Engine> engine{};
+  /// Calls issued back to back, whose mean time is reported.
+  int iterations = 1;
+  /// Turns off every simulation shortcut.
+  bool exact = false;
+
+  /// HCCL_BUFFSIZE, in bytes.
+  std::optional<Bytes> buffer_size{};
+  /// HCCL_DETERMINISTIC
+  Determinism determinism = Determinism::none;
+  /// HCCL_ALGO
+  std::string hccl_algo{};
+  /// PLAIT_TUNING_FILE
+  std::string tuning_file{};
+};
+
+struct Prediction {
+  /// The one that ran.
+  std::string algorithm;
+  Engine engine = Engine::host;
+  int ranks = 0;
+  /// The whole buffer, as hccl_test counts it.
+  Bytes bytes = 0;
+  /// From the call on idle ranks until the last finishes.
+  Seconds time = 0;
+  /// No algorithm can be faster, given the bandwidth of the links.
+  Seconds bound = 0;
+  /// Bytes over time, and that scaled by the factor of nccl-tests. Both are 0 if no time passed.
+  BytesPerSecond algorithm_bandwidth = 0;
+  BytesPerSecond bus_bandwidth = 0;
+  /// The link that was busy for longest.
+  std::string bottleneck;
+};
+
+/// Needs no memory for the data. Throws InputError for a bad request, Unsupported if the algorithm
+/// cannot serve it, and JobFailure if a fault stops it. Threads may call it, and take turns.
+Prediction predict(const Topology& topology, const Collective& collective,
+                   const Settings& settings = {});
+
+}  // namespace plait

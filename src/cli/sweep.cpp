@@ -1,0 +1,184 @@
+#include "cli/sweep.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <map>
+
+#include "cli/host.hpp"
+#include "cli/worker.hpp"
+#include "plait/error.hpp"
+
+namespace plait::cli {
+namespace {
+
+constexpr Seconds hour = 3600;
+constexpr double gibibyte = 1 << 30;
+
+void refuse_if_too_large(const std::vector<Point>& points, int jobs, double memory) {
+  Seconds total = 0;
+  const Point* longest = &points.front();
+  for (const Point& point : points) {
+    if (point.cost.memory > memory) {
+      throw InputError(fmt::format(
+          "{} would need about {:.1f} GiB of memory, and {:.1f} GiB is available; ask for less, or "
+          "add --force to try anyway",
+          point.label, point.cost.memory / gibibyte, memory / gibibyte));
+    }
+    total += point.cost.processor;
+    if (point.cost.processor > longest->cost.processor) longest = &point;
+  }
+  const Seconds wait = std::max(total / jobs, longest->cost.processor);
+  if (wait > hour) {
+    throw InputError(fmt::format(
+        "this would take about {:.1f} hours (longest: {}); ask for less, or add --force to run it",
+        wait / hour, longest->label));
+  }
+}
+
+/// While it lives, Ctrl-C and SIGTERM make a descriptor readable, and reach no worker.
+class Interruption {
+ public:
+  Interruption() {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, &before_);
+    descriptor_ = signalfd(-1, &signals, SFD_NONBLOCK);
+  }
+  Interruption(const Interruption&) = delete;
+  Interruption& operator=(const Interruption&) = delete;
+  ~Interruption() {
+    // A shell may send it twice, and one left pending would end us before we print.
+    while (happened()) continue;
+    close(descriptor_);
+    sigprocmask(SIG_SETMASK, &before_, nullptr);
+  }
+
+  int descriptor() const { return descriptor_; }
+  bool happened() const {
+    signalfd_siginfo signal{};
+    return read(descriptor_, &signal, sizeof signal) > 0;
+  }
+
+ private:
+  sigset_t before_{};
+  int descriptor_;
+};
+
+/// One line on a terminal, once the wait is long enough to notice.
+class ProgressLine {
+ public:
+  void show(std::size_t done, std::size_t total, std::string_view running) {
+    const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start_;
+    if (!terminal_ || waited.count() < 0.5) return;
+    fmt::print(stderr, "\r\033[K{} of {} done in {:.0f} s; simulating {:.40}", done, total,
+               waited.count(), running);
+    shown_ = true;
+  }
+  void clear() {
+    if (std::exchange(shown_, false)) fmt::print(stderr, "\r\033[K");
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  bool terminal_ = isatty(STDERR_FILENO) == 1;
+  bool shown_ = false;
+};
+
+class Sweep {
+ public:
+  Sweep(const std::vector<Point>& points, int jobs, double memory)
+      : points_(points), jobs_(jobs), spare_memory_(memory) {
+    results_.values.resize(points.size());
+  }
+
+  SweepResults run() && {
+    while (done() < points_.size()) {
+      start_what_fits();
+      progress_.show(done(), points_.size(), points_[running_.begin()->first].label);
+      collect();
+      if (!interruption_.happened()) continue;
+      report(Exit::interrupted,
+             fmt::format("interrupted after {} of {} simulations", done(), points_.size()));
+      break;
+    }
+    progress_.clear();
+    return std::move(results_);
+  }
+
+ private:
+  std::size_t done() const { return started_ - running_.size(); }
+
+  void start_what_fits() {
+    for (; started_ < points_.size() && running_.size() < jobs_; ++started_) {
+      const Point& point = points_[started_];
+      if (!running_.empty() && point.cost.memory > spare_memory_) return;
+      spare_memory_ -= point.cost.memory;
+      running_.try_emplace(started_, point.simulate);
+    }
+  }
+
+  void collect() {
+    std::vector<pollfd> watched{{interruption_.descriptor(), POLLIN}};
+    for (const auto& [index, worker] : running_) watched.push_back({worker.descriptor(), POLLIN});
+    constexpr int redraw_ms = 250;
+    poll(watched.data(), watched.size(), redraw_ms);
+    auto event = watched.begin();
+    for (auto entry = running_.begin(); entry != running_.end();) {
+      const bool ended = (++event)->revents != 0 && entry->second.receive();
+      if (ended) finish(entry->first, entry->second);
+      entry = ended ? running_.erase(entry) : std::next(entry);
+    }
+  }
+
+  void finish(std::size_t index, const Worker& worker) {
+    spare_memory_ += points_[index].cost.memory;
+    try {
+      results_.values[index] = worker.result();
+    } catch (const Error& error) {
+      const bool input = dynamic_cast<const InputError*>(&error) != nullptr;
+      report(input ? Exit::bad_input : Exit::failed,
+             fmt::format("{}: {}", points_[index].label, error.what()));
+    }
+  }
+
+  void report(Exit status, std::string_view message) {
+    progress_.clear();
+    fmt::print(stderr, "plait: {}\n", message);
+    results_.status = std::max(results_.status, status);
+  }
+
+  const std::vector<Point>& points_;
+  std::size_t jobs_;
+  double spare_memory_;
+  Interruption interruption_;
+  ProgressLine progress_;
+  std::map<std::size_t, Worker> running_;
+  std::size_t started_ = 0;
+  SweepResults results_;
+};
+
+}  // namespace
+
+void SweepFlags::declare(Options& options) {
+  options.add("-j,--jobs", jobs, "Simulations to run at once; by default, one for each core")
+      .at_least(1);
+  options.flag("--force", force, "Run even if it should exceed memory or take over an hour");
+}
+
+SweepResults sweep(const std::vector<Point>& points, const SweepFlags& flags) {
+  if (points.empty()) return {};
+  const int jobs = flags.jobs.value_or(available_cores());
+  const double memory = available_memory();
+  if (!flags.force) refuse_if_too_large(points, std::min(jobs, available_cores()), memory);
+  return Sweep(points, jobs, memory).run();
+}
+
+}  // namespace plait::cli

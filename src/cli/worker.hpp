@@ -1,0 +1,35 @@
+// A function that runs in a child process.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <string>
+
+#include "cli/json.hpp"
+
+namespace plait::cli {
+
+/// The child ends with this object, and with this process.
+class Worker {
+ public:
+  explicit Worker(const std::function<Json()>& work);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  /// To poll.
+  int descriptor() const { return pipe_; }
+  /// Takes what the child has sent so far. True once it has ended.
+  bool receive();
+  /// What the function returned. If it threw or crashed, this throws InputError or Error.
+  Json result() const;
+
+ private:
+  pid_t child_ = 0;
+  int pipe_ = -1;
+  int wait_status_ = 0;
+  std::string received_;
+};
+
+}  // namespace plait::cli
