@@ -1,12 +1,15 @@
-// Runs one collective on simulated ranks, with real data or for its time alone.
+// Runs collectives on simulated ranks, with real data or for their time alone.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "backend_sim/machine.hpp"
 #include "core/algorithms/team.hpp"
 #include "core/fabric/call.hpp"
 #include "core/fabric/schedule.hpp"
@@ -17,6 +20,19 @@ namespace plait::sim {
 struct Buffers {
   std::span<const std::byte> input;
   std::span<std::byte> output;
+};
+
+/// A finished task of a job.
+struct TaskEvent {
+  /// The cluster's rank. The task's peer is the team's.
+  Rank rank = 0;
+  Task task;
+  TaskTimes times;
+  /// Unique within a simulation, and counted from 0.
+  Tag id = no_tag;
+  /// The task that this one had to wait for: a wait's signal, unless that came first, or the
+  /// transfer ahead on a posted channel.
+  Tag cause = no_tag;
 };
 
 struct Job {
@@ -31,6 +47,10 @@ struct Job {
   int iterations = 1;
   /// Turns off every shortcut.
   bool exact = false;
+  /// Sees every task of every rank, so nothing is folded or skipped.
+  std::function<void(const TaskEvent&)> on_task{};
+  /// Setting it, from any thread or a signal handler, ends the job with a JobFailure.
+  const std::atomic<bool>* cancel = nullptr;
 };
 
 struct Outcome {
@@ -38,9 +58,49 @@ struct Outcome {
   Seconds time = 0;
   /// The wire that was busy for longest.
   std::string bottleneck;
+  /// For each wire, the time that its bytes take at its full bandwidth, divided by the iterations.
+  std::vector<Seconds> wire_busy{};
+  /// Tasks that were simulated, after shortcuts.
+  std::uint64_t tasks = 0;
 };
 
 /// Throws RuleViolation for a schedule that breaks a rule, and JobFailure if it cannot finish.
 Outcome run(const Job& job);
+
+/// Roughly what `run` will take, from a few ranks' schedules.
+struct Estimate {
+  /// Over all ranks and iterations, before shortcuts.
+  double tasks = 0;
+  /// On one core of a laptop.
+  Seconds cpu_time = 0;
+  /// Beyond the job's own buffers.
+  Bytes memory = 0;
+};
+/// `with_data` stands for the buffers, so that it can be asked before they are allocated.
+Estimate estimate(const Job& job, bool with_data = false);
+
+/// Jobs that run at once on one cluster and contend for it. Their teams may overlap: each has its
+/// own lanes, scratch and issuer, as a communicator with its own stream and thread does.
+class Simulation {
+ public:
+  /// `options.exact` stands for that of the jobs, and only with `options.strict` are they checked
+  /// for races.
+  explicit Simulation(Cluster cluster, MachineOptions options = {});
+  ~Simulation();
+
+  /// Calls the job now, and `done` when its last rank has finished. Callbacks may start more.
+  void start(Job job, std::function<void()> done = {});
+  void after(Seconds delay, std::function<void()> call);
+  /// Runs until all is done. Throws as `run` does.
+  void run();
+
+  Seconds now() const;
+  /// Of all jobs so far. Its time is that at which the last of them ended.
+  Outcome outcome() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
 
 }  // namespace plait::sim

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -13,47 +14,132 @@
 
 namespace plait::sim {
 
+class Executor;
+struct Folding;
+
+/// Whatever the submitter of a task wants to know it by.
+using Tag = std::uint32_t;
+inline constexpr Tag no_tag = ~Tag{0};
+
 /// A queue that cannot go on.
 struct Stall {
   QueueId queue{};
   /// The wait that it stands at.
   DeviceTask task;
   Seconds since = 0;
+  Tag tag = no_tag;
 };
 
-/// Not thread-safe. Its clock starts at 0.
+/// A queue that has stopped for good.
+struct Failure {
+  QueueId queue{};
+  std::string reason;
+  /// The task broke a rule. Otherwise it met a fault of the cluster.
+  bool violation = false;
+};
+
+struct TaskTimes {
+  /// The queue had finished the task before.
+  Seconds ready = 0;
+  /// The task had also been issued.
+  Seconds start = 0;
+  /// Its data or signal had arrived, or its wait was over. The queue may have gone on earlier.
+  Seconds end = 0;
+};
+
+struct FinishedTask {
+  QueueId queue{};
+  DeviceTask task;
+  TaskTimes times;
+  Tag tag = no_tag;
+  /// The task that this one had to wait for: a wait's signal, unless that came first, or the
+  /// transfer ahead on a posted channel.
+  Tag cause = no_tag;
+};
+
+struct MachineOptions {
+  /// Checks for races, lost signals and ranges out of bounds, which fail the queue.
+  bool strict = false;
+  /// Has SimGrid share every resource, even those that do not limit any flow.
+  bool exact = false;
+  std::function<void(const FinishedTask&)> on_task{};
+  /// Called when the traffic on a wire changes.
+  std::function<void(WireId, Seconds when, BytesPerSecond load)> on_wire{};
+  /// Makes each device in use stand for all that are equivalent to it.
+  std::shared_ptr<const Folding> folding{};
+};
+
+/// A task on its way into a queue.
+struct Submission {
+  DeviceTask task;
+  Seconds issued = 0;
+  Tag tag = no_tag;
+};
+
+/// Tasks that are made only as their queue reaches them.
+class TaskSource {
+ public:
+  virtual ~TaskSource() = default;
+  /// False once there are no more.
+  virtual bool next(Submission& submission) = 0;
+};
+
+/// Its clock starts at 0. One thread may use it at a time; separate machines are independent.
+///
+/// A transfer costs its link's latency, then its bytes at its max-min share of every wire and
+/// memory that it crosses. Its data moves at the very end. On a posted link the queue goes on at
+/// once, and the channel carries its tasks one after another. A signal never holds its queue.
+/// Slow links, dead links and dead NPUs come from the cluster; lateness is the issuer's business.
 class Machine {
  public:
-  explicit Machine(Cluster cluster);
+  /// Throws Error if SimGrid cannot be loaded.
+  explicit Machine(Cluster cluster, MachineOptions options = {});
   ~Machine();
 
   /// With null `data`, tasks on the region take their time and move nothing.
   RegionId add_region(Rank device, Bytes size, std::byte* data);
+  /// A region of any size whose pages appear, poisoned, when they are first touched.
+  RegionId add_scratch(Rank device, Bytes size);
   void remove_region(RegionId region);
   QueueId add_queue(Rank device);
+  /// Clears it. Its id may be given out again.
+  void remove_queue(QueueId queue);
 
   /// Appends a task, which pays the engine's device costs and starts no earlier than `issued`.
-  void submit(QueueId queue, const DeviceTask& task, Engine engine, Seconds issued);
+  void submit(QueueId queue, const DeviceTask& task, Engine engine, Seconds issued,
+              Tag tag = no_tag);
+  /// Appends all the tasks of a source, which must outlive them.
+  void submit(QueueId queue, TaskSource& source, Engine engine);
   /// Appends a call that takes no time: an event, a host function or the end of a collective. It
-  /// may submit more.
+  /// may use the machine in any way but `run`.
   void submit(QueueId queue, std::function<void()> reached, Seconds issued);
+  /// Makes such a call at a given time, outside any queue.
+  void at(Seconds time, std::function<void()> call);
   /// Stops a queue before its next task, or lets it go on.
   void hold(QueueId queue, bool held);
-  /// Drops what a queue has not finished.
+  /// Drops what a queue has not finished, and forgets its failure.
   void clear(QueueId queue);
+  /// Lowers a flag without waiting for it.
+  void reset(NotifyId notify);
 
   /// Advances the clock until `done`, which is asked after each instant, or until nothing can move.
   void run(const std::function<bool()>& done = {});
   Seconds now() const;
 
+  /// Nothing is left in the queue. What it has posted may still be under way.
   bool idle(QueueId queue) const;
   std::vector<Stall> stalls() const;
   /// Why a queue has stopped for good, such as a dead link.
   std::optional<std::string> failure(QueueId queue) const;
+  /// In the order in which they happened.
+  const std::vector<Failure>& failures() const;
+
+  /// What a wire has carried, and how long that takes at its full bandwidth.
+  double bytes_carried(WireId wire) const;
+  Seconds busy_time(WireId wire) const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<Executor> executor_;
 };
 
 }  // namespace plait::sim

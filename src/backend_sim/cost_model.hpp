@@ -1,0 +1,53 @@
+// What a task costs, apart from sharing bandwidth. Predictions and live programs both use this.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/fabric/schedule.hpp"
+#include "core/topology/product.hpp"
+
+namespace plait::sim {
+
+/// The processor that issues a rank's tasks: the host, or the AICPU. It works through one call
+/// after another, and never waits for the device.
+class Issuer {
+ public:
+  /// When each task of one call reaches its lane.
+  struct Call {
+    Seconds first = 0;
+    Seconds step = 0;
+
+    /// Tasks count from 0 over all lanes, in the order of issue. Empty ones do not count.
+    Seconds issued(std::uint64_t task) const { return first + static_cast<double>(task) * step; }
+  };
+
+  /// Takes up a call made at `called`, as soon as the one before has been issued.
+  Call begin(const EngineCosts& costs, Seconds called) const {
+    return {std::max(free_, called) + costs.launch, costs.issue};
+  }
+  /// Closes the call once the number of its tasks is known.
+  void end(const Call& call, std::uint64_t tasks) { free_ = call.issued(tasks); }
+  /// When the last call had been issued.
+  Seconds free() const { return free_; }
+
+ private:
+  Seconds free_ = 0;
+};
+
+/// How long a task holds its lane before it takes effect. A transfer then adds its link's latency,
+/// and the time of its bytes.
+inline Seconds lane_time(const EngineCosts& costs, Verb verb) {
+  if (verb == Verb::wait) return 0;
+  return verb == Verb::signal ? costs.signal : costs.task;
+}
+
+/// How often each byte passes through the destination's memory. The source's is read once.
+inline int destination_passes(Verb verb) { return reduces(verb) ? 2 : 1; }
+
+/// The rate of a copy or reduction that has its device to itself.
+inline BytesPerSecond local_rate(const DeviceModel& device, Verb verb) {
+  return reduces(verb) ? device.reduce : device.copy;
+}
+
+}  // namespace plait::sim
