@@ -14,8 +14,8 @@ inline constexpr Bytes largest_file = Bytes{64} << 20;
 /// A file or a pipe, unchanged. Throws InputError if it cannot be read or is above the limit.
 std::string read_bytes(const std::string& path, Bytes limit = largest_file);
 
-/// Valid UTF-8 with "\n" line ends and no byte-order mark, from UTF-8, UTF-16 or GB18030.
-/// Throws InputError for what is not text.
+/// Valid UTF-8 with "\n" line ends and no byte-order mark, from UTF-8, -16 or -32, GB18030 or
+/// Windows-1252. Throws InputError for what is not text.
 std::string decode(std::string_view bytes, std::string_view name_in_errors);
 
 std::string read_file(const std::string& path, Bytes limit = largest_file);
@@ -23,7 +23,9 @@ std::string read_file(const std::string& path, Bytes limit = largest_file);
 /// Replaces the file in one step, or throws InputError and leaves it as it was.
 void write_atomically(const std::string& path, std::string_view contents);
 
-/// Throws InputError with "file:line: cause". Lines count from 1, and 0 leaves the line out.
+/// "file:line: cause". Lines count from 1, and 0 leaves the line out.
+std::string located(std::string_view file, int line, std::string_view cause);
+/// Throws that as an InputError.
 [[noreturn]] void fail_at(std::string_view file, int line, std::string_view cause);
 
 }  // namespace plait::text
