@@ -1,0 +1,48 @@
+/* Plait's one addition to the vendor's interface. Only the virtual CANN exports it, from
+ * libhcomm.so, so its presence also tells the two apart. */
+#ifndef PLAIT_CANN_ANNOUNCE_H
+#define PLAIT_CANN_ANNOUNCE_H
+
+#include <hccl/hccl.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The arguments of any operator. Those that it does not take are zero. */
+typedef struct PlaitCall {
+  HcclCMDType op;
+  HcclDataType type;
+  HcclReduceOp reduction;
+  /* The root, or the peer of a Send or Recv. */
+  uint32_t root;
+  /* The operator's one count: for AllGatherV and ReduceScatterV, this rank's share. */
+  uint64_t count;
+  /* Broadcast's one buffer is `recv`. */
+  const void* send;
+  void* recv;
+  /* AlltoAllVC's matrix is `send_counts`. */
+  const uint64_t* send_counts;
+  const uint64_t* send_displs;
+  const uint64_t* recv_counts;
+  const uint64_t* recv_displs;
+  /* The alltoalls state these twice. */
+  uint64_t recv_count;
+  HcclDataType recv_type;
+  uint32_t item_count;
+  const HcclSendRecvItem* items;
+  HcclComm comm;
+  aclrtStream stream;
+} PlaitCall;
+
+/* These two bracket the channels and tasks of each call that libhccl.so runs itself; it never
+ * announces a call that it forwards. If the first fails, the program gets that result and the
+ * second is not called. A change to PlaitCall takes new names. */
+__attribute__((visibility("default"))) HcclResult PlaitCallBegin(const PlaitCall* call);
+__attribute__((visibility("default"))) HcclResult PlaitCallEnd(HcclComm comm);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,61 @@
+// HCCL's rules for the arguments of its operators. libhccl.so and the virtual CANN's stand-in for
+// the vendor's library both link this, so that they accept and refuse the same calls.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cann_abi/announce.h"
+#include "core/topology/product.hpp"
+#include "plait/collective.hpp"
+#include "plait/error.hpp"
+
+namespace plait::hccl {
+
+/// A failure that has its own result at the C boundary.
+class Failure : public Error {
+ public:
+  Failure(HcclResult result, const std::string& message) : Error(message), result_(result) {}
+  HcclResult result() const { return result_; }
+
+ private:
+  HcclResult result_;
+};
+
+/// Who makes a call.
+struct Caller {
+  Rank rank = 0;
+  int ranks = 1;
+  Chip chip = Chip::a2;
+  int servers = 1;
+  bool equal_servers = true;
+};
+
+/// Send and Recv are both Op::sendrecv.
+Op op_of(const PlaitCall& call);
+/// As "HcclAllReduce".
+std::string_view function_name(const PlaitCall& call);
+
+/// A count of 0 succeeds before anything is checked, the communicator included.
+bool has_no_count(const PlaitCall& call);
+/// Throws Failure if the communicator or the stream is null.
+void check_handles(const PlaitCall& call);
+/// Throws Failure for a call that HCCL refuses. Returns false if no rank has anything to move, so
+/// that the call succeeds without meeting its peers. Allocates only to throw.
+bool check_arguments(const PlaitCall& call, const Caller& caller);
+
+/// The addresses that a Call's input and output offsets count from.
+struct Bases {
+  char* input = nullptr;
+  char* output = nullptr;
+};
+/// These two take a call that has passed its checks.
+Bases bases_of(const PlaitCall& call);
+Call to_call(const PlaitCall& call, int ranks, Rank rank);
+
+/// Where entry_points.cpp sends every operator but Barrier. Each library that links it defines
+/// this.
+HcclResult submit(const PlaitCall& call) noexcept;
+
+}  // namespace plait::hccl
