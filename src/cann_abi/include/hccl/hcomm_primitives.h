@@ -1,6 +1,6 @@
 /* Programs look for the primitives under this path too. */
-#ifndef PLAIT_CANN_HCOMM_PRIMITIVES_H
-#define PLAIT_CANN_HCOMM_PRIMITIVES_H
+#ifndef PLAIT_CANN_HCCL_HCOMM_PRIMITIVES_H
+#define PLAIT_CANN_HCCL_HCOMM_PRIMITIVES_H
 
 #include <hcomm_primitives.h>
 
