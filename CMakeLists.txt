@@ -4,6 +4,15 @@ project(Plait VERSION 0.1.0 LANGUAGES C CXX
 
 option(BUILD_TESTING "Build the tests, examples and benchmarks" ON)
 option(PLAIT_SIMULATOR "Build the simulator and the virtual CANN; off builds libhccl.so alone" ON)
+set(PLAIT_SANITIZE "" CACHE STRING "Sanitizers to build with, as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+# A build for installing is made once, and compiling each target as one file is much quicker.
+if(NOT BUILD_TESTING AND NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(PlaitTargets)

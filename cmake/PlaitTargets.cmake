@@ -5,6 +5,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # The build tree has the layout of an installation, so one relative path serves both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -14,6 +15,10 @@ set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
 # Contracting a*b+c would let ranks on different processors plan differently.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+if(PLAIT_SANITIZE)
+  add_compile_options(-fsanitize=${PLAIT_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${PLAIT_SANITIZE})
+endif()
 
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
@@ -37,7 +42,8 @@ function(plait_library name)
 endfunction()
 
 # plait_test(NAME SOURCES files... USES deps... [LABELS labels...])
-# A GoogleTest program, run as one CTest test. The label `quick` also runs it under sanitizers.
+# A GoogleTest program, run as one CTest test. CI also runs the label `quick` under ASan and UBSan,
+# and `threads` under ThreadSanitizer. The target LABEL_tests builds the tests with a label.
 function(plait_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LABELS")
   add_executable(${name} ${arg_SOURCES})
@@ -49,4 +55,10 @@ function(plait_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES
     LABELS "${arg_LABELS}" TIMEOUT 600 ENVIRONMENT "RC_PARAMS=seed=1")
+  foreach(label IN LISTS arg_LABELS)
+    if(NOT TARGET ${label}_tests)
+      add_custom_target(${label}_tests)
+    endif()
+    add_dependencies(${label}_tests ${name})
+  endforeach()
 endfunction()
