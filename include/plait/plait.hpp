@@ -4,3 +4,10 @@
 #include "plait/error.hpp"
 #include "plait/predict.hpp"
 #include "plait/simulation.hpp"
+
+namespace plait {
+
+/// Of the library that is loaded, as "0.1.0".
+std::string_view version();
+
+}  // namespace plait

@@ -53,7 +53,7 @@ struct Prediction {
 };
 
 /// Needs no memory for the data. Throws InputError for a bad request, Unsupported if the algorithm
-/// cannot serve it, and JobFailure if a fault stops it. Threads may call it, and take turns.
+/// cannot serve it, and JobFailure if a fault stops it. Threads may call it at once.
 Prediction predict(const Topology& topology, const Collective& collective,
                    const Settings& settings = {});
 

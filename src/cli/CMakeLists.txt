@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 # What the commands share.
 plait_library(plait_cli_base
   SOURCES command_line.cpp host.cpp json.cpp sweep.cpp table.cpp worker.cpp
-  USES plait_base
+  USES plait_text
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS PLAIT_VERSION="${PROJECT_VERSION}"
@@ -15,6 +15,14 @@ add_executable(plait_cli main.cpp)
 set_target_properties(plait_cli PROPERTIES OUTPUT_NAME plait)
 target_link_libraries(plait_cli PRIVATE plait_cli_base)
 install(TARGETS plait_cli)
+if(TARGET plait_topology)
+  target_sources(plait_cli PRIVATE topology_flags.cpp)
+  target_link_libraries(plait_cli PRIVATE plait_topology)
+endif()
+if(TARGET plait_api)
+  target_sources(plait_cli PRIVATE flags.cpp)
+  target_link_libraries(plait_cli PRIVATE plait_api)
+endif()
 
 # plait_command(NAME [SOURCES more files...] [USES deps...]) adds NAME_command.cpp.
 function(plait_command name)

@@ -8,9 +8,20 @@
 #include "cli/command.hpp"
 #include "core/algorithms/team.hpp"
 #include "core/planner/planner.hpp"
-#include "plait/collective.hpp"
+#include "plait/error.hpp"
+#include "plait/predict.hpp"
 
 namespace plait::cli {
+
+/// Calls `read`, and puts the flag's name before the message of an InputError.
+template <class Read>
+auto reading(std::string_view flag, Read read) {
+  try {
+    return read();
+  } catch (const InputError& error) {
+    throw InputError(std::string(flag) + ": " + error.what());
+  }
+}
 
 /// -t and --product.
 struct TopologyFlags {
@@ -35,10 +46,9 @@ struct CollectiveFlags {
   std::vector<Collective> collectives(int ranks) const;
 };
 
-/// --ranks, --engine, and what libhccl.so reads from its environment: --buffsize, --deterministic,
-/// --hccl-algo and --tuning-file.
-struct TeamFlags {
-  std::vector<std::string> ranks;
+/// --engine, and what libhccl.so reads from its environment: --buffsize, --deterministic,
+/// --hccl-algo and --tuning-file. Each of those four defaults to its variable.
+struct SettingsFlags {
   std::string engine;
   std::string buffsize;
   std::string deterministic;
@@ -46,9 +56,28 @@ struct TeamFlags {
   std::string tuning_file;
 
   void declare(Options& options);
+  Settings settings() const;
+};
+
+/// The same, and --ranks.
+struct TeamFlags : SettingsFlags {
+  std::string ranks;
+
+  void declare(Options& options);
+  Settings settings(const Cluster& cluster) const;
   /// For `algorithm`: without --engine, stock runs on the vendor's engine and all else on Plait's.
   Team team(const Cluster& cluster, std::string_view algorithm = "auto") const;
   PlannerOptions planner_options() const;
+};
+
+/// --ranks, repeated, or --groups.
+struct GroupFlags {
+  std::vector<std::string> ranks;
+  std::string groups;
+
+  void declare(Options& options);
+  /// None means the whole cluster as one.
+  std::vector<std::vector<Rank>> members(const Cluster& cluster) const;
 };
 
 /// --algo

@@ -48,6 +48,10 @@ const Json& Json::operator[](std::string_view key) const {
   return null;
 }
 
+void Json::set(std::string key, Json member) {
+  std::get<Object>(value).emplace_back(std::move(key), std::move(member));
+}
+
 double Json::number() const {
   const auto* integer = std::get_if<std::int64_t>(&value);
   return integer != nullptr ? static_cast<double>(*integer) : std::get<double>(value);

@@ -31,6 +31,8 @@ struct Json {
   bool is_null() const { return value.index() == 0; }
   /// An object's member, or null if it has none.
   const Json& operator[](std::string_view key) const;
+  /// Adds a member to an object.
+  void set(std::string key, Json member);
   /// These throw if it holds something else.
   double number() const;
   const std::string& text() const { return std::get<std::string>(value); }

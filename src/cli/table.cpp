@@ -6,19 +6,11 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "core/text/escape.hpp"
+#include "core/text/units.hpp"
+
 namespace plait::cli {
 namespace {
-
-/// In the largest unit that divides it, so that nothing is rounded away.
-std::string exact_size(std::int64_t bytes) {
-  const char* unit = "B";
-  for (const char* larger : {"KiB", "MiB", "GiB", "TiB"}) {
-    if (bytes == 0 || bytes % 1024 != 0) break;
-    bytes /= 1024;
-    unit = larger;
-  }
-  return fmt::format("{} {}", bytes, unit);
-}
 
 std::string cell_for_people(const Json& cell, const Column& column) {
   if (cell.is_null()) return "-";
@@ -26,13 +18,9 @@ std::string cell_for_people(const Json& cell, const Column& column) {
     return fmt::format("{:.{}f}", *real, column.decimals);
   }
   const auto* integer = std::get_if<std::int64_t>(&cell.value);
-  if (integer != nullptr && column.is_size) return exact_size(*integer);
-  const auto* text = std::get_if<std::string>(&cell.value);
-  if (text == nullptr) return dump(cell, -1);
-  // A control character would break the row, or command the terminal.
-  std::string shown = *text;
-  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
-  return shown;
+  if (integer != nullptr && column.is_size) return text::format_size(*integer);
+  const auto* words = std::get_if<std::string>(&cell.value);
+  return text::printable(words != nullptr ? *words : dump(cell, -1));
 }
 
 std::string cell_for_csv(const Json& cell) {
@@ -40,17 +28,20 @@ std::string cell_for_csv(const Json& cell) {
   if (const auto* real = std::get_if<double>(&cell.value)) {
     return std::isfinite(*real) ? fmt::format("{}", *real) : "";
   }
-  const auto* given = std::get_if<std::string>(&cell.value);
-  std::string text = given != nullptr ? *given : dump(cell, -1);
-  // A spreadsheet would run text that starts like a formula.
-  if (given != nullptr && text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
-  if (text.find_first_of(",;\"\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+  if (std::holds_alternative<std::int64_t>(cell.value)) return dump(cell);
+  const auto* words = std::get_if<std::string>(&cell.value);
+  return text::escape_csv(words != nullptr ? *words : dump(cell, -1));
 }
 
 }  // namespace
+
+Table::Table(std::vector<Column> columns, std::span<const Json> objects)
+    : columns_(std::move(columns)) {
+  for (const Json& object : objects) {
+    std::vector<Json>& row = rows_.emplace_back();
+    for (const Column& column : columns_) row.push_back(object[column.key]);
+  }
+}
 
 void Table::add(std::vector<Json> row) {
   if (row.size() != columns_.size()) throw std::logic_error("a row needs a cell for each column");

@@ -1,6 +1,7 @@
 // Rows of results, printed for people, as JSON or as CSV. Text in a cell stays text in all three.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,8 @@ struct Column {
 class Table {
  public:
   explicit Table(std::vector<Column> columns) : columns_(std::move(columns)) {}
+  /// With a row for each object, from the members that the columns name.
+  Table(std::vector<Column> columns, std::span<const Json> objects);
 
   /// A cell for each column. JSON leaves out a null one.
   void add(std::vector<Json> row);

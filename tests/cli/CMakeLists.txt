@@ -1,4 +1,12 @@
 plait_test(cli_parts_test
-  SOURCES command_line_test.cpp sweep_test.cpp table_test.cpp
-  USES plait_cli_base
+  SOURCES command_line_test.cpp sweep_test.cpp table_test.cpp trace_test.cpp
+  USES plait_cli_base plait_trace
   LABELS quick)
+
+# These run the command itself, through run_plait.hpp.
+plait_test(plait_cli_test
+  SOURCES
+    usage_test.cpp
+  USES plait_cli_base)
+target_compile_definitions(plait_cli_test PRIVATE PLAIT_BIN_DIR="$<TARGET_FILE_DIR:plait_cli>")
+add_dependencies(plait_cli_test plait_cli)

@@ -1,0 +1,29 @@
+if(NOT TARGET plait_planner OR NOT TARGET plait_sim)
+  return()
+endif()
+
+plait_library(plait_api
+  SOURCES check.cpp groups.cpp memory.cpp plan.cpp predictor.cpp simulation.cpp sizes.cpp topology.cpp
+  USES plait_planner plait_sim plait_text plait_topology plait_verify)
+
+# libplait.so, for users: everything that include/plait declares.
+add_library(plait SHARED version.cpp)
+add_library(Plait::plait ALIAS plait)
+set(public_parts plait_api plait_fabric plait_base)
+target_link_libraries(plait PRIVATE ${public_parts})
+list(JOIN public_parts , public_parts)
+set_target_properties(plait PROPERTIES
+  LINK_LIBRARY_OVERRIDE WHOLE_ARCHIVE,${public_parts}
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_link_options(plait PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_compile_definitions(plait PRIVATE PLAIT_VERSION="${PROJECT_VERSION}")
+target_compile_features(plait PUBLIC cxx_std_20)
+target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+
+install(TARGETS plait EXPORT Plait LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/plait DESTINATION include)
+install(EXPORT Plait NAMESPACE Plait:: FILE PlaitConfig.cmake DESTINATION lib/cmake/Plait)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(PlaitConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/PlaitConfigVersion.cmake DESTINATION lib/cmake/Plait)

@@ -1,0 +1,48 @@
+// From a user's settings to plans. The public API, the command line and Python all start here.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/plan.hpp"
+
+namespace plait {
+
+/// Without an engine in the settings, `stock` gets the vendor's and all else Plait's.
+Team team_for(const Cluster& cluster, const Settings& settings);
+/// Reads the tuning file.
+PlannerOptions planner_options_for(const Settings& settings);
+
+/// Keeps what many collectives of the same ranks can share.
+class Predictor {
+ public:
+  /// `groups` replaces the ranks of the settings with several groups that run at once.
+  Predictor(const Cluster& cluster, const Settings& settings,
+            std::vector<std::vector<Rank>> groups = {});
+
+  /// Of one group.
+  int ranks() const { return planners_.front().team().size(); }
+
+  /// `algorithm` is a name, auto, stock or best. Only best simulates. Throws as Planner::choose.
+  Plan plan(const Collective& collective, std::string_view algorithm) const;
+  /// Every algorithm with a name. One that some group cannot run has an obstacle.
+  std::vector<Candidate> candidates(const Collective& collective) const;
+  /// The plans among which `best` chooses.
+  std::vector<Plan> contenders(const Collective& collective) const;
+
+ private:
+  Plan plan_with(const std::vector<Planner>& planners, const Collective& collective,
+                 std::string_view algorithm) const;
+
+  Settings settings_;
+  /// One for each group.
+  std::vector<Planner> planners_;
+  std::vector<Planner> stock_planners_;
+};
+
+/// Simulates each. A plan that a fault stops loses, and if all do, this throws JobFailure.
+Plan fastest(const std::vector<Plan>& plans);
+
+}  // namespace plait

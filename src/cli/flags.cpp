@@ -1,0 +1,197 @@
+#include "cli/flags.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "api/groups.hpp"
+#include "api/predictor.hpp"
+#include "api/sizes.hpp"
+#include "core/base/enums.hpp"
+#include "core/base/log.hpp"
+#include "core/text/csv.hpp"
+#include "core/text/file.hpp"
+#include "core/text/units.hpp"
+#include "core/text/words.hpp"
+
+namespace plait::cli {
+namespace {
+
+/// Gives `use` the flag's value, or else the variable's, unless both are empty.
+template <class Use>
+void use_flag_or_variable(const std::string& given, const char* flag, const char* variable,
+                          Use use) {
+  const char* inherited = std::getenv(variable);
+  if (!given.empty()) {
+    reading(flag, [&] { use(given); });
+  } else if (inherited != nullptr && *inherited != '\0') {
+    reading(variable, [&] { use(inherited); });
+  }
+}
+
+std::vector<Count> counts_from_file(const std::string& path, Op op, std::size_t ranks) {
+  text::Counts counts = text::read_counts(path);
+  const bool is_list = counts.values.size() == ranks && std::min(counts.rows, counts.columns) == 1;
+  const bool takes_list = op == Op::allgatherv || op == Op::reduce_scatterv;
+  if (takes_list ? is_list : counts.rows == ranks && counts.columns == ranks) return counts.values;
+  if (!is_list || counts.rows != 1) {
+    text::fail_at(path, 0,
+                  fmt::format("{} on {} ranks takes one row of {} counts{}, but this has {} by {}",
+                              name(op), ranks, ranks, takes_list ? "" : " or a row for each sender",
+                              counts.rows, counts.columns));
+  }
+  std::vector<Count> matrix;
+  for (std::size_t sender = 0; sender < ranks; ++sender) {
+    matrix.insert(matrix.end(), counts.values.begin(), counts.values.end());
+  }
+  return matrix;
+}
+
+Collective with_counts(Collective collective, std::vector<Count> counts, int ranks) {
+  if (collective.op != Op::batch_sendrecv) {
+    collective.counts = std::move(counts);
+    return collective;
+  }
+  auto count = counts.begin();
+  for (Rank from = 0; from < ranks; ++from) {
+    for (Rank to = 0; to < ranks; ++to, ++count) {
+      if (*count > 0) collective.messages.push_back({from, to, *count});
+    }
+  }
+  return collective;
+}
+
+}  // namespace
+
+void CollectiveFlags::declare(Options& options) {
+  options
+      .add("--op", op,
+           "allreduce, allgather, reduce_scatter, broadcast, reduce, scatter, alltoall, sendrecv, "
+           "barrier; with --counts: allgatherv, reduce_scatterv, alltoallv, alltoallvc, "
+           "batch_sendrecv")
+      .takes("OP")
+      .required();
+  options.add("--bytes", bytes, "The whole buffer: 64MiB, a comma list, or a range as 1KiB:1GiB")
+      .takes("SIZES");
+  options.add("--counts", counts, "A CSV of element counts: one row, or a row for each sender")
+      .takes("FILE");
+  options.add("--dtype", dtype, "The data type, as fp16, bf16 or int32").takes("TYPE");
+  options.add("--reduce", reduce, "sum, prod, max or min").takes("OP");
+  options.add("--root", root, "The root's place in the group").at_least(0);
+}
+
+std::vector<Collective> CollectiveFlags::collectives(int ranks) const {
+  Collective common{.op = text::choose_value("operator", op, all_ops),
+                    .type = text::choose_value("data type", dtype, all_data_types),
+                    .reduction = text::choose_value("reduction", reduce, all_reductions),
+                    .root = root};
+  if (reduces(common.op) && !is_reducible(common.type)) {
+    throw InputError(fmt::format("no Ascend product reduces {}; it can only be moved", dtype));
+  }
+  if (takes_counts(common.op) || common.op == Op::batch_sendrecv) {
+    if (counts.empty()) {
+      throw InputError(fmt::format("{} needs --counts FILE, a CSV of element counts", op));
+    }
+    if (!bytes.empty()) log::warn("--bytes is ignored: the counts give the size");
+    return {with_counts(common, counts_from_file(counts, common.op, ranks), ranks)};
+  }
+  if (!counts.empty()) throw InputError(fmt::format("{} takes --bytes, not --counts", op));
+  if (common.op == Op::barrier) return {common};
+  if (bytes.empty()) throw InputError("--bytes is required, as in --bytes 64MiB or 1KiB:1GiB");
+  std::vector<Collective> sized;
+  for (const Bytes size : reading("--bytes", [&] { return text::parse_sizes(bytes); })) {
+    sized.push_back(with_size(common, size, ranks));
+  }
+  return sized;
+}
+
+void SettingsFlags::declare(Options& options) {
+  options.add("--engine", engine, "host, host_ts, aicpu or aiv; by default, as deployed")
+      .takes("ENGINE");
+  options.add("--buffsize", buffsize, "As HCCL_BUFFSIZE").takes("MiB");
+  options.add("--deterministic", deterministic, "As HCCL_DETERMINISTIC").takes("false|true|strict");
+  options.add("--hccl-algo", hccl_algo, "As HCCL_ALGO");
+  options.add("--tuning-file", tuning_file, "As PLAIT_TUNING_FILE").takes("FILE");
+}
+
+Settings SettingsFlags::settings() const {
+  Settings settings;
+  if (!engine.empty()) settings.engine = text::choose_value("engine", engine, all_engines);
+  use_flag_or_variable(buffsize, "--buffsize", "HCCL_BUFFSIZE", [&](std::string_view mebibytes) {
+    settings.buffer_size = text::parse_whole(mebibytes, 1, 1 << 20) << 20;
+  });
+  use_flag_or_variable(
+      deterministic, "--deterministic", "HCCL_DETERMINISTIC", [&](std::string_view level) {
+        settings.determinism =
+            static_cast<Determinism>(text::choose("level", level, {"false", "true", "strict"}));
+      });
+  use_flag_or_variable(hccl_algo, "--hccl-algo", "HCCL_ALGO",
+                       [&](std::string_view value) { settings.hccl_algo = value; });
+  use_flag_or_variable(tuning_file, "--tuning-file", "PLAIT_TUNING_FILE",
+                       [&](std::string_view path) { settings.tuning_file = path; });
+  return settings;
+}
+
+void TeamFlags::declare(Options& options) {
+  options.add("--ranks", ranks, "The ranks that take part, as 0-3,8; by default, all")
+      .takes("LIST");
+  SettingsFlags::declare(options);
+}
+
+Settings TeamFlags::settings(const Cluster& cluster) const {
+  Settings settings = SettingsFlags::settings();
+  if (!ranks.empty()) {
+    settings.ranks = reading("--ranks", [&] { return text::parse_ranks(ranks, cluster.ranks()); });
+  }
+  return settings;
+}
+
+Team TeamFlags::team(const Cluster& cluster, std::string_view algorithm) const {
+  Settings chosen = settings(cluster);
+  chosen.algorithm = algorithm;
+  return team_for(cluster, chosen);
+}
+
+PlannerOptions TeamFlags::planner_options() const {
+  return planner_options_for(SettingsFlags::settings());
+}
+
+void GroupFlags::declare(Options& options) {
+  const Option listed =
+      options.add("--ranks", ranks, "The ranks that take part, as 0-3,8; repeat it for more groups")
+          .takes("LIST");
+  options
+      .add("--groups", groups,
+           "Groups that run at once: consecutive:SIZE, strided:STRIDE or strided:STRIDE:SIZE")
+      .takes("LAYOUT")
+      .excludes(listed);
+}
+
+std::vector<std::vector<Rank>> GroupFlags::members(const Cluster& cluster) const {
+  if (!groups.empty()) {
+    return reading("--groups", [&] { return parse_groups(groups, cluster.ranks()); });
+  }
+  std::vector<std::vector<Rank>> listed;
+  listed.reserve(ranks.size());
+  for (const std::string& list : ranks) {
+    listed.push_back(reading("--ranks", [&] { return text::parse_ranks(list, cluster.ranks()); }));
+  }
+  return listed;
+}
+
+void AlgorithmFlag::declare(Options& options) {
+  options.add("--algo", algo, "A comma list of algorithms' names, auto, stock, best or all")
+      .takes("NAMES");
+}
+
+std::vector<std::string> AlgorithmFlag::names() const {
+  std::vector<std::string> names;
+  for (const std::string_view word : text::split(algo, ',')) {
+    std::string name = text::lower(word);
+    if (std::ranges::find(names, name) == names.end()) names.push_back(std::move(name));
+  }
+  return names;
+}
+
+}  // namespace plait::cli

@@ -1,0 +1,100 @@
+#include <fmt/core.h>
+
+#include "api/check.hpp"
+#include "api/predictor.hpp"
+#include "cli/commands.hpp"
+#include "cli/explanation.hpp"
+#include "cli/flags.hpp"
+#include "cli/results.hpp"
+#include "cli/sweep.hpp"
+
+namespace plait::cli {
+namespace {
+
+class PredictCommand : public Command {
+ public:
+  void declare(Options& options) override {
+    topology_.declare(options);
+    collective_.declare(options);
+    algorithms_.declare(options);
+    groups_.declare(options);
+    options.add("--iters", iterations_, "Report the mean of N calls issued back to back")
+        .at_least(1);
+    options.flag("--check", check_, "Move real data and compare it with a reference");
+    options.flag("--exact", exact_, "Turn off every simulation shortcut");
+    options.flag("--explain", explain_, "List the candidates, their times and their obstacles");
+    add_format(options, format_);
+    settings_.declare(options);
+    sweep_.declare(options);
+    options.footer("Example: plait predict -t atlas-800t-a2 --op allreduce --bytes 1KiB:1GiB");
+  }
+
+  Exit run() override {
+    const Cluster cluster = topology_.load();
+    Settings settings = settings_.settings();
+    settings.iterations = iterations_;
+    settings.exact = exact_;
+    const Predictor predictor(cluster, settings, groups_.members(cluster));
+    const std::vector<Collective> collectives = collective_.collectives(predictor.ranks());
+    const std::vector<Request> requests = requests_for(predictor, collectives, algorithms_.names());
+
+    std::vector<Point> points;
+    points.reserve(requests.size());
+    for (const Request& request : requests) points.push_back(point_for(request));
+    std::vector<Explanation> explanations;
+    if (explain_) {
+      for (const Collective& collective : collectives) {
+        explanations.emplace_back(predictor, collective, points);
+      }
+    }
+    const SweepResults results = sweep(points, sweep_);
+
+    std::vector<Json> rows;
+    bool passed = true;
+    for (std::size_t index = 0; index < requests.size(); ++index) {
+      if (!results.values[index]) continue;
+      Json& row = rows.emplace_back(*results.values[index]);
+      if (explain_) row.set("candidates", explanations[requests[index].size].candidates(results));
+      if (row["mismatch"].is_null()) continue;
+      fmt::print(stderr, "plait: {}: {}\n", points[index].label, row["mismatch"].text());
+      passed = false;
+    }
+    print(results_table(rows), format_);
+    if (explain_ && format_ == "table") fmt::print("{}", explain_for_people(rows));
+    return std::max(results.status, passed ? Exit::success : Exit::failed);
+  }
+
+ private:
+  Point point_for(const Request& request) const {
+    const Cost cost = check_ ? cost_of_check(request.plans.front()) : request.cost();
+    return {request.label(), cost, [this, &request] { return row_for(request); }};
+  }
+
+  Json row_for(const Request& request) const {
+    const Plan plan = request.resolve();
+    const Checked outcome = check_ ? simulate_and_check(plan) : Checked{simulate(plan)};
+    Json row = result_row(request, plan, outcome.prediction);
+    if (check_) row.set("check", outcome.mismatch ? "failed" : "passed");
+    if (outcome.mismatch) row.set("mismatch", *outcome.mismatch);
+    if (explain_) row.set("reason", plan.groups.front().choice.reason);
+    return row;
+  }
+
+  TopologyFlags topology_;
+  CollectiveFlags collective_;
+  AlgorithmFlag algorithms_;
+  GroupFlags groups_;
+  SettingsFlags settings_;
+  SweepFlags sweep_;
+  int iterations_ = 1;
+  bool check_ = false;
+  bool exact_ = false;
+  bool explain_ = false;
+  std::string format_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_predict_command() { return std::make_unique<PredictCommand>(); }
+
+}  // namespace plait::cli

@@ -1,0 +1,42 @@
+// The rows of `plait predict`: what each asks for, and how it is printed.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "api/predictor.hpp"
+#include "cli/table.hpp"
+
+namespace plait::cli {
+
+inline constexpr double microseconds = 1e6;
+
+struct Request {
+  /// Which of the collectives.
+  std::size_t size = 0;
+  /// A name, auto, stock or best.
+  std::string algorithm;
+  /// One, or the contenders for best.
+  std::vector<Plan> plans;
+
+  /// As "ring, 64 MiB".
+  std::string label() const;
+  /// For best, this simulates.
+  Plan resolve() const;
+  /// Of resolving it and simulating the result.
+  Cost cost() const;
+};
+
+/// One for each collective and algorithm. Throws before anything is simulated if a named algorithm
+/// cannot run; `all` stands for those that can.
+std::vector<Request> requests_for(const Predictor& predictor,
+                                  std::span<const Collective> collectives,
+                                  const std::vector<std::string>& algorithms);
+
+Json result_row(const Request& request, const Plan& plan, const Prediction& prediction);
+
+/// The columns of the contract, and those others that some row has.
+Table results_table(std::span<const Json> rows);
+
+}  // namespace plait::cli

@@ -1,0 +1,40 @@
+// A timeline in the Chrome trace format, which ui.perfetto.dev and chrome://tracing open.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "plait/types.hpp"
+
+namespace plait {
+
+/// Each rank appears as a process, and each of its tracks as a thread.
+class Trace {
+ public:
+  /// Viewers give up not far above this. Spans beyond it are dropped, with a warning.
+  static constexpr std::size_t most_spans = 1'000'000;
+
+  struct Span {
+    std::string name;
+    Seconds start = 0;
+    Seconds end = 0;
+    /// Shown when the span is selected.
+    std::string detail{};
+  };
+
+  /// In any order. Where a span outlasts the start of the track's next, as a posted write does, the
+  /// rest of it is drawn as "in flight".
+  void add(Rank rank, const std::string& track, Span span);
+  bool full() const { return offered_ >= most_spans; }
+
+  std::string json() const;
+  /// Atomically. Throws InputError.
+  void write(const std::string& path) const;
+
+ private:
+  std::map<std::pair<Rank, std::string>, std::vector<Span>> tracks_;
+  std::size_t offered_ = 0;
+};
+
+}  // namespace plait
