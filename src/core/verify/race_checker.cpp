@@ -1,0 +1,298 @@
+#include "core/verify/race_checker.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <unordered_map>
+#include <utility>
+
+#include "core/verify/clock.hpp"
+#include "core/verify/range_map.hpp"
+
+namespace plait::verify {
+namespace {
+
+// A task that has run.
+struct Record {
+  Step step;
+  DeviceTask task;
+  // Its place in the order of execution, from 1.
+  std::uint64_t serial = 0;
+  // Whoever knows this epoch comes after the task. A posted write has none while in flight, and
+  // then takes that of the wait which proves its arrival.
+  std::optional<Epoch> done{};
+
+  bool is_posted_write() const { return step.posted && writes_remote(task.verb); }
+};
+
+enum class Use : std::uint8_t { read, write, commuting_reduction };
+
+struct Access {
+  std::shared_ptr<const Record> record;
+  Use use = Use::read;
+
+  bool operator==(const Access&) const = default;
+};
+
+struct NotifyState {
+  // Null unless the flag is raised.
+  Moment raised;
+  Record signal;
+  Record wait;
+};
+
+// Only a posted channel has any.
+struct ChannelState {
+  Record last_sent;
+  Record last_awaited;
+  std::vector<std::shared_ptr<Record>> in_flight;
+};
+
+bool has_finished(const Record& earlier, const Clock& clock) {
+  return earlier.serial == 0 || (earlier.done && clock.knows(*earlier.done));
+}
+
+bool is_ordered(const Record& earlier, const Record& later, const Clock& clock) {
+  return has_finished(earlier, clock) || (earlier.is_posted_write() && later.is_posted_write() &&
+                                          earlier.task.channel == later.task.channel);
+}
+
+// Whether the two need no order.
+bool compatible(const Access& a, const Access& b) {
+  if (a.use != b.use || a.use == Use::write) return false;
+  return a.use == Use::read || (a.record->task.type == b.record->task.type &&
+                                a.record->task.reduction == b.record->task.reduction);
+}
+
+bool overlaps_itself(const DeviceTask& task) {
+  return task.to.region == task.from.region && task.to.offset < task.from.offset + task.length &&
+         task.from.offset < task.to.offset + task.length;
+}
+
+std::string plain_task_name(const Step& step, const DeviceTask& task) {
+  return fmt::format("queue {}, task {} ({})", static_cast<std::uint32_t>(step.queue), step.number,
+                     name(task.verb));
+}
+
+std::string plain_range_name(Address address, Bytes length) {
+  return fmt::format("region {} [{}, {})", static_cast<std::uint32_t>(address.region),
+                     address.offset, address.offset + length);
+}
+
+}  // namespace
+
+struct RaceChecker::State {
+  Names names;
+  std::unordered_map<QueueId, Clock> clocks;
+  // A new queue goes on from the clock of a removed one, which keeps clocks short.
+  std::vector<Clock> retired;
+  std::uint32_t slots = 0;
+  // For each byte, the accesses that no later one stands for.
+  std::unordered_map<RegionId, RangeMap<std::vector<Access>>> regions;
+  std::unordered_map<NotifyId, NotifyState> notifies;
+  std::unordered_map<ChannelId, ChannelState> channels;
+  std::uint64_t executed = 0;
+  std::uint64_t unordered_reductions = 0;
+  // The first thing wrong with the present task.
+  Finding finding;
+
+  std::string name_of(const Record& record) const { return names.task(record.step, record.task); }
+  Finding take_finding() { return std::exchange(finding, std::nullopt); }
+
+  void blame(std::string_view kind, const Record& later, std::string_view relation,
+             const Record& earlier) {
+    if (finding) return;
+    finding = fmt::format("{}: {} {} {}", kind, name_of(later), relation, name_of(earlier));
+  }
+
+  Clock& clock_of(QueueId queue) {
+    if (const auto found = clocks.find(queue); found != clocks.end()) return found->second;
+    if (retired.empty()) retired.emplace_back(slots++);
+    Clock& clock = clocks.emplace(queue, std::move(retired.back())).first->second;
+    retired.pop_back();
+    return clock;
+  }
+
+  Moment mark(Clock& clock) {
+    Moment moment = std::make_shared<const Clock>(clock);
+    clock.advance();
+    if (clock.now().tick == std::numeric_limits<std::int32_t>::max()) clock.move_to(slots++);
+    return moment;
+  }
+
+  void blame_race(const Access& earlier, const Record& later, Address address, Bytes length) {
+    if (finding) return;
+    std::string_view relation = "is not ordered with";
+    if (earlier.record->is_posted_write()) {
+      relation = earlier.use == Use::read ? "changes, before its acknowledgement, the source of"
+                                          : "does not wait for the arrival of";
+    }
+    blame("race on " + names.range(address, length), later, relation, *earlier.record);
+  }
+
+  void touch(const Access& access, Address address, Bytes length, const Clock& clock) {
+    const auto meet = [&](Bytes begin, Bytes end, std::vector<Access>& accesses) {
+      std::erase_if(accesses, [&](const Access& earlier) {
+        if (earlier.record == access.record) return true;
+        if (!is_ordered(*earlier.record, *access.record, clock)) {
+          if (compatible(earlier, access)) {
+            if (access.use != Use::read) ++unordered_reductions;
+            return false;
+          }
+          blame_race(earlier, *access.record, {address.region, begin}, end - begin);
+        }
+        // Whatever would conflict with it from now on conflicts with this access too.
+        return access.use == Use::write || compatible(earlier, access);
+      });
+      accesses.push_back(access);
+    };
+    regions[address.region].update(address.offset, address.offset + length, meet);
+  }
+
+  void move_data(const Record& record, const Clock& clock) {
+    const DeviceTask& task = record.task;
+    if (task.length == 0 || (task.verb == Verb::copy && task.to == task.from)) return;
+    if (overlaps_itself(task) && !finding) {
+      finding = fmt::format("overlap: {} reads {} and writes {}", name_of(record),
+                            names.range(task.from, task.length), names.range(task.to, task.length));
+    }
+    const auto kept = std::make_shared<Record>(record);
+    if (record.is_posted_write()) {
+      kept->done.reset();
+      channels[task.channel].in_flight.push_back(kept);
+    }
+    const Use change =
+        reduces(task.verb) && record.step.commutes ? Use::commuting_reduction : Use::write;
+    if (task.from != outside) touch({kept, Use::read}, task.from, task.length, clock);
+    if (task.to != outside) touch({kept, change}, task.to, task.length, clock);
+  }
+
+  // The host posts work requests as it issues them, whichever queue rings the doorbell first.
+  void take_turn(Record& last, const Record& record, const Clock& clock) {
+    if (!has_finished(last, clock)) {
+      blame("channel out of order", record, "is not ordered with", last);
+    } else if (record.step.number < last.step.number) {
+      blame("channel out of order", record, "was issued before, but runs after", last);
+    }
+    last = record;
+  }
+
+  void raise(const Record& record, Clock& clock) {
+    NotifyState& notify = notifies[record.task.notify];
+    if (notify.raised || !has_finished(notify.wait, clock)) {
+      blame("lost signal", record, "may raise a signal that is still raised by", notify.signal);
+    }
+    notify.signal = record;
+    notify.raised = mark(clock);
+  }
+
+  void consume(const Record& record, Clock& clock) {
+    NotifyState& notify = notifies[record.task.notify];
+    if (!has_finished(notify.wait, clock)) {
+      blame("stolen signal", record, "may consume the signal meant for", notify.wait);
+    }
+    notify.wait = record;
+    // Only a lost signal, which has been reported, leaves a wait with nothing to consume.
+    if (!notify.raised) return;
+    if (notify.signal.step.posted && notify.signal.task.peer != no_peer) {
+      ChannelState& channel = channels[notify.signal.task.channel];
+      if (!has_finished(channel.last_awaited, clock)) {
+        blame("channel out of order", record, "is not ordered with", channel.last_awaited);
+      }
+      channel.last_awaited = record;
+      std::erase_if(channel.in_flight, [&](const std::shared_ptr<Record>& write) {
+        if (write->serial < notify.signal.serial) write->done = clock.now();
+        return write->done.has_value();
+      });
+    }
+    clock.join(*std::exchange(notify.raised, nullptr));
+  }
+
+  std::string leftover(const Record& record) const {
+    return record.task.verb == Verb::signal
+               ? "leftover signal: nothing waits for " + name_of(record)
+               : "leftover write: nothing waits for the arrival of " + name_of(record);
+  }
+};
+
+RaceChecker::RaceChecker(Names names) : state_(std::make_unique<State>()) {
+  if (!names.task) names.task = plain_task_name;
+  if (!names.range) names.range = plain_range_name;
+  state_->names = std::move(names);
+}
+
+RaceChecker::~RaceChecker() = default;
+
+Finding RaceChecker::execute(const Step& step, const DeviceTask& task) {
+  State& state = *state_;
+  Clock& clock = state.clock_of(step.queue);
+  const Record record{step, task, ++state.executed, clock.now()};
+  if (step.posted && task.peer != no_peer && task.verb != Verb::wait) {
+    state.take_turn(state.channels[task.channel].last_sent, record, clock);
+  }
+  if (task.verb == Verb::signal) {
+    state.raise(record, clock);
+  } else if (task.verb == Verb::wait) {
+    state.consume(record, clock);
+  } else {
+    state.move_data(record, clock);
+  }
+  return state.take_finding();
+}
+
+Finding RaceChecker::read(const Step& step, Address from, Bytes length) {
+  return execute(step, {.to = outside, .from = from, .length = length});
+}
+
+Finding RaceChecker::write(const Step& step, Address to, Bytes length) {
+  return execute(step, {.to = to, .from = outside, .length = length});
+}
+
+Moment RaceChecker::mark(QueueId queue) { return state_->mark(state_->clock_of(queue)); }
+
+void RaceChecker::follow(QueueId queue, const Moment& moment) {
+  if (moment) state_->clock_of(queue).join(*moment);
+}
+
+bool RaceChecker::is_after(QueueId queue, const Moment& moment) {
+  return !moment || state_->clock_of(queue).knows(moment->now());
+}
+
+void RaceChecker::remove_region(RegionId region) { state_->regions.erase(region); }
+
+void RaceChecker::remove_queue(QueueId queue) {
+  if (auto node = state_->clocks.extract(queue))
+    state_->retired.push_back(std::move(node.mapped()));
+}
+
+Finding RaceChecker::remove_notify(NotifyId notify) {
+  const auto node = state_->notifies.extract(notify);
+  if (!node || !node.mapped().raised) return std::nullopt;
+  return state_->leftover(node.mapped().signal);
+}
+
+Finding RaceChecker::remove_channel(ChannelId channel) {
+  const auto node = state_->channels.extract(channel);
+  if (!node || node.mapped().in_flight.empty()) return std::nullopt;
+  return state_->leftover(*node.mapped().in_flight.front());
+}
+
+std::vector<std::string> RaceChecker::leftovers() const {
+  std::vector<const Record*> records;
+  for (const auto& [id, notify] : state_->notifies) {
+    if (notify.raised) records.push_back(&notify.signal);
+  }
+  for (const auto& [id, channel] : state_->channels) {
+    if (!channel.in_flight.empty()) records.push_back(channel.in_flight.front().get());
+  }
+  std::ranges::sort(records, {}, [](const Record* record) { return record->serial; });
+  std::vector<std::string> findings;
+  findings.reserve(records.size());
+  for (const Record* record : records) findings.push_back(state_->leftover(*record));
+  return findings;
+}
+
+std::uint64_t RaceChecker::unordered_reductions() const { return state_->unordered_reductions; }
+
+}  // namespace plait::verify
