@@ -77,6 +77,8 @@ class Blocks {
   /// The smallest slice that holds every block that is not empty.
   Slice extent() const;
   bool all_equal() const;
+  /// Whether each block starts where the one before ends.
+  bool contiguous() const;
 
   /// The same part of every block.
   Blocks window(Bytes skip, Bytes most) const;
@@ -84,6 +86,8 @@ class Blocks {
   Blocks moved_to(Region region, Bytes offset, Bytes stride) const;
   /// Blocks of the same lengths elsewhere, with no gaps between them.
   Blocks packed_at(Region region, Bytes offset) const;
+  /// The same blocks, `distance` bytes further on.
+  Blocks shifted(Bytes distance) const;
   /// Blocks `first`, `first + step`, and so on, `count` in all.
   Blocks every(int first, int step, int count) const;
 

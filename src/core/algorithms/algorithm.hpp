@@ -23,6 +23,9 @@ struct Algorithm {
 
 std::span<const Algorithm> builtin_algorithms();
 
+/// Throws Unsupported if the algorithm has an obstacle.
+void require_served(const Algorithm& algorithm, const Team& team, const Call& call);
+
 /// What `rank` enqueues for its call. Throws Unsupported if the algorithm has an obstacle.
 Schedule record(const Algorithm& algorithm, const Team& team, Rank rank, const Call& call);
 

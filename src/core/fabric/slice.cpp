@@ -77,6 +77,13 @@ Slice Blocks::extent() const {
 
 bool Blocks::all_equal() const { return total() == count_ * longest(); }
 
+bool Blocks::contiguous() const {
+  if (!table_) return count_ == 1 || stride_ == length_;
+  return std::ranges::adjacent_find(*table_, [](const Slice& a, const Slice& b) {
+           return a.end() != b.offset;
+         }) == table_->end();
+}
+
 Blocks Blocks::window(Bytes skip, Bytes most) const {
   if (table_) {
     std::vector<Slice> slices = *table_;
@@ -114,6 +121,13 @@ Blocks Blocks::packed_at(Region region, Bytes offset) const {
     slices.push_back({region, offset, slice.length});
     offset += slice.length;
   }
+  return Blocks(std::move(slices));
+}
+
+Blocks Blocks::shifted(Bytes distance) const {
+  if (!table_) return moved_to(region_, offset_ + distance, stride_);
+  std::vector<Slice> slices = *table_;
+  for (Slice& slice : slices) slice.offset += distance;
   return Blocks(std::move(slices));
 }
 

@@ -1,0 +1,157 @@
+// Direct AlltoAll. Every block goes straight to its rank, over the mesh and the NIC at once. It
+// travels in waves, and the staging copies of one wave overlap the transfers of the next.
+//
+// It costs alpha + n/p*beta on a full mesh, and (p-d)/p * n*beta of the NIC on islands of d ranks.
+// Only the two ends need to know a block's length, so it serves AlltoAllV too.
+#include "core/algorithms/alltoall.hpp"
+#include "core/algorithms/shape.hpp"
+#include "core/algorithms/support.hpp"
+#include "core/base/arithmetic.hpp"
+#include "core/fabric/copies.hpp"
+#include "core/fabric/view.hpp"
+
+namespace plait {
+namespace {
+
+// A wave's inbox fills in one tick and drains in the next, and its outbox the other way round.
+constexpr int boxes = 4;
+
+// The blocks that a rank exchanges with the islands at some distances from its own.
+class Waves {
+ public:
+  Waves(const Team& team, const Call& call, int nearest, int distances, int waves, Slice area)
+      : islands_(team.shape().islands),
+        call_(call),
+        nearest_(nearest),
+        distances_(distances),
+        area_(area) {
+    if (distances == 0) return;
+    // Uneven blocks and islands balance out only if all travel at once.
+    const bool even = call.op == Op::alltoall && islands_.is_even();
+    sweeps_ = even ? std::min(waves, distances) : 1;
+    breadth_ = static_cast<int>(divide_up(distances, sweeps_));
+    sweeps_ = static_cast<int>(divide_up(distances, breadth_));
+    const Bytes room = area.length / boxes / breadth_ / islands_.largest;
+    window_ = call.op == Op::alltoall
+                  ? window_for(call.input.longest(), room, std::max(1, waves / sweeps_), team, call)
+                  : window_for(uneven_window, room, 1, team, call);
+  }
+
+  bool fits() const { return distances_ == 0 || window_ > 0; }
+
+  void run(Strand& strand) const {
+    if (distances_ == 0) return;
+    const Rank me = strand.fabric().rank();
+    const Bytes longest = std::max(call_.input.longest(), call_.output.longest());
+    const int waves = sweeps_ * static_cast<int>(divide_up(longest, window_));
+    const auto is_staged = [&](Rank peer) { return strand.fabric().link(peer).scratch_only; };
+
+    const auto load = [&](Strand& s, int wave) {
+      Copies copies;
+      for (const Block& block : blocks(me, wave, 1)) {
+        if (is_staged(block.peer)) copies.add(block.staged, block.user);
+      }
+      copies.run(s);
+    };
+    const auto transfer = [&](Strand& s, int wave) {
+      Exchange step;
+      for (const Block& block : blocks(me, wave, 1)) {
+        step.send(block.peer, block.place, is_staged(block.peer) ? block.staged : block.user);
+      }
+      for (const Block& block : blocks(me, wave, -1)) step.receive(block.peer, block.place);
+      s.exchange_in_parallel(step);
+    };
+    const auto store = [&](Strand& s, int wave) {
+      Copies copies;
+      for (const Block& block : blocks(me, wave, -1)) copies.add(block.user, block.place);
+      copies.run(s);
+    };
+    strand.pipeline(waves, {{{0, load}}, {{2, store}}, {{1, transfer}}});
+  }
+
+ private:
+  // Long enough to hide a handshake, and short enough that the last copy hardly shows.
+  static constexpr Bytes uneven_window = 16 * MiB;
+
+  struct Block {
+    Rank peer;
+    Slice user;
+    /// In the receiver's inbox.
+    Slice place;
+    /// In the sender's outbox.
+    Slice staged;
+  };
+
+  // What `me` sends in a wave if `direction` is 1, and receives if it is -1. Boxes are in the order
+  // of ranks as far as that is possible, so that copies merge.
+  std::vector<Block> blocks(Rank me, int wave, int direction) const {
+    const Bytes box = window_ * breadth_ * islands_.largest;
+    const Bytes inbox = area_.offset + wave % 2 * box;
+    const Bytes outbox = inbox + 2 * box;
+    const int first = wave % sweeps_ * breadth_;
+    const int count = std::min(breadth_, distances_ - first);
+    std::vector<Block> found;
+    for (int index = 0; index < count; ++index) {
+      const int distance = nearest_ + first + index;
+      const Ranks& island =
+          islands_.groups[wrap(islands_.group_of[me] + direction * distance, islands_.count())];
+      for (int turn = 0; turn < island.size(); ++turn) {
+        const int position = wrap(islands_.position_of[me] + direction * turn, island.size());
+        const Rank peer = island.at(position);
+        if (peer == me) continue;
+        const Slice user = (direction > 0 ? call_.input : call_.output)
+                               .at(peer)
+                               .window(wave / sweeps_ * window_, window_);
+        const auto slot = [&](Bytes start, int row, int column) {
+          return scratch_at(start + (row * islands_.largest + column) * window_, user.length);
+        };
+        const int sender = direction > 0 ? islands_.position_of[me] : position;
+        found.push_back(
+            {peer, user, slot(inbox, count - 1 - index, sender), slot(outbox, index, position)});
+      }
+    }
+    return found;
+  }
+
+  const Grouping& islands_;
+  const Call& call_;
+  int nearest_;
+  int distances_;
+  Slice area_;
+  int sweeps_ = 1;   // How many waves it takes to reach every distance,
+  int breadth_ = 1;  // and how many distances each reaches.
+  Bytes window_ = 0;
+};
+
+struct NearAndFar {
+  Waves near;
+  Waves far;
+};
+
+NearAndFar plan_waves(int waves, const Team& team, const Call& call) {
+  const int others = team.shape().islands.count() - 1;
+  const Slice all = scratch_at(0, std::min(team.limits().scratch, 1024 * GiB));
+  const Bytes near = others == 0 ? all.length : round_down(all.length / 3, unit_of(team, call));
+  // Beside the NIC's longer work, the mesh has time for its copies.
+  return {Waves(team, call, 0, 1, others == 0 ? waves : 1, all.window(0, near)),
+          Waves(team, call, 1, others, waves, all.window(near, all.length))};
+}
+
+}  // namespace
+
+std::optional<std::string> direct_alltoall_obstacle(const Team& team, const Call& call) {
+  const auto [near, far] = plan_waves(1, team, call);
+  if (!near.fits() || !far.fits()) return scratch_too_small(team);
+  return too_many_channels(team, team.size() - 1);
+}
+
+void run_direct_alltoall(int waves, Fabric& fabric, const Team& team, const Call& call) {
+  const NearAndFar plan = plan_waves(waves, team, call);
+  const Rank me = fabric.rank();
+  Strand(fabric, call.type, call.reduction)
+      .concurrently({[&](Strand& strand) { strand.copy(call.output.at(me), call.input.at(me)); },
+                     [&](Strand& strand) { plan.far.run(strand); },
+                     [&](Strand& strand) { plan.near.run(strand); }});
+}
+
+}  // namespace plait

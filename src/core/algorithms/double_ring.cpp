@@ -1,0 +1,98 @@
+// Double ring. Half of every block travels each way round, so on A3 a die keeps its SIO link and
+// its HCCS port busy at once. Staging copies run beside the transfers, one step ahead or behind.
+//
+// A reduce-scatter costs (p-1)*alpha + (p-1)/(2p) * n*(beta + gamma) where the two neighbours have
+// links of their own.
+#include <array>
+
+#include "core/algorithms/pattern.hpp"
+#include "core/base/arithmetic.hpp"
+
+namespace plait {
+namespace {
+
+constexpr std::array directions{1, -1};
+
+class TwoRings {
+ public:
+  TwoRings(const Phase& phase, const Blocks& blocks) : phase_(phase), blocks_(blocks) {}
+
+  // The half that travels in `direction`, of the block whose owner is `behind` steps upstream.
+  Slice half(int direction, int behind) const {
+    const Slice block = blocks_.at(wrap(phase_.group.me - direction * behind, blocks_.size()));
+    return phase_.space.split(block, 2, 2).at(direction > 0 ? 0 : 1);
+  }
+  Peer downstream(int direction) const { return phase_.group[phase_.group.me + direction]; }
+
+  void load(Strand& strand, int behind) const {
+    for (const int direction : directions) phase_.in.load(strand, half(direction, behind));
+  }
+  void store(Strand& strand, int behind) const {
+    for (const int direction : directions) phase_.out.store(strand, half(direction, behind));
+  }
+
+  // Passes on the blocks from `behind` steps upstream, out of `source` if it is user memory.
+  Exchange pass(int behind, bool reduces, const View& source = {}) const {
+    Exchange step = phase_.step();
+    for (const int direction : directions) {
+      source.send(step, downstream(direction), half(direction, behind), reduces);
+      step.receive(downstream(-direction), half(direction, behind + 1), reduces);
+    }
+    return step;
+  }
+
+  Exchange fetch_into_output(int behind) const {
+    Exchange step = phase_.step();
+    for (const int direction : directions) {
+      step.offer(downstream(direction), half(direction, behind));
+      phase_.out.fetch(step, downstream(-direction), half(direction, behind + 1));
+    }
+    return step;
+  }
+
+ private:
+  const Phase& phase_;
+  const Blocks& blocks_;
+};
+
+class DoubleRing final : public Pattern {
+ public:
+  void reduce_scatter(const Phase& phase, const Blocks& blocks) const override {
+    const TwoRings rings(phase, blocks);
+    const int ranks = phase.group.size();
+    const bool direct = phase.group.reaches_user_memory();
+    if (!direct) rings.load(phase.strand, 1);
+    rings.load(phase.strand, 2);
+    for (int behind = 1; behind < ranks; ++behind) {
+      const Exchange step = rings.pass(behind, reducing, direct && behind == 1 ? phase.in : View{});
+      phase.strand.concurrently({[&](Strand& strand) {
+                                   if (behind + 2 <= ranks) rings.load(strand, behind + 2);
+                                 },
+                                 [&](Strand& strand) { strand.exchange_in_parallel(step); }});
+    }
+    phase.store(blocks.at(phase.group.me));
+  }
+
+  void all_gather(const Phase& phase, const Blocks& blocks) const override {
+    const TwoRings rings(phase, blocks);
+    const int steps = phase.group.size() - 1;
+    const bool direct = phase.out && phase.group.reaches_user_memory();
+    phase.load(blocks.at(phase.group.me));
+    for (int behind = 0; behind < steps; ++behind) {
+      const Exchange step = direct && behind == steps - 1 ? rings.fetch_into_output(behind)
+                                                          : rings.pass(behind, !reducing);
+      phase.strand.concurrently({[&](Strand& strand) { rings.store(strand, behind); },
+                                 [&](Strand& strand) { strand.exchange_in_parallel(step); }});
+    }
+    if (!direct) rings.store(phase.strand, steps);
+  }
+};
+
+}  // namespace
+
+const Pattern& patterns::double_ring() {
+  static const DoubleRing pattern;
+  return pattern;
+}
+
+}  // namespace plait

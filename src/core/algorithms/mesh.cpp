@@ -1,0 +1,144 @@
+// Mesh. Every rank deals with every other at once, straight from its input and into its output
+// where the links allow. Each pair should have a link of its own.
+//
+// A reduce-scatter costs alpha + n/p*beta + (p-1)/p * n*gamma, and an AllReduce is two such shots.
+#include "core/algorithms/mesh.hpp"
+
+#include "core/base/arithmetic.hpp"
+
+namespace plait {
+namespace {
+
+// Each rank starts with its successor, so that no rank is everybody's first.
+template <class Visit>
+void for_each_other(const Group& group, const Visit& visit) {
+  for (int distance = 1; distance < group.size(); ++distance) {
+    visit(wrap(group.me + distance, group.size()));
+  }
+}
+
+// What to send from: the input itself, or scratch once the data is staged there.
+View source_of(const Phase& phase, Slice data) {
+  if (phase.group.reaches_user_memory()) return phase.in;
+  phase.load(data);
+  return {};
+}
+
+// Halves the slots with one task at a time, until the first holds the result.
+Slice fold(Strand& strand, const Blocks& slots) {
+  for (int left = slots.size(); left > 1; left -= left / 2) {
+    strand.reduce(span_of(slots, 0, left / 2), span_of(slots, left - left / 2, left / 2));
+  }
+  return slots.at(0);
+}
+
+}  // namespace
+
+bool Mesh::reduces_unordered(const Phase& phase) {
+  // Two contributions can only be added one way.
+  return (phase.any_order || phase.group.size() == 2) &&
+         phase.strand.reduces_in_flight(phase.group.link);
+}
+
+void Mesh::reduce_scatter(const Phase& phase, const Blocks& blocks) const {
+  if (!reduces_unordered(phase)) return reduce_in_order(phase, blocks);
+  const Group& group = phase.group;
+  const Slice mine = blocks.at(group.me);
+  if (group.size() > 2) phase.strand.fabric().allow_unordered_reductions();
+
+  const View source = source_of(phase, blocks.extent());
+  if (!phase.own_block_loaded) source.load(phase.strand, mine);
+  Exchange step = phase.step();
+  for_each_other(group, [&](int other) {
+    source.send(step, group[other], blocks.at(other), reducing);
+    step.receive(group[other], mine, reducing);
+  });
+  phase.strand.exchange_in_parallel(step);
+  phase.store(mine);
+}
+
+void Mesh::reduce_in_order(const Phase& phase, const Blocks& blocks) {
+  const Group& group = phase.group;
+  const Slice mine = blocks.at(group.me);
+  const auto slots_of = [&](int owner) {
+    const Bytes length = blocks.at(owner).length;
+    return Blocks::strided(scratch_at(phase.space.spare.offset, length), group.size(), length);
+  };
+  const Blocks slots = slots_of(group.me);
+  const Slice own_slot = slots.at(group.me);
+
+  const View source = source_of(phase, blocks.extent());
+  Exchange step = phase.step();
+  for_each_other(group, [&](int other) {
+    source.send(step, group[other], slots_of(other).at(group.me), blocks.at(other));
+    step.receive(group[other], slots.at(other));
+  });
+  phase.strand.concurrently({[&](Strand& strand) {
+                               if (!source) return strand.copy(own_slot, mine);
+                               source.moved(mine.offset, own_slot.offset).load(strand, own_slot);
+                             },
+                             [&](Strand& strand) { strand.exchange_in_parallel(step); }});
+  phase.deliver(mine, fold(phase.strand, slots));
+}
+
+void Mesh::all_gather(const Phase& phase, const Blocks& blocks) const {
+  const Group& group = phase.group;
+  const Slice mine = blocks.at(group.me);
+  const bool fetches = phase.out && group.reaches_user_memory();
+  phase.load(mine);
+
+  Exchange step = phase.step();
+  for_each_other(group, [&](int other) {
+    if (fetches) {
+      phase.out.fetch(step, group[other], blocks.at(other));
+      step.offer(group[other], mine);
+    } else {
+      step.send(group[other], mine, mine).receive(group[other], blocks.at(other));
+    }
+  });
+  phase.strand.concurrently({[&](Strand& strand) {
+                               if (fetches) phase.out.store(strand, mine);
+                             },
+                             [&](Strand& strand) { strand.exchange_in_parallel(step); }});
+  if (!fetches) phase.store(blocks.extent());
+}
+
+void Mesh::scatter(const Phase& phase, const Blocks& blocks, int root) const {
+  const Group& group = phase.group;
+  const Slice mine = blocks.at(group.me);
+  if (group.me == root) {
+    const View source = source_of(phase, blocks.extent());
+    Exchange step = phase.step();
+    for_each_other(
+        group, [&](int other) { source.send(step, group[other], blocks.at(other), !reducing); });
+    phase.strand.concurrently({[&](Strand& strand) { source.load(strand, mine); },
+                               [&](Strand& strand) { strand.exchange_in_parallel(step); }});
+  } else {
+    phase.strand.exchange(phase.step().receive(group[root], mine));
+  }
+  phase.store(mine);
+}
+
+void Mesh::gather(const Phase& phase, const Blocks& blocks, int root) const {
+  const Group& group = phase.group;
+  const Slice mine = blocks.at(group.me);
+  const bool fetches = phase.out && group.reaches_user_memory();
+  Exchange step = phase.step();
+  if (group.me != root) {
+    return phase.strand.exchange(fetches ? step.offer(group[root], mine)
+                                         : step.send(group[root], mine, mine));
+  }
+  for_each_other(group, [&](int other) {
+    if (fetches) return phase.out.fetch(step, group[other], blocks.at(other));
+    step.receive(group[other], blocks.at(other));
+  });
+  phase.strand.exchange_in_parallel(step);
+  phase.store(fetches ? mine : blocks.extent());
+}
+
+const Pattern& patterns::mesh() {
+  static const Mesh pattern;
+  return pattern;
+}
+
+}  // namespace plait

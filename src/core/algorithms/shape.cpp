@@ -1,0 +1,89 @@
+#include "core/algorithms/shape.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <tuple>
+
+namespace plait {
+namespace {
+
+void weaken(Link& weakest, const Link& link) {
+  weakest.kind = std::max(weakest.kind, link.kind);
+  weakest.bandwidth = std::min(weakest.bandwidth, link.bandwidth);
+  weakest.latency = std::max(weakest.latency, link.latency);
+  weakest.reads = weakest.reads && link.reads;
+  weakest.posted = weakest.posted || link.posted;
+  weakest.scratch_only = weakest.scratch_only || link.scratch_only;
+  weakest.in_flight = std::min(weakest.in_flight, link.in_flight);
+}
+
+// A group too large for one server shows its weakest link to its first rank.
+Link weakest_link(const Team& team, const std::vector<Ranks>& groups) {
+  Link weakest{.kind = LinkKind::sio, .bandwidth = unlimited_rate, .in_flight = InFlight::all};
+  for (const Ranks& group : groups) {
+    const int sources = group.size() <= team.cluster().product().npus_per_server ? group.size() : 1;
+    for (int a = 0; a < sources; ++a) {
+      for (int b = a + 1; b < group.size(); ++b)
+        weaken(weakest, team.link(group.at(a), group.at(b)));
+    }
+  }
+  return weakest;
+}
+
+// Groups are in the order of their keys. A negative key leaves a rank out.
+Grouping group_by(const Team& team, const std::vector<Rank>& order,
+                  const std::function<int(Rank)>& key) {
+  std::map<int, std::vector<Rank>> members;
+  for (const Rank rank : order) {
+    if (key(rank) >= 0) members[key(rank)].push_back(rank);
+  }
+  Grouping level{.group_of = std::vector<int>(team.size(), -1),
+                 .position_of = std::vector<int>(team.size(), 0),
+                 .smallest = team.size()};
+  for (auto& [_, ranks] : members) {
+    const int size = static_cast<int>(ranks.size());
+    for (int position = 0; position < size; ++position) {
+      level.group_of[ranks[position]] = level.count();
+      level.position_of[ranks[position]] = position;
+    }
+    level.smallest = std::min(level.smallest, size);
+    level.largest = std::max(level.largest, size);
+    level.groups.emplace_back(std::move(ranks));
+  }
+  level.link = weakest_link(team, level.groups);
+  return level;
+}
+
+}  // namespace
+
+Team::Shape::Shape(const Team& team) {
+  const auto place = [&](Rank rank) { return team.cluster().place(team.members()[rank]); };
+  std::vector<Rank> order(team.size());
+  for (Rank rank = 0; rank < team.size(); ++rank) order[rank] = rank;
+  all = group_by(team, order, [](Rank) { return 0; });
+
+  std::ranges::stable_sort(
+      order, {}, [&](Rank rank) { return std::tuple(place(rank).pod, place(rank).island); });
+  std::map<int, int> island_number;
+  for (const Rank rank : order) island_number.emplace(place(rank).island, island_number.size());
+  islands = group_by(team, order, [&](Rank rank) { return island_number[place(rank).island]; });
+  pods = group_by(team, order, [&](Rank rank) { return place(rank).pod; });
+
+  const int width = islands.smallest;
+  const auto on_rail = [&](Rank rank, int prefix) {
+    return islands.position_of[rank] < width ? prefix * width + islands.position_of[rank] : -1;
+  };
+  rails = group_by(team, order, [&](Rank rank) { return on_rail(rank, 0); });
+  rails.position_of = islands.group_of;
+
+  if (pods.count() > 1 && pods.is_even() && islands.is_even()) {
+    const int per_pod = pods.largest / width;
+    rails_in_pods =
+        group_by(team, order, [&](Rank rank) { return on_rail(rank, pods.group_of[rank]); });
+    rails_across_pods = group_by(
+        team, order, [&](Rank rank) { return on_rail(rank, islands.group_of[rank] % per_pod); });
+  }
+}
+
+}  // namespace plait

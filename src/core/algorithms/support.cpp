@@ -1,0 +1,46 @@
+#include "core/algorithms/support.hpp"
+
+#include <fmt/core.h>
+
+#include "core/base/arithmetic.hpp"
+
+namespace plait {
+
+const Blocks& data_of(const Call& call) {
+  const bool in_output =
+      call.op == Op::allgather || call.op == Op::allgatherv || call.op == Op::broadcast;
+  return in_output ? call.output : call.input;
+}
+
+void copy_own_share(Strand& strand, const Call& call) {
+  if (call.op != Op::broadcast) strand.copy(call.output.at(0), call.input.at(0));
+}
+
+Bytes unit_of(const Team& team, const Call& call) {
+  return std::max(team.limits().alignment, size_of(call.type));
+}
+
+Bytes window_for(Bytes length, Bytes room, int chunks, const Team& team, const Call& call) {
+  const Bytes element = size_of(call.type);
+  if (room < element) return 0;
+  const Bytes aligned = unit_of(team, call);
+  const Bytes unit = room >= aligned ? aligned : element;
+  const Bytes windows = std::max<Bytes>(chunks, divide_up(length, round_down(room, unit)));
+  return std::clamp(round_up(divide_up(length, windows), unit), element, std::max(length, element));
+}
+
+std::string not_served(const Call& call) { return fmt::format("it has no {}", name(call.op)); }
+
+std::string scratch_too_small(const Team& team) {
+  return fmt::format("an HCCL buffer of {} bytes is too small for it on {} ranks",
+                     team.limits().scratch, team.size());
+}
+
+std::optional<std::string> too_many_channels(const Team& team, int channels) {
+  const int lanes = team.limits().lanes;
+  const int budget = (team.limits().signals - lanes * lanes) / Strand::channel_signals;
+  if (channels <= budget) return std::nullopt;
+  return fmt::format("it needs {} channels, and a device has signals for {}", channels, budget);
+}
+
+}  // namespace plait

@@ -1,0 +1,37 @@
+// Small things that most algorithms need: a call's data, round sizes, and common obstacles.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/algorithms/team.hpp"
+#include "core/fabric/strand.hpp"
+#include "plait/collective.hpp"
+
+namespace plait {
+
+constexpr bool is_alltoall(Op op) {
+  return op == Op::alltoall || op == Op::alltoallv || op == Op::alltoallvc;
+}
+/// Whether the data is a share for each rank, which that rank supplies or receives.
+constexpr bool has_shares(Op op) {
+  return op == Op::allgather || op == Op::allgatherv || op == Op::reduce_scatter ||
+         op == Op::reduce_scatterv || op == Op::scatter;
+}
+
+/// The side of a call that holds all the data. Its lengths are the same on every rank.
+const Blocks& data_of(const Call& call);
+/// What is left of a collective when a rank has no peers.
+void copy_own_share(Strand& strand, const Call& call);
+
+/// The product's alignment, and at least an element.
+Bytes unit_of(const Team& team, const Call& call);
+/// The length of equal windows that cut `length` into at least `chunks`, and are at most `room`
+/// long. It is 0 only if no element fits.
+Bytes window_for(Bytes length, Bytes room, int chunks, const Team& team, const Call& call);
+
+std::string not_served(const Call& call);
+std::string scratch_too_small(const Team& team);
+std::optional<std::string> too_many_channels(const Team& team, int channels);
+
+}  // namespace plait

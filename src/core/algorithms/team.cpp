@@ -1,0 +1,70 @@
+#include "core/algorithms/team.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "core/algorithms/shape.hpp"
+#include "plait/error.hpp"
+
+namespace plait {
+namespace {
+
+std::vector<Rank> checked_members(std::vector<Rank> members, int ranks) {
+  if (members.empty()) {
+    members.resize(ranks);
+    std::iota(members.begin(), members.end(), 0);
+  }
+  std::vector<bool> seen(ranks);
+  for (const Rank rank : members) {
+    if (rank < 0 || rank >= ranks) {
+      throw InputError(
+          fmt::format("rank {} is not in the topology: its ranks are 0 to {}", rank, ranks - 1));
+    }
+    if (seen[rank]) throw InputError(fmt::format("rank {} is in the group twice", rank));
+    seen[rank] = true;
+  }
+  return members;
+}
+
+}  // namespace
+
+struct Team::State {
+  Cluster cluster;
+  std::vector<Rank> members;
+  TeamOptions options;
+  Limits limits;
+  std::optional<Shape> shape{};
+};
+
+Team::Team(Cluster cluster, std::vector<Rank> members, TeamOptions options) {
+  const Product& product = cluster.product();
+  Limits limits = product.limits;
+  limits.scratch = options.scratch.value_or(limits.scratch);
+  options.engine = options.engine.value_or(product.plait_engine);
+  if (product.chip == Chip::a3 || product.chip == Chip::ascend950) {
+    options.determinism = std::max(options.determinism, Determinism::repeatable);
+  }
+  members = checked_members(std::move(members), cluster.ranks());
+
+  const auto state =
+      std::make_shared<State>(State{std::move(cluster), std::move(members), options, limits});
+  state_ = state;
+  state->shape.emplace(*this);
+}
+
+const Cluster& Team::cluster() const { return state_->cluster; }
+int Team::size() const { return static_cast<int>(state_->members.size()); }
+const std::vector<Rank>& Team::members() const { return state_->members; }
+const Limits& Team::limits() const { return state_->limits; }
+Engine Team::engine() const { return *state_->options.engine; }
+Determinism Team::determinism() const { return state_->options.determinism; }
+const Team::Shape& Team::shape() const { return *state_->shape; }
+
+Link Team::link(Rank a, Rank b) const {
+  Link link = state_->cluster.link(state_->members[a], state_->members[b]);
+  if (link.kind == LinkKind::roce && !state_->options.roce_reduces) link.in_flight = InFlight::none;
+  return link;
+}
+
+}  // namespace plait

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "core/fabric/strand.hpp"
+
+namespace plait {
+
+/// Independent local copies, issued as the fewest tasks.
+class Copies {
+ public:
+  void add(Slice to, Slice from) {
+    if (from.length > 0) copies_.push_back({to, from});
+  }
+
+  void run(Strand& strand) {
+    std::ranges::sort(copies_, {}, [](const Copy& copy) { return copy.to.offset; });
+    for (auto next = copies_.begin(); next != copies_.end();) {
+      Copy joined = *next;
+      while (++next != copies_.end() && follows(joined.to, next->to) &&
+             follows(joined.from, next->from)) {
+        joined.to.length = joined.from.length += next->from.length;
+      }
+      strand.copy(joined.to, joined.from);
+    }
+  }
+
+ private:
+  struct Copy {
+    Slice to;
+    Slice from;
+  };
+
+  static bool follows(Slice a, Slice b) { return a.region == b.region && a.end() == b.offset; }
+
+  std::vector<Copy> copies_;
+};
+
+}  // namespace plait

@@ -1,0 +1,159 @@
+// Strand: exchanges, and the signals around their transfers.
+#include <algorithm>
+
+#include "core/fabric/meter.hpp"
+#include "core/fabric/strand.hpp"
+
+namespace plait {
+namespace {
+
+using Partner = Exchange::Partner;
+using Move = Exchange::Move;
+
+std::vector<const Partner*> partners_of(const Exchange& step) {
+  std::vector<const Partner*> partners;
+  partners.reserve(step.partners().size());
+  for (const Partner& partner : step.partners()) partners.push_back(&partner);
+  return partners;
+}
+
+bool any_write(const std::vector<Move>& moves) {
+  return std::ranges::any_of(moves, [](const Move& move) { return !move.reads; });
+}
+
+Operand shifted(const Operand& operand, Bytes distance) {
+  return {operand.blocks.shifted(distance), operand.index};
+}
+
+}  // namespace
+
+void Strand::exchange(const Exchange& step) { run(partners_of(step), step.options()); }
+
+void Strand::exchange_in_parallel(const Exchange& step) {
+  // Posted writes overlap without a lane each, so they share one.
+  std::vector<const Partner*> posted;
+  std::vector<const Partner*> blocking;
+  for (const Partner& partner : step.partners()) {
+    const bool reads = std::ranges::any_of(partner.accesses, &Move::reads);
+    const bool occupies_lane =
+        reads || (!partner.accesses.empty() && !is_posted(partner, step.options()));
+    (occupies_lane ? blocking : posted).push_back(&partner);
+  }
+  const std::size_t lanes = 1 + lane_limit_ - first_spare_;
+  const std::size_t wanted = blocking.size() + (posted.empty() ? 0 : 1);
+  std::vector<std::vector<const Partner*>> shares(std::min(lanes, wanted));
+  if (shares.empty()) return;
+  shares.back() = std::move(posted);
+  for (std::size_t next = 0; next < blocking.size(); ++next) {
+    shares[next % shares.size()].push_back(blocking[next]);
+  }
+
+  std::vector<Branch> branches;
+  branches.reserve(shares.size());
+  for (const auto& share : shares) {
+    branches.emplace_back([&](Strand& strand) { strand.run(share, step.options()); });
+  }
+  concurrently(branches);
+}
+
+void Strand::exchange_in_steps(std::span<const Exchange> steps, bool grant_early,
+                               const std::function<void(int)>& after_each) {
+  if (grant_early) {
+    for (const Exchange& step : steps) grant(partners_of(step));
+  }
+  for (int index = 0; const Exchange& step : steps) {
+    const auto partners = partners_of(step);
+    if (!grant_early) grant(partners);
+    access(partners, step.options());
+    collect(partners, step.options(), true);
+    if (after_each) after_each(index++);
+  }
+  for (const Exchange& step : steps) settle(partners_of(step), step.options());
+}
+
+void Strand::stream(std::int64_t times, const std::function<Exchange(Index)>& step) {
+  if (times <= 1) {
+    if (times == 1) exchange(step(0));
+    return;
+  }
+  Exchange last;
+  repeat(times, [&](Index iteration) {
+    last = step(iteration);
+    const auto partners = partners_of(last);
+    grant(partners);
+    access(partners, last.options());
+    collect(partners, last.options(), false);
+  });
+  for (const Partner& partner : last.partners()) {
+    if (is_posted(partner, last.options()) && any_write(partner.visits)) {
+      fabric_.signal(lane(), partner.peer, received);
+    }
+  }
+  settle(partners_of(last), last.options());
+}
+
+// Granting before any wait is what lets ranks list their partners in any order.
+void Strand::run(Partners partners, const Exchange::Options& options) {
+  grant(partners);
+  access(partners, options);
+  collect(partners, options, true);
+  settle(partners, options);
+}
+
+void Strand::grant(Partners partners) {
+  for (const Partner* partner : partners) {
+    if (!partner->visits.empty()) fabric_.signal(lane(), partner->peer, ready);
+  }
+}
+
+void Strand::access(Partners partners, const Exchange::Options& options) {
+  for (const Partner* partner : partners) {
+    const Peer& peer = partner->peer;
+    if (meter_ != nullptr && !partner->visits.empty()) meter_->visited(lane(), *partner);
+    if (partner->accesses.empty()) continue;
+    fabric_.wait(lane(), peer, ready);
+    for (const Move& move : partner->accesses) {
+      if (move.reads) {
+        fabric_.read(lane(), peer, move.local, move.remote);
+      } else if (needs_detour(*partner, move)) {
+        fabric_.write(lane(), peer, shifted(move.remote, options.detour), move.local);
+      } else if (move.reduces) {
+        fabric_.write_reduce(lane(), peer, move.remote, move.local);
+      } else {
+        fabric_.write(lane(), peer, move.remote, move.local);
+      }
+    }
+    fabric_.signal(lane(), peer, done);
+  }
+}
+
+void Strand::collect(Partners partners, const Exchange::Options& options, bool acknowledge) {
+  for (const Partner* partner : partners) {
+    if (partner->visits.empty()) continue;
+    fabric_.wait(lane(), partner->peer, done);
+    if (acknowledge && is_posted(*partner, options) && any_write(partner->visits)) {
+      fabric_.signal(lane(), partner->peer, received);
+    }
+    for (const Move& move : partner->visits) {
+      if (needs_detour(*partner, move)) reduce(move.local, shifted(move.local, options.detour));
+    }
+  }
+}
+
+void Strand::settle(Partners partners, const Exchange::Options& options) {
+  for (const Partner* partner : partners) {
+    if (is_posted(*partner, options) && any_write(partner->accesses)) {
+      fabric_.wait(lane(), partner->peer, received);
+    }
+  }
+}
+
+bool Strand::is_posted(const Partner& partner, const Exchange::Options& options) const {
+  return options.posted || (!partner.peer.moves() && fabric_.link(partner.peer.at(0)).posted);
+}
+
+bool Strand::needs_detour(const Partner& partner, const Move& move) const {
+  return move.reduces && !reduces_in_flight(fabric_.link(partner.peer.at(0)));
+}
+
+}  // namespace plait

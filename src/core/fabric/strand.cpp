@@ -1,0 +1,105 @@
+// Strand: lanes, forks and pipelines.
+#include "core/fabric/strand.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fabric/meter.hpp"
+
+namespace plait {
+namespace {
+
+// A lane starts on its signal 0, and reports its end on the parent's signal of its own number.
+constexpr Signal start{0};
+
+Signal end_of(int lane) { return static_cast<Signal>(lane); }
+
+}  // namespace
+
+Strand::Strand(Fabric& fabric, DataType type, ReduceOp reduction)
+    : fabric_(fabric),
+      meter_(dynamic_cast<Meter*>(&fabric)),
+      type_(type),
+      reduction_(reduction),
+      lane_limit_(std::min(fabric.limits().lanes, signals_per_channel)) {}
+
+Strand::Strand(Strand& parent, int lane, int lane_limit)
+    : fabric_(parent.fabric_),
+      meter_(parent.meter_),
+      type_(parent.type_),
+      reduction_(parent.reduction_),
+      unforked_parent_(&parent),
+      lane_(lane),
+      first_spare_(lane + 1),
+      lane_limit_(lane_limit),
+      lanes_reached_(lane + 1) {}
+
+Lane Strand::lane() {
+  const auto own = static_cast<Lane>(lane_);
+  if (Strand* parent = std::exchange(unforked_parent_, nullptr)) {
+    fabric_.signal(parent->lane(), own, start);
+    fabric_.wait(own, start);
+  }
+  return own;
+}
+
+void Strand::copy(const Operand& to, const Operand& from) {
+  if (from.moves() || from.at(0).length > 0) fabric_.copy(lane(), to, from);
+}
+
+void Strand::reduce(const Operand& to, const Operand& from) {
+  if (from.moves() || from.at(0).length > 0) fabric_.reduce(lane(), to, from);
+}
+
+void Strand::repeat(std::int64_t times, const std::function<void(Index)>& body) {
+  if (times <= 0) return;
+  const Lane own = lane();
+  if (meter_ == nullptr) return fabric_.repeat(times, body);
+
+  const Seconds before = meter_->clock(own);
+  body(times / 2);
+  meter_->pass(own, (meter_->clock(own) - before) * static_cast<double>(times - 1));
+}
+
+void Strand::concurrently(std::span<const Branch> branches) {
+  if (branches.empty()) return;
+  const int first_spare = first_spare_;
+  std::vector<int> forked;
+  for (std::size_t next = 1; next < branches.size(); ++next) {
+    const Branch& branch = branches[next - 1];
+    // Every rank orders its branches alike, so running out of lanes only makes them take turns.
+    if (first_spare_ == lane_limit_) {
+      branch(*this);
+      continue;
+    }
+    const int held_back = static_cast<int>(branches.size() - next) - 1;
+    Strand child(*this, first_spare_, std::max(first_spare_ + 1, lane_limit_ - held_back));
+    branch(child);
+    if (child.unforked_parent_ != nullptr) continue;
+    fabric_.signal(child.lane(), lane(), end_of(child.lane_));
+    forked.push_back(child.lane_);
+    first_spare_ = child.lanes_reached_;
+    lanes_reached_ = std::max(lanes_reached_, first_spare_);
+  }
+  branches.back()(*this);
+  for (const int child : forked) fabric_.wait(lane(), end_of(child));
+  first_spare_ = first_spare;
+}
+
+void Strand::pipeline(int chunks, const std::vector<std::vector<Stage>>& tracks) {
+  int tick = 0;
+  int depth = 0;
+  std::vector<Branch> branches;
+  for (const std::vector<Stage>& track : tracks) {
+    for (const Stage& stage : track) depth = std::max(depth, stage.lag);
+    branches.emplace_back([&](Strand& strand) {
+      for (const Stage& stage : track) {
+        const int chunk = tick - stage.lag;
+        if (chunk >= 0 && chunk < chunks) stage.run(strand, chunk);
+      }
+    });
+  }
+  for (; chunks > 0 && tick < chunks + depth; ++tick) concurrently(branches);
+}
+
+}  // namespace plait

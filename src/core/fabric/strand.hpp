@@ -1,0 +1,93 @@
+// Structured concurrency over lanes, and the handshakes that make transfers safe.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "core/fabric/exchange.hpp"
+
+namespace plait {
+
+class Meter;
+
+/// A line of work on one lane, which can fork onto the lanes that it has to spare. When a call
+/// returns, its tasks are ordered before the next call's, no peer is left in this rank's scratch,
+/// and no source is still held.
+///
+/// The owner of some scratch signals `ready`; the peer then writes or reads it, and signals `done`.
+/// On a posted link the owner answers with `received`, which frees the writer's source.
+class Strand {
+ public:
+  /// The channel signals that the handshake uses.
+  static constexpr Signal ready{0};
+  static constexpr Signal done{1};
+  static constexpr Signal received{2};
+  static constexpr int channel_signals = 3;
+
+  /// Runs on the main lane. The type and operator decide which links reduce in flight.
+  Strand(Fabric& fabric, DataType type, ReduceOp reduction);
+
+  Fabric& fabric() const { return fabric_; }
+  bool reduces_in_flight(const Link& link) const { return link.reduces(type_, reduction_); }
+
+  void copy(const Operand& to, const Operand& from);
+  void reduce(const Operand& to, const Operand& from);
+
+  /// Runs the moves on this lane, where only posted ones overlap.
+  void exchange(const Exchange& step);
+  /// Gives each peer that needs one a lane, as far as they last.
+  void exchange_in_parallel(const Exchange& step);
+  /// Runs steps that each have peers of their own and never overwrite what an earlier one sent, so
+  /// that acknowledgements can wait until the end. If no two receive into the same bytes either,
+  /// `grant_early` saves a second trip in each step.
+  void exchange_in_steps(std::span<const Exchange> steps, bool grant_early,
+                         const std::function<void(int step)>& after_each = {});
+  /// Repeats an exchange with the same peers. Each grant acknowledges the step before.
+  void stream(std::int64_t times, const std::function<Exchange(Index step)>& step);
+  void repeat(std::int64_t times, const std::function<void(Index step)>& body);
+
+  using Branch = std::function<void(Strand&)>;
+  /// Forks and joins. The last branch stays on this lane, and an empty branch costs nothing. No two
+  /// branches may share a peer.
+  void concurrently(std::span<const Branch> branches);
+  void concurrently(std::initializer_list<Branch> branches) {
+    concurrently(std::span(branches.begin(), branches.size()));
+  }
+
+  /// Something to do to every chunk, `lag` ticks after the chunk enters the pipeline.
+  struct Stage {
+    int lag = 0;
+    std::function<void(Strand&, int chunk)> run;
+  };
+  /// In each tick the tracks run concurrently, and each track runs its stages in turn. Stages that
+  /// share a peer belong on one track. A chunk's buffer is free again after its last stage's tick.
+  void pipeline(int chunks, const std::vector<std::vector<Stage>>& tracks);
+
+ private:
+  using Partners = std::span<const Exchange::Partner* const>;
+
+  Strand(Strand& parent, int lane, int lane_limit);
+  /// This strand's lane, which is forked on first use.
+  Lane lane();
+
+  void run(Partners partners, const Exchange::Options& options);
+  void grant(Partners partners);
+  void access(Partners partners, const Exchange::Options& options);
+  void collect(Partners partners, const Exchange::Options& options, bool acknowledge);
+  void settle(Partners partners, const Exchange::Options& options);
+  bool is_posted(const Exchange::Partner& partner, const Exchange::Options& options) const;
+  bool needs_detour(const Exchange::Partner& partner, const Exchange::Move& move) const;
+
+  Fabric& fabric_;
+  Meter* meter_;
+  DataType type_;
+  ReduceOp reduction_;
+  Strand* unforked_parent_ = nullptr;
+  int lane_ = 0;
+  int first_spare_ = 1;
+  int lane_limit_;
+  int lanes_reached_ = 1;
+};
+
+}  // namespace plait

@@ -1,0 +1,71 @@
+#include "core/fabric/view.hpp"
+
+#include <algorithm>
+
+namespace plait {
+
+View::View(const Blocks& user, Bytes scratch_offset)
+    : present_(true),
+      origin_(scratch_offset),
+      user_(user.contiguous() ? Blocks(user.extent()) : user),
+      packed_(user_.packed_at(Region::scratch, 0)) {}
+
+std::vector<View::Piece> View::pieces(Slice scratch) const {
+  std::vector<Piece> found;
+  if (!present_ || scratch.length == 0) return found;
+  const Bytes begin = scratch.offset - origin_;
+  const Bytes end = begin + scratch.length;
+
+  int block = 0;
+  for (int past = packed_.size(); block < past;) {
+    const int middle = (block + past) / 2;
+    if (packed_.at(middle).end() <= begin) {
+      block = middle + 1;
+    } else {
+      past = middle;
+    }
+  }
+  for (; block < packed_.size() && packed_.at(block).offset < end; ++block) {
+    const Bytes start = packed_.at(block).offset;
+    const Bytes from = std::max(begin, start);
+    const Slice user = user_.at(block).window(from - start, end - from);
+    if (user.length == 0) continue;
+    if (!found.empty() && found.back().user.end() == user.offset) {
+      found.back().user.length += user.length;
+      found.back().scratch.length += user.length;
+    } else {
+      found.push_back({user, scratch_at(origin_ + from, user.length)});
+    }
+  }
+  return found;
+}
+
+void View::load(Strand& strand, Slice scratch) const {
+  for (const Piece& piece : pieces(scratch)) strand.copy(piece.scratch, piece.user);
+}
+
+void View::store(Strand& strand, Slice scratch) const {
+  for (const Piece& piece : pieces(scratch)) strand.copy(piece.user, piece.scratch);
+}
+
+void View::send(Exchange& step, const Peer& peer, Slice data, bool reduces) const {
+  if (!present_) step.send(peer, data, data, reduces);
+  for (const Piece& piece : pieces(data)) step.send(peer, piece.scratch, piece.user, reduces);
+}
+
+void View::send(Exchange& step, const Peer& peer, Slice remote, Slice data) const {
+  if (present_) return moved(data.offset, remote.offset).send(step, peer, remote, !reducing);
+  step.send(peer, remote, data);
+}
+
+void View::fetch(Exchange& step, const Peer& peer, Slice data) const {
+  for (const Piece& piece : pieces(data)) step.fetch(peer, piece.user, piece.scratch);
+}
+
+View View::moved(Bytes from, Bytes to) const {
+  View view = *this;
+  view.origin_ += to - from;  // May wrap, and wraps back in pieces().
+  return view;
+}
+
+}  // namespace plait
