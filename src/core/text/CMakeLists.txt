@@ -1,1 +1,8 @@
-plait_library(plait_text SOURCES csv.cpp escape.cpp file.cpp units.cpp words.cpp USES plait_base)
+find_package(nlohmann_json REQUIRED)
+find_package(yaml-cpp REQUIRED)
+
+# Debian 12's yaml-cpp has no namespaced target, and later releases deprecate the plain one.
+plait_library(plait_text
+  SOURCES csv.cpp document.cpp escape.cpp file.cpp json_reader.cpp units.cpp words.cpp yaml_reader.cpp
+  USES plait_base
+  PRIVATE nlohmann_json::nlohmann_json $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)

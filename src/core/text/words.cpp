@@ -15,12 +15,6 @@ namespace {
 
 constexpr std::size_t longest_quote = 80;
 
-std::string bare_name(std::string_view text) {
-  std::string name = lower(trim(text));
-  std::erase_if(name, [](char c) { return c == ' ' || c == '-' || c == '_'; });
-  return name;
-}
-
 /// Insertions, deletions, substitutions and swaps of neighbours.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> older(b.size() + 1);
@@ -74,6 +68,12 @@ std::string lower(std::string_view text) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   }
   return result;
+}
+
+std::string bare_name(std::string_view text) {
+  std::string name = lower(trim(text));
+  std::erase_if(name, [](char c) { return c == ' ' || c == '-' || c == '_'; });
+  return name;
 }
 
 bool same_name(std::string_view a, std::string_view b) { return bare_name(a) == bare_name(b); }

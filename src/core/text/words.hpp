@@ -15,7 +15,9 @@ std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string lower(std::string_view text);
 
-/// Equal but for letter case, spaces, '-' and '_': "ReduceScatter" is "reduce_scatter".
+/// In lower case, without spaces, '-' and '_'.
+std::string bare_name(std::string_view text);
+/// Whether their bare names are equal: "ReduceScatter" is "reduce_scatter".
 bool same_name(std::string_view a, std::string_view b);
 
 /// A user's text for a message: in quotes, on one line, and cut short if it is long.

@@ -1,0 +1,120 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+#include <nlohmann/json.hpp>
+
+#include "core/text/document_builder.hpp"
+#include "core/text/escape.hpp"
+
+namespace plait::text {
+namespace {
+
+/// The parser's events carry no position, so its input reports how far it has been read.
+struct WatchedInput {
+  using iterator_category = std::input_iterator_tag;
+  using value_type = char;
+  using difference_type = std::ptrdiff_t;
+  using pointer = const char*;
+  using reference = const char&;
+
+  const char& operator*() const { return *(*last_read = at); }
+  WatchedInput& operator++() {
+    ++at;
+    return *this;
+  }
+  bool operator==(const WatchedInput&) const = default;
+
+  const char* at;
+  const char** last_read;
+};
+
+class JsonEvents {
+ public:
+  JsonEvents(std::string_view text, Document::Builder& builder)
+      : builder_(builder), counted_(text.data()), last_read_(text.data()) {}
+
+  WatchedInput watch(const char* at) { return {at, &last_read_}; }
+
+  bool null() { return add(Node::Kind::null); }
+  bool boolean(bool value) { return add(Node::Kind::literal, value ? "true" : "false"); }
+  bool number_integer(std::int64_t value) {
+    return add(Node::Kind::literal, std::to_string(value));
+  }
+  bool number_unsigned(std::uint64_t value) {
+    return add(Node::Kind::literal, std::to_string(value));
+  }
+  bool number_float(double, const std::string& text) { return add(Node::Kind::literal, text); }
+  bool string(const std::string& value) { return add(Node::Kind::string, value); }
+  static bool binary(const nlohmann::json::binary_t&) { return false; }
+  bool start_object(std::size_t) { return add(Node::Kind::map); }
+  bool start_array(std::size_t) { return add(Node::Kind::list); }
+  bool end_object() { return end_array(); }
+  bool end_array() {
+    builder_.close();
+    return true;
+  }
+  bool key(const std::string& key) {
+    builder_.key(key, line());
+    return true;
+  }
+  bool parse_error(std::size_t, const std::string&, const std::exception& error) {
+    std::string_view cause = error.what();
+    if (const std::size_t dash = cause.find(" - "); dash != cause.npos)
+      cause.remove_prefix(dash + 3);
+    builder_.fail(line(), fmt::format("JSON syntax error: {}", printable(cause.substr(0, 120))));
+  }
+
+ private:
+  bool add(Node::Kind kind, std::string_view value = {}) {
+    builder_.add(kind, value, line());
+    return true;
+  }
+  int line() {
+    line_ += static_cast<int>(std::count(counted_, last_read_, '\n'));
+    counted_ = last_read_;
+    return line_;
+  }
+
+  Document::Builder& builder_;
+  const char* counted_;
+  const char* last_read_;
+  int line_ = 1;
+};
+
+}  // namespace
+
+Document Document::from_json(std::string_view text, std::string_view name_in_errors) {
+  Builder builder(name_in_errors, most_json_values);
+  JsonEvents events(text, builder);
+  nlohmann::json::sax_parse(events.watch(text.data()), events.watch(text.data() + text.size()),
+                            &events);
+  return std::move(builder).finish();
+}
+
+std::string tidy_json(std::string_view text) {
+  std::string tidy(text);
+  std::size_t comma = std::string::npos;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == ' ' || c == '\t' || c == '\n') continue;
+    const std::string_view rest = text.substr(at);
+    if (c == '#' || rest.starts_with("//") || rest.starts_with("/*")) {
+      const std::string_view close = rest.starts_with("/*") ? "*/" : "\n";
+      const std::size_t end =
+          std::min(rest.size(), std::min(rest.find(close, 1), rest.size()) + close.size());
+      for (std::size_t i = 0; i < end; ++i) tidy[at + i] = rest[i] == '\n' ? '\n' : ' ';
+      at += end - 1;
+      continue;
+    }
+    if ((c == ']' || c == '}') && comma != std::string::npos) tidy[comma] = ' ';
+    comma = c == ',' ? at : std::string::npos;
+    if (c != '"') continue;
+    for (++at; at < text.size() && text[at] != '"'; ++at) {
+      if (text[at] == '\\') ++at;
+    }
+  }
+  return tidy;
+}
+
+}  // namespace plait::text
