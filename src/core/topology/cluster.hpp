@@ -77,7 +77,7 @@ struct Fault {
   enum class Part : std::uint8_t {
     link,  ///< The direct link between `rank` and `peer`.
     nic,
-    port,  ///< The rank's port on switched HCCS or UB.
+    port,  ///< The rank's port on switched HCCS or UB, or else on PCIe.
     npu,
   };
 
@@ -132,7 +132,7 @@ class Cluster {
   Cluster healthy() const;
   /// The wires that a fault slows or cuts, in both directions. An NPU's fault has none.
   std::vector<WireId> wires_of(const Fault& fault) const;
-  /// With every bandwidth_factor applied, and no down_at.
+  /// Slowed by its lowest bandwidth_factor, whatever its down_at.
   BytesPerSecond degraded_bandwidth(WireId wire) const;
   BytesPerSecond degraded_bandwidth(Rank from, Rank to) const;
 

@@ -1,0 +1,21 @@
+find_package(Boost REQUIRED CONFIG)
+
+# The product files are compiled in, so that libhccl.so needs no data files.
+file(GLOB product_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/topologies/products/*.yaml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${product_files})
+set(embedded "")
+foreach(path IN LISTS product_files)
+  cmake_path(GET path STEM product)
+  file(READ ${path} yaml)
+  string(APPEND embedded "ProductFile{\"${product}\", R\"yaml(${yaml})yaml\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT product_files.inc CONTENT "@embedded@" @ONLY)
+
+plait_library(plait_topology
+  SOURCES bound.cpp cluster.cpp cuts.cpp faults.cpp graph.cpp load.cpp parameters.cpp product_file.cpp
+          rank_table.cpp rank_table_fields.cpp rank_table_writer.cpp
+  USES plait_text
+  PRIVATE Boost::headers)
+target_include_directories(plait_topology PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/topologies DESTINATION share/plait)

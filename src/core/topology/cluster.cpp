@@ -1,0 +1,166 @@
+#include "core/topology/cluster.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "core/topology/graph.hpp"
+#include "plait/error.hpp"
+
+namespace plait {
+namespace {
+
+/// A switch hashes a flow's addresses. SplitMix64's finaliser stands in for its hash.
+int hashed_uplink(const Cluster::Graph& graph, Rank from, Rank to) {
+  std::uint64_t x = static_cast<std::uint64_t>(from) << 32U | static_cast<std::uint32_t>(to);
+  x += 0x9E3779B97F4A7C15U * (graph.product.network.seed + std::uint64_t{1});
+  x = (x ^ x >> 30U) * 0xBF58476D1CE4E5B9U;
+  x = (x ^ x >> 27U) * 0x94D049BB133111EBU;
+  return static_cast<int>((x ^ x >> 31U) % graph.uplinks);
+}
+
+LinkModel model_at(const Cluster::Graph& graph, Level level) {
+  const Product& p = graph.product;
+  const auto behind = [](LinkModel link, BytesPerSecond limit) {
+    if (limit > 0) link.bandwidth = std::min(link.bandwidth, limit);
+    return link;
+  };
+  switch (level) {
+    case Level::sio: return p.sio;
+    case Level::mesh: return p.mesh;
+    case Level::port: return p.port;
+    case Level::pcie: return p.pcie;
+    case Level::pod: return behind(p.pod, p.port.bandwidth);
+    case Level::network: return p.network.nic;
+    case Level::spine: break;
+  }
+  return behind(p.network.nic, graph.uplink_bandwidth);
+}
+
+std::vector<Seat> full_servers(const Product& product, int servers) {
+  if (servers < 1 || servers > most_ranks) {
+    throw InputError(
+        fmt::format("a cluster has from 1 to {} servers, not {}", most_ranks, servers));
+  }
+  return seats_in_order(product, std::vector(servers, product.npus_per_server));
+}
+
+}  // namespace
+
+std::string_view name(Level level) {
+  constexpr std::array names{"sio", "mesh", "port", "pcie", "pod", "network", "spine"};
+  return names.at(static_cast<std::size_t>(level));
+}
+
+std::vector<Seat> seats_in_order(const Product& product, std::span<const int> npus) {
+  const std::int64_t ranks = std::accumulate(npus.begin(), npus.end(), std::int64_t{0});
+  if (ranks > most_ranks) {
+    throw InputError(fmt::format("that makes {} ranks, above the limit of {}", ranks, most_ranks));
+  }
+  std::vector<Seat> seats;
+  for (int server = 0; server < std::ssize(npus); ++server) {
+    for (int device = 0; device < npus[server]; ++device) {
+      seats.push_back({server / product.servers_per_pod, server, device});
+    }
+  }
+  return seats;
+}
+
+Cluster::Cluster(Product product, std::span<const Seat> seats)
+    : graph_(std::make_shared<const Graph>(std::move(product), seats)) {}
+
+Cluster::Cluster(const Product& product, int servers)
+    : Cluster(product, full_servers(product, servers)) {}
+
+const Product& Cluster::product() const { return graph_->product; }
+int Cluster::ranks() const { return static_cast<int>(graph_->places.size()); }
+int Cluster::cards() const { return graph_->cards; }
+int Cluster::islands() const { return graph_->islands; }
+int Cluster::servers() const { return graph_->servers; }
+int Cluster::pods() const { return graph_->pods; }
+int Cluster::leaves() const { return graph_->leaves; }
+const Place& Cluster::place(Rank rank) const { return graph_->places[rank]; }
+int Cluster::wires() const { return static_cast<int>(graph_->wires.size()); }
+const Wire& Cluster::wire(WireId wire) const { return graph_->wires[wire]; }
+BytesPerSecond Cluster::bandwidth(WireId wire) const { return graph_->wires[wire].bandwidth; }
+
+Level Cluster::level(Rank a, Rank b) const {
+  const Product& p = product();
+  const Place& x = place(a);
+  const Place& y = place(b);
+  if (x.card == y.card) return Level::sio;
+  if (x.island == y.island) return p.mesh ? Level::mesh : Level::port;
+  if (x.server == y.server && p.pcie &&
+      (p.pcie_pairs == PciePairs::all || graph_->position(x) == graph_->position(y))) {
+    return Level::pcie;
+  }
+  if (x.pod == y.pod && p.pod) return Level::pod;
+  return x.leaf == y.leaf || graph_->uplinks == 0 ? Level::network : Level::spine;
+}
+
+Link Cluster::link(Rank a, Rank b) const {
+  const Level between = level(a, b);
+  const LinkModel model = model_at(*graph_, between);
+  Link link{.kind = product().fabric, .bandwidth = model.bandwidth, .latency = model.latency};
+  if (between == Level::sio) link.kind = LinkKind::sio;
+  if (between == Level::pcie) link.kind = LinkKind::pcie;
+  if (between >= Level::network) link.kind = LinkKind::roce;
+
+  link.reads = link.kind != LinkKind::roce;
+  link.scratch_only = link.kind == LinkKind::roce;
+  link.posted = link.kind == LinkKind::roce || link.kind == LinkKind::ub;
+  if (link.kind == LinkKind::ub) link.in_flight = InFlight::with_unsigned;
+  if (product().chip == Chip::ideal) link.in_flight = InFlight::all;
+  return link;
+}
+
+void Cluster::route(Rank from, Rank to, Route& route) const {
+  const Sockets& out = graph_->sockets[from];
+  const Sockets& in = graph_->sockets[to];
+  switch (level(from, to)) {
+    case Level::sio:
+    case Level::mesh: route = {out.direct + in.slot - (in.slot > out.slot ? 1 : 0)}; break;
+    case Level::port: route = {out.port, in.port + 1}; break;
+    case Level::pcie: route = {out.pcie, in.pcie + 1}; break;
+    case Level::pod:
+      if (out.port == no_wire) {
+        route = {out.pod, in.pod + 1};
+      } else if (out.pod == no_wire) {
+        route = {out.port, in.port + 1};
+      } else {
+        route = {out.port, out.pod, in.pod + 1, in.port + 1};
+      }
+      break;
+    case Level::network: route = {out.nic, in.nic + 1}; break;
+    case Level::spine: {
+      const int spine = hashed_uplink(*graph_, from, to);
+      route = {out.nic, graph_->uplink(place(from).leaf, spine),
+               graph_->uplink(place(to).leaf, spine) + 1, in.nic + 1};
+    }
+  }
+}
+
+std::string Cluster::describe(WireId wire) const {
+  const Wire& w = graph_->wires[wire];
+  const Rank rank = std::max(w.from, w.to);
+  const std::string_view way = w.to == a_switch ? "out" : "in";
+  switch (w.level) {
+    case Level::sio:
+    case Level::mesh: return fmt::format("{} {}->{}", name(w.kind), w.from, w.to);
+    case Level::port: return fmt::format("{} port {} {}", name(w.kind), rank, way);
+    case Level::pcie: return fmt::format("pcie {} {}", rank, way);
+    case Level::pod: return fmt::format("{} pod port {} {}", name(w.kind), rank, way);
+    case Level::network: return fmt::format("nic {} {}", rank, way);
+    case Level::spine: break;
+  }
+  const int index = wire - graph_->first_uplink;
+  const int uplinks = graph_->uplinks;
+  return fmt::format(
+      "{} {} uplink{} {}", product().network.wiring == Wiring::rail ? "rail" : "leaf",
+      index / 2 / uplinks, uplinks > 1 ? fmt::format(" {}", index / 2 % uplinks) : "",
+      index % 2 == 0 ? "out" : "in");
+}
+
+}  // namespace plait

@@ -1,0 +1,121 @@
+// The part of Cluster that knows what is broken.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/topology/graph.hpp"
+#include "plait/error.hpp"
+
+namespace plait {
+namespace {
+
+void check_figures(const Fault& fault) {
+  const auto require = [&](bool holds, std::string_view rule) {
+    if (!holds) throw InputError(fmt::format("{}: {}", describe(fault), rule));
+  };
+  require(fault.bandwidth_factor >= 1e-9 && fault.bandwidth_factor <= 1,
+          "bandwidth_factor must be above 0 and at most 1; for a dead part write 'down_at: 0'");
+  require(fault.down_at >= 0 && fault.late_by >= 0 && fault.late_by < never,
+          "a time must not be negative");
+  if (fault.part == Fault::Part::npu) {
+    require(fault.bandwidth_factor == 1,
+            "an NPU takes late_by or down_at; slow its 'link' or 'nic' instead");
+  } else {
+    require(fault.late_by == 0, "only an 'npu' can be late");
+  }
+}
+
+}  // namespace
+
+struct Cluster::Damage {
+  std::vector<Fault> faults;
+  std::unordered_map<WireId, double> factors;
+};
+
+std::string describe(const Fault& fault) {
+  switch (fault.part) {
+    case Fault::Part::link: return fmt::format("link {}-{}", fault.rank, fault.peer);
+    case Fault::Part::nic: return fmt::format("nic {}", fault.rank);
+    case Fault::Part::port: return fmt::format("port {}", fault.rank);
+    case Fault::Part::npu: break;
+  }
+  return fmt::format("npu {}", fault.rank);
+}
+
+std::span<const Fault> Cluster::faults() const {
+  return damage_ ? damage_->faults : std::span<const Fault>();
+}
+
+Cluster Cluster::healthy() const {
+  Cluster cluster = *this;
+  cluster.damage_.reset();
+  return cluster;
+}
+
+Cluster Cluster::with_faults(std::vector<Fault> faults) const {
+  auto damage = std::make_shared<Damage>();
+  for (const Fault& fault : faults) {
+    check_figures(fault);
+    for (const WireId wire : wires_of(fault)) {
+      double& factor = damage->factors.try_emplace(wire, 1).first->second;
+      factor = std::min(factor, fault.bandwidth_factor);
+    }
+  }
+  damage->faults = std::move(faults);
+  Cluster cluster = *this;
+  cluster.damage_ = std::move(damage);
+  return cluster;
+}
+
+std::vector<WireId> Cluster::wires_of(const Fault& fault) const {
+  const auto refuse = [&](std::string_view cause) {
+    throw InputError(fmt::format("{}: {}", plait::describe(fault), cause));
+  };
+  for (const Rank rank : {fault.rank, fault.part == Fault::Part::link ? fault.peer : fault.rank}) {
+    if (rank < 0 || rank >= ranks()) refuse(fmt::format("the ranks are 0 to {}", ranks() - 1));
+  }
+  const Sockets& sockets = graph_->sockets[fault.rank];
+  switch (fault.part) {
+    case Fault::Part::npu: return {};
+    case Fault::Part::nic: return {sockets.nic, sockets.nic + 1};
+    case Fault::Part::port:
+      for (const WireId out : {sockets.port, sockets.pod, sockets.pcie}) {
+        if (out != no_wire) return {out, out + 1};
+      }
+      refuse("this product's NPUs have no switch port; name a 'link' or a 'nic'");
+      break;
+    case Fault::Part::link: break;
+  }
+
+  if (fault.rank == fault.peer) refuse("a link joins two different ranks");
+  const Level between = level(fault.rank, fault.peer);
+  const bool own_pcie = between == Level::pcie && product().pcie_pairs == PciePairs::matching;
+  if (between > Level::mesh && !own_pcie) {
+    refuse(fmt::format("these ranks meet at a switch and have no direct link; write '{}: {}'",
+                       between >= Level::network ? "nic" : "port", fault.rank));
+  }
+  Route there;
+  Route back;
+  route(fault.rank, fault.peer, there);
+  route(fault.peer, fault.rank, back);
+  there.insert(there.end(), back.begin(), back.end());
+  return there;
+}
+
+BytesPerSecond Cluster::degraded_bandwidth(WireId wire) const {
+  if (!damage_) return bandwidth(wire);
+  const auto found = damage_->factors.find(wire);
+  return bandwidth(wire) * (found == damage_->factors.end() ? 1 : found->second);
+}
+
+BytesPerSecond Cluster::degraded_bandwidth(Rank from, Rank to) const {
+  BytesPerSecond least = link(from, to).bandwidth;
+  if (!damage_) return least;
+  Route crossed;
+  route(from, to, crossed);
+  for (const WireId wire : crossed) least = std::min(least, degraded_bandwidth(wire));
+  return least;
+}
+
+}  // namespace plait

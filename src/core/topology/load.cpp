@@ -1,0 +1,163 @@
+#include "core/topology/load.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/base/log.hpp"
+#include "core/text/document.hpp"
+#include "core/text/file.hpp"
+#include "core/text/units.hpp"
+#include "core/text/words.hpp"
+#include "core/topology/product_file.hpp"
+#include "core/topology/rank_table.hpp"
+
+namespace plait {
+namespace {
+
+/// Blames `node` for whatever InputError `action` throws.
+template <class Action>
+auto on_behalf_of(const text::Node& node, Action action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    node.fail(error.what());
+  }
+}
+
+Cluster read_servers(const text::Node& root, Product product) {
+  const std::optional<text::Node> servers = root.find("servers");
+  if (!servers) return on_behalf_of(root, [&] { return Cluster(product); });
+  if (servers->kind() != text::Node::Kind::list) {
+    const int count = servers->whole(1, most_ranks);
+    return on_behalf_of(*servers, [&] { return Cluster(product, count); });
+  }
+
+  const bool grows = product.chip == Chip::ideal && !product.provenance.contains("npus_per_server");
+  std::vector<int> npus;
+  for (const text::Node& item : servers->items()) {
+    npus.push_back(item.whole(1, most_ranks));
+    if (npus.back() <= product.npus_per_server) continue;
+    if (!grows) {
+      item.fail(
+          fmt::format("a server of {} has {} NPUs, so it cannot use {}; change the product or "
+                      "'npus_per_server'",
+                      text::quote(product.name), product.npus_per_server, npus.back()));
+    }
+    product.npus_per_server = npus.back();
+  }
+  return on_behalf_of(*servers, [&] { return Cluster(product, seats_in_order(product, npus)); });
+}
+
+Fault read_fault(const text::Node& node) {
+  node.allow_only({"link", "nic", "port", "npu", "bandwidth_factor", "down_at", "late_by"});
+  Fault fault;
+  int parts = 0;
+  if (const auto link = node.find("link")) {
+    const std::vector<text::Node> ends = link->children();
+    if (link->kind() != text::Node::Kind::list || ends.size() != 2) {
+      link->fail("a link names two ranks, as in 'link: [0, 1]'");
+    }
+    fault = {Fault::Part::link, ends[0].whole(0, most_ranks), ends[1].whole(0, most_ranks)};
+    ++parts;
+  }
+  for (const auto& [key, part] : {std::pair{"nic", Fault::Part::nic},
+                                  {"port", Fault::Part::port},
+                                  {"npu", Fault::Part::npu}}) {
+    if (const auto rank = node.find(key)) {
+      fault = {part, rank->whole(0, most_ranks)};
+      ++parts;
+    }
+  }
+  if (parts != 1) node.fail("a fault names one part: a link, nic, port or npu");
+  if (node.children().size() == 1) {
+    node.fail(fmt::format("nothing happens to {}; add {} or down_at", describe(fault),
+                          fault.part == Fault::Part::npu ? "late_by" : "bandwidth_factor"));
+  }
+  if (const auto factor = node.find("bandwidth_factor"))
+    fault.bandwidth_factor = factor->as(text::parse_number);
+  if (const auto time = node.find("down_at")) fault.down_at = time->as(text::parse_duration);
+  if (const auto time = node.find("late_by")) fault.late_by = time->as(text::parse_duration);
+  return fault;
+}
+
+Cluster read_faults(const text::Node& list, const Cluster& cluster) {
+  std::vector<Fault> faults;
+  for (const text::Node& item : list.items()) {
+    faults.push_back(read_fault(item));
+    on_behalf_of(item, [&] { return cluster.with_faults({faults.back()}); });
+  }
+  return cluster.with_faults(std::move(faults));
+}
+
+bool is_rank_table(std::string_view contents, std::string_view lower_path) {
+  const auto has = [&](std::string_view word) {
+    const auto same_letter = [](char a, char b) { return a == b || a + ('a' - 'A') == b; };
+    return !std::ranges::search(contents, word, same_letter).empty();
+  };
+  if (has("\"server_list\"") || has("\"rank_list\"") || has("\"group_list\"")) return true;
+  return lower_path.ends_with(".json") && !has("\"product\"");
+}
+
+/// A file beats a product of the same name, but a folder does not.
+bool names_a_file(const std::string& word) {
+  std::error_code ignored;
+  const auto status = std::filesystem::status(word, ignored);
+  return looks_like_path(word) ||
+         (std::filesystem::exists(status) && !std::filesystem::is_directory(status));
+}
+
+const Product& product_named(const std::string& word) {
+  const std::vector<std::string_view> names = product_names();
+  if (std::ranges::none_of(names, [&](auto known) { return text::same_name(known, word); })) {
+    throw InputError(fmt::format("{} is neither a file nor a product; {}", text::quote(word),
+                                 text::suggest(word, names)));
+  }
+  return builtin_product(word);
+}
+
+}  // namespace
+
+Cluster parse_cluster(std::string_view yaml, std::string_view name_in_errors) {
+  const auto document =
+      text::Document::from_yaml(text::decode(yaml, name_in_errors), name_in_errors);
+  const text::Node root = document.root();
+  Cluster cluster = read_servers(root, read_product(root, name_in_errors));
+  if (const auto faults = root.find("faults")) cluster = read_faults(*faults, cluster);
+
+  const Network& network = cluster.product().network;
+  if (network.wiring == Wiring::leaf && network.servers_per_leaf == 0 &&
+      (network.oversubscription > 1 || network.routing == Routing::ecmp)) {
+    log::warn("{}",
+              text::located(name_in_errors, root.find("network").value_or(root).line(),
+                            "all servers share one switch, so there are no uplinks to "
+                            "oversubscribe or hash; add 'servers_per_leaf' or 'wiring: rail'"));
+  }
+  return cluster;
+}
+
+Product load_product(const std::string& file_or_product) {
+  if (!names_a_file(file_or_product)) return product_named(file_or_product);
+  const auto document = text::Document::from_yaml(
+      text::read_file(file_or_product, text::largest_yaml), file_or_product);
+  return read_product(document.root(), file_or_product);
+}
+
+Cluster load_cluster(const std::string& file_or_product, std::string_view product_for_rank_table) {
+  if (!names_a_file(file_or_product)) return Cluster(product_named(file_or_product));
+
+  const std::string lower_path = text::lower(file_or_product);
+  const bool yaml = lower_path.ends_with(".yaml") || lower_path.ends_with(".yml");
+  const std::string bytes =
+      text::read_bytes(file_or_product, yaml ? text::largest_yaml : text::largest_file);
+  if (!is_rank_table(text::decode(bytes, file_or_product), lower_path))
+    return parse_cluster(bytes, file_or_product);
+
+  const Product product = load_product(
+      std::string(product_for_rank_table.empty() ? default_product : product_for_rank_table));
+  return cluster_of(parse_rank_table(bytes, file_or_product, Strictness::lenient), product,
+                    Strictness::lenient);
+}
+
+}  // namespace plait

@@ -1,0 +1,215 @@
+#include "core/topology/parameters.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/base/arithmetic.hpp"
+#include "core/base/enums.hpp"
+#include "core/text/escape.hpp"
+#include "core/text/units.hpp"
+#include "core/text/words.hpp"
+#include "core/topology/cluster.hpp"
+#include "plait/error.hpp"
+
+namespace plait {
+namespace {
+
+constexpr int largest_server = 2048;
+constexpr int any_int = std::numeric_limits<int>::max();
+constexpr std::array<std::string_view, 5> chip_names{"ideal", "910", "a2", "a3", "950"};
+
+/// A word that stands for a value outside the usual range, as "unlimited" does.
+template <class Value>
+struct Special {
+  std::string_view word;
+  Value value{};
+};
+
+template <class Value, class Parse, class Format>
+Parameter field_of(std::string name, Value& field, Parse parse, Format format,
+                   Special<Value> special = {}) {
+  const bool has_word = !special.word.empty();
+  return {std::move(name),
+          [=, &field](std::string_view written) {
+            field = has_word && text::same_name(written, special.word)
+                        ? special.value
+                        : static_cast<Value>(parse(written));
+          },
+          [=, &field] {
+            return has_word && field == special.value ? std::string(special.word) : format(field);
+          }};
+}
+
+template <class Value>
+Value within(Value value, Value least, Value most, std::string_view written,
+             std::string_view range) {
+  if (value >= least && value <= most) return value;
+  throw InputError(fmt::format("{} is out of range: it must be {}", text::quote(written), range));
+}
+
+Parameter rate(std::string name, BytesPerSecond& field, Special<double> special = {}) {
+  const auto parse = [](std::string_view t) {
+    return within(text::parse_bandwidth(t), 1.0, 1e21, t, "from 1 B/s to 1e12 GB/s");
+  };
+  Parameter parameter = field_of(std::move(name), field, parse, text::format_bandwidth, special);
+  parameter.figure = &field;
+  return parameter;
+}
+
+Parameter duration(std::string name, Seconds& field) {
+  const auto parse = [](std::string_view t) {
+    return within(text::parse_duration(t), 0.0, 3600.0, t, "at most an hour");
+  };
+  Parameter parameter = field_of(std::move(name), field, parse, text::format_duration);
+  parameter.figure = &field;
+  return parameter;
+}
+
+Parameter byte_size(std::string name, Bytes& field, Bytes least, Special<Bytes> special = {}) {
+  const auto parse = [least](std::string_view t) {
+    return within(text::parse_size(t), least, unlimited_scratch, t,
+                  "at least " + text::format_size(least));
+  };
+  return field_of(std::move(name), field, parse, text::format_size, special);
+}
+
+Parameter whole(std::string name, int& field, int least, int most, Special<int> special = {}) {
+  const auto parse = [=](std::string_view t) { return text::parse_whole(t, least, most); };
+  return field_of(std::move(name), field, parse, [](int n) { return std::to_string(n); }, special);
+}
+
+/// "4", or "4:1".
+Parameter ratio(std::string name, double& field) {
+  const auto parse = [](std::string_view t) {
+    const std::size_t colon = t.find(':');
+    const double below = colon == t.npos ? 1 : text::parse_number(t.substr(colon + 1));
+    const double value = below > 0 ? text::parse_number(t.substr(0, colon)) / below : 0;
+    return within(value, 1.0, 1e6, t, "from 1 (non-blocking) to 1000000");
+  };
+  return field_of(std::move(name), field, parse, [](double v) { return fmt::format("{:g}", v); });
+}
+
+Parameter word(std::string name, std::string& field) {
+  const auto parse = [](std::string_view t) {
+    if (t.size() > 200) throw InputError("it is longer than the limit of 200 bytes");
+    return text::printable(text::trim(t));
+  };
+  return field_of(std::move(name), field, parse, std::identity{});
+}
+
+/// `names` are those of consecutive values, from `first`.
+template <class Enum>
+Parameter one_of(std::string name, Enum& field, const std::vector<std::string_view>& names,
+                 Enum first = {}) {
+  const auto offset = static_cast<std::size_t>(first);
+  return field_of(
+      std::move(name), field,
+      [=](std::string_view t) { return offset + text::choose("value", t, names); },
+      [=](Enum value) { return std::string(names[static_cast<std::size_t>(value) - offset]); });
+}
+
+struct OptionalLink {
+  std::string_view bandwidth;
+  std::string_view latency;
+  LinkModel Product::* model;
+};
+
+constexpr std::array optional_links{OptionalLink{"sio.bandwidth", "sio.latency", &Product::sio},
+                                    OptionalLink{"mesh.bandwidth", "mesh.latency", &Product::mesh},
+                                    OptionalLink{"port.bandwidth", "port.latency", &Product::port},
+                                    OptionalLink{"pcie.bandwidth", "pcie.latency", &Product::pcie},
+                                    OptionalLink{"pod.bandwidth", "pod.latency", &Product::pod}};
+
+}  // namespace
+
+std::string_view name(Chip chip) { return chip_names.at(static_cast<std::size_t>(chip)); }
+
+std::vector<Parameter> parameters_of(Product& p) {
+  const Special<double> unlimited{"unlimited", unlimited_rate};
+  std::vector<std::string_view> engines(all_engines.size());
+  std::ranges::transform(all_engines, engines.begin(), [](Engine e) { return name(e); });
+
+  std::vector<Parameter> table{
+      word("name", p.name),
+      one_of("chip", p.chip, {chip_names.begin(), chip_names.end()}),
+      word("soc_name", p.soc_name),
+      whole("npus_per_server", p.npus_per_server, 1, largest_server),
+      whole("npus_per_island", p.npus_per_island, 1, largest_server, {"all", 0}),
+      whole("dies_per_card", p.dies_per_card, 1, 16),
+      whole("servers_per_pod", p.servers_per_pod, 1, most_ranks),
+      one_of("fabric", p.fabric, {"hccs", "ub"}, LinkKind::hccs),
+      one_of("pcie.pairs", p.pcie_pairs, {"all", "matching"}),
+      rate("network.bandwidth", p.network.nic.bandwidth),
+      duration("network.latency", p.network.nic.latency),
+      one_of("network.wiring", p.network.wiring, {"leaf", "rail"}),
+      whole("network.servers_per_leaf", p.network.servers_per_leaf, 1, most_ranks, {"all", 0}),
+      ratio("network.oversubscription", p.network.oversubscription),
+      one_of("network.routing", p.network.routing, {"balanced", "ecmp"}),
+      whole("network.seed", p.network.seed, 0, any_int),
+      byte_size("limits.scratch", p.limits.scratch, 1, {"unlimited", unlimited_scratch}),
+      whole("limits.lanes", p.limits.lanes, 1, 1984),
+      whole("limits.signals", p.limits.signals, 1, any_int, {"unlimited", any_int}),
+      byte_size("limits.alignment", p.limits.alignment, 1),
+      byte_size("device.memory", p.device.memory, MiB),
+      rate("device.hbm", p.device.hbm, unlimited),
+      rate("device.copy", p.device.copy, unlimited),
+      rate("device.reduce", p.device.reduce, unlimited),
+      one_of("engines.vendor", p.vendor_engine, engines),
+      one_of("engines.plait", p.plait_engine, engines),
+  };
+  for (const auto& [bandwidth, latency, model] : optional_links) {
+    table.push_back(rate(std::string(bandwidth), (p.*model).bandwidth, {"none", 0}));
+    table.push_back(duration(std::string(latency), (p.*model).latency));
+  }
+  for (const Engine engine : all_engines) {
+    EngineCosts& costs = p.device.engines[static_cast<int>(engine)];
+    const std::string prefix = fmt::format("engines.{}.", name(engine));
+    table.push_back(duration(prefix + "launch", costs.launch));
+    table.push_back(duration(prefix + "issue", costs.issue));
+    table.push_back(duration(prefix + "task", costs.task));
+    table.push_back(duration(prefix + "signal", costs.signal));
+  }
+  return table;
+}
+
+std::optional<Flaw> find_flaw(const Product& p) {
+  const int island = p.npus_per_island == 0 ? p.npus_per_server : p.npus_per_island;
+  if (!p.network.nic) return Flaw{{"network.latency"}, "the product needs a network bandwidth"};
+  if (p.mesh && p.port) {
+    return Flaw{{"mesh.bandwidth", "port.bandwidth"},
+                "an island has either a 'mesh' or a switch 'port' for each NPU; override the one "
+                "that the product has, or set its bandwidth to 'none'"};
+  }
+  if (island > p.dies_per_card && !p.mesh && !p.port) {
+    return Flaw{{"mesh.bandwidth", "port.bandwidth", "npus_per_server"},
+                "nothing joins the NPUs of a server; give 'mesh' or 'port' a bandwidth"};
+  }
+  if (p.dies_per_card > 1 && !p.sio) {
+    return Flaw{{"dies_per_card", "sio.bandwidth"},
+                "nothing joins the dies of a card; give 'sio' a bandwidth"};
+  }
+  if (island % p.dies_per_card != 0) {
+    return Flaw{{"npus_per_island", "npus_per_server", "dies_per_card"},
+                fmt::format("{} NPUs are not a whole number of cards with {} dies each", island,
+                            p.dies_per_card)};
+  }
+  if (p.servers_per_pod > 1 && !p.pod) {
+    return Flaw{
+        {"servers_per_pod", "pod.bandwidth"},
+        fmt::format("{} has no super-pods; remove 'servers_per_pod', or give 'pod' a bandwidth",
+                    text::quote(p.name))};
+  }
+  if (p.limits.alignment > p.limits.scratch || !std::has_single_bit(p.limits.alignment)) {
+    return Flaw{{"limits.alignment", "limits.scratch"},
+                "the alignment must be a power of two, and no larger than scratch"};
+  }
+  if (p.plait_engine == Engine::aiv) {
+    return Flaw{{"engines.plait"}, "Plait cannot run on 'aiv'; predict it with --engine aiv"};
+  }
+  return std::nullopt;
+}
+
+}  // namespace plait

@@ -1,0 +1,54 @@
+// Reads the fields of a rank table by HCCL's rules, and decides what a broken rule leads to.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/text/document.hpp"
+#include "core/topology/rank_table.hpp"
+
+namespace plait {
+
+class RankTableFields {
+ public:
+  using Code = RankTableError::Code;
+  using Node = text::Node;
+
+  RankTableFields(std::string_view file, Strictness strictness)
+      : file_(file), strictness_(strictness) {}
+
+  /// The table has no single meaning.
+  [[noreturn]] void refuse(Code code, int line, std::string_view cause) const;
+  /// The table has a meaning, but HCCL refuses it. A lenient reader warns, once for each `topic`.
+  void object(Code code, int line, std::string_view topic, std::string_view cause);
+  std::vector<std::string> take_warnings() { return std::move(warnings_); }
+
+  text::Document parse(std::string_view bytes);
+
+  std::optional<Node> find(const Node& map, std::string_view key);
+  Node require(const Node& map, std::string_view key);
+  /// A key that HCCL needs, but a prediction does not.
+  std::optional<Node> expect(const Node& map, std::string_view key);
+
+  std::vector<Node> list(const Node& node) const;
+  std::string_view string(const Node& node);
+  /// Written as a string before version 2.0, and as a number from then on.
+  int whole(const Node& node, int most);
+  /// Objects unless the node is absent, or holds `actual`.
+  void check_count(const std::optional<Node>& node, std::size_t actual);
+  void expect_numbers() { numbers_ = true; }
+
+ private:
+  std::string_view scalar(const Node& node) const;
+
+  std::string_view file_;
+  Strictness strictness_;
+  bool numbers_ = false;
+  std::set<std::string, std::less<>> topics_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace plait

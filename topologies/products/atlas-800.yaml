@@ -1,0 +1,23 @@
+# Atlas 800 (model 9000): eight Ascend 910 in two HCCS meshes of four, joined by PCIe, each with a
+# 100 Gb/s RoCE NIC. No measurement is published; what is not given here is taken from the A2.
+# README.md in this folder lists the sources.
+version: 1
+product: atlas-800t-a2
+name: atlas-800
+chip: 910
+soc_name: Ascend910A
+npus_per_island: 4
+mesh:
+  bandwidth: {value: 10GB/s, basis: estimated, source: "hcomm: planning rate; 30 nominal"}
+  latency: {value: 0.5us, basis: estimated, source: "msmodeling: the figure for A2"}
+pcie:
+  bandwidth: {value: 27.2GB/s, basis: estimated, source: "hcomm: 85% of PCIe 4.0 x16"}
+  latency: {value: 3us, basis: estimated, source: "msmodeling: PCIe on the Atlas 350"}
+network:
+  bandwidth: {value: 10GB/s, basis: estimated, source: "hcomm: 80% of 100 Gb/s"}
+  latency: {value: 7us, basis: estimated, source: "hcomm: RDMA task"}
+device:
+  memory: {value: 32GiB, basis: estimated, source: "the usual part; no source was read"}
+  hbm: {value: 1.2TB/s, basis: estimated, source: "a guess: three quarters of A2"}
+  copy: {value: 440GB/s, basis: estimated, source: "a guess: three quarters of A2"}
+  reduce: {value: 240GB/s, basis: estimated, source: "a guess: three quarters of A2"}

@@ -1,0 +1,45 @@
+# Atlas 800T A2: eight Ascend 910B in a full HCCS mesh, each with a 200 Gb/s RoCE NIC.
+# README.md in this folder lists the sources.
+version: 1
+name: atlas-800t-a2
+chip: a2
+soc_name: Ascend910B3
+npus_per_server: 8
+mesh:
+  bandwidth: {value: 18.5GB/s, basis: measured, source: "aiconfigurator: 2-card AllReduce; 28 nominal"}
+  latency: {value: 0.5us, basis: estimated, source: "msmodeling"}
+network:
+  bandwidth: {value: 23GB/s, basis: measured, source: "hixl: 20.7 to 24.1; 25 nominal"}
+  latency: {value: 7us, basis: estimated, source: "hcomm: RDMA task; msmodeling has 1.5"}
+limits:
+  scratch: {value: 400MiB, basis: nominal, source: "hccl-docs: twice HCCL_BUFFSIZE"}
+  signals: {value: 8192, basis: nominal, source: "runtime-docs: notifies per device"}
+  alignment: {value: 512, basis: estimated, source: "unaligned transfers measure slower on A2"}
+device:
+  memory: {value: 64GiB, basis: nominal, source: "shmem"}
+  hbm: {value: 1.6TB/s, basis: nominal, source: "msmodeling; others say 0.8 to 2"}
+  copy: {value: 585GB/s, basis: estimated, source: "hcomm: the figure for A3"}
+  reduce: {value: 320GB/s, basis: estimated, source: "limulidae: half of 642 of traffic"}
+engines:
+  vendor: host
+  plait: host_ts
+  host:
+    launch: {value: 30us, basis: estimated, source: "aiconfigurator: under the 38 us floor on A2"}
+    issue: {value: 0.3us, basis: estimated, source: "a guess: tasks go in one batch"}
+    task: {value: 0.6us, basis: estimated, source: "hcomm: SDMA task"}
+    signal: {value: 1us, basis: estimated, source: "hcomm: notify record"}
+  host_ts:
+    launch: {value: 10us, basis: estimated, source: "msmodeling: cost per operator"}
+    issue: {value: 5.7us, basis: estimated, source: "hixl: 16 KiB copies from the host"}
+    task: {value: 0.6us, basis: estimated, source: "hcomm: SDMA task"}
+    signal: {value: 1us, basis: estimated, source: "hcomm: notify record"}
+  aicpu:
+    launch: {value: 60us, basis: estimated, source: "hcomm: fixed latency in planning"}
+    issue: {value: 1us, basis: estimated, source: "hixl: 16 KiB copies from the AICPU"}
+    task: {value: 0.6us, basis: estimated, source: "hcomm: SDMA task"}
+    signal: {value: 1us, basis: estimated, source: "hcomm: notify record"}
+  aiv:
+    launch: {value: 2us, basis: estimated, source: "msmodeling: under the 3 us floor on A3"}
+    issue: {value: 0us, basis: estimated, source: "the kernel issues no tasks"}
+    task: {value: 0.3us, basis: estimated, source: "msmodeling: from the floors on A3"}
+    signal: {value: 0.2us, basis: estimated, source: "msmodeling: from the floors on A3"}
