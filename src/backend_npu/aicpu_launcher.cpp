@@ -1,0 +1,166 @@
+#include <fmt/core.h>
+#include <hccl/hccl_res_expt.h>
+#include <hccl/hcomm_primitives.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
+#include <filesystem>
+#include <limits>
+
+#include "backend_npu/launcher.hpp"
+#include "backend_npu/owned.hpp"
+#include "backend_npu/toolkit.hpp"
+
+namespace plait::npu {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path find_descriptor() {
+  const fs::path within_opp = "vendors/plait/aicpu/config/libplait_aicpu_kernel.json";
+  std::vector<fs::path> places;
+  if (const char* opp = std::getenv("ASCEND_OPP_PATH")) places.emplace_back(opp);
+  if (const char* home = std::getenv("ASCEND_HOME_PATH")) places.push_back(fs::path(home) / "opp");
+  places.push_back(hcomm_folder().parent_path() / "opp");
+  for (const fs::path& place : places) {
+    std::error_code ignored;
+    if (fs::exists(place / within_opp, ignored)) return fs::canonical(place / within_opp);
+  }
+  throw Error(fmt::format("its package is not installed: there is no {}", (places.front() / within_opp).string()));
+}
+
+Owned load_binary() {
+  for (const char* name : {"HcclThreadExportToCommEngine", "HcclEngineCtxCopy", "HcclEngineCtxDestroy"}) {
+    if (hcomm_symbol(name) == nullptr) throw Error(fmt::format("this CANN lacks {}", name));
+  }
+  aclrtBinaryLoadOption option{};
+  option.type = ACL_RT_BINARY_LOAD_OPT_CPU_KERNEL_MODE;
+  option.value.cpuKernelMode = 0;
+  aclrtBinaryLoadOptions options{&option, 1};
+  aclrtBinHandle binary = nullptr;
+  check_acl(aclrtBinaryLoadFromFile(find_descriptor().c_str(), &options, &binary), "aclrtBinaryLoadFromFile");
+  return {binary, aclrtBinaryUnLoad};
+}
+
+/// A program in device memory.
+struct Resident {
+  std::string tag;
+  void* address = nullptr;
+  Bytes bytes = 0;
+  /// Its thread 0, as the host addresses it.
+  ThreadHandle main = 0;
+};
+
+class AicpuLauncher final : public Launcher {
+ public:
+  explicit AicpuLauncher(LaunchTarget target) : target_(std::move(target)), binary_(load_binary()) {
+    check_acl(aclrtBinaryGetFunction(binary_.get(), "PlaitRunProgram", &function_), "aclrtBinaryGetFunction");
+  }
+
+  std::unique_ptr<Executable> load(Program program) override;
+
+  void retire(std::string tag) { retired_.push_back(std::move(tag)); }
+
+  void collect(aclrtStream stream) override {
+    while (!draining_.empty() && has_passed(draining_.front().event)) {
+      for (const std::string& tag : draining_.front().tags) {
+        check_hccl(HcclEngineCtxDestroy(target_.comm, tag.c_str(), COMM_ENGINE_AICPU_TS), "HcclEngineCtxDestroy");
+      }
+      draining_.pop_front();
+    }
+    Owned event = make_event();
+    check_acl(aclrtRecordEvent(event.get(), stream), "aclrtRecordEvent");
+    draining_.push_back({std::move(event), std::exchange(retired_, {})});
+  }
+
+  void run(const Resident& resident, hccl::Bases bases, aclrtStream stream) const {
+    ThreadHandle host = 0;
+    check_hccl(HcclThreadAcquireWithStream(target_.comm, COMM_ENGINE_CPU_TS, stream, 1, &host), "HcclThreadAcquireWithStream");
+    program::Launch launch{
+        .magic = program::magic,
+        .version = program::version,
+        .program = reinterpret_cast<std::uintptr_t>(resident.address),
+        .program_bytes = resident.bytes,
+        .input = reinterpret_cast<std::uintptr_t>(bases.input),
+        .output = reinterpret_cast<std::uintptr_t>(bases.output),
+        .host_thread = exported(host, COMM_ENGINE_AICPU_TS),
+        .timeout = target_.timeout,
+        .acquire = target_.chip != Chip::ascend950,
+    };
+    target_.name.copy(launch.communicator, sizeof launch.communicator - 1);
+
+    check_hccl(HcommThreadNotifyRecordOnThread(host, resident.main, 0), "HcommThreadNotifyRecordOnThread");
+    launch_kernel(launch, stream);
+    check_hccl(HcommThreadNotifyWaitOnThread(host, 0, target_.timeout), "HcommThreadNotifyWaitOnThread");
+  }
+
+ private:
+  /// Programs that kernels may still read until the event has passed.
+  struct Draining {
+    Owned event;
+    std::vector<std::string> tags;
+  };
+
+  static bool has_passed(const Owned& event) {
+    aclrtEventRecordedStatus status{};
+    check_acl(aclrtQueryEventStatus(event.get(), &status), "aclrtQueryEventStatus");
+    return status == ACL_EVENT_RECORDED_STATUS_COMPLETE;
+  }
+
+  ThreadHandle exported(ThreadHandle thread, CommEngine engine) const {
+    ThreadHandle handle = 0;
+    check_hccl(HcclThreadExportToCommEngine(target_.comm, 1, &thread, engine, &handle), "HcclThreadExportToCommEngine");
+    return handle;
+  }
+
+  void launch_kernel(program::Launch& launch, aclrtStream stream) const {
+    aclrtArgsHandle arguments = nullptr;
+    aclrtParamHandle parameter = nullptr;
+    check_acl(aclrtKernelArgsInit(function_, &arguments), "aclrtKernelArgsInit");
+    check_acl(aclrtKernelArgsAppend(arguments, &launch, sizeof launch, &parameter), "aclrtKernelArgsAppend");
+    check_acl(aclrtKernelArgsFinalize(arguments), "aclrtKernelArgsFinalize");
+    aclrtLaunchKernelAttr limit{};
+    limit.id = ACL_RT_LAUNCH_KERNEL_ATTR_TIMEOUT;
+    limit.value.timeout = std::min<std::uint32_t>(target_.timeout, std::numeric_limits<std::uint16_t>::max());
+    aclrtLaunchKernelCfg config{&limit, 1};
+    check_acl(aclrtLaunchKernelWithConfig(function_, 1, stream, &config, arguments, nullptr), "aclrtLaunchKernelWithConfig");
+  }
+
+  LaunchTarget target_;
+  Owned binary_;
+  aclrtFuncHandle function_ = nullptr;
+  std::uint64_t loaded_ = 0;
+  std::vector<std::string> retired_;
+  std::deque<Draining> draining_;
+};
+
+class AicpuExecutable final : public Executable {
+ public:
+  AicpuExecutable(AicpuLauncher& launcher, Resident resident) : launcher_(launcher), resident_(std::move(resident)) {}
+  ~AicpuExecutable() override { launcher_.retire(std::move(resident_.tag)); }
+
+  void run(hccl::Bases bases, aclrtStream stream) override { launcher_.run(resident_, bases, stream); }
+
+ private:
+  AicpuLauncher& launcher_;
+  Resident resident_;
+};
+
+std::unique_ptr<Executable> AicpuLauncher::load(Program program) {
+  Resident resident{.tag = fmt::format("plait_program_{}", loaded_++),
+                    .bytes = program.bytes().size(),
+                    .main = exported(program.view().threads[0].handle, COMM_ENGINE_CPU_TS)};
+  const char* tag = resident.tag.c_str();
+  check_hccl(HcclEngineCtxCreate(target_.comm, tag, COMM_ENGINE_AICPU_TS, resident.bytes, &resident.address), "HcclEngineCtxCreate");
+  check_hccl(HcclEngineCtxCopy(target_.comm, COMM_ENGINE_AICPU_TS, tag, program.bytes().data(), resident.bytes, 0), "HcclEngineCtxCopy");
+  return std::make_unique<AicpuExecutable>(*this, std::move(resident));
+}
+
+}  // namespace
+
+std::unique_ptr<Launcher> make_aicpu_launcher(LaunchTarget target) {
+  return std::make_unique<AicpuLauncher>(std::move(target));
+}
+
+}  // namespace plait::npu

@@ -1,0 +1,53 @@
+// The one AICPU kernel. It runs any program, so every algorithm serves A3 and the 950 unchanged.
+#include <cstring>
+
+#include "interpreter.hpp"
+
+namespace plait {
+namespace program {
+namespace {
+
+constexpr const char* batch_tag = "plait";
+constexpr unsigned refused = 1;
+
+bool accepts(const Launch& launch, View& view) {
+  return launch.magic == magic && launch.version == version &&
+         std::memchr(launch.communicator, 0, sizeof launch.communicator) != nullptr &&
+         decode(pointer(launch.program), launch.program_bytes, view) == nullptr &&
+         (launch.input != 0 || view.header->input_bytes == 0) &&
+         (launch.output != 0 || view.header->output_bytes == 0);
+}
+
+/// The kernel only enqueues, so notifies at both ends keep its tasks in the order of the stream.
+std::int32_t enqueue(const Launch& launch, const View& view) {
+  const ThreadHandle main = view.threads[0].handle;
+  const Interpreter interpreter(view, {main, launch.input, launch.output, launch.timeout});
+  std::int32_t result = HcommThreadNotifyWaitOnThread(main, 0, launch.timeout);
+  for (std::uint32_t at = 0; result == 0 && at < view.header->instructions; ++at) {
+    result = interpreter.issue(view.instructions[at]);
+  }
+  return result != 0 ? result : HcommThreadNotifyRecordOnThread(main, launch.host_thread, 0);
+}
+
+std::int32_t enqueue_batch(const Launch& launch, const View& view) {
+  if (const std::int32_t result = HcommBatchModeStart(batch_tag)) return result;
+  const std::int32_t result = enqueue(launch, view);
+  const std::int32_t ended = HcommBatchModeEnd(batch_tag);
+  return result != 0 ? result : ended;
+}
+
+}  // namespace
+
+/// Issues nothing unless the whole program is sound. Any result but 0 fails the stream.
+extern "C" __attribute__((visibility("default"))) unsigned PlaitRunProgram(const Launch* launch) {
+  View view{};
+  if (launch == nullptr || !accepts(*launch, view)) return refused;
+  if (launch->acquire == 0) return enqueue_batch(*launch, view);
+  if (const std::int32_t result = HcommAcquireComm(launch->communicator)) return result;
+  const std::int32_t result = enqueue_batch(*launch, view);
+  const std::int32_t released = HcommReleaseComm(launch->communicator);
+  return result != 0 ? result : released;
+}
+
+}  // namespace program
+}  // namespace plait

@@ -1,0 +1,50 @@
+// The two ways in which a program's tasks reach a device.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backend_npu/npu_fabric.hpp"
+#include "cann_abi/operators/arguments.hpp"
+
+namespace plait::npu {
+
+/// A program that is ready to run, with whatever its launcher keeps for it.
+class Executable {
+ public:
+  Executable() = default;
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+  virtual ~Executable() = default;
+
+  /// Enqueues the program on the stream, and does not wait for it.
+  virtual void run(hccl::Bases bases, aclrtStream stream) = 0;
+};
+
+/// It must outlive what it loads.
+class Launcher {
+ public:
+  Launcher() = default;
+  Launcher(const Launcher&) = delete;
+  Launcher& operator=(const Launcher&) = delete;
+  virtual ~Launcher() = default;
+
+  virtual std::unique_ptr<Executable> load(Program program) = 0;
+  /// Frees what destroyed executables held, once the work now on `stream` has ended.
+  virtual void collect(aclrtStream /*stream*/) {}
+};
+
+struct LaunchTarget {
+  HcclComm comm = nullptr;
+  std::string name;
+  Chip chip = Chip::a2;
+  /// For each wait, in seconds.
+  std::uint32_t timeout = 0;
+};
+
+/// The host submits each task.
+std::unique_ptr<Launcher> make_host_launcher(LaunchTarget target);
+/// A kernel submits them. Throws Error, saying why, if the kernel cannot be loaded.
+std::unique_ptr<Launcher> make_aicpu_launcher(LaunchTarget target);
+
+}  // namespace plait::npu

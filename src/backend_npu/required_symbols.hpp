@@ -1,0 +1,22 @@
+// What Plait's own algorithms need of a CANN. Without any of it libhccl.so forwards every call, and
+// plait-bench says what is missing.
+#pragma once
+
+#include <array>
+
+namespace plait::npu {
+
+/// 9.0.0, as aclsysGetVersionNum gives it.
+inline constexpr int oldest_cann = 90'000'000;
+
+inline constexpr std::array required_symbols{
+    "aclmdlRICaptureGetInfo", "aclrtGetDeviceSatMode", "aclrtLaunchHostFunc", "aclsysGetVersionNum",
+    "HcclChannelAcquire", "HcclChannelGetHcclBuffer", "HcclEngineCtxCreate", "HcclEngineCtxGet",
+    "HcclGetHcclBuffer", "HcclRankGraphGetInstSizeListByLayer", "HcclRankGraphGetLayers", "HcclRankGraphGetLinks",
+    "HcclThreadAcquire", "HcclThreadAcquireWithStream", "HcommAcquireComm",
+    "HcommChannelNotifyRecordOnThread", "HcommChannelNotifyWaitOnThread", "HcommLocalCopyOnThread",
+    "HcommLocalReduceOnThread", "HcommReadOnThread", "HcommReadReduceOnThread", "HcommReleaseComm",
+    "HcommThreadNotifyRecordOnThread", "HcommThreadNotifyWaitOnThread", "HcommWriteOnThread",
+    "HcommWriteReduceOnThread"};
+
+}  // namespace plait::npu

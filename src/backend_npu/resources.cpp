@@ -1,0 +1,97 @@
+#include "backend_npu/resources.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "backend_npu/rank_graph.hpp"
+#include "backend_npu/status.hpp"
+
+namespace plait::npu {
+
+Resources::Resources(HcclComm comm, Rank rank, Cluster cluster, Engine engine, int channel_signals)
+    : comm_(comm),
+      rank_(rank),
+      cluster_(std::move(cluster)),
+      engine_(engine == Engine::aicpu ? COMM_ENGINE_AICPU_TS : COMM_ENGINE_CPU_TS),
+      channel_signals_(channel_signals) {
+  void* buffer = nullptr;
+  check_hccl(HcclGetHcclBuffer(comm, &buffer, &scratch_bytes_), "HcclGetHcclBuffer");
+  scratch_ = reinterpret_cast<std::uintptr_t>(buffer);
+}
+
+HcclChannelDesc Resources::describe_channel(Rank peer) const {
+  HcclChannelDesc wanted;
+  check_hccl(HcclChannelDescInit(&wanted, 1), "HcclChannelDescInit");
+  wanted.remoteRank = peer;
+  wanted.notifyNum = channel_signals_;
+  if (cluster_.product().chip != Chip::ascend950) {
+    // Asked for HCCS, the vendor picks among HCCS, SIO and PCIe.
+    const bool roce = cluster_.link(rank_, peer).kind == LinkKind::roce;
+    wanted.channelProtocol = roce ? COMM_PROTOCOL_ROCE : COMM_PROTOCOL_HCCS;
+    return wanted;
+  }
+  const std::vector<CommLink> links = links_between(comm_, rank_, peer);
+  for (const CommProtocol protocol : {COMM_PROTOCOL_UB_CTP, COMM_PROTOCOL_UBOE, COMM_PROTOCOL_ROCE}) {
+    for (const CommLink& link : links) {
+      if (link.linkAttr.linkProtocol != protocol) continue;
+      wanted.channelProtocol = protocol;
+      wanted.localEndpoint = link.srcEndpointDesc;
+      wanted.remoteEndpoint = link.dstEndpointDesc;
+      return wanted;
+    }
+  }
+  throw Unsupported(fmt::format("no UB or RoCE link joins ranks {} and {}", rank_, peer));
+}
+
+std::vector<program::Channel> Resources::channels(std::span<const Rank> peers) {
+  std::vector<HcclChannelDesc> wanted;
+  for (const Rank peer : peers) {
+    if (!channels_.contains(peer)) wanted.push_back(describe_channel(peer));
+  }
+  // One call for all of them: one after another, a ring of ranks would wait for itself.
+  std::vector<ChannelHandle> handles(wanted.size());
+  if (!wanted.empty()) {
+    check_hccl(HcclChannelAcquire(comm_, engine_, wanted.data(), wanted.size(), handles.data()), "HcclChannelAcquire");
+  }
+  for (std::size_t at = 0; at < wanted.size(); ++at) {
+    void* remote = nullptr;
+    Bytes bytes = 0;
+    check_hccl(HcclChannelGetHcclBuffer(comm_, handles[at], &remote, &bytes), "HcclChannelGetHcclBuffer");
+    const auto peer = static_cast<Rank>(wanted[at].remoteRank);
+    if (bytes != scratch_bytes_) {
+      throw InputError(fmt::format("HCCL_BUFFSIZE must be equal on all ranks, but rank {} has a buffer of {} bytes and rank {} of {}",
+                                   rank_, scratch_bytes_, peer, bytes));
+    }
+    channels_[peer] = {handles[at], channel_signals_, bytes, reinterpret_cast<std::uintptr_t>(remote)};
+  }
+  std::vector<program::Channel> found;
+  found.reserve(peers.size());
+  for (const Rank peer : peers) found.push_back(channels_.at(peer));
+  return found;
+}
+
+std::vector<ThreadHandle> Resources::acquire_threads(std::size_t count, std::uint32_t notifies) const {
+  std::vector<ThreadHandle> handles(count);
+  check_hccl(HcclThreadAcquire(comm_, engine_, count, notifies, handles.data()), "HcclThreadAcquire");
+  return handles;
+}
+
+std::vector<program::Thread> Resources::threads(std::span<const std::uint32_t> notifies) {
+  threads_.resize(std::max(threads_.size(), notifies.size()));
+  for (std::size_t lane = 0; lane < notifies.size(); ++lane) {
+    if (threads_[lane].notifies >= notifies[lane]) continue;
+    if (lane == 0 && engine_ == COMM_ENGINE_CPU_TS) continue;
+    // A thread that is outgrown cannot be returned, so leave room.
+    const std::uint32_t room = std::bit_ceil(std::max(notifies[lane], 4U));
+    // The 950 hands out the first threads of a pool and adds notifies; A2 and A3 make new ones.
+    const bool pooled = cluster_.product().chip == Chip::ascend950;
+    threads_[lane] = {acquire_threads(pooled ? lane + 1 : 1, room).back(), room};
+  }
+  std::vector<program::Thread> found(threads_.begin(), threads_.begin() + std::ssize(notifies));
+  if (engine_ == COMM_ENGINE_CPU_TS) found.front().notifies = notifies.front();
+  return found;
+}
+
+}  // namespace plait::npu

@@ -1,0 +1,46 @@
+// The threads and channels that a communicator has lent us. They are acquired on first need, since
+// a device's notifies are few and shared, and go back only with the communicator.
+#pragma once
+
+#include <hccl/hccl_res.h>
+
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "backend_npu/kernel/program.hpp"
+#include "plait/link.hpp"
+#include "core/topology/cluster.hpp"
+
+namespace plait::npu {
+
+class Resources {
+ public:
+  /// Every channel gets `channel_signals` notifies, a number that cannot grow later.
+  Resources(HcclComm comm, Rank rank, Cluster cluster, Engine engine, int channel_signals);
+
+  std::uint64_t scratch() const { return scratch_; }
+  Bytes scratch_bytes() const { return scratch_bytes_; }
+
+  /// Blocks until each peer that is new to us asks for us too.
+  std::vector<program::Channel> channels(std::span<const Rank> peers);
+  /// A thread for each lane, with at least that many notifies. On the host, the caller's stream
+  /// takes the place of the first.
+  std::vector<program::Thread> threads(std::span<const std::uint32_t> notifies);
+
+ private:
+  HcclChannelDesc describe_channel(Rank peer) const;
+  std::vector<ThreadHandle> acquire_threads(std::size_t count, std::uint32_t notifies) const;
+
+  HcclComm comm_;
+  Rank rank_;
+  Cluster cluster_;
+  CommEngine engine_;
+  std::uint32_t channel_signals_;
+  std::uint64_t scratch_ = 0;
+  Bytes scratch_bytes_ = 0;
+  std::unordered_map<Rank, program::Channel> channels_;
+  std::vector<program::Thread> threads_;
+};
+
+}  // namespace plait::npu

@@ -1,0 +1,98 @@
+#include "backend_npu/settings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <initializer_list>
+#include <limits>
+
+#include "plait/error.hpp"
+
+namespace plait::npu {
+namespace {
+
+// HCCL documents 0 as no limit, but its host primitives take 0 for their default.
+constexpr std::uint32_t longest_timeout = std::numeric_limits<std::int32_t>::max();
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+template <class Value>
+std::optional<Value> one_of(const char* name, std::initializer_list<std::pair<std::string_view, Value>> words) {
+  std::string given = variable(name);
+  if (given.empty()) return std::nullopt;
+  std::ranges::transform(given, given.begin(), [](unsigned char c) { return std::tolower(c); });
+  std::string known;
+  for (const auto& [word, value] : words) {
+    if (word == given) return value;
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", word);
+  }
+  throw InputError(fmt::format("{} is '{}', but must be one of {}", name, variable(name), known));
+}
+
+std::optional<std::uint32_t> timeout_variable() {
+  const std::string text = variable("HCCL_EXEC_TIMEOUT");
+  if (text.empty()) return std::nullopt;
+  double seconds = -1;
+  const char* end = text.data() + text.size();
+  const bool whole = std::from_chars(text.data(), end, seconds, std::chars_format::fixed).ptr == end;
+  if (whole && seconds >= 0 && seconds <= longest_timeout) return static_cast<std::uint32_t>(std::ceil(seconds));
+  throw InputError(fmt::format("HCCL_EXEC_TIMEOUT is '{}', but must be 0 to {} seconds", text, longest_timeout));
+}
+
+}  // namespace
+
+std::string_view name(Mode mode) {
+  if (mode == Mode::automatic) return "auto";
+  return mode == Mode::plait ? "plait" : "vendor";
+}
+
+Overrides overrides_of(const HcclCommConfig* config) {
+  if (config == nullptr) return {};
+  struct {
+    std::size_t size;
+    std::uint32_t magic;
+    std::uint32_t version;
+  } stamp{};
+  std::memcpy(&stamp, config, sizeof stamp);
+
+  Overrides overrides;
+  if (stamp.size >= offsetof(HcclCommConfig, hcclCommName) && config->hcclDeterministic <= 2) {
+    overrides.determinism = static_cast<Determinism>(config->hcclDeterministic);
+  }
+  if (stamp.version >= 8 && stamp.size >= offsetof(HcclCommConfig, hcclRetryEnable)) {
+    if (config->hcclExecTimeOut >= 0) overrides.timeout = config->hcclExecTimeOut;
+    overrides.algo.assign(config->hcclAlgo, strnlen(config->hcclAlgo, sizeof config->hcclAlgo));
+  }
+  return overrides;
+}
+
+Settings read_settings(const Overrides& overrides, bool on_virtual_cann) {
+  Settings settings;
+  settings.mode = one_of<Mode>("PLAIT_MODE", {{"plait", Mode::plait}, {"vendor", Mode::vendor}, {"auto", Mode::automatic}})
+                      .value_or(on_virtual_cann ? Mode::plait : Mode::automatic);
+  settings.own_send_recv = one_of<bool>("PLAIT_SEND_RECV", {{"vendor", false}, {"plait", true}}).value_or(false);
+  settings.check_calls = one_of<bool>("PLAIT_CHECK_CALLS", {{"0", false}, {"1", true}}).value_or(false);
+  settings.engine = one_of<Engine>("PLAIT_ENGINE", {{"host_ts", Engine::host_ts}, {"aicpu", Engine::aicpu}});
+  if (std::string named = variable("PLAIT_ALGO"); !named.empty()) settings.algorithm = std::move(named);
+
+  settings.determinism = one_of<Determinism>("HCCL_DETERMINISTIC", {{"false", Determinism::none}, {"true", Determinism::repeatable}, {"strict", Determinism::strict}});
+  if (overrides.determinism) settings.determinism = overrides.determinism;
+  settings.timeout = overrides.timeout.value_or(timeout_variable().value_or(settings.timeout));
+  if (settings.timeout == 0) settings.timeout = longest_timeout;
+  settings.hccl_algo = overrides.algo.empty() ? variable("HCCL_ALGO") : overrides.algo;
+
+  settings.topology = variable("PLAIT_TOPOLOGY");
+  settings.tuning_file = variable("PLAIT_TUNING_FILE");
+  settings.plugins = variable("PLAIT_PLUGINS");
+  return settings;
+}
+
+}  // namespace plait::npu

@@ -1,0 +1,51 @@
+// What the environment and HcclCommConfig say about one communicator.
+#pragma once
+
+#include <hccl/hccl_types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "plait/types.hpp"
+
+namespace plait::npu {
+
+enum class Mode : std::uint8_t { plait, vendor, automatic };
+
+std::string_view name(Mode mode);
+
+/// The fields of HcclCommConfig that bear on our operators and that no query gives back.
+struct Overrides {
+  std::optional<Determinism> determinism;
+  std::optional<std::uint32_t> timeout;
+  std::string algo;
+};
+
+/// Reads no field that the caller's version of the structure lacks.
+Overrides overrides_of(const HcclCommConfig* config);
+
+struct Settings {
+  Mode mode = Mode::automatic;
+  /// Whether Send and Recv may run on our algorithms, which cannot serve a group of calls.
+  bool own_send_recv = false;
+  bool check_calls = false;
+  /// `auto`, or the name of the one algorithm to use wherever it can run.
+  std::string algorithm = "auto";
+  /// By default, the product's.
+  std::optional<Engine> engine;
+  /// If unset, HcclSetConfig decides.
+  std::optional<Determinism> determinism;
+  /// For each wait, in seconds.
+  std::uint32_t timeout = 1836;
+  std::string hccl_algo;
+  std::string topology;
+  std::string tuning_file;
+  std::string plugins;
+};
+
+/// Throws InputError, naming the variable, for a bad value.
+Settings read_settings(const Overrides& overrides, bool on_virtual_cann);
+
+}  // namespace plait::npu
