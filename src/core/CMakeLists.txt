@@ -1,1 +1,1 @@
-plait_add_subdirectories(base text trace topology fabric verify algorithms planner)
+plait_add_subdirectories(base text trace topology fabric verify algorithms plugin planner)

@@ -2,20 +2,14 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 
 #include "core/fabric/schedule.hpp"
-#include "plait/collective.hpp"
+#include "plait/algorithm.hpp"
 
 namespace plait::verify {
 
-/// All that the checks know of a communicator.
-struct Hardware {
-  int ranks = 0;
-  std::function<Link(Rank, Rank)> link;
-  Limits limits{};
-};
+using plait::Hardware;
 
 enum class Depth : std::uint8_t {
   /// Walks only the ends of a long repeat whose peers stay the same, and checks the rest by the
