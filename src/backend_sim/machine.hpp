@@ -11,6 +11,7 @@
 
 #include "core/fabric/device_task.hpp"
 #include "core/topology/cluster.hpp"
+#include "core/verify/race_checker.hpp"
 
 namespace plait::sim {
 
@@ -20,6 +21,9 @@ struct Folding;
 /// Whatever the submitter of a task wants to know it by.
 using Tag = std::uint32_t;
 inline constexpr Tag no_tag = ~Tag{0};
+
+/// The destination and source of a task that only takes time, on a machine that is not strict.
+inline constexpr RegionId no_region{~std::uint32_t{0}};
 
 /// A queue that cannot go on.
 struct Stall {
@@ -60,6 +64,7 @@ struct FinishedTask {
 struct MachineOptions {
   /// Checks for races, lost signals and ranges out of bounds, which fail the queue.
   bool strict = false;
+  verify::Names names{};
   /// Has SimGrid share every resource, even those that do not limit any flow.
   bool exact = false;
   std::function<void(const FinishedTask&)> on_task{};
@@ -74,6 +79,9 @@ struct Submission {
   DeviceTask task;
   Seconds issued = 0;
   Tag tag = no_tag;
+  /// For the race checker: see verify::Step.
+  std::uint64_t number = 0;
+  bool commutes = false;
 };
 
 /// Tasks that are made only as their queue reaches them.
@@ -102,12 +110,13 @@ class Machine {
   RegionId add_scratch(Rank device, Bytes size);
   void remove_region(RegionId region);
   QueueId add_queue(Rank device);
-  /// Clears it. Its id may be given out again.
+  /// Clears it. Unless the machine is strict, its id may be given out again.
   void remove_queue(QueueId queue);
 
   /// Appends a task, which pays the engine's device costs and starts no earlier than `issued`.
-  void submit(QueueId queue, const DeviceTask& task, Engine engine, Seconds issued,
-              Tag tag = no_tag);
+  void submit(QueueId queue, const Submission& submission, Engine engine);
+  /// The same, numbering tasks in the order of these calls.
+  void submit(QueueId queue, const DeviceTask& task, Engine engine, Seconds issued);
   /// Appends all the tasks of a source, which must outlive them.
   void submit(QueueId queue, TaskSource& source, Engine engine);
   /// Appends a call that takes no time: an event, a host function or the end of a collective. It
@@ -117,7 +126,7 @@ class Machine {
   void at(Seconds time, std::function<void()> call);
   /// Stops a queue before its next task, or lets it go on.
   void hold(QueueId queue, bool held);
-  /// Drops what a queue has not finished, and forgets its failure.
+  /// Drops what a queue has not finished, and forgets its hold and its failure.
   void clear(QueueId queue);
   /// Lowers a flag without waiting for it.
   void reset(NotifyId notify);
@@ -125,6 +134,9 @@ class Machine {
   /// Advances the clock until `done`, which is asked after each instant, or until nothing can move.
   void run(const std::function<bool()>& done = {});
   Seconds now() const;
+  /// Moves the clock, even backwards, once nothing can move. Flags and stalls stay as they are, and
+  /// what follows does not depend on what ran before.
+  void set_clock(Seconds time);
 
   /// Nothing is left in the queue. What it has posted may still be under way.
   bool idle(QueueId queue) const;
@@ -134,8 +146,11 @@ class Machine {
   /// In the order in which they happened.
   const std::vector<Failure>& failures() const;
 
-  /// What a wire has carried, and how long that takes at its full bandwidth.
-  double bytes_carried(WireId wire) const;
+  /// Null unless strict. The machine feeds it every task, and tells it of removed regions and
+  /// queues. The caller adds the edges that only it knows, such as events.
+  verify::RaceChecker* checker();
+
+  /// How long the bytes that a wire has carried take at its full bandwidth.
   Seconds busy_time(WireId wire) const;
 
  private:

@@ -1,0 +1,104 @@
+// The simulated clock, and the events that lie ahead of it.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <queue>
+#include <tuple>
+#include <vector>
+
+#include "backend_sim/flat_map.hpp"
+#include "backend_sim/pool.hpp"
+#include "plait/types.hpp"
+
+namespace plait::sim {
+
+/// Collectives put thousands of events on the same instant, so the heap orders batches of them.
+/// Events of one instant keep the order in which they were added.
+template <class Event>
+class Agenda {
+ public:
+  Seconds now() const { return now_; }
+  bool is_due(Seconds time) const { return time <= horizon_; }
+
+  /// Sets the clock to any time, which events that are due move to. No later event may matter.
+  void restart(Seconds time) {
+    ahead_ = {};
+    batches_ = {};
+    open_ = {};
+    set_now(time);
+  }
+
+  void add(Seconds time, const Event& event) {
+    if (is_due(time)) return due_.push_back(event);
+    Open& open = open_for(time);
+    if (open.time != time) {
+      open = {time, batches_.take()};
+      ahead_.emplace(time, ++batches_opened_, open.batch);
+    }
+    batches_[open.batch].push_back(event);
+  }
+
+  bool has_due() const { return taken_ < due_.size(); }
+  Event take_due() {
+    const Event event = due_[taken_++];
+    // With free tasks, a whole job can run within one instant.
+    if (taken_ == due_.size() || (taken_ >= 4096 && taken_ * 2 >= due_.size())) {
+      due_.erase(due_.begin(), due_.begin() + static_cast<std::ptrdiff_t>(taken_));
+      taken_ = 0;
+    }
+    return event;
+  }
+
+  /// Moves the clock to the next event that `matters`, if there is one.
+  template <class Matters>
+  bool advance(Matters&& matters) {
+    while (!ahead_.empty()) {
+      const auto [time, order, batch] = ahead_.top();
+      if (has_due() && !is_due(time)) break;
+      std::vector<Event>& events = batches_[batch];
+      if (!has_due() && std::ranges::any_of(events, matters)) set_now(time);
+      if (is_due(time)) due_.insert(due_.end(), events.begin(), events.end());
+      Open& open = open_for(time);
+      if (open.batch == batch) open = {};
+      // A big batch gives its memory back, or in time every batch would hold as much.
+      if (events.capacity() > 64) events = std::vector<Event>();
+      events.clear();
+      batches_.release(batch);
+      ahead_.pop();
+    }
+    return has_due();
+  }
+
+ private:
+  /// Times that differ by no more than this, relatively, are one instant.
+  static constexpr double rounding = 1e-13;
+
+  struct Open {
+    Seconds time = -1;
+    std::uint32_t batch = nobody;
+  };
+  using Entry = std::tuple<Seconds, std::uint64_t, std::uint32_t>;
+
+  void set_now(Seconds time) {
+    now_ = time;
+    horizon_ = time * (1 + rounding);
+  }
+  Open& open_for(Seconds time) {
+    return open_[scramble(std::bit_cast<std::uint64_t>(time)) % open_.size()];
+  }
+
+  Seconds now_ = 0;
+  Seconds horizon_ = 0;
+  std::vector<Event> due_;
+  std::size_t taken_ = 0;
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> ahead_;
+  Pool<std::vector<Event>> batches_;
+  std::uint64_t batches_opened_ = 0;
+  /// Recent batches, by a hash of their time.
+  std::array<Open, 256> open_{};
+};
+
+}  // namespace plait::sim

@@ -1,0 +1,39 @@
+// Which ranks of a job are simulated, and what each of them runs.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "backend_sim/folding.hpp"
+#include "backend_sim/job.hpp"
+#include "backend_sim/program.hpp"
+
+namespace plait::sim {
+
+/// A channel between two ranks of a team.
+struct Channel {
+  Rank from = 0;
+  Rank to = 0;
+};
+
+struct Role {
+  Rank rank = 0;
+  Program program;
+  /// If folded: for each peer, the equivalent channel that ends at a simulated rank.
+  std::unordered_map<Rank, Channel> mirrors{};
+};
+
+struct Cast {
+  std::vector<Role> roles;
+  /// Null if every rank is simulated.
+  std::shared_ptr<const Folding> folding{};
+};
+
+/// Records, checks and compiles every rank's schedule.
+Cast cast_every_rank(const Job& job, bool keep_operands);
+
+/// Throws JobFailure if the job has been cancelled.
+void check_cancel(const Job& job);
+
+}  // namespace plait::sim

@@ -1,0 +1,238 @@
+#include "backend_sim/job.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "backend_sim/cast.hpp"
+#include "backend_sim/flat_map.hpp"
+#include "backend_sim/sim_fabric.hpp"
+#include "plait/error.hpp"
+
+namespace plait::sim {
+namespace {
+
+constexpr std::size_t most_stalls_listed = 32;
+
+void check_job(const Job& job) {
+  const auto ranks = static_cast<std::size_t>(job.team.size());
+  if (job.iterations < 1) {
+    throw InputError(fmt::format("a job runs at least once, not {} times", job.iterations));
+  }
+  if (job.calls.ranks() != job.team.size()) {
+    throw InputError(fmt::format("a call of {} ranks on a team of {}", job.calls.ranks(), ranks));
+  }
+  if (!job.buffers.empty() && job.buffers.size() != ranks) {
+    throw InputError(
+        fmt::format("{} ranks need as many buffers, not {}", ranks, job.buffers.size()));
+  }
+  for (Rank rank = 0; rank < std::ssize(job.buffers); ++rank) {
+    const BufferSizes needed = buffer_sizes(job.calls(rank), rank);
+    const auto [input, output] = job.buffers[rank];
+    if (input.size() >= needed.input && output.size() >= needed.output) continue;
+    throw InputError(
+        fmt::format("rank {} needs {} bytes of input and {} of output, but has {} and {}", rank,
+                    needed.input, needed.output, input.size(), output.size()));
+  }
+}
+
+/// As "0-3,8".
+std::string list_ranks(std::vector<Rank> ranks) {
+  std::ranges::sort(ranks);
+  std::string text;
+  for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
+    while (last + 1 < ranks.size() && ranks[last + 1] <= ranks[last] + 1) ++last;
+    text += fmt::format("{}{}", text.empty() ? "" : ",", ranks[first]);
+    if (ranks[last] != ranks[first]) text += fmt::format("-{}", ranks[last]);
+  }
+  return text;
+}
+
+}  // namespace
+
+struct Simulation::State {
+  /// A task that an observer has yet to see.
+  struct Watched {
+    const Job* job = nullptr;
+    Rank rank = 0;
+    Task task;
+  };
+
+  State(Cluster on, MachineOptions options)
+      : cluster(on), machine(std::move(on), with_hooks(std::move(options))) {}
+
+  MachineOptions with_hooks(MachineOptions options);
+  void start(Job job, Cast cast, std::function<void()> done);
+  void finish(int communicator, const std::function<void()>& done);
+  void run();
+  [[noreturn]] void throw_failure() const;
+  Outcome outcome() const;
+
+  /// What the first job that knows a thing calls it.
+  template <class Name>
+  std::string name(Name&& ask) const {
+    for (const auto& [communicator, fabric] : fabrics) {
+      if (auto text = ask(*fabric)) return *text;
+    }
+    return "a job that has ended";
+  }
+
+  Cluster cluster;
+  Machine machine;
+  std::map<int, std::unique_ptr<SimFabric>> fabrics;
+  int next_communicator = 0;
+  int running = 0;
+  std::vector<const std::atomic<bool>*> cancel_flags;
+  FlatMap<Tag, Watched> watched;
+  Tag next_tag = 0;
+  Seconds last_end = 0;
+  std::uint64_t tasks = 0;
+};
+
+MachineOptions Simulation::State::with_hooks(MachineOptions options) {
+  options.names.task = [this](const verify::Step& step, const DeviceTask& /*task*/) {
+    return name([&](const SimFabric& fabric) { return fabric.name_task(step.queue, step.number); });
+  };
+  options.names.range = [this](Address address, Bytes length) {
+    return name([&](const SimFabric& fabric) { return fabric.name_range(address, length); });
+  };
+  options.on_task = [this, others = std::move(options.on_task)](const FinishedTask& finished) {
+    if (others) others(finished);
+    if (finished.tag == no_tag) return;
+    const Watched seen = *watched.find(finished.tag);
+    watched.erase(finished.tag);
+    seen.job->on_task({seen.rank, seen.task, finished.times, finished.tag, finished.cause});
+  };
+  return options;
+}
+
+void Simulation::State::start(Job job, Cast cast, std::function<void()> done) {
+  if (fabrics.size() == verify::Lowering::most_communicators) {
+    throw Unsupported(fmt::format("at most {} jobs can be simulated at once", fabrics.size()));
+  }
+  while (fabrics.contains(next_communicator)) {
+    next_communicator = (next_communicator + 1) % verify::Lowering::most_communicators;
+  }
+  const int communicator = next_communicator;
+  if (job.cancel != nullptr && std::ranges::count(cancel_flags, job.cancel) == 0) {
+    cancel_flags.push_back(job.cancel);
+  }
+  Tagger tagger;
+  if (job.on_task) {
+    tagger = [this, communicator](Rank rank, const Task& task) {
+      watched.try_emplace(next_tag, {&fabrics.at(communicator)->job(), rank, task});
+      return next_tag++;
+    };
+  }
+  auto fabric = std::make_unique<SimFabric>(
+      machine, std::move(job), std::move(cast), communicator, std::move(tagger),
+      [this, communicator, done = std::move(done)] { finish(communicator, done); });
+  fabrics.emplace(communicator, std::move(fabric));
+  ++running;
+}
+
+void Simulation::State::finish(int communicator, const std::function<void()>& done) {
+  --running;
+  last_end = machine.now();
+  tasks += fabrics.at(communicator)->tasks_simulated();
+  // A strict machine may yet have to name the job's tasks, and an observed one to report them.
+  if (machine.checker() == nullptr && !fabrics.at(communicator)->job().on_task &&
+      machine.failures().empty()) {
+    fabrics.erase(communicator);
+    next_communicator = (communicator + 1) % verify::Lowering::most_communicators;
+  }
+  if (done) done();
+}
+
+void Simulation::State::run() {
+  const auto cancelled = [this] {
+    return std::ranges::any_of(cancel_flags, [](const auto* flag) { return flag->load(); });
+  };
+  machine.run(cancel_flags.empty() ? std::function<bool()>() : cancelled);
+  if (cancelled()) throw JobFailure("the job was cancelled");
+  if (running > 0 || !machine.failures().empty()) throw_failure();
+  if (machine.checker() == nullptr) return;
+  if (const auto leftovers = machine.checker()->leftovers(); !leftovers.empty()) {
+    throw RuleViolation(leftovers.front());
+  }
+}
+
+void Simulation::State::throw_failure() const {
+  std::vector<Rank> unfinished;
+  for (const auto& [communicator, fabric] : fabrics) {
+    std::ranges::copy(fabric->unfinished_ranks(), std::back_inserter(unfinished));
+  }
+  if (!machine.failures().empty()) {
+    const Failure& first = machine.failures().front();
+    if (first.violation) throw RuleViolation(first.reason);
+    throw JobFailure(fmt::format("{}; ranks affected: {}", first.reason, list_ranks(unfinished)));
+  }
+
+  std::string text = fmt::format("deadlock at {:.3f} us: ranks {} cannot finish",
+                                 machine.now() * 1e6, list_ranks(unfinished));
+  std::vector<Stall> stalls = machine.stalls();
+  // A lane that waits for another lane only passes the blame on.
+  std::ranges::stable_partition(stalls, [](const Stall& at) { return at.task.peer != no_peer; });
+  for (std::size_t i = 0; i < std::min(stalls.size(), most_stalls_listed); ++i) {
+    text += "\n  stuck at " + name([&](const SimFabric& fabric) {
+              return fabric.name_present_task(stalls[i].queue);
+            });
+  }
+  if (stalls.size() > most_stalls_listed) {
+    text += fmt::format("\n  and {} more lanes", stalls.size() - most_stalls_listed);
+  }
+  throw JobFailure(text);
+}
+
+Outcome Simulation::State::outcome() const {
+  Outcome outcome{.time = last_end, .tasks = tasks};
+  outcome.wire_busy.resize(cluster.wires());
+  Seconds longest = 0;
+  WireId busiest = -1;
+  for (WireId wire = 0; wire < cluster.wires(); ++wire) {
+    outcome.wire_busy[wire] = machine.busy_time(wire);
+    // Of wires that are equal but for rounding, the first is named.
+    if (outcome.wire_busy[wire] <= longest * (1 + 1e-9)) continue;
+    longest = outcome.wire_busy[wire];
+    busiest = wire;
+  }
+  if (busiest >= 0) outcome.bottleneck = cluster.describe(busiest);
+  return outcome;
+}
+
+Simulation::Simulation(Cluster cluster, MachineOptions options)
+    : state_(std::make_unique<State>(std::move(cluster), std::move(options))) {}
+
+Simulation::~Simulation() = default;
+
+void Simulation::start(Job job, std::function<void()> done) {
+  check_job(job);
+  const bool keep_operands =
+      !job.buffers.empty() || job.on_task || state_->machine.checker() != nullptr;
+  Cast cast = cast_every_rank(job, keep_operands);
+  state_->start(std::move(job), std::move(cast), std::move(done));
+}
+
+void Simulation::after(Seconds delay, std::function<void()> call) {
+  state_->machine.at(now() + delay, std::move(call));
+}
+
+void Simulation::run() { state_->run(); }
+
+Seconds Simulation::now() const { return state_->machine.now(); }
+
+Outcome Simulation::outcome() const { return state_->outcome(); }
+
+Outcome run(const Job& job) {
+  Simulation simulation(job.team.cluster(), {.strict = !job.buffers.empty(), .exact = job.exact});
+  simulation.start(job);
+  simulation.run();
+  Outcome outcome = simulation.outcome();
+  outcome.time /= job.iterations;
+  for (Seconds& busy : outcome.wire_busy) busy /= job.iterations;
+  return outcome;
+}
+
+}  // namespace plait::sim

@@ -1,0 +1,4 @@
+plait_test(plait_sim_test
+  SOURCES job_test.cpp kernels_test.cpp machine_test.cpp solver_test.cpp
+  USES plait_kernels plait_planner plait_sim ${CMAKE_DL_LIBS}
+  LABELS quick)
