@@ -33,6 +33,8 @@ typedef struct PlaitCall {
   const HcclSendRecvItem* items;
   HcclComm comm;
   aclrtStream stream;
+  /* No argument: in an announcement, that reductions into one range may run in any order. */
+  bool unordered_reductions;
 } PlaitCall;
 
 /* These two bracket the channels and tasks of each call that libhccl.so runs itself; it never
