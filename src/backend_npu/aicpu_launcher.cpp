@@ -7,6 +7,7 @@
 #include <deque>
 #include <filesystem>
 #include <limits>
+#include <utility>
 
 #include "backend_npu/launcher.hpp"
 #include "backend_npu/owned.hpp"
@@ -27,11 +28,13 @@ fs::path find_descriptor() {
     std::error_code ignored;
     if (fs::exists(place / within_opp, ignored)) return fs::canonical(place / within_opp);
   }
-  throw Error(fmt::format("its package is not installed: there is no {}", (places.front() / within_opp).string()));
+  throw Error(fmt::format("its package is not installed: there is no {}",
+                          (places.front() / within_opp).string()));
 }
 
 Owned load_binary() {
-  for (const char* name : {"HcclThreadExportToCommEngine", "HcclEngineCtxCopy", "HcclEngineCtxDestroy"}) {
+  for (const char* name :
+       {"HcclThreadExportToCommEngine", "HcclEngineCtxCopy", "HcclEngineCtxDestroy"}) {
     if (hcomm_symbol(name) == nullptr) throw Error(fmt::format("this CANN lacks {}", name));
   }
   aclrtBinaryLoadOption option{};
@@ -39,7 +42,8 @@ Owned load_binary() {
   option.value.cpuKernelMode = 0;
   aclrtBinaryLoadOptions options{&option, 1};
   aclrtBinHandle binary = nullptr;
-  check_acl(aclrtBinaryLoadFromFile(find_descriptor().c_str(), &options, &binary), "aclrtBinaryLoadFromFile");
+  check_acl(aclrtBinaryLoadFromFile(find_descriptor().c_str(), &options, &binary),
+            "aclrtBinaryLoadFromFile");
   return {binary, aclrtBinaryUnLoad};
 }
 
@@ -55,7 +59,8 @@ struct Resident {
 class AicpuLauncher final : public Launcher {
  public:
   explicit AicpuLauncher(LaunchTarget target) : target_(std::move(target)), binary_(load_binary()) {
-    check_acl(aclrtBinaryGetFunction(binary_.get(), "PlaitRunProgram", &function_), "aclrtBinaryGetFunction");
+    check_acl(aclrtBinaryGetFunction(binary_.get(), "PlaitRunProgram", &function_),
+              "aclrtBinaryGetFunction");
   }
 
   std::unique_ptr<Executable> load(Program program) override;
@@ -65,7 +70,8 @@ class AicpuLauncher final : public Launcher {
   void collect(aclrtStream stream) override {
     while (!draining_.empty() && has_passed(draining_.front().event)) {
       for (const std::string& tag : draining_.front().tags) {
-        check_hccl(HcclEngineCtxDestroy(target_.comm, tag.c_str(), COMM_ENGINE_AICPU_TS), "HcclEngineCtxDestroy");
+        check_hccl(HcclEngineCtxDestroy(target_.comm, tag.c_str(), COMM_ENGINE_AICPU_TS),
+                   "HcclEngineCtxDestroy");
       }
       draining_.pop_front();
     }
@@ -76,7 +82,8 @@ class AicpuLauncher final : public Launcher {
 
   void run(const Resident& resident, hccl::Bases bases, aclrtStream stream) const {
     ThreadHandle host = 0;
-    check_hccl(HcclThreadAcquireWithStream(target_.comm, COMM_ENGINE_CPU_TS, stream, 1, &host), "HcclThreadAcquireWithStream");
+    check_hccl(HcclThreadAcquireWithStream(target_.comm, COMM_ENGINE_CPU_TS, stream, 1, &host),
+               "HcclThreadAcquireWithStream");
     program::Launch launch{
         .magic = program::magic,
         .version = program::version,
@@ -90,9 +97,11 @@ class AicpuLauncher final : public Launcher {
     };
     target_.name.copy(launch.communicator, sizeof launch.communicator - 1);
 
-    check_hccl(HcommThreadNotifyRecordOnThread(host, resident.main, 0), "HcommThreadNotifyRecordOnThread");
+    check_hccl(HcommThreadNotifyRecordOnThread(host, resident.main, 0),
+               "HcommThreadNotifyRecordOnThread");
     launch_kernel(launch, stream);
-    check_hccl(HcommThreadNotifyWaitOnThread(host, 0, target_.timeout), "HcommThreadNotifyWaitOnThread");
+    check_hccl(HcommThreadNotifyWaitOnThread(host, 0, target_.timeout),
+               "HcommThreadNotifyWaitOnThread");
   }
 
  private:
@@ -110,7 +119,8 @@ class AicpuLauncher final : public Launcher {
 
   ThreadHandle exported(ThreadHandle thread, CommEngine engine) const {
     ThreadHandle handle = 0;
-    check_hccl(HcclThreadExportToCommEngine(target_.comm, 1, &thread, engine, &handle), "HcclThreadExportToCommEngine");
+    check_hccl(HcclThreadExportToCommEngine(target_.comm, 1, &thread, engine, &handle),
+               "HcclThreadExportToCommEngine");
     return handle;
   }
 
@@ -118,13 +128,16 @@ class AicpuLauncher final : public Launcher {
     aclrtArgsHandle arguments = nullptr;
     aclrtParamHandle parameter = nullptr;
     check_acl(aclrtKernelArgsInit(function_, &arguments), "aclrtKernelArgsInit");
-    check_acl(aclrtKernelArgsAppend(arguments, &launch, sizeof launch, &parameter), "aclrtKernelArgsAppend");
+    check_acl(aclrtKernelArgsAppend(arguments, &launch, sizeof launch, &parameter),
+              "aclrtKernelArgsAppend");
     check_acl(aclrtKernelArgsFinalize(arguments), "aclrtKernelArgsFinalize");
     aclrtLaunchKernelAttr limit{};
     limit.id = ACL_RT_LAUNCH_KERNEL_ATTR_TIMEOUT;
-    limit.value.timeout = std::min<std::uint32_t>(target_.timeout, std::numeric_limits<std::uint16_t>::max());
+    limit.value.timeout =
+        std::min<std::uint32_t>(target_.timeout, std::numeric_limits<std::uint16_t>::max());
     aclrtLaunchKernelCfg config{&limit, 1};
-    check_acl(aclrtLaunchKernelWithConfig(function_, 1, stream, &config, arguments, nullptr), "aclrtLaunchKernelWithConfig");
+    check_acl(aclrtLaunchKernelWithConfig(function_, 1, stream, &config, arguments, nullptr),
+              "aclrtLaunchKernelWithConfig");
   }
 
   LaunchTarget target_;
@@ -137,10 +150,13 @@ class AicpuLauncher final : public Launcher {
 
 class AicpuExecutable final : public Executable {
  public:
-  AicpuExecutable(AicpuLauncher& launcher, Resident resident) : launcher_(launcher), resident_(std::move(resident)) {}
+  AicpuExecutable(AicpuLauncher& launcher, Resident resident)
+      : launcher_(launcher), resident_(std::move(resident)) {}
   ~AicpuExecutable() override { launcher_.retire(std::move(resident_.tag)); }
 
-  void run(hccl::Bases bases, aclrtStream stream) override { launcher_.run(resident_, bases, stream); }
+  void run(hccl::Bases bases, aclrtStream stream) override {
+    launcher_.run(resident_, bases, stream);
+  }
 
  private:
   AicpuLauncher& launcher_;
@@ -152,15 +168,23 @@ std::unique_ptr<Executable> AicpuLauncher::load(Program program) {
                     .bytes = program.bytes().size(),
                     .main = exported(program.view().threads[0].handle, COMM_ENGINE_CPU_TS)};
   const char* tag = resident.tag.c_str();
-  check_hccl(HcclEngineCtxCreate(target_.comm, tag, COMM_ENGINE_AICPU_TS, resident.bytes, &resident.address), "HcclEngineCtxCreate");
-  check_hccl(HcclEngineCtxCopy(target_.comm, COMM_ENGINE_AICPU_TS, tag, program.bytes().data(), resident.bytes, 0), "HcclEngineCtxCopy");
+  check_hccl(HcclEngineCtxCreate(target_.comm, tag, COMM_ENGINE_AICPU_TS, resident.bytes,
+                                 &resident.address),
+             "HcclEngineCtxCreate");
+  check_hccl(HcclEngineCtxCopy(target_.comm, COMM_ENGINE_AICPU_TS, tag, program.bytes().data(),
+                               resident.bytes, 0),
+             "HcclEngineCtxCopy");
   return std::make_unique<AicpuExecutable>(*this, std::move(resident));
 }
 
 }  // namespace
 
 std::unique_ptr<Launcher> make_aicpu_launcher(LaunchTarget target) {
-  return std::make_unique<AicpuLauncher>(std::move(target));
+  try {
+    return std::make_unique<AicpuLauncher>(std::move(target));
+  } catch (const Error& error) {
+    throw Unsupported(fmt::format("the AICPU kernel does not load: {}", error.what()));
+  }
 }
 
 }  // namespace plait::npu

@@ -44,7 +44,7 @@ struct LaunchTarget {
 
 /// The host submits each task.
 std::unique_ptr<Launcher> make_host_launcher(LaunchTarget target);
-/// A kernel submits them. Throws Error, saying why, if the kernel cannot be loaded.
+/// A kernel submits them. Throws Unsupported, saying why, if the kernel cannot be loaded.
 std::unique_ptr<Launcher> make_aicpu_launcher(LaunchTarget target);
 
 }  // namespace plait::npu

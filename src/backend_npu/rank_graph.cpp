@@ -36,11 +36,22 @@ EndpointLoc locate(HcclComm comm, Rank rank, int ranks) {
 std::vector<int> instances_in_order(HcclComm comm, std::uint32_t layer, int ranks) {
   std::uint32_t* sizes = nullptr;
   std::uint32_t count = 0;
-  check_hccl(HcclRankGraphGetInstSizeListByLayer(comm, layer, &sizes, &count), "HcclRankGraphGetInstSizeListByLayer");
+  check_hccl(HcclRankGraphGetInstSizeListByLayer(comm, layer, &sizes, &count),
+             "HcclRankGraphGetInstSizeListByLayer");
   std::vector<int> instances;
-  for (std::uint32_t at = 0; at < count; ++at) instances.insert(instances.end(), sizes[at], static_cast<int>(at));
+  for (std::uint32_t at = 0; at < count; ++at)
+    instances.insert(instances.end(), sizes[at], static_cast<int>(at));
   instances.resize(ranks);
   return instances;
+}
+
+Cluster seated(const Product& product, const std::vector<Seat>& seats) {
+  try {
+    return {product, seats};
+  } catch (const InputError& error) {
+    throw Unsupported(
+        fmt::format("the rank graph does not fit {}: {}", product.name, error.what()));
+  }
 }
 
 bool same_layout(const Cluster& a, const Cluster& b) {
@@ -48,7 +59,8 @@ bool same_layout(const Cluster& a, const Cluster& b) {
   for (Rank rank = 0; rank < a.ranks(); ++rank) {
     const Place& here = a.place(rank);
     const Place& there = b.place(rank);
-    if (here.pod != there.pod || here.server != there.server || here.device != there.device) return false;
+    if (here.pod != there.pod || here.server != there.server || here.device != there.device)
+      return false;
   }
   return true;
 }
@@ -60,7 +72,8 @@ std::vector<CommLink> links_between(HcclComm comm, Rank from, Rank to) {
   for (const std::uint32_t layer : layers_of(comm)) {
     CommLink* links = nullptr;
     std::uint32_t count = 0;
-    check_hccl(HcclRankGraphGetLinks(comm, layer, from, to, &links, &count), "HcclRankGraphGetLinks");
+    check_hccl(HcclRankGraphGetLinks(comm, layer, from, to, &links, &count),
+               "HcclRankGraphGetLinks");
     found.insert(found.end(), links, links + count);
   }
   return found;
@@ -71,31 +84,36 @@ std::vector<Seat> discover_seats(HcclComm comm, int ranks) {
   const std::vector<std::uint32_t> layers = layers_of(comm);
   if (layers.empty()) throw Unsupported("the rank graph has no layers");
   const std::vector<int> servers = instances_in_order(comm, layers.front(), ranks);
-  const std::vector<int> pods = layers.size() > 1 ? instances_in_order(comm, layers[1], ranks) : servers;
+  const std::vector<int> pods =
+      layers.size() > 1 ? instances_in_order(comm, layers[1], ranks) : servers;
 
   std::vector<Seat> seats;
   seats.reserve(ranks);
   for (Rank rank = 0; rank < ranks; ++rank) {
     const auto where = locate(comm, rank, ranks).device;
-    seats.push_back({where.superPodIdx == not_given ? pods[rank] : static_cast<int>(where.superPodIdx),
-                     where.serverIdx == not_given ? servers[rank] : static_cast<int>(where.serverIdx),
-                     static_cast<int>(where.devPhyId)});
+    seats.push_back(
+        {where.superPodIdx == not_given ? pods[rank] : static_cast<int>(where.superPodIdx),
+         where.serverIdx == not_given ? servers[rank] : static_cast<int>(where.serverIdx),
+         static_cast<int>(where.devPhyId)});
   }
   return seats;
 }
 
-Cluster cluster_for(const std::vector<Seat>& seats, const std::string& soc_name, const std::string& topology) {
+Cluster cluster_for(const std::vector<Seat>& seats, const std::string& soc_name,
+                    const std::string& topology) {
   const int devices = std::ranges::max(seats, {}, &Seat::device).device + 1;
   const Product& installed = *product_for_soc(soc_name, devices);
-  if (topology.empty()) return {installed, seats};
+  if (topology.empty()) return seated(installed, seats);
 
-  const Cluster described = load_cluster(topology, topology.ends_with(".json") ? installed.name : "").healthy();
+  const Cluster described =
+      load_cluster(topology, topology.ends_with(".json") ? installed.name : "").healthy();
   const Product& product = described.product();
   if (product.chip != installed.chip && product.chip != Chip::ideal) {
-    throw InputError(fmt::format("PLAIT_TOPOLOGY describes {}, but this NPU is an {}", product.name, soc_name));
+    throw InputError(
+        fmt::format("PLAIT_TOPOLOGY describes {}, but this NPU is an {}", product.name, soc_name));
   }
   // Only a communicator of the whole cluster can be matched to the file's switches.
-  const Cluster discovered(product, seats);
+  const Cluster discovered = seated(product, seats);
   return same_layout(described, discovered) ? described : discovered;
 }
 

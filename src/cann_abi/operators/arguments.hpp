@@ -37,6 +37,12 @@ Op op_of(const PlaitCall& call);
 /// As "HcclAllReduce".
 std::string_view function_name(const PlaitCall& call);
 
+/// The number of entries in each of the call's arrays of counts and displacements.
+inline std::size_t array_length(const PlaitCall& call, int ranks) {
+  const auto size = static_cast<std::size_t>(ranks);
+  return call.op == HCCL_CMD_ALLTOALLVC ? size * size : size;
+}
+
 /// A count of 0 succeeds before anything is checked, the communicator included.
 bool has_no_count(const PlaitCall& call);
 /// Throws Failure if the communicator or the stream is null.

@@ -1,0 +1,97 @@
+// What libhccl.so exports besides the 14 operators of cann_abi. The communicator calls are
+// libhcomm.so's; we only watch them go by.
+#include "backend_npu/group.hpp"
+#include "backend_npu/registry.hpp"
+#include "backend_npu/toolkit.hpp"
+
+using plait::npu::Group;
+using plait::npu::guarded;
+using plait::npu::Toolkit;
+
+namespace {
+
+template <auto Ours, class... Args>
+HcclResult call_hcomm(const char* name, Args... args) {
+  void* const theirs = plait::npu::hcomm_symbol(name);
+  if (theirs == nullptr) throw plait::Unsupported("this CANN's libhcomm.so lacks the call");
+  return reinterpret_cast<decltype(Ours)>(theirs)(args...);
+}
+
+/// Calls libhcomm.so to make `*made`, and keeps what `config` says about our operators.
+template <auto Ours, class... Args>
+HcclResult create(const char* name, const HcclCommConfig* config, const HcclComm* made,
+                  Args... args) {
+  return guarded(name, [&] {
+    const HcclResult result = call_hcomm<Ours>(name, args...);
+    if (result != HCCL_SUCCESS || made == nullptr || Toolkit::get().obstacle()) return result;
+    if (Group::current().is_open()) {
+      Group::current().defer_adoption(made, plait::npu::overrides_of(config));
+    } else if (!Toolkit::get().in_group()) {
+      plait::npu::adopt(*made, plait::npu::overrides_of(config));
+    }
+    return result;
+  });
+}
+
+}  // namespace
+
+HcclResult plait::hccl::submit(const PlaitCall& call) noexcept {
+  return guarded(function_name(call), [&] {
+    if (has_no_count(call)) return HCCL_SUCCESS;
+    check_handles(call);
+    const Toolkit& toolkit = Toolkit::get();
+    if (toolkit.obstacle() || Toolkit::forwarding()) return toolkit.forward(call);
+    // The vendor's library puts a Send or Recv off itself.
+    if (Group::current().is_open() && op_of(call) != Op::sendrecv) {
+      Group::current().defer(call);
+      return HCCL_SUCCESS;
+    }
+    return npu::communicator_of(call.comm).submit(call);
+  });
+}
+
+/// As "0.1.0". Its presence tells Plait's libhccl.so from the vendor's.
+extern "C" const char* PlaitGetVersion() { return PLAIT_VERSION_TEXT; }
+
+HcclResult HcclBarrier(HcclComm comm, aclrtStream stream) {
+  return plait::hccl::submit({.op = HCCL_CMD_BARRIER, .comm = comm, .stream = stream});
+}
+
+HcclResult HcclCommInitRootInfoConfig(uint32_t nRanks, const HcclRootInfo* rootInfo, uint32_t rank,
+                                      const HcclCommConfig* config, HcclComm* comm) {
+  return create<HcclCommInitRootInfoConfig>(__func__, config, comm, nRanks, rootInfo, rank, config,
+                                            comm);
+}
+
+HcclResult HcclCommInitClusterInfoConfig(const char* clusterInfo, uint32_t rank,
+                                         HcclCommConfig* config, HcclComm* comm) {
+  return create<HcclCommInitClusterInfoConfig>(__func__, config, comm, clusterInfo, rank, config,
+                                               comm);
+}
+
+HcclResult HcclCreateSubCommConfig(HcclComm* comm, uint32_t rankNum, uint32_t* rankIds,
+                                   uint64_t subCommId, uint32_t subCommRankId,
+                                   HcclCommConfig* config, HcclComm* subComm) {
+  const bool is_member = rankIds != nullptr;
+  return create<HcclCreateSubCommConfig>(__func__, config, is_member ? subComm : nullptr, comm,
+                                         rankNum, rankIds, subCommId, subCommRankId, config,
+                                         subComm);
+}
+
+HcclResult HcclCommDestroy(HcclComm comm) {
+  const auto destroy = [comm] { return call_hcomm<HcclCommDestroy>("HcclCommDestroy", comm); };
+  return guarded(__func__, [&] { return plait::npu::release(comm, destroy); });
+}
+
+HcclResult HcclGroupStart() {
+  return guarded(__func__, [] {
+    const HcclResult result = call_hcomm<HcclGroupStart>("HcclGroupStart");
+    if (result == HCCL_SUCCESS) Group::current().start();
+    return result;
+  });
+}
+
+HcclResult HcclGroupEnd() {
+  return guarded(__func__,
+                 [] { return Group::current().end(call_hcomm<HcclGroupEnd>("HcclGroupEnd")); });
+}

@@ -1,0 +1,94 @@
+#include "backend_npu/group.hpp"
+
+#include <algorithm>
+#include <future>
+#include <map>
+
+#include "backend_npu/registry.hpp"
+
+namespace plait::npu {
+namespace {
+
+using Chain = std::vector<const Group::Deferred*>;
+
+/// Calls that share a communicator or a stream keep their order, and the rest may pass each other.
+std::map<std::size_t, Chain> chains_of(const std::deque<Group::Deferred>& calls) {
+  std::map<const void*, std::size_t> chain_of;
+  for (std::size_t at = 0; at < calls.size(); ++at) {
+    const std::size_t kept = chain_of.try_emplace(calls[at].call.comm, at).first->second;
+    const std::size_t merged = chain_of.try_emplace(calls[at].call.stream, kept).first->second;
+    for (auto& [handle, chain] : chain_of) chain = chain == merged ? kept : chain;
+  }
+  std::map<std::size_t, Chain> chains;
+  for (const Group::Deferred& deferred : calls)
+    chains[chain_of[deferred.call.comm]].push_back(&deferred);
+  return chains;
+}
+
+HcclResult submit_chain(const Chain& chain) {
+  return guarded("HcclGroupEnd", [&] {
+    for (const Group::Deferred* deferred : chain) {
+      check_acl(aclrtSetCurrentContext(deferred->context), "aclrtSetCurrentContext");
+      const HcclResult result = communicator_of(deferred->call.comm).submit(deferred->call);
+      if (result != HCCL_SUCCESS) return result;
+    }
+    return HCCL_SUCCESS;
+  });
+}
+
+HcclResult submit_all(const std::deque<Group::Deferred>& calls) {
+  const std::map<std::size_t, Chain> chains = chains_of(calls);
+  std::vector<std::future<HcclResult>> others;
+  for (auto chain = std::next(chains.begin()); chain != chains.end(); ++chain) {
+    others.push_back(std::async(std::launch::async, submit_chain, std::cref(chain->second)));
+  }
+  aclrtContext callers = nullptr;
+  check_acl(aclrtGetCurrentContext(&callers), "aclrtGetCurrentContext");
+  HcclResult result = submit_chain(chains.begin()->second);
+  check_acl(aclrtSetCurrentContext(callers), "aclrtSetCurrentContext");
+  for (auto& other : others) {
+    const HcclResult theirs = other.get();
+    if (result == HCCL_SUCCESS) result = theirs;
+  }
+  return result;
+}
+
+}  // namespace
+
+Group& Group::current() {
+  thread_local Group group;
+  return group;
+}
+
+void Group::defer(const PlaitCall& call) {
+  communicator_of(call.comm).check(call);
+  std::uint32_t ranks = 0;
+  aclrtContext context = nullptr;
+  check_hccl(HcclGetRankSize(call.comm, &ranks), "HcclGetRankSize");
+  check_acl(aclrtGetCurrentContext(&context), "aclrtGetCurrentContext");
+
+  Deferred& deferred = calls_.emplace_back(Deferred{call, context});
+  PlaitCall& copy = deferred.call;
+  const std::size_t length = hccl::array_length(call, static_cast<int>(ranks));
+  for (const auto** array :
+       {&copy.send_counts, &copy.send_displs, &copy.recv_counts, &copy.recv_displs}) {
+    if (*array != nullptr) *array = deferred.arrays.emplace_back(*array, *array + length).data();
+  }
+  deferred.items.assign(call.items, call.items + call.item_count);
+  copy.items = deferred.items.data();
+}
+
+void Group::defer_adoption(const HcclComm* comm, Overrides overrides) {
+  adoptions_.emplace_back(comm, std::move(overrides));
+}
+
+HcclResult Group::end(HcclResult so_far) {
+  if (depth_ == 0 || --depth_ > 0) return so_far;
+  const auto calls = std::exchange(calls_, {});
+  const auto adoptions = std::exchange(adoptions_, {});
+  if (so_far != HCCL_SUCCESS) return so_far;
+  for (const auto& [comm, overrides] : adoptions) adopt(*comm, overrides);
+  return calls.empty() ? HCCL_SUCCESS : submit_all(calls);
+}
+
+}  // namespace plait::npu

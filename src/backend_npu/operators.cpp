@@ -1,0 +1,190 @@
+#include "backend_npu/operators.hpp"
+
+#include <algorithm>
+
+#include "backend_npu/host_reducer.hpp"
+#include "backend_npu/rank_graph.hpp"
+#include "backend_npu/toolkit.hpp"
+#include "core/base/log.hpp"
+#include "core/fabric/call.hpp"
+#include "core/fabric/strand.hpp"
+#include "core/plugin/plugins.hpp"
+#include "core/text/file.hpp"
+
+namespace plait::npu {
+namespace {
+
+hccl::Caller caller_in(const Cluster& cluster, Rank rank) {
+  std::vector<int> sizes(cluster.servers());
+  for (Rank member = 0; member < cluster.ranks(); ++member) ++sizes[cluster.place(member).server];
+  return {rank, cluster.ranks(), cluster.product().chip, cluster.servers(),
+          std::ranges::count(sizes, sizes.front()) == std::ssize(sizes)};
+}
+
+Engine engine_for(const Product& product, std::optional<Engine> wanted) {
+  if (wanted == Engine::host_ts && product.chip == Chip::ascend950) {
+    throw InputError(
+        "PLAIT_ENGINE is host_ts, but on the Ascend 950 the host cannot issue transfers");
+  }
+  return wanted.value_or(product.plait_engine == Engine::aicpu ? Engine::aicpu : Engine::host_ts);
+}
+
+bool overflows_to_infinity() {
+  aclrtFloatOverflowMode mode{};
+  check_acl(aclrtGetDeviceSatMode(&mode), "aclrtGetDeviceSatMode");
+  return mode == ACL_RT_OVERFLOW_MODE_INFNAN;
+}
+
+/// Covers the figures too, wherever each rank's file lies.
+std::string describe_hardware(const Cluster& cluster, const std::string& topology) {
+  std::string text;
+  for (Rank rank = 0; rank < cluster.ranks(); ++rank) {
+    const Place& place = cluster.place(rank);
+    text += fmt::format("{} {} {} {},", place.pod, place.server, place.device, place.leaf);
+  }
+  if (std::error_code ignored; std::filesystem::is_regular_file(topology, ignored))
+    text += text::read_bytes(topology);
+  return fmt::format("{} {}", cluster.product().name, fingerprint(text));
+}
+
+/// A plugin may use any signal, so it gets what half of the device's notifies allow.
+int signals_for(const Cluster& cluster, bool has_plugins) {
+  if (!has_plugins) return Strand::channel_signals;
+  const int affordable = cluster.product().limits.signals / 2 / cluster.ranks();
+  return std::clamp<int>(affordable, Strand::channel_signals, signals_per_channel);
+}
+
+std::string describe_call(const PlaitCall& call, const Call& lowered, Rank rank) {
+  const BufferSizes sizes = buffer_sizes(lowered, rank);
+  Bytes bytes = std::max(sizes.input, sizes.output);
+  if (is_point_to_point(lowered.op)) {
+    bytes = 0;
+    for (const Parcel& parcel : lowered.parcels) bytes += parcel.slice.length;
+  }
+  return fmt::format("rank {}: {} of {} bytes", rank, hccl::function_name(call), bytes);
+}
+
+}  // namespace
+
+Operators::Operators(HcclComm comm, Rank rank, int ranks, Settings settings)
+    : settings_(std::move(settings)),
+      cluster_(
+          cluster_for(discover_seats(comm, ranks), Toolkit::get().soc_name(), settings_.topology)),
+      caller_(caller_in(cluster_, rank)),
+      engine_(engine_for(cluster_.product(), settings_.engine)),
+      roce_reduces_(overflows_to_infinity()),
+      options_{.hccl_algo = settings_.hccl_algo, .tuning_file = settings_.tuning_file} {
+  if (!settings_.tuning_file.empty())
+    options_.tuning_table = text::read_file(settings_.tuning_file);
+  Plugins plugins = load_plugins(plugin_paths(settings_.plugins.c_str()));
+  options_.extra = std::move(plugins.algorithms);
+  resources_.emplace(comm, rank, cluster_, engine_, signals_for(cluster_, !options_.extra.empty()));
+  const Team& team = planner(determinism()).team();
+
+  facts_ = {{"the hardware", describe_hardware(cluster_, settings_.topology)},
+            {"the engine", std::string(name(engine_))},
+            {"the HCCL buffer's size", std::to_string(resources_->scratch_bytes())},
+            {"HCCL_DETERMINISTIC", std::string(name(team.determinism()))},
+            {"the overflow mode", roce_reduces_ ? "INF/NaN" : "saturation"},
+            {"PLAIT_TUNING_FILE's content", fingerprint(options_.tuning_table)},
+            {"PLAIT_PLUGINS' content", fmt::format("{}", plugins.digest)}};
+
+  LaunchTarget target{comm, std::string(COMM_NAME_MAX_LENGTH, '\0'), caller_.chip,
+                      settings_.timeout};
+  check_hccl(HcclGetCommName(comm, target.name.data()), "HcclGetCommName");
+  target.name.resize(std::min(target.name.find('\0'), target.name.size()));
+  launcher_ = engine_ == Engine::aicpu ? make_aicpu_launcher(target) : make_host_launcher(target);
+}
+
+Determinism Operators::determinism() const {
+  if (settings_.determinism) return *settings_.determinism;
+  // Frameworks switch this between calls, on all ranks alike.
+  HcclConfigValue level{};
+  check_hccl(HcclGetConfig(HCCL_DETERMINISTIC, &level), "HcclGetConfig");
+  return static_cast<Determinism>(std::clamp(level.value, 0, 2));
+}
+
+const Planner& Operators::planner(Determinism determinism) {
+  std::optional<Planner>& planner = planners_.at(static_cast<std::size_t>(determinism));
+  if (!planner) {
+    planner.emplace(
+        Team(cluster_, {}, {engine_, resources_->scratch_bytes(), determinism, roce_reduces_}),
+        options_);
+  }
+  return *planner;
+}
+
+Choice Operators::choose(const Call& call, Determinism determinism) {
+  if (settings_.algorithm != "auto") {
+    try {
+      return planner(determinism).choose(call, settings_.algorithm);
+    } catch (const Unsupported& obstacle) {
+      log::debug("PLAIT_ALGO does not apply: {}", obstacle.what());
+    }
+  }
+  return planner(determinism).choose(call);
+}
+
+Plan Operators::make_plan(const PlaitCall& call, Determinism determinism) {
+  const Call lowered = hccl::to_call(call, caller_.ranks, caller_.rank);
+  const auto to_vendor = [&](std::string_view reason) {
+    log::info("{} goes to the vendor: {}", describe_call(call, lowered, caller_.rank), reason);
+    return Plan{.forward = true};
+  };
+  const bool may_yield = settings_.mode == Mode::automatic && Toolkit::get().has_vendor();
+  if (reduces(lowered.op) && !device_reduces(lowered.type, lowered.reduction) &&
+      (may_yield || engine_ == Engine::aicpu)) {
+    return to_vendor(
+        fmt::format("no primitive offers {} of {}", name(lowered.reduction), name(lowered.type)));
+  }
+  std::optional<Choice> choice;
+  try {
+    choice = choose(lowered, determinism);
+  } catch (const Unsupported& obstacle) {
+    return to_vendor(obstacle.what());
+  }
+  if (may_yield && choice->prefer_vendor) return to_vendor("it is expected to be faster");
+
+  log::info("{} runs {} on {}: {}", describe_call(call, lowered, caller_.rank),
+            choice->algorithm.name, name(engine_), choice->reason);
+  Schedule schedule = record(choice->algorithm, planner(determinism).team(), caller_.rank, lowered);
+  return {.deterministic = schedule.deterministic, .schedule = std::move(schedule)};
+}
+
+void Operators::execute(Plan& plan, PlaitCall call) {
+  call.unordered_reductions = !plan.deterministic;
+  const Toolkit::Announcement announcement(call);
+  if (!plan.executable) {
+    NpuFabric fabric(planner(determinism()).team(), caller_.rank);
+    fabric.play(*plan.schedule);
+    plan.executable = launcher_->load(
+        fabric.finish(hccl::to_call(call, caller_.ranks, caller_.rank), *resources_));
+    plan.schedule.reset();
+  }
+  plan.executable->run(hccl::bases_of(call), call.stream);
+}
+
+bool Operators::run(const PlaitCall& call) {
+  const Determinism level = determinism();
+  Plan* plan = plans_.find(call, caller_.ranks, level);
+  if (plan == nullptr) {
+    if (plans_.full()) {
+      plans_.clear();
+      launcher_->collect(call.stream);
+    }
+    plan = &plans_.add(make_plan(call, level));
+  }
+  if (!plan->forward) execute(*plan, call);
+  return !plan->forward;
+}
+
+void Operators::run_plainly(const PlaitCall& call) {
+  const Call lowered = hccl::to_call(call, caller_.ranks, caller_.rank);
+  const Planner& plain = planner(determinism());
+  Plan plan{.schedule = record(plain.choose(lowered, "ring").algorithm, plain.team(), caller_.rank,
+                               lowered)};
+  execute(plan, call);
+  launcher_->collect(call.stream);
+}
+
+}  // namespace plait::npu

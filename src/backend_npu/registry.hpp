@@ -1,0 +1,19 @@
+// From the vendor's handles to our communicators.
+#pragma once
+
+#include <functional>
+
+#include "backend_npu/communicator.hpp"
+
+namespace plait::npu {
+
+/// Makes our state on first use. Throws Failure if the handle is not a communicator.
+Communicator& communicator_of(HcclComm comm);
+
+/// For a communicator that has just been made.
+void adopt(HcclComm comm, Overrides overrides);
+
+/// Drops our state if `destroy` succeeds, and returns its result.
+HcclResult release(HcclComm comm, const std::function<HcclResult()>& destroy);
+
+}  // namespace plait::npu
