@@ -1,4 +1,1 @@
-if(TARGET plait)
-  add_subdirectory(cpp)
-endif()
-plait_add_subdirectories(hccl)
+plait_add_subdirectories(cpp hccl)

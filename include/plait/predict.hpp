@@ -32,6 +32,8 @@ struct Settings {
   std::string hccl_algo{};
   /// PLAIT_TUNING_FILE
   std::string tuning_file{};
+  /// PLAIT_PLUGINS: libraries with more algorithms.
+  std::vector<std::string> plugins{};
 };
 
 struct Prediction {

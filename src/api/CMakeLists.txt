@@ -1,10 +1,7 @@
-if(NOT TARGET plait_planner OR NOT TARGET plait_sim)
-  return()
-endif()
-
 plait_library(plait_api
-  SOURCES check.cpp groups.cpp memory.cpp plan.cpp predictor.cpp simulation.cpp sizes.cpp topology.cpp
-  USES plait_planner plait_sim plait_text plait_topology plait_verify)
+  SOURCES check.cpp critical_path.cpp groups.cpp memory.cpp plan.cpp predictor.cpp simulation.cpp
+    sizes.cpp topology.cpp tracer.cpp
+  USES plait_planner plait_plugins plait_sim plait_text plait_topology plait_trace plait_verify)
 
 # libplait.so, for users: everything that include/plait declares.
 add_library(plait SHARED version.cpp)

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <exception>
 
+#include "api/sizes.hpp"
+#include "core/plugin/plugins.hpp"
 #include "core/text/file.hpp"
 #include "plait/error.hpp"
 
@@ -33,6 +35,7 @@ PlannerOptions planner_options_for(const Settings& settings) {
   options.hccl_algo = settings.hccl_algo;
   options.tuning_file = settings.tuning_file;
   if (!settings.tuning_file.empty()) options.tuning_table = text::read_file(settings.tuning_file);
+  options.extra = load_plugins(settings.plugins).algorithms;
   return options;
 }
 
@@ -60,13 +63,17 @@ Predictor::Predictor(const Cluster& cluster, const Settings& settings,
 }
 
 Plan Predictor::plan(const Collective& collective, std::string_view algorithm) const {
-  if (algorithm == "best") return fastest(contenders(collective));
-  return plan_with(algorithm == "stock" ? stock_planners_ : planners_, collective, algorithm);
+  return fastest(plans(collective, algorithm));
+}
+
+std::vector<Plan> Predictor::plans(const Collective& collective, std::string_view algorithm) const {
+  if (algorithm == "best") return contenders(collective);
+  return {plan_with(algorithm == "stock" ? stock_planners_ : planners_, collective, algorithm)};
 }
 
 Plan Predictor::plan_with(const std::vector<Planner>& planners, const Collective& collective,
                           std::string_view algorithm) const {
-  Plan plan{collective, Calls(collective, ranks()), {}, settings_.iterations, settings_.exact};
+  Plan plan{collective, calls_of(collective, ranks()), {}, settings_.iterations, settings_.exact};
   const Call call = plan.calls(0);
   for (const Planner& planner : planners) {
     plan.groups.push_back({planner.team(), planner.choose(call, algorithm)});
@@ -75,7 +82,7 @@ Plan Predictor::plan_with(const std::vector<Planner>& planners, const Collective
 }
 
 std::vector<Candidate> Predictor::candidates(const Collective& collective) const {
-  const Call call = Calls(collective, ranks())(0);
+  const Call call = calls_of(collective, ranks())(0);
   std::vector<Candidate> candidates = planners_.front().candidates(call);
   for (Candidate& candidate : candidates) {
     for (std::size_t group = 1; group < planners_.size() && !candidate.obstacle; ++group) {
@@ -101,6 +108,7 @@ std::vector<Plan> Predictor::contenders(const Collective& collective) const {
 }
 
 Plan fastest(const std::vector<Plan>& plans) {
+  if (plans.size() == 1) return plans.front();
   const Plan* winner = nullptr;
   Seconds least = never;
   std::exception_ptr failure;

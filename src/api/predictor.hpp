@@ -12,7 +12,7 @@ namespace plait {
 
 /// Without an engine in the settings, `stock` gets the vendor's and all else Plait's.
 Team team_for(const Cluster& cluster, const Settings& settings);
-/// Reads the tuning file.
+/// Reads the tuning file, and loads the plugins.
 PlannerOptions planner_options_for(const Settings& settings);
 
 /// Keeps what many collectives of the same ranks can share.
@@ -27,12 +27,13 @@ class Predictor {
 
   /// `algorithm` is a name, auto, stock or best. Only best simulates. Throws as Planner::choose.
   Plan plan(const Collective& collective, std::string_view algorithm) const;
+  /// The same without simulating: one plan, or for best those among which `fastest` chooses.
+  std::vector<Plan> plans(const Collective& collective, std::string_view algorithm) const;
   /// Every algorithm with a name. One that some group cannot run has an obstacle.
   std::vector<Candidate> candidates(const Collective& collective) const;
-  /// The plans among which `best` chooses.
-  std::vector<Plan> contenders(const Collective& collective) const;
 
  private:
+  std::vector<Plan> contenders(const Collective& collective) const;
   Plan plan_with(const std::vector<Planner>& planners, const Collective& collective,
                  std::string_view algorithm) const;
 
@@ -42,7 +43,8 @@ class Predictor {
   std::vector<Planner> stock_planners_;
 };
 
-/// Simulates each. A plan that a fault stops loses, and if all do, this throws JobFailure.
+/// Simulates each, if there is a choice. A plan that a fault stops loses, and if all do, this
+/// throws JobFailure.
 Plan fastest(const std::vector<Plan>& plans);
 
 }  // namespace plait

@@ -11,18 +11,10 @@ set_source_files_properties(command_line.cpp PROPERTIES
   # It runs once, and optimising CLI11 takes longer than all its runs ever will.
   COMPILE_OPTIONS -O0)
 
-add_executable(plait_cli main.cpp)
+add_executable(plait_cli flags.cpp main.cpp results.cpp)
 set_target_properties(plait_cli PROPERTIES OUTPUT_NAME plait)
-target_link_libraries(plait_cli PRIVATE plait_cli_base)
+target_link_libraries(plait_cli PRIVATE plait_api plait_cli_base)
 install(TARGETS plait_cli)
-if(TARGET plait_topology)
-  target_sources(plait_cli PRIVATE topology_flags.cpp)
-  target_link_libraries(plait_cli PRIVATE plait_topology)
-endif()
-if(TARGET plait_api)
-  target_sources(plait_cli PRIVATE flags.cpp)
-  target_link_libraries(plait_cli PRIVATE plait_api)
-endif()
 
 # plait_command(NAME [SOURCES more files...] [USES deps...]) adds NAME_command.cpp.
 function(plait_command name)
@@ -32,6 +24,9 @@ function(plait_command name)
 endfunction()
 
 # Asking the simulator.
+plait_command(predict
+  SOURCES explanation.cpp report/chart.cpp report/inspection.cpp report/report.cpp)
+plait_command(replay USES plait_replay)
 
 # Reading and checking.
 

@@ -8,6 +8,8 @@
 namespace plait::cli {
 
 // Asking the simulator.
+std::unique_ptr<Command> make_predict_command();
+std::unique_ptr<Command> make_replay_command();
 
 // Reading and checking.
 
@@ -16,6 +18,8 @@ namespace plait::cli {
 inline std::vector<CommandEntry> all_commands() {
   return {
       // Asking the simulator.
+      {"predict", "Predict how long a collective takes", make_predict_command},
+      {"replay", "Predict a training step, and its exposed communication", make_replay_command},
 
       // Reading and checking.
 

@@ -10,10 +10,10 @@
 #include "api/sizes.hpp"
 #include "core/base/enums.hpp"
 #include "core/base/log.hpp"
-#include "core/text/csv.hpp"
-#include "core/text/file.hpp"
+#include "core/plugin/plugins.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
+#include "core/topology/load.hpp"
 
 namespace plait::cli {
 namespace {
@@ -30,39 +30,17 @@ void use_flag_or_variable(const std::string& given, const char* flag, const char
   }
 }
 
-std::vector<Count> counts_from_file(const std::string& path, Op op, std::size_t ranks) {
-  text::Counts counts = text::read_counts(path);
-  const bool is_list = counts.values.size() == ranks && std::min(counts.rows, counts.columns) == 1;
-  const bool takes_list = op == Op::allgatherv || op == Op::reduce_scatterv;
-  if (takes_list ? is_list : counts.rows == ranks && counts.columns == ranks) return counts.values;
-  if (!is_list || counts.rows != 1) {
-    text::fail_at(path, 0,
-                  fmt::format("{} on {} ranks takes one row of {} counts{}, but this has {} by {}",
-                              name(op), ranks, ranks, takes_list ? "" : " or a row for each sender",
-                              counts.rows, counts.columns));
-  }
-  std::vector<Count> matrix;
-  for (std::size_t sender = 0; sender < ranks; ++sender) {
-    matrix.insert(matrix.end(), counts.values.begin(), counts.values.end());
-  }
-  return matrix;
-}
-
-Collective with_counts(Collective collective, std::vector<Count> counts, int ranks) {
-  if (collective.op != Op::batch_sendrecv) {
-    collective.counts = std::move(counts);
-    return collective;
-  }
-  auto count = counts.begin();
-  for (Rank from = 0; from < ranks; ++from) {
-    for (Rank to = 0; to < ranks; ++to, ++count) {
-      if (*count > 0) collective.messages.push_back({from, to, *count});
-    }
-  }
-  return collective;
-}
-
 }  // namespace
+
+void TopologyFlags::declare(Options& options) {
+  options.add("-t,--topology", topology, "A YAML file, an HCCL rank table, or a product's name")
+      .takes("TOPOLOGY")
+      .required();
+  options.add("--product", product, "What a rank table's servers are; by default, atlas-800t-a2")
+      .takes("NAME");
+}
+
+Cluster TopologyFlags::load() const { return load_cluster(topology, product); }
 
 void CollectiveFlags::declare(Options& options) {
   options
@@ -86,15 +64,12 @@ std::vector<Collective> CollectiveFlags::collectives(int ranks) const {
                     .type = text::choose_value("data type", dtype, all_data_types),
                     .reduction = text::choose_value("reduction", reduce, all_reductions),
                     .root = root};
-  if (reduces(common.op) && !is_reducible(common.type)) {
-    throw InputError(fmt::format("no Ascend product reduces {}; it can only be moved", dtype));
-  }
-  if (takes_counts(common.op) || common.op == Op::batch_sendrecv) {
+  if (reads_counts(common.op)) {
     if (counts.empty()) {
       throw InputError(fmt::format("{} needs --counts FILE, a CSV of element counts", op));
     }
     if (!bytes.empty()) log::warn("--bytes is ignored: the counts give the size");
-    return {with_counts(common, counts_from_file(counts, common.op, ranks), ranks)};
+    return {with_counts_from(common, counts, ranks)};
   }
   if (!counts.empty()) throw InputError(fmt::format("{} takes --bytes, not --counts", op));
   if (common.op == Op::barrier) return {common};
@@ -113,6 +88,7 @@ void SettingsFlags::declare(Options& options) {
   options.add("--deterministic", deterministic, "As HCCL_DETERMINISTIC").takes("false|true|strict");
   options.add("--hccl-algo", hccl_algo, "As HCCL_ALGO");
   options.add("--tuning-file", tuning_file, "As PLAIT_TUNING_FILE").takes("FILE");
+  options.add("--plugin", plugins, "As PLAIT_PLUGINS; repeat it for more").takes("FILE.so");
 }
 
 Settings SettingsFlags::settings() const {
@@ -130,6 +106,7 @@ Settings SettingsFlags::settings() const {
                        [&](std::string_view value) { settings.hccl_algo = value; });
   use_flag_or_variable(tuning_file, "--tuning-file", "PLAIT_TUNING_FILE",
                        [&](std::string_view path) { settings.tuning_file = path; });
+  settings.plugins = plugins.empty() ? plugin_paths(std::getenv("PLAIT_PLUGINS")) : plugins;
   return settings;
 }
 

@@ -47,13 +47,14 @@ struct CollectiveFlags {
 };
 
 /// --engine, and what libhccl.so reads from its environment: --buffsize, --deterministic,
-/// --hccl-algo and --tuning-file. Each of those four defaults to its variable.
+/// --hccl-algo, --tuning-file and --plugin. Each of those defaults to its variable.
 struct SettingsFlags {
   std::string engine;
   std::string buffsize;
   std::string deterministic;
   std::string hccl_algo;
   std::string tuning_file;
+  std::vector<std::string> plugins;
 
   void declare(Options& options);
   Settings settings() const;

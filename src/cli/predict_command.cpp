@@ -5,8 +5,12 @@
 #include "cli/commands.hpp"
 #include "cli/explanation.hpp"
 #include "cli/flags.hpp"
+#include "cli/report/inspection.hpp"
+#include "cli/report/report.hpp"
 #include "cli/results.hpp"
 #include "cli/sweep.hpp"
+#include "cli/trace_flags.hpp"
+#include "core/text/file.hpp"
 
 namespace plait::cli {
 namespace {
@@ -24,6 +28,9 @@ class PredictCommand : public Command {
     options.flag("--exact", exact_, "Turn off every simulation shortcut");
     options.flag("--explain", explain_, "List the candidates, their times and their obstacles");
     add_format(options, format_);
+    options.add("--report", report_, "Write a page of charts, links and critical paths")
+        .takes("FILE.html");
+    trace_.declare(options);
     settings_.declare(options);
     sweep_.declare(options);
     options.footer("Example: plait predict -t atlas-800t-a2 --op allreduce --bytes 1KiB:1GiB");
@@ -40,12 +47,13 @@ class PredictCommand : public Command {
 
     std::vector<Point> points;
     points.reserve(requests.size());
-    for (const Request& request : requests) points.push_back(point_for(request));
+    for (const Request& request : requests)
+      points.push_back(point_for(request, collectives.size()));
+    if (!trace_.file.empty() && !requests.empty())
+      points.push_back(trace_point(requests.back(), cluster));
     std::vector<Explanation> explanations;
-    if (explain_) {
-      for (const Collective& collective : collectives) {
-        explanations.emplace_back(predictor, collective, points);
-      }
+    for (const Collective& collective : collectives) {
+      if (explain_) explanations.emplace_back(predictor, collective, points);
     }
     const SweepResults results = sweep(points, sweep_);
 
@@ -59,24 +67,42 @@ class PredictCommand : public Command {
       fmt::print(stderr, "plait: {}: {}\n", points[index].label, row["mismatch"].text());
       passed = false;
     }
+    if (rows.empty() && results.status != Exit::success) return results.status;
     print(results_table(rows), format_);
     if (explain_ && format_ == "table") fmt::print("{}", explain_for_people(rows));
+    if (!report_.empty() && !rows.empty()) {
+      text::write_atomically(report_, report(topology_.topology, cluster, rows));
+    }
     return std::max(results.status, passed ? Exit::success : Exit::failed);
   }
 
  private:
-  Point point_for(const Request& request) const {
+  Point point_for(const Request& request, std::size_t sizes) const {
     const Cost cost = check_ ? cost_of_check(request.plans.front()) : request.cost();
-    return {request.label(), cost, [this, &request] { return row_for(request); }};
+    const bool inspected = !report_.empty() && request.size + 1 == sizes;
+    return {request.label(), cost,
+            [this, &request, inspected] { return row_for(request, inspected); }};
   }
 
-  Json row_for(const Request& request) const {
-    const Plan plan = request.resolve();
+  Point trace_point(const Request& request, const Cluster& cluster) const {
+    Plan whole = request.plans.front();
+    whole.exact = true;
+    return {"the trace of " + request.label(), cost_of(whole),
+            [this, &request, tracer = trace_.tracer(cluster)]() mutable {
+              trace(fastest(request.plans), tracer);
+              tracer.trace().write(trace_.file);
+              return Json();
+            }};
+  }
+
+  Json row_for(const Request& request, bool inspected) const {
+    const Plan plan = fastest(request.plans);
     const Checked outcome = check_ ? simulate_and_check(plan) : Checked{simulate(plan)};
     Json row = result_row(request, plan, outcome.prediction);
     if (check_) row.set("check", outcome.mismatch ? "failed" : "passed");
     if (outcome.mismatch) row.set("mismatch", *outcome.mismatch);
     if (explain_) row.set("reason", plan.groups.front().choice.reason);
+    if (inspected) row.set("inspection", inspect(plan));
     return row;
   }
 
@@ -86,11 +112,13 @@ class PredictCommand : public Command {
   GroupFlags groups_;
   SettingsFlags settings_;
   SweepFlags sweep_;
+  TraceFlags trace_;
   int iterations_ = 1;
   bool check_ = false;
   bool exact_ = false;
   bool explain_ = false;
   std::string format_;
+  std::string report_;
 };
 
 }  // namespace

@@ -12,8 +12,6 @@ std::string Request::label() const {
   return fmt::format("{}, {}", algorithm, text::format_size(plans.front().calls.bytes()));
 }
 
-Plan Request::resolve() const { return algorithm == "best" ? fastest(plans) : plans.front(); }
-
 Cost Request::cost() const {
   Cost total;
   for (const Plan& plan : plans) {
@@ -30,9 +28,7 @@ std::vector<Request> requests_for(const Predictor& predictor,
   for (std::size_t size = 0; size < collectives.size(); ++size) {
     const Collective& collective = collectives[size];
     const auto add = [&](const std::string& name) {
-      requests.push_back({size, name,
-                          name == "best" ? predictor.contenders(collective)
-                                         : std::vector{predictor.plan(collective, name)}});
+      requests.push_back({size, name, predictor.plans(collective, name)});
     };
     for (const std::string& wanted : algorithms) {
       if (wanted != "all") {

@@ -22,9 +22,7 @@ struct Request {
 
   /// As "ring, 64 MiB".
   std::string label() const;
-  /// For best, this simulates.
-  Plan resolve() const;
-  /// Of resolving it and simulating the result.
+  /// Of simulating each plan in turn.
   Cost cost() const;
 };
 

@@ -167,6 +167,14 @@ class Sweep {
 
 }  // namespace
 
+std::vector<Json> SweepResults::finished() const {
+  std::vector<Json> present;
+  for (const std::optional<Json>& value : values) {
+    if (value) present.push_back(*value);
+  }
+  return present;
+}
+
 void SweepFlags::declare(Options& options) {
   options.add("-j,--jobs", jobs, "Simulations to run at once; by default, one for each core")
       .at_least(1);

@@ -25,6 +25,8 @@ struct SweepResults {
   std::vector<std::optional<Json>> values;
   /// Why some are missing. The cause has been reported on standard error.
   Exit status = Exit::success;
+
+  std::vector<Json> finished() const;
 };
 
 /// --jobs and --force.

@@ -1,0 +1,133 @@
+#include <fmt/core.h>
+
+#include <deque>
+
+#include "cli/commands.hpp"
+#include "cli/results.hpp"
+#include "cli/sweep.hpp"
+#include "cli/trace_flags.hpp"
+#include "core/text/document.hpp"
+#include "core/text/file.hpp"
+#include "core/topology/load.hpp"
+#include "replay/replay.hpp"
+#include "replay/step_file.hpp"
+
+namespace plait::cli {
+namespace {
+
+Json step_row(const std::string& topology, const std::string& algorithm,
+              const replay::StepTimes& times) {
+  constexpr double milliseconds = 1e3;
+  Json::Array traffic;
+  for (const replay::Traffic& kind : times.traffic) {
+    traffic.emplace_back(Json::Object{{"group", kind.group},
+                                      {"op", name(kind.op)},
+                                      {"calls", kind.calls},
+                                      {"time_ms", kind.time * milliseconds}});
+  }
+  return Json::Object{{"topology", topology},
+                      {"algorithm", algorithm},
+                      {"step_ms", times.step * milliseconds},
+                      {"compute_ms", times.compute * milliseconds},
+                      {"exposed_ms", times.exposed * milliseconds},
+                      {"exposed_percent", times.step > 0 ? 100 * times.exposed / times.step : 0.0},
+                      {"traffic", std::move(traffic)}};
+}
+
+class ReplayCommand : public Command {
+ public:
+  void declare(Options& options) override {
+    options.add("FILE", file_, "A step, or a model to generate one from, in YAML").required();
+    options.add("-t,--topology", topologies_, "Where to run it; repeat it to compare several")
+        .takes("TOPOLOGY");
+    options.add("--product", product_, "What a rank table's servers are").takes("NAME");
+    options.add("--algo", algorithms_.algo, "A comma list of auto, stock, best or names")
+        .takes("NAMES");
+    options.flag("--traffic", traffic_, "Also list the time of each group's collectives");
+    options.flag("--print-step", print_step_, "Print the step of a model, to edit, and stop");
+    options.flag("--exact", exact_, "Turn off every simulation shortcut");
+    add_format(options, format_);
+    trace_.declare(options);
+    settings_.declare(options);
+    sweep_.declare(options);
+    options.footer(
+        "Example: plait replay examples/replay/dense.yaml -t topologies/a2-512-rail.yaml");
+  }
+
+  Exit run() override {
+    const std::string written = text::read_file(file_, text::largest_yaml);
+    const std::string steps = replay::expand_model(written, file_);
+    if (print_step_) {
+      fmt::print("{}", steps);
+      return Exit::success;
+    }
+    if (topologies_.empty()) throw InputError("--topology is required, as in -t cluster.yaml");
+    const replay::Step step =
+        replay::parse_step(steps, steps == written ? file_ : "the step generated from " + file_);
+    const std::vector<replay::Activity> activities = replay::activities_of(step);
+
+    Settings settings = settings_.settings();
+    settings.exact = exact_;
+    const std::vector<std::string> algorithms = algorithms_.names();
+    std::deque<replay::Replay> replays;
+    std::optional<Tracer> tracer;
+    std::vector<Point> points;
+    for (const std::string& topology : topologies_) {
+      const Cluster cluster = load_cluster(topology, product_);
+      for (const std::string& algorithm : algorithms) {
+        settings.algorithm = algorithm;
+        reading(topology, [&] { replays.emplace_back(step, activities, cluster, settings); });
+        const bool last = replays.size() == topologies_.size() * algorithms.size();
+        if (last && !trace_.file.empty()) tracer = trace_.tracer(cluster);
+        points.push_back(
+            point_for(replays.back(), topology, algorithm, tracer ? &*tracer : nullptr));
+      }
+    }
+    const SweepResults results = sweep(points, sweep_);
+    print_rows(results.finished());
+    return results.status;
+  }
+
+ private:
+  Point point_for(replay::Replay& replay, const std::string& topology, const std::string& algorithm,
+                  Tracer* tracer) const {
+    return {fmt::format("{}, {}", topology, algorithm), replay.cost(), [=, this, &replay] {
+              const replay::StepTimes times = replay.run(tracer);
+              if (tracer != nullptr) tracer->trace().write(trace_.file);
+              return step_row(topology, algorithm, times);
+            }};
+  }
+
+  void print_rows(const std::vector<Json>& rows) const {
+    std::vector<Column> columns{{"topology", "topology"},     {"algorithm", "algorithm"},
+                                {"step_ms", "step ms"},       {"compute_ms", "compute ms"},
+                                {"exposed_ms", "exposed ms"}, {"exposed_percent", "exposed %", 1}};
+    if (traffic_ || format_ == "json") columns.push_back({"traffic"});
+    print(Table(columns, rows), format_);
+    if (!traffic_ || format_ != "table") return;
+    for (const Json& row : rows) {
+      const Table traffic(
+          {{"group", "group"}, {"op", "op"}, {"calls", "calls", 0}, {"time_ms", "time ms"}},
+          row["traffic"].array());
+      fmt::print("\n{}, {}\n{}", row["topology"].text(), row["algorithm"].text(), traffic.text());
+    }
+  }
+
+  std::string file_;
+  std::vector<std::string> topologies_;
+  std::string product_;
+  AlgorithmFlag algorithms_;
+  TraceFlags trace_;
+  SettingsFlags settings_;
+  SweepFlags sweep_;
+  bool traffic_ = false;
+  bool print_step_ = false;
+  bool exact_ = false;
+  std::string format_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_replay_command() { return std::make_unique<ReplayCommand>(); }
+
+}  // namespace plait::cli

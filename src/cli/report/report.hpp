@@ -1,0 +1,16 @@
+// `--report`: one HTML page that needs no other file and runs no script.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "cli/json.hpp"
+#include "core/topology/cluster.hpp"
+
+namespace plait::cli {
+
+/// From at least one result row. A row with an `inspection` gets its links and critical path shown.
+std::string report(const std::string& topology_name, const Cluster& cluster,
+                   std::span<const Json> rows);
+
+}  // namespace plait::cli

@@ -1,0 +1,217 @@
+#include "replay/replay.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <tuple>
+
+#include "plait/error.hpp"
+
+namespace plait::replay {
+namespace {
+
+constexpr int no_routine = -1;
+
+/// After such a fault, a collective's time depends on when it is called.
+bool changes_with_time(const Fault& fault) { return fault.down_at != never || fault.late_by > 0; }
+
+Seconds time_with_free_collectives(const std::vector<Activity>& activities) {
+  std::vector<Seconds> ends;
+  ends.reserve(activities.size());
+  for (const Activity& activity : activities) {
+    Seconds start = 0;
+    for (const ActivityId before : activity.after) start = std::max(start, ends[before]);
+    ends.push_back(start + activity.action->compute);
+  }
+  return std::ranges::max(ends);
+}
+
+std::string title_of(const Action& action) {
+  if (!action.collective) return "compute";
+  return fmt::format("{} on {}", name(action.collective->op), action.groups->name);
+}
+
+}  // namespace
+
+Replay::Replay(const Step& step, const std::vector<Activity>& activities, const Cluster& cluster,
+               const Settings& settings)
+    : activities_(activities),
+      cluster_(cluster),
+      exact_(settings.exact),
+      routine_of_(activities.size(), no_routine),
+      simulated_(activities.size(),
+                 settings.exact || std::ranges::any_of(cluster.faults(), changes_with_time)) {
+  if (step.ranks > cluster.ranks()) {
+    throw InputError(fmt::format("the step needs {} ranks, and the topology has {}", step.ranks,
+                                 cluster.ranks()));
+  }
+  std::map<std::vector<Rank>, Predictor> predictors;
+  std::map<std::tuple<const Predictor*, const Collective*, std::string>, int> known;
+  for (ActivityId id = 0; id < activities.size(); ++id) {
+    const auto& [action, ranks, after] = activities[id];
+    if (!action->collective) continue;
+    auto group = predictors.find(ranks);
+    if (group == predictors.end()) {
+      group = predictors.emplace(ranks, Predictor(cluster, settings, {ranks})).first;
+    }
+    const Predictor& predictor = group->second;
+    const std::string& wanted = action->algorithm.empty() ? settings.algorithm : action->algorithm;
+    const auto [routine, is_new] =
+        known.try_emplace({&predictor, action->collective.get(), wanted}, routines_.size());
+    if (is_new) routines_.push_back({predictor.plans(*action->collective, wanted)});
+    routine_of_[id] = routine->second;
+  }
+}
+
+Cost Replay::cost() const {
+  std::vector<Cost> costs;
+  Cost total;
+  for (const Routine& routine : routines_) total += costs.emplace_back(cost_of(routine.plans[0]));
+  for (ActivityId id = 0; id < activities_.size(); ++id) {
+    if (simulated_[id] && routine_of_[id] != no_routine) {
+      total.processor += costs[routine_of_[id]].processor;
+    }
+  }
+  return total;
+}
+
+StepTimes Replay::run(Tracer* tracer) {
+  for (Routine& routine : routines_) routine.plans = {fastest(routine.plans)};
+  if (tracer != nullptr) choose_traced(*tracer);
+  std::vector<Span> spans;
+  if (std::ranges::count(simulated_, false) > 0) {
+    for (Routine& routine : routines_) time_alone(routine);
+    do {
+      spans = play(nullptr);
+    } while (mark_overlaps(spans));
+  }
+  if (spans.empty() || tracer != nullptr) spans = play(tracer);
+  return summarise(spans);
+}
+
+void Replay::time_alone(Routine& routine) const {
+  const Plan& plan = routine.plans.front();
+  const Plan::Group& group = plan.groups.front();
+  const sim::Outcome outcome = sim::run(job_of(plan, group));
+  routine.alone = outcome.time;
+  routine.resources = group.team.members();
+  for (WireId wire = 0; wire < std::ssize(outcome.wire_busy); ++wire) {
+    if (outcome.wire_busy[wire] > 0) routine.resources.push_back(cluster_.ranks() + wire);
+  }
+}
+
+/// A trace shows the tasks of its ranks' collectives if all of them fit.
+void Replay::choose_traced(const Tracer& tracer) {
+  std::vector<double> tasks_of_a_rank;
+  for (const Routine& routine : routines_) {
+    const Plan& plan = routine.plans.front();
+    tasks_of_a_rank.push_back(sim::estimate(job_of(plan, plan.groups[0])).tasks /
+                              plan.calls.ranks());
+  }
+  std::vector<bool> wanted = simulated_;
+  double spans = 0;
+  for (ActivityId id = 0; id < activities_.size(); ++id) {
+    for (const Rank rank : activities_[id].ranks) {
+      if (!tracer.shows(rank)) continue;
+      spans += 1 + (routine_of_[id] == no_routine ? 0 : tasks_of_a_rank[routine_of_[id]]);
+      wanted[id] = true;
+    }
+  }
+  traces_tasks_ = spans < Trace::most_spans;
+  if (traces_tasks_) simulated_ = std::move(wanted);
+}
+
+std::vector<Replay::Span> Replay::play(Tracer* tracer) const {
+  std::vector<std::vector<ActivityId>> followers(activities_.size());
+  std::vector<std::size_t> awaited(activities_.size());
+  for (ActivityId id = 0; id < activities_.size(); ++id) {
+    awaited[id] = activities_[id].after.size();
+    for (const ActivityId before : activities_[id].after) followers[before].push_back(id);
+  }
+
+  sim::Simulation simulation(cluster_, {.exact = exact_});
+  std::vector<Span> spans(activities_.size());
+  std::function<void(ActivityId)> start;
+  const auto finish = [&](ActivityId id) {
+    spans[id].end = simulation.now();
+    if (tracer != nullptr) {
+      const Action& action = *activities_[id].action;
+      tracer->add(activities_[id].ranks, action.stream,
+                  {title_of(action), spans[id].start, spans[id].end,
+                   action.names.empty() ? "" : action.names.back()});
+    }
+    for (const ActivityId next : followers[id]) {
+      if (--awaited[next] == 0) start(next);
+    }
+  };
+  start = [&](ActivityId id) {
+    spans[id].start = simulation.now();
+    const Action& action = *activities_[id].action;
+    const auto done = [&finish, id] { finish(id); };
+    if (!action.collective) return simulation.after(action.compute, done);
+    const Routine& routine = routines_[routine_of_[id]];
+    if (!simulated_[id]) return simulation.after(routine.alone, done);
+    const Plan& plan = routine.plans.front();
+    sim::Job job = job_of(plan, plan.groups.front());
+    if (tracer != nullptr && traces_tasks_) {
+      job.on_task = [tracer, &action, &plan](const sim::TaskEvent& event) {
+        tracer->add(plan.groups.front().team, action.stream + " ", event);
+      };
+    }
+    simulation.start(std::move(job), done);
+  };
+  for (ActivityId id = 0; id < activities_.size(); ++id) {
+    if (activities_[id].after.empty()) start(id);
+  }
+  simulation.run();
+  return spans;
+}
+
+/// True if two collectives that shared a resource were not both simulated.
+bool Replay::mark_overlaps(const std::vector<Span>& spans) {
+  std::vector<ActivityId> by_start(activities_.size());
+  std::iota(by_start.begin(), by_start.end(), 0);
+  std::erase_if(by_start, [&](ActivityId id) { return routine_of_[id] == no_routine; });
+  std::ranges::sort(by_start, {}, [&](ActivityId id) { return spans[id].start; });
+
+  // For each resource, the user so far that ends last.
+  std::vector<std::optional<ActivityId>> holders(cluster_.ranks() + cluster_.wires());
+  bool marked = false;
+  for (const ActivityId id : by_start) {
+    for (const int resource : routines_[routine_of_[id]].resources) {
+      std::optional<ActivityId>& holder = holders[resource];
+      if (holder && spans[*holder].end > spans[id].start) {
+        marked |= !simulated_[id] || !simulated_[*holder];
+        simulated_[id] = simulated_[*holder] = true;
+      }
+      if (!holder || spans[*holder].end < spans[id].end) holder = id;
+    }
+  }
+  return marked;
+}
+
+StepTimes Replay::summarise(const std::vector<Span>& spans) const {
+  StepTimes times;
+  std::vector<Seconds> compute(cluster_.ranks());
+  std::map<std::pair<std::string, Op>, Traffic> traffic;
+  for (ActivityId id = 0; id < activities_.size(); ++id) {
+    const Action& action = *activities_[id].action;
+    times.step = std::max(times.step, spans[id].end);
+    for (const Rank rank : activities_[id].ranks) compute[rank] += action.compute;
+    if (!action.collective) continue;
+    const Traffic kind{action.groups->name, action.collective->op};
+    Traffic& sum = traffic.try_emplace({kind.group, kind.op}, kind).first->second;
+    const auto groups = static_cast<double>(action.groups->members.size());
+    sum.calls += 1 / groups;
+    sum.time += (spans[id].end - spans[id].start) / groups;
+  }
+  times.compute = std::ranges::max(compute);
+  times.exposed = std::max(0.0, times.step - time_with_free_collectives(activities_));
+  for (auto& [kind, sum] : traffic) times.traffic.push_back(std::move(sum));
+  return times;
+}
+
+}  // namespace plait::replay

@@ -1,0 +1,73 @@
+// Runs a step on a simulated cluster.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "api/predictor.hpp"
+#include "api/tracer.hpp"
+#include "replay/graph.hpp"
+
+namespace plait::replay {
+
+/// The calls of one operator on one kind of group.
+struct Traffic {
+  std::string group;
+  Op op = Op::allreduce;
+  /// The mean over the groups.
+  double calls = 0;
+  Seconds time = 0;
+};
+
+struct StepTimes {
+  Seconds step = 0;
+  /// Of the rank that computes most.
+  Seconds compute = 0;
+  /// How much shorter the step would be if collectives took no time.
+  Seconds exposed = 0;
+  std::vector<Traffic> traffic;
+};
+
+/// A collective that shares no link and no NPU with another while it runs takes the time that it
+/// takes alone, which is simulated once. So the step is first played with those times. Collectives
+/// that turn out to overlap are then simulated together, until no more do.
+class Replay {
+ public:
+  /// Chooses the algorithms, and simulates nothing. It refers to `step` and `activities`.
+  Replay(const Step& step, const std::vector<Activity>& activities, const Cluster& cluster,
+         const Settings& settings);
+
+  Cost cost() const;
+  StepTimes run(Tracer* tracer = nullptr);
+
+ private:
+  /// A collective on a group, however often it is called.
+  struct Routine {
+    /// One, or the contenders for `best` until one has won.
+    std::vector<Plan> plans;
+    Seconds alone = 0;
+    /// Its ranks, and then its wires, numbered after the ranks of the cluster.
+    std::vector<int> resources{};
+  };
+  struct Span {
+    Seconds start = 0;
+    Seconds end = 0;
+  };
+
+  void time_alone(Routine& routine) const;
+  void choose_traced(const Tracer& tracer);
+  std::vector<Span> play(Tracer* tracer) const;
+  bool mark_overlaps(const std::vector<Span>& spans);
+  StepTimes summarise(const std::vector<Span>& spans) const;
+
+  const std::vector<Activity>& activities_;
+  Cluster cluster_;
+  bool exact_;
+  std::vector<Routine> routines_;
+  /// For each activity. Compute has no routine.
+  std::vector<int> routine_of_;
+  std::vector<bool> simulated_;
+  bool traces_tasks_ = false;
+};
+
+}  // namespace plait::replay

@@ -1,0 +1,275 @@
+#include "replay/step_file.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <map>
+#include <numeric>
+#include <set>
+#include <tuple>
+
+#include "api/groups.hpp"
+#include "api/sizes.hpp"
+#include "core/base/enums.hpp"
+#include "core/fabric/call.hpp"
+#include "core/text/document.hpp"
+#include "core/text/units.hpp"
+#include "core/text/words.hpp"
+#include "core/topology/cluster.hpp"
+#include "replay/model.hpp"
+
+namespace plait::replay {
+namespace {
+
+using text::Node;
+
+template <class Values>
+auto named_value(const Node& node, std::string_view what, const Values& values) {
+  return node.as([&](std::string_view word) { return text::choose_value(what, word, values); });
+}
+
+/// Gives an InputError from `make` the node's file and line.
+template <class Make>
+auto located(const Node& node, Make make) {
+  try {
+    return make();
+  } catch (const InputError& error) {
+    node.fail(error.what());
+  }
+}
+
+std::string text_or(const Node& map, std::string_view key, std::string_view otherwise = {}) {
+  const std::optional<Node> value = map.find(key);
+  return std::string(value ? value->scalar() : otherwise);
+}
+
+/// The items of a list, or a lone value.
+std::vector<Node> one_or_more(const Node& node) {
+  return node.kind() == Node::Kind::list ? node.items() : std::vector{node};
+}
+
+void check_step_version(const Node& root) {
+  const std::optional<Node> version = root.find("version");
+  if (version && version->whole(0, 1 << 30) != 1) {
+    version->fail("this Plait reads version 1 of the format; a newer one may read this file");
+  }
+}
+
+Model model_of(const Node& root) {
+  root.allow_only({"version", "model", "batch", "parallel", "tflops"});
+  const Node shape = root.require("model");
+  const Node batch = root.require("batch");
+  const Node degrees = root.require("parallel");
+  shape.allow_only({"layers", "hidden", "kv_hidden", "ffn", "experts", "active_experts", "dtype"});
+  batch.allow_only({"sequence", "microbatch", "microbatches"});
+  degrees.allow_only({"tensor", "pipeline", "data", "expert"});
+  constexpr int widest = 1 << 24;
+  const auto optional = [](const Node& map, std::string_view key, int most, int otherwise = 1) {
+    return map.find(key) ? map.require(key).whole(1, most) : otherwise;
+  };
+  const int hidden = shape.require("hidden").whole(1, widest);
+  const std::optional<Node> type = shape.find("dtype");
+  const double tflops = root.require("tflops").as(text::parse_number);
+  if (tflops <= 0) root.require("tflops").fail("tflops must be above 0");
+  return {.layers = shape.require("layers").whole(1, 4096),
+          .hidden = hidden,
+          .kv_hidden = optional(shape, "kv_hidden", widest, hidden),
+          .ffn = shape.require("ffn").whole(1, widest),
+          .experts = optional(shape, "experts", widest),
+          .active_experts = optional(shape, "active_experts", widest),
+          .type = type ? named_value(*type, "data type", all_data_types) : DataType::bf16,
+          .sequence = batch.require("sequence").whole(1, widest),
+          .microbatch = optional(batch, "microbatch", widest),
+          .microbatches = optional(batch, "microbatches", 1024),
+          .tensor = optional(degrees, "tensor", most_ranks),
+          .pipeline = optional(degrees, "pipeline", 128),
+          .data = optional(degrees, "data", most_ranks),
+          .expert = optional(degrees, "expert", most_ranks),
+          .flops = tflops * 1e12};
+}
+
+class StepReader {
+ public:
+  StepReader(const Node& root, const std::string& path)
+      : folder_(std::filesystem::path(path).parent_path()) {
+    root.allow_only({"version", "ranks", "groups", "steps"});
+    check_step_version(root);
+    step_.ranks = root.require("ranks").whole(1, most_ranks);
+    groups_["all"] = std::make_shared<const Groups>(Groups{"all", {all_ranks()}});
+    if (const auto groups = root.find("groups")) {
+      for (const Node& entry : groups->entries()) {
+        const std::string name(entry.key());
+        groups_[text::lower(name)] =
+            std::make_shared<const Groups>(Groups{name, members_of(entry)});
+      }
+    }
+    read_list(root.require("steps"));
+  }
+
+  Step step() && { return std::move(step_); }
+
+ private:
+  std::vector<Rank> all_ranks() const {
+    std::vector<Rank> ranks(step_.ranks);
+    std::iota(ranks.begin(), ranks.end(), 0);
+    return ranks;
+  }
+
+  std::vector<std::vector<Rank>> members_of(const Node& entry) const {
+    const bool is_map = entry.kind() == Node::Kind::map;
+    if (is_map) entry.allow_only({"ranks", "layout"});
+    std::vector<Rank> ranks = all_ranks();
+    if (const auto listed = is_map ? entry.find("ranks") : std::nullopt) {
+      std::string list;
+      for (const Node& item : one_or_more(*listed)) {
+        list.append(list.empty() ? "" : ",").append(item.scalar());
+      }
+      ranks = located(*listed, [&] { return text::parse_ranks(list, step_.ranks); });
+    }
+    const std::optional<Node> layout = is_map ? entry.find("layout") : entry;
+    if (!layout) return {ranks};
+    auto members = layout->as([&](std::string_view written) {
+      return parse_groups(written, static_cast<int>(ranks.size()));
+    });
+    for (std::vector<Rank>& group : members) {
+      for (Rank& member : group) member = ranks[member];
+    }
+    return members;
+  }
+
+  void read_list(const Node& list) {
+    if (list.items().empty()) list.fail("there must be at least one step");
+    for (const Node& item : list.items()) {
+      if (item.find("repeat")) {
+        read_repeat(item);
+      } else {
+        append(item, action_of(item));
+      }
+    }
+  }
+
+  /// Its first action waits for its `after`, and its last bears its `name`.
+  void read_repeat(const Node& node) {
+    node.allow_only({"repeat", "steps", "name", "after"});
+    const int times = node.require("repeat").whole(1, most_actions);
+    const std::vector<std::string> after = awaited_by(node);
+    std::vector<Action>& actions = step_.actions;
+    const std::size_t first = actions.size();
+    read_list(node.require("steps"));
+    const std::size_t copies = (times - 1) * (actions.size() - first);
+    for (std::size_t copy = 0; copy < copies; ++copy) append(node, actions[first + copy]);
+    actions[first].after.insert(actions[first].after.end(), after.begin(), after.end());
+    if (const auto name = node.find("name"))
+      actions.back().names.push_back(*names_.emplace(name->scalar()).first);
+  }
+
+  void append(const Node& node, Action action) {
+    rank_actions_ += action.groups->members.size() * action.groups->members.front().size();
+    if (step_.actions.size() == most_actions || rank_actions_ > most_rank_actions) {
+      node.fail(fmt::format("written out, this exceeds {} steps, or {} over all ranks",
+                            most_actions, most_rank_actions));
+    }
+    step_.actions.push_back(std::move(action));
+  }
+
+  Action action_of(const Node& node) {
+    const std::optional<Node> compute = node.find("compute");
+    if (compute) {
+      node.allow_only({"name", "stream", "after", "group", "compute"});
+    } else {
+      node.allow_only({"name", "stream", "after", "group", "compute", "repeat", "op", "bytes",
+                       "counts", "dtype", "reduce", "root", "algo"});
+    }
+    Action action{.stream = text_or(node, "stream", "main"),
+                  .after = awaited_by(node),
+                  .groups = groups_of(node),
+                  .algorithm = text::lower(text_or(node, "algo"))};
+    if (compute) {
+      action.compute = compute->as(text::parse_duration);
+    } else {
+      action.collective = collective_of(node, static_cast<int>(action.groups->members[0].size()));
+    }
+    if (const auto name = node.find("name")) action.names = {*names_.emplace(name->scalar()).first};
+    return action;
+  }
+
+  std::shared_ptr<const Groups> groups_of(const Node& node) const {
+    const std::string name = text::lower(text_or(node, "group", "all"));
+    if (groups_.contains(name)) return groups_.at(name);
+    std::vector<std::string_view> known;
+    known.reserve(groups_.size());
+    for (const auto& [key, groups] : groups_) known.push_back(groups->name);
+    node.require("group").fail(
+        fmt::format("unknown group {}; {}", text::quote(name), text::suggest(name, known)));
+  }
+
+  std::vector<std::string> awaited_by(const Node& node) const {
+    std::vector<std::string> names;
+    if (const auto after = node.find("after")) {
+      for (const Node& item : one_or_more(*after)) names.push_back(earlier_name(item));
+    }
+    return names;
+  }
+
+  std::string earlier_name(const Node& node) const {
+    std::string name(node.scalar());
+    if (names_.contains(name)) return name;
+    node.fail(fmt::format("no earlier step is named {}; {}", text::quote(name),
+                          names_.empty() ? "give one a `name`"
+                                         : text::suggest(name, {names_.begin(), names_.end()})));
+  }
+
+  std::shared_ptr<const Collective> collective_of(const Node& node, int ranks) {
+    Collective made{.op = named_value(node.require("op"), "operator", all_ops)};
+    if (const auto type = node.find("dtype"))
+      made.type = named_value(*type, "data type", all_data_types);
+    if (const auto reduce = node.find("reduce")) {
+      made.reduction = named_value(*reduce, "reduction", all_reductions);
+    }
+    if (const auto root = node.find("root")) made.root = root->whole(0, ranks - 1);
+    const bool counted = reads_counts(made.op);
+    if (const auto other = node.find(counted ? "bytes" : "counts")) {
+      other->fail(fmt::format("{} takes `{}`", name(made.op), counted ? "counts" : "bytes"));
+    }
+    const std::string counts(counted ? node.require("counts").scalar() : "");
+    const bool sized = !counted && made.op != Op::barrier;
+    const Bytes bytes = sized ? node.require("bytes").as(text::parse_size) : 0;
+
+    auto& known =
+        collectives_[{made.op, made.type, made.reduction, made.root, ranks, bytes, counts}];
+    if (known) return known;
+    located(node, [&] {
+      made =
+          counted ? with_counts_from(made, folder_ / counts, ranks) : with_size(made, bytes, ranks);
+      return calls_of(made, ranks);
+    });
+    return known = std::make_shared<const Collective>(std::move(made));
+  }
+
+  std::filesystem::path folder_;
+  Step step_;
+  std::size_t rank_actions_ = 0;
+  std::map<std::string, std::shared_ptr<const Groups>> groups_;
+  std::set<std::string> names_;
+  std::map<std::tuple<Op, DataType, ReduceOp, Rank, int, Bytes, std::string>,
+           std::shared_ptr<const Collective>>
+      collectives_;
+};
+
+}  // namespace
+
+std::string expand_model(const std::string& yaml, const std::string& path) {
+  const auto document = text::Document::from_yaml(yaml, path);
+  const Node root = document.root();
+  if (!root.find("model") && !root.find("parallel")) return yaml;
+  check_step_version(root);
+  const Model model = model_of(root);
+  return located(root.require("parallel"), [&] { return step_of(model); });
+}
+
+Step parse_step(std::string_view yaml, const std::string& path) {
+  const auto document = text::Document::from_yaml(yaml, path);
+  return StepReader(document.root(), path).step();
+}
+
+}  // namespace plait::replay

@@ -1,0 +1,85 @@
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "cli/run_plait.hpp"
+
+namespace plait::cli {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+class Pictures : public RunsPlait {
+ protected:
+  struct Timeline {
+    std::set<std::string> names;
+    double end_us = 0;
+  };
+
+  /// The names of its ranks, tracks and spans.
+  Timeline timeline(const std::string& file) const {
+    Timeline found;
+    const Json trace = parse_json(read(file));
+    for (const Json& event : trace["traceEvents"].array()) {
+      if (event["name"].text().ends_with("_name")) found.names.insert(event["args"]["name"].text());
+      if (event["ph"].text() != "X") continue;
+      found.names.insert(event["name"].text());
+      found.end_us = std::max(found.end_us, event["ts"].number() + event["dur"].number());
+    }
+    return found;
+  }
+};
+
+TEST_F(Pictures, ATraceCoversThePredictedTimeOnEachRank) {
+  write("mesh.yaml", "{product: ideal, npus_per_server: 8}");
+  const Ran ran = plait(
+      "predict -t mesh.yaml --ranks 2,5,7 --op allreduce --bytes 1MiB --algo mesh "
+      "--trace t.json --format json");
+  ASSERT_EQ(ran.status, 0) << ran.err;
+  const Timeline trace = timeline("t.json");
+  EXPECT_THAT(trace.names, testing::IsSupersetOf({"rank 2", "rank 5", "rank 7", "lane 0", "lane 1",
+                                                  "wait for rank 7"}));
+  EXPECT_NEAR(trace.end_us, ran.json()["results"].array().at(0)["time_us"].number(), 0.01);
+}
+
+TEST_F(Pictures, AReplayComparesTopologiesAndTracesTheLast) {
+  write("slow.yaml", "{product: atlas-800t-a2, servers: 2, network: {bandwidth: 25Gb/s}}");
+  const Ran ran = plait(
+      "replay $SOURCE/examples/replay/overlap.yaml -t $SOURCE/topologies/a2-16.yaml -t slow.yaml "
+      "--trace t.json --trace-ranks 9 --format json");
+  ASSERT_EQ(ran.status, 0) << ran.err;
+  const Json::Array rows = ran.json()["results"].array();
+  EXPECT_DOUBLE_EQ(rows.at(0)["compute_ms"].number(), 12);
+  EXPECT_GT(rows.at(1)["exposed_ms"].number(), 2 * rows.at(0)["exposed_ms"].number());
+  const Timeline trace = timeline("t.json");
+  EXPECT_THAT(trace.names, testing::IsSupersetOf({"rank 9", "main", "gradients", "gradients lane 0",
+                                                  "compute", "allreduce on data"}));
+  EXPECT_FALSE(trace.names.contains("rank 0"));
+  EXPECT_NEAR(trace.end_us, rows.at(1)["step_ms"].number() * 1e3, 0.01);
+}
+
+TEST_F(Pictures, ChromiumShowsTheReportWithNamesAsText) {
+  const std::string name = "<img src=x>&amp;.yaml";
+  write(name, "{product: ideal, servers: 4, network: {latency: 0}}");
+  ASSERT_EQ(plait("predict -t '" + name +
+                  "' --op allreduce --bytes 1MiB:4MiB --algo ring,auto --report r.html")
+                .status,
+            0);
+  const Ran page = shell(
+      "timeout 120 chromium --headless --no-sandbox --disable-gpu --disable-background-networking "
+      "--user-data-dir=profile --dump-dom r.html");
+  ASSERT_EQ(page.status, 0) << page.err;
+  EXPECT_THAT(page.out, HasSubstr("&lt;img src=x&gt;&amp;amp;.yaml"));
+  for (const char* outside : {"<img", "<script", "<link", "url(http"}) {
+    EXPECT_THAT(page.out, Not(HasSubstr(outside)));
+  }
+  // With no latency, a ring keeps every NIC busy from start to end.
+  for (const char* part :
+       {"Bus bandwidth", "lower bound", "8 of 8", "</meter>100%", "roce transfer 100.0%"}) {
+    EXPECT_THAT(page.out, HasSubstr(part));
+  }
+}
+
+}  // namespace
+}  // namespace plait::cli

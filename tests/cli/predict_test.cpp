@@ -1,0 +1,196 @@
+#include <gmock/gmock.h>
+
+#include <map>
+
+#include "cli/run_plait.hpp"
+
+namespace plait::cli {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+class Predict : public RunsPlait {
+ protected:
+  void SetUp() override {
+    RunsPlait::SetUp();
+    write("flat.yaml", "{product: ideal, servers: 4, network: {latency: 0}}");
+    write("two.yaml", "{product: atlas-800t-a2, servers: 2}");
+  }
+
+  Json::Array results(const std::string& arguments, const std::string& variables = "") const {
+    const Ran ran = shell(variables + " plait predict --format json " + arguments);
+    EXPECT_EQ(ran.status, 0) << arguments << '\n' << ran.err;
+    EXPECT_EQ(ran.json()["version"].number(), 1);
+    return ran.json()["results"].array();
+  }
+  double time_us(const std::string& arguments, const std::string& variables = "") const {
+    return results(arguments, variables).at(0)["time_us"].number();
+  }
+};
+
+TEST_F(Predict, CountsBytesAndBusBandwidthAsNcclTestsDoes) {
+  struct Case {
+    std::string op;
+    double bytes;
+    double factor;
+  };
+  for (const auto& [op, bytes, factor] : std::vector<Case>{{"allreduce", 1004, 1.5},
+                                                           {"allgather", 992, 0.75},
+                                                           {"reduce_scatter", 992, 0.75},
+                                                           {"scatter", 992, 0.75},
+                                                           {"alltoall", 992, 0.75},
+                                                           {"broadcast", 1004, 1},
+                                                           {"reduce", 1004, 1},
+                                                           {"sendrecv", 1004, 1}}) {
+    const Json row = results("-t flat.yaml --bytes 1007 --check --op " + op).at(0);
+    EXPECT_EQ(row["op"].text(), op);
+    EXPECT_EQ(row["ranks"].number(), 4);
+    EXPECT_EQ(row["dtype"].text(), "fp32");
+    EXPECT_EQ(row["bytes"].number(), bytes) << op;
+    EXPECT_DOUBLE_EQ(row["algbw_GBps"].number(), bytes / row["time_us"].number() / 1e3);
+    EXPECT_DOUBLE_EQ(row["busbw_GBps"].number(), row["algbw_GBps"].number() * factor) << op;
+    EXPECT_GE(row["time_us"].number() * (1 + 1e-9), row["bound_us"].number()) << op;
+    EXPECT_THAT(row["bottleneck"].text(), HasSubstr("nic"));
+    EXPECT_EQ(row["check"].text(), "passed");
+  }
+}
+
+TEST_F(Predict, ReadsCounts) {
+  write("row.csv", "1,0,3,4\n");
+  write("matrix.csv", "0,1,2,3\n4,5,6,7\n0,0,0,0\n1,1,1,1\n");
+  for (const auto& [arguments, elements] :
+       std::vector<std::pair<std::string, int>>{{"allgatherv --counts row.csv", 8},
+                                                {"reduce_scatterv --counts row.csv", 8},
+                                                {"alltoallv --counts row.csv", 8},
+                                                {"alltoallvc --counts matrix.csv", 22},
+                                                {"batch_sendrecv --counts matrix.csv", 22}}) {
+    const Json row = results("-t flat.yaml --check --dtype fp16 --op " + arguments).at(0);
+    EXPECT_EQ(row["bytes"].number(), 2 * elements) << arguments;
+    EXPECT_EQ(row["check"].text(), "passed");
+  }
+}
+
+TEST_F(Predict, PrintsARowForEachSizeAndAlgorithm) {
+  const Ran ran =
+      plait("predict -t flat.yaml --op AllReduce --bytes 1KiB:4KiB --algo ring,auto --format csv");
+  EXPECT_THAT(ran.out, StartsWith("op,ranks,bytes,dtype,requested,algorithm,engine,time_us,"));
+  EXPECT_THAT(ran.out, ContainsRegex("1024,fp32,ring.*1024,fp32,auto.*2048.*4096,fp32,auto"));
+  EXPECT_EQ(std::ranges::count(ran.out, '\n'), 7);
+  EXPECT_EQ(ran.err, "");
+}
+
+TEST_F(Predict, StockRunsOnTheVendorsEngineUnlessTold) {
+  const std::string call = "-t two.yaml --op allreduce --bytes 1MiB --algo stock,auto";
+  const Json::Array deployed = results(call);
+  EXPECT_EQ(deployed.at(0)["engine"].text(), "host");
+  EXPECT_EQ(deployed.at(1)["engine"].text(), "host_ts");
+  for (const Json& row : results(call + " --engine aicpu"))
+    EXPECT_EQ(row["engine"].text(), "aicpu");
+}
+
+TEST_F(Predict, BestIsTheFastestOfAllAndExplainAgrees) {
+  const std::string call = "-t two.yaml --ranks 0-3,8-11 --op allreduce --bytes 4MiB ";
+  std::map<std::string, double> times;
+  for (const Json& row : results(call + "--algo all")) {
+    times[row["algorithm"].text()] = row["time_us"].number();
+  }
+  ASSERT_TRUE(times.contains("ring"));
+  const Json best = results(call + "--algo best --explain").at(0);
+  EXPECT_NE(best["reason"].text(), "");
+  std::size_t ruled_out = 0;
+  for (const Json& candidate : best["candidates"].array()) {
+    if (times.contains(candidate["algorithm"].text())) {
+      EXPECT_EQ(candidate["time_us"].number(), times[candidate["algorithm"].text()]);
+      EXPECT_LE(best["time_us"].number(), candidate["time_us"].number());
+    } else {
+      EXPECT_THAT(candidate["note"].text(), StartsWith("ruled out: "));
+      ++ruled_out;
+    }
+  }
+  EXPECT_GT(ruled_out, 0);
+}
+
+TEST_F(Predict, AutoAndStockNeverSeeFaults) {
+  write("slow.yaml", "{product: atlas-800t-a2, faults: [{link: [0, 1], bandwidth_factor: 0.1}]}");
+  const std::string call = " --op allreduce --bytes 64MiB --algo auto,stock";
+  const Json::Array healthy = results("-t atlas-800t-a2" + call);
+  const Json::Array slow = results("-t slow.yaml" + call);
+  for (const int row : {0, 1}) {
+    EXPECT_EQ(slow.at(row)["algorithm"].text(), healthy.at(row)["algorithm"].text());
+    EXPECT_GT(slow.at(row)["time_us"].number(), 2 * healthy.at(row)["time_us"].number());
+  }
+}
+
+TEST_F(Predict, FollowsTheLibrarysVariablesUnlessAFlagOverrides) {
+  const std::string call = "-t atlas-800t-a2 --op allreduce --bytes 32MiB --algo ring";
+  const double small_buffer = time_us(call + " --buffsize 1");
+  EXPECT_GT(small_buffer, time_us(call));
+  EXPECT_EQ(time_us(call, "HCCL_BUFFSIZE=1"), small_buffer);
+  EXPECT_EQ(time_us(call + " --buffsize 200", "HCCL_BUFFSIZE=1"), time_us(call));
+  EXPECT_THAT(shell("HCCL_DETERMINISTIC=maybe plait predict " + call).err,
+              HasSubstr("HCCL_DETERMINISTIC: "));
+}
+
+TEST_F(Predict, IterationsGiveTheMeanOfOneCall) {
+  const std::string call = "-t flat.yaml --op sendrecv --bytes 25MB --iters 5";
+  EXPECT_NEAR(time_us(call), 1000, 1);
+  EXPECT_NEAR(time_us(call + " --ranks 0,1 --ranks 2,3"), 1000, 1);
+}
+
+TEST_F(Predict, GroupsContendForWhatTheyShare) {
+  write("leaves.yaml",
+        "{product: ideal, servers: 8, network: {latency: 0, servers_per_leaf: 4, oversubscription: "
+        "4}}");
+  const std::string call = "-t leaves.yaml --op sendrecv --bytes 25MB ";
+  EXPECT_NEAR(time_us(call + "--groups consecutive:2"), 1000, 1);
+  EXPECT_NEAR(time_us(call + "--ranks 0,4 --ranks 1,5"), 2000, 2);
+  EXPECT_NEAR(time_us(call + "--groups strided:4"), 4000, 4);
+  const Json row =
+      results("-t two.yaml --op allreduce --bytes 4KiB --groups strided:2:4 --check").at(0);
+  EXPECT_EQ(row["groups"].number(), 4);
+  EXPECT_EQ(row["ranks"].number(), 4);
+  EXPECT_EQ(row["check"].text(), "passed");
+}
+
+TEST_F(Predict, ADeadLinkIsAFailedJob) {
+  write("dead.yaml", "{product: ideal, servers: 4, faults: [{nic: 2, down_at: 1ms}]}");
+  const Ran ran = plait("predict -t dead.yaml --op allreduce --bytes 1KiB,1GiB --format json");
+  EXPECT_EQ(ran.status, 1);
+  EXPECT_THAT(ran.err, HasSubstr("nic 2"));
+  EXPECT_EQ(ran.json()["results"].array().size(), 1);
+}
+
+TEST_F(Predict, BadInputGetsOneMessageAndNoResults) {
+  write("typo.yaml", "product: ideal\nserverz: 2\n");
+  write("short.csv", "1,2\n");
+  const std::string call = "-t flat.yaml --op allreduce --bytes 1KiB ";
+  for (const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
+           {"-t typo.yaml --op allreduce --bytes 1", "typo.yaml:2"},
+           {"-t flat.yaml --op alreduce --bytes 1", "'allreduce'"},
+           {"-t flat.yaml --op allreduce", "--bytes"},
+           {"-t flat.yaml --op allreduce --bytes 1XiB", "--bytes: "},
+           {"-t flat.yaml --op alltoallv", "--counts"},
+           {"-t flat.yaml --op allgatherv --counts short.csv", "short.csv"},
+           {"-t flat.yaml --op broadcast --bytes 8 --root 4", "root 4"},
+           {"-t flat.yaml --op alltoall --bytes 1KiB --algo auto,rhd", "rhd"},
+           {"-t flat.yaml --op allreduce --bytes 100GiB --check --algo ring --iters 9999",
+            "--force"},
+           {call + "--algo rnig", "'rnig'"},
+           {call + "--ranks 0-4", "--ranks: "},
+           {call + "--ranks 0-1 --ranks 1-3", "equally large"},
+           {call + "--groups consecutive:3", "--groups: "},
+           {call + "--dtype hif8", "hif8"},
+           {call + "--iters 0", "--iters"},
+           {call + "--tuning-file none.json", "none.json"}}) {
+    const Ran ran = plait("predict " + arguments);
+    EXPECT_EQ(ran.status, 2) << arguments;
+    EXPECT_EQ(ran.out, "") << arguments;
+    EXPECT_THAT(ran.err, HasSubstr(message));
+    EXPECT_EQ(std::ranges::count(ran.err, '\n'), 1) << ran.err;
+  }
+}
+
+}  // namespace
+}  // namespace plait::cli
