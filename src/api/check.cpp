@@ -34,7 +34,8 @@ Cost cost_of_check(const Plan& plan) {
     const BufferSizes sizes = buffer_sizes(plan.calls(rank), rank);
     memory += static_cast<double>((sizes.input + sizes.output) * plan.groups.size());
   }
-  return cost_of(plan, true) += {memory / rate, memory};
+  const Cost moving = cost_of(plan, true);
+  return {moving.processor + memory / rate, moving.memory + memory};
 }
 
 }  // namespace plait

@@ -1,6 +1,8 @@
 // What a simulation is expected to cost the machine that runs it.
 #pragma once
 
+#include <algorithm>
+
 #include "plait/types.hpp"
 
 namespace plait {
@@ -10,10 +12,10 @@ struct Cost {
   /// In bytes. A request can exceed any integer.
   double memory = 0;
 
-  Cost& operator+=(const Cost& more) {
-    processor += more.processor;
-    memory += more.memory;
-    return *this;
+  /// Adds a simulation that follows this one.
+  void then(const Cost& next) {
+    processor += next.processor;
+    memory = std::max(memory, next.memory);
   }
 };
 

@@ -6,6 +6,9 @@
 namespace plait {
 namespace {
 
+/// What an estimate of memory holds for the simulator itself, which groups share.
+constexpr Bytes idle_process = Bytes{40} << 20;
+
 /// Also gives the group that finishes last.
 std::pair<std::size_t, sim::Outcome> run_together(const Plan& plan, std::vector<sim::Job> jobs) {
   sim::Simulation simulation(jobs.front().team.cluster(), {.exact = plan.exact});
@@ -63,15 +66,20 @@ Prediction simulate(const Plan& plan, const RunOptions& options) {
 }
 
 Cost cost_of(const Plan& plan, bool with_data) {
-  Cost cost;
-  for (const Plan::Group& group : plan.groups) {
-    sim::Job job = job_of(plan, group);
-    // The shortcuts of a lone job do not apply among several.
-    job.exact |= plan.groups.size() > 1;
-    const sim::Estimate estimate = sim::estimate(job, with_data);
-    cost += {estimate.cpu_time, static_cast<double>(estimate.memory)};
-  }
-  return cost;
+  // Groups do equal work, so one stands for all. The shortcuts of a
+  // lone job do not apply among several.
+  const auto groups = static_cast<double>(plan.groups.size());
+  sim::Job job = job_of(plan, plan.groups.front());
+  job.exact |= groups > 1;
+  const sim::Estimate one = sim::estimate(job, with_data);
+  const auto process = static_cast<double>(std::min(one.memory, idle_process));
+  return {groups * one.cpu_time, process + groups * (static_cast<double>(one.memory) - process)};
+}
+
+Cost cost_of(std::span<const Plan> plans) {
+  Cost total;
+  for (const Plan& plan : plans) total.then(cost_of(plan));
+  return total;
 }
 
 }  // namespace plait

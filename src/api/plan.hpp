@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -47,5 +48,7 @@ Prediction simulate(const Plan& plan, const RunOptions& options = {});
 
 /// Beyond the ranks' own buffers.
 Cost cost_of(const Plan& plan, bool with_data = false);
+/// Of simulating each in turn.
+Cost cost_of(std::span<const Plan> plans);
 
 }  // namespace plait

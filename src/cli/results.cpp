@@ -12,15 +12,6 @@ std::string Request::label() const {
   return fmt::format("{}, {}", algorithm, text::format_size(plans.front().calls.bytes()));
 }
 
-Cost Request::cost() const {
-  Cost total;
-  for (const Plan& plan : plans) {
-    const Cost one = cost_of(plan);
-    total = {total.processor + one.processor, std::max(total.memory, one.memory)};
-  }
-  return total;
-}
-
 std::vector<Request> requests_for(const Predictor& predictor,
                                   std::span<const Collective> collectives,
                                   const std::vector<std::string>& algorithms) {

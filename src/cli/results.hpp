@@ -22,8 +22,7 @@ struct Request {
 
   /// As "ring, 64 MiB".
   std::string label() const;
-  /// Of simulating each plan in turn.
-  Cost cost() const;
+  Cost cost() const { return cost_of(plans); }
 };
 
 /// One for each collective and algorithm. Throws before anything is simulated if a named algorithm

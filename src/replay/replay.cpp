@@ -8,6 +8,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "core/base/log.hpp"
 #include "plait/error.hpp"
 
 namespace plait::replay {
@@ -69,7 +70,7 @@ Replay::Replay(const Step& step, const std::vector<Activity>& activities, const 
 Cost Replay::cost() const {
   std::vector<Cost> costs;
   Cost total;
-  for (const Routine& routine : routines_) total += costs.emplace_back(cost_of(routine.plans[0]));
+  for (const Routine& routine : routines_) total.then(costs.emplace_back(cost_of(routine.plans)));
   for (ActivityId id = 0; id < activities_.size(); ++id) {
     if (simulated_[id] && routine_of_[id] != no_routine) {
       total.processor += costs[routine_of_[id]].processor;
@@ -85,6 +86,8 @@ StepTimes Replay::run(Tracer* tracer) {
   if (std::ranges::count(simulated_, false) > 0) {
     for (Routine& routine : routines_) time_alone(routine);
     do {
+      log::debug("replay: {} of {} activities overlap", std::ranges::count(simulated_, true),
+                 simulated_.size());
       spans = play(nullptr);
     } while (mark_overlaps(spans));
   }
