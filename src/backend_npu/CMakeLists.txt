@@ -3,7 +3,7 @@ set(toolkit_libraries ${PROJECT_BINARY_DIR}/${PLAIT_CANN_DIR}/lib64)
 # Empty libraries with the vendor's names. Linking them records the dependency without a toolkit,
 # and leaves each function to be bound at its first call, so that an older CANN still loads ours.
 file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")
-foreach(name hcomm ascendcl ccl_kernel)
+foreach(name hcomm ascendcl)
   add_library(plait_${name}_name SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
   set_target_properties(plait_${name}_name PROPERTIES
     OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY names)

@@ -61,10 +61,16 @@ void Communicator::prepare() {
 }
 
 Survey Communicator::survey(std::vector<Fact> facts, aclrtStream stream) {
-  return {std::move(facts), caller_.ranks, comm_, stream, [this](const PlaitCall& gather) {
-            if (operators_ && !Toolkit::get().has_vendor()) return operators_->run_plainly(gather);
-            check_hccl(forward_at_once(gather), "the vendor's HcclAllGather");
-          }};
+  if (operators_ && !Toolkit::get().has_vendor()) {
+    const auto ours = [this](const PlaitCall& gather) { operators_->run_plainly(gather); };
+    return {std::move(facts), caller_.ranks, comm_, stream, ours};
+  }
+  // The vendor's AllGather works whatever the ranks' settings are.
+  const Toolkit::Announcement setting_up({.op = HCCL_CMD_INVALID, .comm = comm_, .stream = stream});
+  const auto theirs = [](const PlaitCall& gather) {
+    check_hccl(forward_at_once(gather), "the vendor's HcclAllGather");
+  };
+  return {std::move(facts), caller_.ranks, comm_, stream, theirs};
 }
 
 void Communicator::agree(aclrtStream stream) {

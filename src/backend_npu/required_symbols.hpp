@@ -2,21 +2,46 @@
 // plait-bench says what is missing.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <array>
+#include <string>
 
 namespace plait::npu {
 
 /// 9.0.0, as aclsysGetVersionNum gives it.
 inline constexpr int oldest_cann = 90'000'000;
 
-inline constexpr std::array required_symbols{
-    "aclmdlRICaptureGetInfo", "aclrtGetDeviceSatMode", "aclrtLaunchHostFunc", "aclsysGetVersionNum",
-    "HcclChannelAcquire", "HcclChannelGetHcclBuffer", "HcclEngineCtxCreate", "HcclEngineCtxGet",
-    "HcclGetHcclBuffer", "HcclRankGraphGetInstSizeListByLayer", "HcclRankGraphGetLayers", "HcclRankGraphGetLinks",
-    "HcclThreadAcquire", "HcclThreadAcquireWithStream", "HcommAcquireComm",
-    "HcommChannelNotifyRecordOnThread", "HcommChannelNotifyWaitOnThread", "HcommLocalCopyOnThread",
-    "HcommLocalReduceOnThread", "HcommReadOnThread", "HcommReadReduceOnThread", "HcommReleaseComm",
-    "HcommThreadNotifyRecordOnThread", "HcommThreadNotifyWaitOnThread", "HcommWriteOnThread",
-    "HcommWriteReduceOnThread"};
+inline std::string version_text(int version) {
+  return fmt::format("{}.{}.{}", version / 10'000'000, version / 100'000 % 100,
+                     version / 1000 % 100);
+}
+
+inline constexpr std::array required_symbols{"aclmdlRICaptureGetInfo",
+                                             "aclrtGetDeviceSatMode",
+                                             "aclrtLaunchHostFunc",
+                                             "aclsysGetVersionNum",
+                                             "HcclChannelAcquire",
+                                             "HcclChannelGetHcclBuffer",
+                                             "HcclEngineCtxCreate",
+                                             "HcclEngineCtxGet",
+                                             "HcclGetHcclBuffer",
+                                             "HcclRankGraphGetInstSizeListByLayer",
+                                             "HcclRankGraphGetLayers",
+                                             "HcclRankGraphGetLinks",
+                                             "HcclThreadAcquire",
+                                             "HcclThreadAcquireWithStream",
+                                             "HcommAcquireComm",
+                                             "HcommChannelNotifyRecordOnThread",
+                                             "HcommChannelNotifyWaitOnThread",
+                                             "HcommLocalCopyOnThread",
+                                             "HcommLocalReduceOnThread",
+                                             "HcommReadOnThread",
+                                             "HcommReadReduceOnThread",
+                                             "HcommReleaseComm",
+                                             "HcommThreadNotifyRecordOnThread",
+                                             "HcommThreadNotifyWaitOnThread",
+                                             "HcommWriteOnThread",
+                                             "HcommWriteReduceOnThread"};
 
 }  // namespace plait::npu

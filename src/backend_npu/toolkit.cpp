@@ -22,7 +22,8 @@ void* runtime_symbol(const char* name) {
 /// Null for a copy of Plait, since forwarding to that would never end.
 void* open_vendor(const std::filesystem::path& file) {
   void* library = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (library == nullptr) throw InputError(fmt::format("cannot load the vendor's library: {}", dlerror()));
+  if (library == nullptr)
+    throw InputError(fmt::format("cannot load the vendor's library: {}", dlerror()));
   if (dlsym(library, "PlaitGetVersion") == nullptr) return library;
   dlclose(library);
   return nullptr;
@@ -31,7 +32,8 @@ void* open_vendor(const std::filesystem::path& file) {
 std::pair<void*, std::string> find_vendor() {
   if (const char* named = std::getenv("PLAIT_VENDOR_HCCL"); named != nullptr && *named != '\0') {
     void* library = open_vendor(std::filesystem::absolute(named));
-    if (library == nullptr) throw InputError(fmt::format("PLAIT_VENDOR_HCCL names Plait itself: {}", named));
+    if (library == nullptr)
+      throw InputError(fmt::format("PLAIT_VENDOR_HCCL names Plait itself: {}", named));
     return {library, named};
   }
   for (const char* name : {"libhccl_vendor.so", "libhccl.so"}) {
@@ -54,7 +56,7 @@ std::optional<std::string> find_obstacle(const std::string& soc_name, std::int32
   if (product == nullptr || product->chip == Chip::ascend910) {
     return fmt::format("{} offers no primitives to operators", soc_name);
   }
-  if (version < oldest_cann) return "this CANN is older than 9.0.0";
+  if (version < oldest_cann) return "this CANN is older than " + version_text(oldest_cann);
   for (const char* name : required_symbols) {
     if (hcomm_symbol(name) == nullptr && runtime_symbol(name) == nullptr) {
       return fmt::format("this CANN lacks {}", name);
@@ -104,9 +106,8 @@ Toolkit::Toolkit()
   obstacle_ = find_obstacle(soc_name_, version);
   std::string vendor_file;
   std::tie(vendor_, vendor_file) = find_vendor();
-  log::info("Plait {} on {} CANN {}.{}.{}, {}; the vendor's library is {}", PLAIT_VERSION_TEXT,
-            is_virtual() ? "virtual" : "real", version / 10'000'000, version / 100'000 % 100,
-            version / 1000 % 100, soc_name_, vendor_file);
+  log::info("Plait {} on {} CANN {}, {}; the vendor's library is {}", PLAIT_VERSION_TEXT,
+            is_virtual() ? "virtual" : "real", version_text(version), soc_name_, vendor_file);
   if (obstacle_) log::info("every call goes to the vendor's library: {}", *obstacle_);
 }
 
@@ -117,7 +118,8 @@ void* Toolkit::vendor_function(const char* name) const {
                   "PLAIT_VENDOR_HCCL to its path");
   }
   void* function = dlsym(vendor_, name);
-  if (function == nullptr) throw Failure(HCCL_E_NOT_SUPPORT, fmt::format("the vendor's library lacks {}", name));
+  if (function == nullptr)
+    throw Failure(HCCL_E_NOT_SUPPORT, fmt::format("the vendor's library lacks {}", name));
   return function;
 }
 
@@ -125,20 +127,34 @@ HcclResult Toolkit::forward(const PlaitCall& call) const {
   const PlaitCall& c = call;
   void* const send = const_cast<void*>(c.send);
   switch (c.op) {
-    case HCCL_CMD_ALLREDUCE: return call_vendor<HcclAllReduce>(c, send, c.recv, c.count, c.type, c.reduction);
+    case HCCL_CMD_ALLREDUCE:
+      return call_vendor<HcclAllReduce>(c, send, c.recv, c.count, c.type, c.reduction);
     case HCCL_CMD_BROADCAST: return call_vendor<HcclBroadcast>(c, c.recv, c.count, c.type, c.root);
-    case HCCL_CMD_REDUCE: return call_vendor<HcclReduce>(c, send, c.recv, c.count, c.type, c.reduction, c.root);
-    case HCCL_CMD_SCATTER: return call_vendor<HcclScatter>(c, send, c.recv, c.count, c.type, c.root);
+    case HCCL_CMD_REDUCE:
+      return call_vendor<HcclReduce>(c, send, c.recv, c.count, c.type, c.reduction, c.root);
+    case HCCL_CMD_SCATTER:
+      return call_vendor<HcclScatter>(c, send, c.recv, c.count, c.type, c.root);
     case HCCL_CMD_ALLGATHER: return call_vendor<HcclAllGather>(c, send, c.recv, c.count, c.type);
-    case HCCL_CMD_ALLGATHER_V: return call_vendor<HcclAllGatherV>(c, send, c.count, c.recv, c.recv_counts, c.recv_displs, c.type);
-    case HCCL_CMD_REDUCE_SCATTER: return call_vendor<HcclReduceScatter>(c, send, c.recv, c.count, c.type, c.reduction);
-    case HCCL_CMD_REDUCE_SCATTER_V: return call_vendor<HcclReduceScatterV>(c, send, c.send_counts, c.send_displs, c.recv, c.count, c.type, c.reduction);
-    case HCCL_CMD_ALLTOALL: return call_vendor<HcclAlltoAll>(c, send, c.count, c.type, c.recv, c.recv_count, c.recv_type);
-    case HCCL_CMD_ALLTOALLV: return call_vendor<HcclAlltoAllV>(c, send, c.send_counts, c.send_displs, c.type, c.recv, c.recv_counts, c.recv_displs, c.recv_type);
-    case HCCL_CMD_ALLTOALLVC: return call_vendor<HcclAlltoAllVC>(c, send, c.send_counts, c.type, c.recv, c.recv_type);
+    case HCCL_CMD_ALLGATHER_V:
+      return call_vendor<HcclAllGatherV>(c, send, c.count, c.recv, c.recv_counts, c.recv_displs,
+                                         c.type);
+    case HCCL_CMD_REDUCE_SCATTER:
+      return call_vendor<HcclReduceScatter>(c, send, c.recv, c.count, c.type, c.reduction);
+    case HCCL_CMD_REDUCE_SCATTER_V:
+      return call_vendor<HcclReduceScatterV>(c, send, c.send_counts, c.send_displs, c.recv, c.count,
+                                             c.type, c.reduction);
+    case HCCL_CMD_ALLTOALL:
+      return call_vendor<HcclAlltoAll>(c, send, c.count, c.type, c.recv, c.recv_count, c.recv_type);
+    case HCCL_CMD_ALLTOALLV:
+      return call_vendor<HcclAlltoAllV>(c, send, c.send_counts, c.send_displs, c.type, c.recv,
+                                        c.recv_counts, c.recv_displs, c.recv_type);
+    case HCCL_CMD_ALLTOALLVC:
+      return call_vendor<HcclAlltoAllVC>(c, send, c.send_counts, c.type, c.recv, c.recv_type);
     case HCCL_CMD_SEND: return call_vendor<HcclSend>(c, send, c.count, c.type, c.root);
     case HCCL_CMD_RECEIVE: return call_vendor<HcclRecv>(c, c.recv, c.count, c.type, c.root);
-    case HCCL_CMD_BATCH_SEND_RECV: return call_vendor<HcclBatchSendRecv>(c, const_cast<HcclSendRecvItem*>(c.items), c.item_count);
+    case HCCL_CMD_BATCH_SEND_RECV:
+      return call_vendor<HcclBatchSendRecv>(c, const_cast<HcclSendRecvItem*>(c.items),
+                                            c.item_count);
     default: return call_vendor<HcclBarrier>(c);
   }
 }

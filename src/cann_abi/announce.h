@@ -39,7 +39,8 @@ typedef struct PlaitCall {
 
 /* These two bracket the channels and tasks of each call that libhccl.so runs itself; it never
  * announces a call that it forwards. If the first fails, the program gets that result and the
- * second is not called. A change to PlaitCall takes new names. */
+ * second is not called. The operator HCCL_CMD_INVALID brackets
+ * set-up, which is no call of the program's. A change to PlaitCall takes new names. */
 __attribute__((visibility("default"))) HcclResult PlaitCallBegin(const PlaitCall* call);
 __attribute__((visibility("default"))) HcclResult PlaitCallEnd(HcclComm comm);
 

@@ -1,0 +1,2 @@
+PROGRAM := quick_start
+include ../example.mk

@@ -1,0 +1,2 @@
+PROGRAM := scatter
+include ../example.mk

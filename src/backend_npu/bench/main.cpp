@@ -1,0 +1,195 @@
+// plait-bench: times and checks collectives through the C interface alone.
+#include <fmt/core.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <span>
+
+#include "api/sizes.hpp"
+#include "backend_npu/bench/trial.hpp"
+#include "backend_npu/required_symbols.hpp"
+#include "core/base/enums.hpp"
+#include "core/text/units.hpp"
+#include "core/text/words.hpp"
+
+namespace plait::bench {
+namespace {
+
+constexpr std::string_view usage =
+    R"(Times and checks collectives on the NPUs of the CANN in LD_LIBRARY_PATH, and prints CSV.
+
+Usage: plait-bench [OPTION...]
+  --op LIST      operators (allreduce,allgather,reduce_scatter,broadcast,alltoall)
+  --bytes SIZES  whole buffers: 64MiB, a comma list or a doubling range (1KiB:64MiB)
+  --dtype TYPE   (fp32)
+  --reduce OP    (sum)
+  --iters N      timed calls, issued back to back (20)
+  --warmup N     calls before those; the first is checked (5)
+  --devices N    the first N devices, with a thread for each (all)
+
+With RANK_TABLE_FILE, RANK_ID and ASCEND_DEVICE_ID set, the process is one rank instead.
+Exit status: 0 success, 1 a wrong result or a failed call, 2 bad usage.
+)";
+
+struct Sweep {
+  std::vector<Op> ops{Op::allreduce, Op::allgather, Op::reduce_scatter, Op::broadcast,
+                      Op::alltoall};
+  std::vector<Bytes> sizes = text::parse_sizes("1KiB:64MiB");
+  DataType type = DataType::fp32;
+  ReduceOp reduction = ReduceOp::sum;
+  int iterations = 20;
+  int warmup = 5;
+  int devices = 0;
+};
+
+std::vector<Op> parse_ops(std::string_view list) {
+  std::vector<Op> ops;
+  for (const std::string_view word : text::split(list, ','))
+    ops.push_back(text::choose_value("operator", word, all_ops));
+  return ops;
+}
+
+Sweep parse_sweep(std::span<char*> arguments) {
+  Sweep sweep;
+  const auto positive = [](std::string_view value) {
+    return static_cast<int>(text::parse_whole(value, 1, 1'000'000));
+  };
+  const std::map<std::string_view, std::function<void(std::string_view)>> options{
+      {"--op", [&](auto value) { sweep.ops = parse_ops(value); }},
+      {"--bytes", [&](auto value) { sweep.sizes = text::parse_sizes(value); }},
+      {"--dtype",
+       [&](auto value) { sweep.type = text::choose_value("type", value, all_data_types); }},
+      {"--reduce",
+       [&](auto value) {
+         sweep.reduction = text::choose_value("reduction", value, all_reductions);
+       }},
+      {"--iters", [&](auto value) { sweep.iterations = positive(value); }},
+      {"--warmup", [&](auto value) { sweep.warmup = positive(value); }},
+      {"--devices", [&](auto value) { sweep.devices = positive(value); }}};
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    const std::string_view argument = arguments[at];
+    const std::string_view flag = argument.substr(0, argument.find('='));
+    const auto option = options.find(flag);
+    if (option == options.end())
+      throw InputError(fmt::format("unknown option {}; see --help", text::quote(flag)));
+    if (flag == argument && ++at == arguments.size())
+      throw InputError(fmt::format("{} needs a value", flag));
+    try {
+      option->second(flag == argument ? arguments[at] : argument.substr(flag.size() + 1));
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}", flag, error.what()));
+    }
+  }
+  return sweep;
+}
+
+/// Says what is about to be measured. Throws Error if that is Plait on a CANN that it cannot use.
+void check_toolkit(bool quietly) {
+  const auto ours = reinterpret_cast<const char* (*)()>(find_symbol("PlaitGetVersion"));
+  std::string package = "hcomm";
+  std::int32_t version = 0;
+  if (find_symbol("aclsysGetVersionNum") != nullptr)
+    PLAIT_CANN_FUNCTION(aclsysGetVersionNum)(package.data(), &version);
+  const char* soc = PLAIT_CANN_FUNCTION(aclrtGetSocName)();
+  if (!quietly) {
+    fmt::print(stderr, "{} on CANN {}, {}\n",
+               ours ? fmt::format("Plait {}", ours()) : "The vendor's libhccl.so",
+               npu::version_text(version), soc == nullptr ? "no NPU" : soc);
+    if (find_symbol("PlaitCallBegin") != nullptr)
+      fmt::print(stderr, "This CANN is virtual: times are simulated.\n");
+  }
+  if (ours == nullptr) return;
+  std::string missing;
+  for (const char* name : npu::required_symbols) {
+    if (find_symbol(name) == nullptr) missing += fmt::format(" {}", name);
+  }
+  if (version < npu::oldest_cann || !missing.empty()) {
+    throw Error(fmt::format("Plait needs CANN {} or later, and would forward every call here{}{}",
+                            npu::version_text(npu::oldest_cann),
+                            missing.empty() ? "" : "; missing:", missing));
+  }
+}
+
+int count_servers(const Member& member) {
+  std::uint32_t* sizes = nullptr;
+  std::uint32_t count = 0;
+  if (find_symbol("HcclRankGraphGetInstSizeListByLayer") != nullptr &&
+      PLAIT_CANN_FUNCTION(HcclRankGraphGetInstSizeListByLayer)(member.comm, 0, &sizes, &count) ==
+          HCCL_SUCCESS) {
+    return static_cast<int>(count);
+  }
+  // A product without a rank graph has equal servers.
+  PLAIT_CANN(aclrtGetDeviceCount, &count);
+  return static_cast<int>((member.ranks + count - 1) / count);
+}
+
+Collective collective_for(const Sweep& sweep, Op op, Bytes bytes, int ranks) {
+  Collective collective =
+      with_size({.op = op, .type = sweep.type, .reduction = sweep.reduction}, bytes, ranks);
+  if (op != Op::batch_sendrecv) return collective;
+  for (Rank rank = 0; rank < ranks; ++rank)
+    collective.messages.push_back({rank, (rank + 1) % ranks, collective.count});
+  return collective;
+}
+
+/// Prints a row, unless a rank's result is wrong. Returns whether all were right.
+bool measure(const Member& member, const Sweep& sweep, const Collective& collective) {
+  const Trial trial(member, collective);
+  trial.enqueue();
+  std::optional<std::string> wrong = trial.mismatch();
+  for (int call = 1; call < sweep.warmup; ++call) trial.enqueue();
+  member.synchronise();
+  const Seconds time = trial.time(sweep.iterations);
+  if (!wrong) wrong = trial.mismatch();
+
+  const Bytes bytes = Calls(collective, member.ranks).bytes();
+  if (wrong)
+    fmt::print(stderr, "{} of {} bytes is wrong on rank {}: {}\n", name(collective.op), bytes,
+               member.rank, *wrong);
+  const float slowest = member.largest(static_cast<float>(time * 1e6));
+  if (member.largest(wrong ? 1 : 0) != 0) return false;
+  if (member.rank == 0) {
+    fmt::print("{},{},{},{},{},{:.2f}\n", name(collective.op), member.ranks, count_servers(member),
+               name(collective.type), bytes, slowest);
+    std::fflush(stdout);
+  }
+  return true;
+}
+
+int run_sweep(const Sweep& sweep) {
+  const char* rank = std::getenv("RANK_ID");
+  check_toolkit(rank != nullptr && std::string_view(rank) != "0");
+  std::atomic<bool> all_right = true;
+  run_members(sweep.devices, [&](const Member& member) {
+    if (member.rank == 0) fmt::print("op,ranks,servers,dtype,bytes,time_us\n");
+    for (const Op op : sweep.ops) {
+      for (const Bytes bytes : sweep.sizes) {
+        const Collective collective = collective_for(sweep, op, bytes, member.ranks);
+        if (collective.count == 0 && op != Op::barrier) continue;
+        if (!measure(member, sweep, collective)) all_right = false;
+        if (op == Op::barrier) break;
+      }
+    }
+  });
+  return all_right ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace plait::bench
+
+int main(int argc, char** argv) {
+  try {
+    const std::span arguments(argv + 1, argc - 1);
+    for (const std::string_view argument : arguments) {
+      if (argument != "--help" && argument != "-h") continue;
+      fmt::print("{}", plait::bench::usage);
+      return 0;
+    }
+    return plait::bench::run_sweep(plait::bench::parse_sweep(arguments));
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "plait-bench: %s\n", error.what());
+    return dynamic_cast<const plait::InputError*>(&error) != nullptr ? 2 : 1;
+  }
+}

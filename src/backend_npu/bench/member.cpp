@@ -1,0 +1,97 @@
+#include "backend_npu/bench/member.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <future>
+#include <vector>
+
+#include "core/text/units.hpp"
+#include "core/topology/cluster.hpp"
+
+namespace plait::bench {
+namespace {
+
+using Body = std::function<void(const Member&)>;
+
+int number_in(const char* variable, int otherwise) {
+  const char* value = std::getenv(variable);
+  try {
+    return value == nullptr ? otherwise : static_cast<int>(text::parse_whole(value, 0, most_ranks));
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", variable, error.what()));
+  }
+}
+
+void take_part(HcclComm comm, const Body& body) {
+  const std::unique_ptr<void, HcclResult (*)(HcclComm)> owner(comm,
+                                                              PLAIT_CANN_FUNCTION(HcclCommDestroy));
+  std::uint32_t rank = 0;
+  std::uint32_t ranks = 0;
+  PLAIT_CANN(HcclGetRankId, comm, &rank);
+  PLAIT_CANN(HcclGetRankSize, comm, &ranks);
+  const Handle stream = create_stream();
+  body({static_cast<Rank>(rank), static_cast<int>(ranks), comm, stream.get()});
+}
+
+void run_process(const char* table, Rank rank, const Body& body, HcclCommConfig config) {
+  PLAIT_CANN(aclrtSetDevice, number_in("ASCEND_DEVICE_ID", number_in("DEVICE_ID", 0)));
+  HcclComm comm = nullptr;
+  PLAIT_CANN(HcclCommInitClusterInfoConfig, table, rank, &config, &comm);
+  take_part(comm, body);
+}
+
+void run_threads(int devices, const Body& body, const HcclCommConfig& config) {
+  std::uint32_t present = 0;
+  PLAIT_CANN(aclrtGetDeviceCount, &present);
+  if (devices == 0) devices = static_cast<int>(present);
+  if (devices > static_cast<int>(present)) {
+    throw InputError(
+        fmt::format("{} devices are wanted, but this server has {}", devices, present));
+  }
+  HcclRootInfo root{};
+  PLAIT_CANN(aclrtSetDevice, 0);
+  PLAIT_CANN(HcclGetRootInfo, &root);
+  const auto run_thread = [&](int device) {
+    PLAIT_CANN(aclrtSetDevice, device);
+    HcclComm comm = nullptr;
+    PLAIT_CANN(HcclCommInitRootInfoConfig, devices, &root, device, &config, &comm);
+    take_part(comm, body);
+  };
+  std::vector<std::future<void>> threads;
+  threads.reserve(devices);
+  for (int device = 0; device < devices; ++device)
+    threads.push_back(std::async(std::launch::async, run_thread, device));
+  for (auto& thread : threads) thread.get();
+}
+
+}  // namespace
+
+float Member::largest(float value) const {
+  const Handle cell = allocate(sizeof value);
+  PLAIT_CANN(aclrtMemcpy, cell.get(), sizeof value, &value, sizeof value,
+             ACL_MEMCPY_HOST_TO_DEVICE);
+  PLAIT_CANN(HcclAllReduce, cell.get(), cell.get(), 1, HCCL_DATA_TYPE_FP32, HCCL_REDUCE_MAX, comm,
+             stream);
+  synchronise();
+  PLAIT_CANN(aclrtMemcpy, &value, sizeof value, cell.get(), sizeof value,
+             ACL_MEMCPY_DEVICE_TO_HOST);
+  return value;
+}
+
+void run_members(int devices, const Body& body, const HcclCommConfig* config) {
+  HcclCommConfig chosen;
+  HcclCommConfigInit(&chosen);
+  if (config != nullptr) chosen = *config;
+  const char* table = std::getenv("RANK_TABLE_FILE");
+  const int rank = number_in("RANK_ID", -1);
+  PLAIT_CANN(aclInit, nullptr);
+  if (table != nullptr && rank >= 0) {
+    run_process(table, rank, body, chosen);
+  } else {
+    run_threads(devices, body, chosen);
+  }
+  PLAIT_CANN(aclFinalize);
+}
+
+}  // namespace plait::bench

@@ -1,0 +1,28 @@
+// The ranks of a program: threads of this process, or this process among those of a launcher.
+#pragma once
+
+#include <functional>
+
+#include "backend_npu/bench/cann.hpp"
+#include "plait/types.hpp"
+
+namespace plait::bench {
+
+struct Member {
+  Rank rank = 0;
+  int ranks = 1;
+  HcclComm comm = nullptr;
+  aclrtStream stream = nullptr;
+
+  void synchronise() const { PLAIT_CANN(aclrtSynchronizeStream, stream); }
+  /// A collective: the largest of the ranks' values.
+  float largest(float value) const;
+};
+
+/// Runs `body` for each rank that this process holds. With RANK_TABLE_FILE and RANK_ID set, that is
+/// one; otherwise there is a thread on each of the first `devices` devices, or on all if it is 0.
+/// Rethrows the first exception once all have ended.
+void run_members(int devices, const std::function<void(const Member&)>& body,
+                 const HcclCommConfig* config = nullptr);
+
+}  // namespace plait::bench
