@@ -73,6 +73,22 @@ TEST(Verifier, FindsASignalThatOnlyTheNextCallLoses) {
             "an earlier alltoall");
 }
 
+TEST(Verifier, FindsASignalThatOnlyAnotherAlgorithmLoses) {
+  const auto ping_pong = [](Signal ping, Signal pong) {
+    const Program program = [=](Fabric& fabric, const Call&) {
+      if (fabric.rank() == 0) fabric.signal(main_lane, 1, ping);
+      fabric.wait(main_lane, 1 - fabric.rank(), fabric.rank() == 0 ? pong : ping);
+      if (fabric.rank() == 1) fabric.signal(main_lane, 0, pong);
+    };
+    return verdict(program, hardware_of(2), {Op::alltoall, 0});
+  };
+  EXPECT_EQ(ping_pong(ready, sent), "");
+  EXPECT_THAT(ping_pong(sent, taken),
+              HasSubstr("previous collective of rank 0 (which may end with signal 1 to rank 1)"));
+  EXPECT_THAT(ping_pong(ready, ready),
+              HasSubstr("next collective of rank 1 (which may start with signal 0 to rank 0)"));
+}
+
 TEST(Verifier, FindsAReadThatOutlastsTheCallOfItsPeer) {
   const Program hasty = [](Fabric& fabric, const Call& call) {
     if (fabric.rank() == 0) {

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
+#include "core/fabric/strand.hpp"
 #include "core/verify/interleaving.hpp"
 #include "core/verify/outputs.hpp"
 #include "core/verify/race_checker.hpp"
@@ -19,6 +21,7 @@ struct Trial {
   std::vector<TaskList> tasks;
   std::vector<bool> deterministic;
   std::uint64_t total = 0;
+  bool is_neighbour = false;
 };
 
 Trial unroll(const Hardware& hardware, const Subject& subject) {
@@ -33,6 +36,38 @@ Trial unroll(const Hardware& hardware, const Subject& subject) {
     trial.total += tasks.size();
   }
   return trial;
+}
+
+// The worst that one of Plait's collectives can do to the call next to it: on every channel, it
+// raises `ready` at once, and leaves its other signals unanswered.
+Trial neighbour_of(std::span<const Trial> trials, int ranks) {
+  std::vector<std::set<Rank>> peers(ranks);
+  for (const Trial& trial : trials) {
+    for (Rank rank = 0; rank < ranks; ++rank) {
+      for (const Task& task : trial.tasks[rank]) {
+        if (task.verb != Verb::signal || task.peer == no_peer) continue;
+        peers[rank].insert(task.peer);
+        peers[task.peer].insert(rank);
+      }
+    }
+  }
+  Trial neighbour{.calls = std::vector<Call>(ranks, {.op = Op::batch_sendrecv}),
+                  .tasks = std::vector<TaskList>(ranks),
+                  .deterministic = std::vector<bool>(ranks, true),
+                  .is_neighbour = true};
+  for (const auto& [verb, signal] : {std::pair{Verb::signal, Strand::ready},
+                                     {Verb::wait, Strand::ready},
+                                     {Verb::signal, Strand::done},
+                                     {Verb::signal, Strand::received},
+                                     {Verb::wait, Strand::done},
+                                     {Verb::wait, Strand::received}}) {
+    for (Rank rank = 0; rank < ranks; ++rank) {
+      for (const Rank peer : peers[rank]) {
+        neighbour.tasks[rank].push_back({.verb = verb, .signal = signal, .peer = peer});
+      }
+    }
+  }
+  return neighbour;
 }
 
 // One machine, on which calls run one after the other. Nothing here orders the calls of different
@@ -160,6 +195,11 @@ class Bench {
       return fmt::format("the operator that rank {} runs {} the call", rank,
                          is_present ? "after" : "before");
     }
+    if (round.trial->is_neighbour) {
+      return fmt::format("the {} collective of rank {} (which may {} with {})",
+                         is_present ? "next" : "previous", rank, is_present ? "start" : "end",
+                         describe(round.trial->tasks[rank][number]));
+    }
     const std::string task = locate(rank, number, round.trial->tasks[rank][number]);
     if (is_present) return task;
     return fmt::format("{} of an earlier {}", task, name(round.trial->calls[rank].op));
@@ -197,7 +237,9 @@ std::vector<Proof> prove(const Hardware& hardware, std::span<const Subject> subj
   std::vector<Trial> trials;
   for (const Subject& subject : subjects) trials.push_back(unroll(hardware, subject));
 
+  const Trial neighbour = neighbour_of(trials, hardware.ranks);
   Bench bench(hardware);
+  bench.run(neighbour, false);
   std::vector<Proof> proofs;
   for (const bool again : {false, true}) {
     for (std::size_t index = 0; index < trials.size(); ++index) {
@@ -218,6 +260,7 @@ std::vector<Proof> prove(const Hardware& hardware, std::span<const Subject> subj
       }
     }
   }
+  bench.run(neighbour, false);
   return proofs;
 }
 

@@ -32,9 +32,10 @@ struct Proof {
 
 /// Runs the subjects back to back, out of place and then again in place where HCCL allows that.
 /// Around each call, another operator overwrites every rank's own scratch, and the caller its
-/// buffers. Proves that the Fabric's rules are kept, that there is no deadlock, race, lost signal
-/// or leftover, and that each output byte is made of exactly the right inputs. Throws
-/// RuleViolation, naming the rank, lane, task and byte range.
+/// buffers; before and after them all, any of Plait's collectives may use the channels. Proves that
+/// the Fabric's rules are kept, that there is no deadlock, race, lost signal or leftover, and that
+/// each output byte is made of exactly the right inputs. Throws RuleViolation, naming the rank,
+/// lane, task and byte range.
 std::vector<Proof> prove(const Hardware& hardware, std::span<const Subject> subjects);
 Proof prove(const Hardware& hardware, const Subject& subject);
 
