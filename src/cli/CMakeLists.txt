@@ -29,5 +29,8 @@ plait_command(predict
 plait_command(replay USES plait_replay)
 
 # Reading and checking.
+plait_command(verify)
+add_subdirectory(op)
+plait_command(op USES plait_op)
 
 # Running programs.

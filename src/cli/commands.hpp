@@ -12,6 +12,8 @@ std::unique_ptr<Command> make_predict_command();
 std::unique_ptr<Command> make_replay_command();
 
 // Reading and checking.
+std::unique_ptr<Command> make_verify_command();
+std::unique_ptr<Command> make_op_command();
 
 // Running programs.
 
@@ -22,6 +24,8 @@ inline std::vector<CommandEntry> all_commands() {
       {"replay", "Predict a training step, and its exposed communication", make_replay_command},
 
       // Reading and checking.
+      {"verify", "Prove algorithms right, for every interleaving", make_verify_command},
+      {"op", "Write, build and package operators of your own", make_op_command},
 
       // Running programs.
   };

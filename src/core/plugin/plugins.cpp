@@ -38,7 +38,8 @@ std::optional<std::string> obstacle_to(const CustomAlgorithm& custom, const Team
     return fmt::format("it has no {}", name(call.op));
   }
   if (reduces(call.op) && custom.determinism < team.determinism()) {
-    return fmt::format("it does not promise {} bits", name(team.determinism()));
+    return fmt::format("it does not promise the bits of HCCL_DETERMINISTIC={}",
+                       name(team.determinism()));
   }
   if (!custom.obstacle) return std::nullopt;
   return guarded(custom.name, [&] { return custom.obstacle(hardware_of(team), call); });
