@@ -5,7 +5,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <queue>
+#include <functional>
 #include <tuple>
 #include <vector>
 
@@ -21,14 +21,14 @@ template <class Event>
 class Agenda {
  public:
   Seconds now() const { return now_; }
-  bool is_due(Seconds time) const { return time <= horizon_; }
+  bool is_due(Seconds time) const { return time <= now_; }
 
   /// Sets the clock to any time, which events that are due move to. No later event may matter.
   void restart(Seconds time) {
-    ahead_ = {};
+    ahead_.clear();
     batches_ = {};
     open_ = {};
-    set_now(time);
+    now_ = time;
   }
 
   void add(Seconds time, const Event& event) {
@@ -36,7 +36,8 @@ class Agenda {
     Open& open = open_for(time);
     if (open.time != time) {
       open = {time, batches_.take()};
-      ahead_.emplace(time, ++batches_opened_, open.batch);
+      ahead_.emplace_back(time, ++batches_opened_, open.batch);
+      std::ranges::push_heap(ahead_, std::greater<>());
     }
     batches_[open.batch].push_back(event);
   }
@@ -56,10 +57,10 @@ class Agenda {
   template <class Matters>
   bool advance(Matters&& matters) {
     while (!ahead_.empty()) {
-      const auto [time, order, batch] = ahead_.top();
+      const auto [time, order, batch] = ahead_.front();
       if (has_due() && !is_due(time)) break;
       std::vector<Event>& events = batches_[batch];
-      if (!has_due() && std::ranges::any_of(events, matters)) set_now(time);
+      if (!has_due() && std::ranges::any_of(events, matters)) now_ = time;
       if (is_due(time)) due_.insert(due_.end(), events.begin(), events.end());
       Open& open = open_for(time);
       if (open.batch == batch) open = {};
@@ -67,34 +68,36 @@ class Agenda {
       if (events.capacity() > 64) events = std::vector<Event>();
       events.clear();
       batches_.release(batch);
-      ahead_.pop();
+      std::ranges::pop_heap(ahead_, std::greater<>());
+      ahead_.pop_back();
     }
     return has_due();
   }
 
- private:
-  /// Times that differ by no more than this, relatively, are one instant.
-  static constexpr double rounding = 1e-13;
+  /// Visits what is not yet due, in no order.
+  template <class Visit>
+  void for_each(Visit&& visit) const {
+    for (const auto& [time, order, batch] : ahead_) {
+      for (const Event& event : batches_[batch]) visit(time, event);
+    }
+  }
 
+ private:
   struct Open {
     Seconds time = -1;
     std::uint32_t batch = nobody;
   };
   using Entry = std::tuple<Seconds, std::uint64_t, std::uint32_t>;
 
-  void set_now(Seconds time) {
-    now_ = time;
-    horizon_ = time * (1 + rounding);
-  }
   Open& open_for(Seconds time) {
     return open_[scramble(std::bit_cast<std::uint64_t>(time)) % open_.size()];
   }
 
   Seconds now_ = 0;
-  Seconds horizon_ = 0;
   std::vector<Event> due_;
   std::size_t taken_ = 0;
-  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> ahead_;
+  /// A heap.
+  std::vector<Entry> ahead_;
   Pool<std::vector<Event>> batches_;
   std::uint64_t batches_opened_ = 0;
   /// Recent batches, by a hash of their time.

@@ -33,6 +33,10 @@ struct Cast {
 /// Records, checks and compiles every rank's schedule.
 Cast cast_every_rank(const Job& job, bool keep_operands);
 
+/// For time alone: one rank of each kind, or every rank where nothing folds. A large job's rules
+/// are checked on those ranks only.
+Cast cast_fewest_ranks(const Job& job);
+
 /// Throws JobFailure if the job has been cancelled.
 void check_cancel(const Job& job);
 

@@ -2,12 +2,21 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "core/fabric/schedule.hpp"
 #include "core/topology/product.hpp"
 
 namespace plait::sim {
+
+/// Rounds a duration up to ticks of a fifth of a femtosecond. Sums of ticks are exact for the first
+/// two seconds, so a step takes the same time whenever it starts, and however it is added up.
+inline Seconds whole_ticks(Seconds duration) {
+  constexpr double ticks_per_second = 0x1p52;
+  // A whole number that rounding has left a hair too high stays that number.
+  return std::floor(duration * ticks_per_second + 0.99) / ticks_per_second;
+}
 
 /// The processor that issues a rank's tasks: the host, or the AICPU. It works through one call
 /// after another, and never waits for the device.
@@ -24,7 +33,7 @@ class Issuer {
 
   /// Takes up a call made at `called`, as soon as the one before has been issued.
   Call begin(const EngineCosts& costs, Seconds called) const {
-    return {std::max(free_, called) + costs.launch, costs.issue};
+    return {std::max(free_, called) + whole_ticks(costs.launch), whole_ticks(costs.issue)};
   }
   /// Closes the call once the number of its tasks is known.
   void end(const Call& call, std::uint64_t tasks) { free_ = call.issued(tasks); }
@@ -39,7 +48,7 @@ class Issuer {
 /// and the time of its bytes.
 inline Seconds lane_time(const EngineCosts& costs, Verb verb) {
   if (verb == Verb::wait) return 0;
-  return verb == Verb::signal ? costs.signal : costs.task;
+  return whole_ticks(verb == Verb::signal ? costs.signal : costs.task);
 }
 
 /// How often each byte passes through the destination's memory. The source's is read once.

@@ -138,7 +138,7 @@ bool Executor::fetch(Queue& queue) {
     if (task.peer != no_peer && task.verb != Verb::wait) {
       if (task.peer != queue.hop.peer) {
         const Link link = resources_.cluster().link(queue.device, task.peer);
-        queue.hop = {task.peer, link.posted, link.latency, link.bandwidth};
+        queue.hop = {task.peer, link.posted, whole_ticks(link.latency), link.bandwidth};
       }
       if (moves_data(task.verb) && !is_posted(queue)) takes_effect += queue.hop.latency;
     }

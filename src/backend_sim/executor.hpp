@@ -38,6 +38,7 @@ class Executor {
   void clear(QueueId id);
   void reset(NotifyId notify);
   void run(const std::function<bool()>& done);
+  std::uint64_t fingerprint() const;
 
  private:
   friend class Machine;

@@ -2,11 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <vector>
 
-#include "plait/types.hpp"
+#include "core/topology/cluster.hpp"
 
 namespace plait::sim {
+
+struct Portrait;
 
 struct Folding {
   /// A set of devices, or of wires, that do the same at the same times.
@@ -20,5 +24,13 @@ struct Folding {
   std::vector<Kind> devices;
   std::vector<Kind> wires;
 };
+
+/// Finds the fewest kinds in which ranks of a kind have the same tasks, and port by port reach
+/// ranks of one kind, at the same port of theirs, over wires of one kind; and in which wires of a
+/// kind carry the same kinds of channel. Nothing, if some rank is like no other.
+///
+/// There is a portrait for each member. The cluster has no faults.
+std::optional<Folding> fold(const Cluster& cluster, std::span<const Rank> members,
+                            std::span<const Portrait> portraits);
 
 }  // namespace plait::sim

@@ -67,6 +67,7 @@ struct Simulation::State {
   void start(Job job, Cast cast, std::function<void()> done);
   void finish(int communicator, const std::function<void()>& done);
   void run();
+  Outcome run_alone(const Job& job, Cast cast, bool may_skip);
   [[noreturn]] void throw_failure() const;
   Outcome outcome() const;
 
@@ -89,6 +90,7 @@ struct Simulation::State {
   Tag next_tag = 0;
   Seconds last_end = 0;
   std::uint64_t tasks = 0;
+  std::optional<Skipper> skipper;
 };
 
 MachineOptions Simulation::State::with_hooks(MachineOptions options) {
@@ -135,11 +137,11 @@ void Simulation::State::start(Job job, Cast cast, std::function<void()> done) {
 
 void Simulation::State::finish(int communicator, const std::function<void()>& done) {
   --running;
-  last_end = machine.now();
+  last_end = machine.now() + fabrics.at(communicator)->time_skipped();
   tasks += fabrics.at(communicator)->tasks_simulated();
   // A strict machine may yet have to name the job's tasks, and an observed one to report them.
   if (machine.checker() == nullptr && !fabrics.at(communicator)->job().on_task &&
-      machine.failures().empty()) {
+      machine.failures().empty() && !skipper) {
     fabrics.erase(communicator);
     next_communicator = (communicator + 1) % verify::Lowering::most_communicators;
   }
@@ -150,13 +152,26 @@ void Simulation::State::run() {
   const auto cancelled = [this] {
     return std::ranges::any_of(cancel_flags, [](const auto* flag) { return flag->load(); });
   };
-  machine.run(cancel_flags.empty() ? std::function<bool()>() : cancelled);
+  machine.run([&] {
+    if (skipper) skipper->look();
+    return cancelled();
+  });
   if (cancelled()) throw JobFailure("the job was cancelled");
   if (running > 0 || !machine.failures().empty()) throw_failure();
   if (machine.checker() == nullptr) return;
   if (const auto leftovers = machine.checker()->leftovers(); !leftovers.empty()) {
     throw RuleViolation(leftovers.front());
   }
+}
+
+Outcome Simulation::State::run_alone(const Job& job, Cast cast, bool may_skip) {
+  start(job, std::move(cast), {});
+  if (may_skip) skipper.emplace(fabrics.begin()->second->skipper());
+  run();
+  Outcome mean = outcome();
+  mean.time /= job.iterations;
+  for (Seconds& busy : mean.wire_busy) busy /= job.iterations;
+  return mean;
 }
 
 void Simulation::State::throw_failure() const {
@@ -192,7 +207,7 @@ Outcome Simulation::State::outcome() const {
   Seconds longest = 0;
   WireId busiest = -1;
   for (WireId wire = 0; wire < cluster.wires(); ++wire) {
-    outcome.wire_busy[wire] = machine.busy_time(wire);
+    outcome.wire_busy[wire] = machine.busy_time(wire) + (skipper ? skipper->busy_time(wire) : 0);
     // Of wires that are equal but for rounding, the first is named.
     if (outcome.wire_busy[wire] <= longest * (1 + 1e-9)) continue;
     longest = outcome.wire_busy[wire];
@@ -226,13 +241,25 @@ Seconds Simulation::now() const { return state_->machine.now(); }
 Outcome Simulation::outcome() const { return state_->outcome(); }
 
 Outcome run(const Job& job) {
-  Simulation simulation(job.team.cluster(), {.strict = !job.buffers.empty(), .exact = job.exact});
-  simulation.start(job);
-  simulation.run();
-  Outcome outcome = simulation.outcome();
-  outcome.time /= job.iterations;
-  for (Seconds& busy : outcome.wire_busy) busy /= job.iterations;
-  return outcome;
+  check_job(job);
+  const Cluster& cluster = job.team.cluster();
+  const bool has_data = !job.buffers.empty();
+  const bool in_full = has_data || job.on_task;
+  if (!in_full && !job.exact) {
+    Cast cast = cast_fewest_ranks(job);
+    const bool folded = cast.folding != nullptr;
+    const bool has_dates = std::ranges::any_of(
+        cluster.faults(), [](const Fault& fault) { return fault.down_at != never; });
+    try {
+      return Simulation::State(cluster, {.folding = cast.folding})
+          .run_alone(job, std::move(cast), !has_dates);
+    } catch (const JobFailure&) {
+      // A deadlock is run again with every rank, so as to say what each waits for.
+      if (!folded) throw;
+    }
+  }
+  return Simulation::State(cluster, {.strict = has_data, .exact = job.exact})
+      .run_alone(job, cast_every_rank(job, in_full), false);
 }
 
 }  // namespace plait::sim

@@ -47,6 +47,9 @@ struct Job {
   int iterations = 1;
   /// Turns off every shortcut.
   bool exact = false;
+  /// The algorithm promises that no island is special, except through a root, a short tail or a
+  /// count that is no power of two. A few islands' schedules can then speak for a large team.
+  bool uniform = false;
   /// Sees every task of every rank, so nothing is folded or skipped.
   std::function<void(const TaskEvent&)> on_task{};
   /// Setting it, from any thread or a signal handler, ends the job with a JobFailure.
@@ -99,6 +102,8 @@ class Simulation {
   Outcome outcome() const;
 
  private:
+  friend Outcome run(const Job& job);
+
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -87,6 +87,8 @@ std::optional<std::string> Machine::failure(QueueId queue) const {
 
 const std::vector<Failure>& Machine::failures() const { return executor_->failures_; }
 
+std::uint64_t Machine::fingerprint() const { return executor_->fingerprint(); }
+
 verify::RaceChecker* Machine::checker() {
   return executor_->checker_ ? &*executor_->checker_ : nullptr;
 }

@@ -146,6 +146,10 @@ class Machine {
   /// In the order in which they happened.
   const std::vector<Failure>& failures() const;
 
+  /// Between instants: a hash of all that decides what happens next, and how soon, except for the
+  /// tasks that queues hold.
+  std::uint64_t fingerprint() const;
+
   /// Null unless strict. The machine feeds it every task, and tells it of removed regions and
   /// queues. The caller adds the edges that only it knows, such as events.
   verify::RaceChecker* checker();

@@ -23,15 +23,15 @@ std::shared_ptr<const T> intern(Known& known, std::uint64_t hash, const T& value
   return known.emplace(hash, std::make_shared<const T>(value))->second;
 }
 
-bool changes_length(const Operand& operand) {
-  return operand.moves() && !operand.blocks.all_equal();
-}
-
 bool is_empty_at(const Motion& motion, std::int64_t iteration) {
   return motion.to.at(iteration).length == 0;
 }
 
 }  // namespace
+
+bool changes_length(const Operand& operand) {
+  return operand.moves() && !operand.blocks.all_equal();
+}
 
 Compiler::Compiler(int ranks, bool keep_operands)
     : keep_operands_(keep_operands), ports_(ranks, no_peer) {}
@@ -48,9 +48,13 @@ Program Compiler::operator()(const Schedule& schedule) {
   for (const Rank peer : program.peers) ports_[peer] = no_peer;
 
   std::uint64_t hash = 0;
-  for (const Program::LaneCode& lane : lanes_) hash = mix(hash, hash_bytes(lane.steps));
+  for (const Program::LaneCode& lane : lanes_) {
+    hash = mix(mix(hash, hash_bytes(lane.steps)), hash_bytes(lane.runs));
+  }
   program.lanes = intern(known_lanes_, hash, lanes_);
-  program.lengths = intern(known_lengths_, hash_bytes(lengths_), lengths_);
+  const std::uint64_t lengths_hash = hash_bytes(lengths_);
+  program.lengths = intern(known_lengths_, lengths_hash, lengths_);
+  program.hash = mix(hash, lengths_hash);
   program.sections.shrink_to_fit();
   program.motions.shrink_to_fit();
   return program;
@@ -79,6 +83,7 @@ void Compiler::add_passage(Program& program, const Passage& passage) {
     }
     add_step(program, task, motion != nullptr && keeps(*motion) ? motion : nullptr);
   }
+  section.motions_end = static_cast<std::uint32_t>(program.motions.size());
   program.tasks += section.size * passage.times - skipped;
 }
 
@@ -95,6 +100,7 @@ void Compiler::add_step(Program& program, const Task& task, const Motion* motion
   if (motion != nullptr) {
     step.detail = static_cast<std::uint32_t>(program.motions.size());
     program.motions.push_back(*motion);
+    program.sections.back().steady = false;
   } else if (moves_data(task.verb)) {
     step.detail = static_cast<std::uint32_t>(lengths_.size());
     lengths_.push_back(task.to.length);
@@ -127,12 +133,19 @@ bool Cursor::next(Task& task, std::uint64_t& number) {
       }
     } else if (moves_data(step.verb)) {
       task.to.length = task.from.length = (*program_->lengths)[step.detail];
-      if (!program_->operands.empty()) std::tie(task.to, task.from) = program_->operands[step.detail];
+      if (!program_->operands.empty())
+        std::tie(task.to, task.from) = program_->operands[step.detail];
     }
     number = first_ + step.position - gaps_before(step.position);
     return true;
   }
   return false;
+}
+
+void Cursor::skip(std::int64_t iterations) {
+  if (iterations == 0) return;
+  iteration_ += iterations;
+  first_ += iterations * section_->size;
 }
 
 std::uint32_t Cursor::gaps_before(std::uint32_t position) const {

@@ -56,6 +56,10 @@ struct Program {
     std::uint32_t size = 0;
     /// How many tasks are issued before it.
     std::uint64_t first = 0;
+    /// Its motions end here, and begin where those of the section before it end.
+    std::uint32_t motions_end = 0;
+    /// It has no motions, so all its iterations are alike.
+    bool steady = true;
     std::vector<Gap> gaps{};
   };
 
@@ -69,8 +73,13 @@ struct Program {
   std::vector<std::pair<Slice, Slice>> operands;
   /// How many are issued.
   std::uint64_t tasks = 0;
+  /// Of `lanes` and `lengths`.
+  std::uint64_t hash = 0;
   bool deterministic = true;
 };
+
+/// Whether the operand's length depends on the iteration.
+bool changes_length(const Operand& operand);
 
 /// Makes the programs of one team, and shares their equal parts.
 class Compiler {
@@ -99,10 +108,26 @@ class Compiler {
 /// Walks the tasks of one lane, expanding repeats as it goes.
 class Cursor {
  public:
+  struct Position {
+    std::uint32_t run = 0;
+    std::uint32_t step = 0;
+    std::int64_t iteration = 0;
+  };
+
   Cursor(const Program& program, Lane lane);
 
   /// Gives the next task, and its number among all that the rank issues. False at the end.
   bool next(Task& task, std::uint64_t& number);
+
+  Position position() const { return {run_, step_, iteration_}; }
+  /// Whether the latest task was the lane's first in an iteration.
+  bool began_iteration() const { return step_ == begin_ + 1; }
+  /// After the present one, if they are all like it.
+  std::int64_t steady_iterations_left() const {
+    return section_ != nullptr && section_->steady ? section_->times - 1 - iteration_ : 0;
+  }
+  /// Passes over some of those.
+  void skip(std::int64_t iterations);
 
  private:
   std::uint32_t gaps_before(std::uint32_t position) const;

@@ -94,7 +94,7 @@ std::span<const Sharing::Change> Sharing::share(Seconds now) {
     flow.remaining = std::max(0.0, flow.remaining - flow.settled_rate * (now - flow.since));
     flow.since = now;
     flow.settled_rate = flow.rate;
-    changes_.push_back({flow.owner, now + flow.remaining / flow.rate});
+    changes_.push_back({flow.owner, flow.remaining / flow.rate});
   }
   touched_.clear();
   if (watcher_) report_loads();

@@ -19,10 +19,10 @@ using FlowId = std::uint32_t;
 /// for the binding resources and fit all others are max-min for all, so this loses nothing.
 class Sharing {
  public:
-  /// A flow whose rate has changed, and when it will now end.
+  /// A flow whose rate has changed, and how long it now has to go.
   struct Change {
     std::uint32_t owner = 0;
-    Seconds end = 0;
+    Seconds left = 0;
   };
 
   /// With `exact`, every resource is always binding.

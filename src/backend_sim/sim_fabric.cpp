@@ -14,7 +14,7 @@ std::vector<Seconds> call_times(const Cluster& cluster, Seconds now) {
   std::vector<Seconds> times(cluster.ranks(), now);
   for (const Fault& fault : cluster.faults()) {
     if (fault.part != Fault::Part::npu) continue;
-    times[fault.rank] = std::max(times[fault.rank], fault.late_by);
+    times[fault.rank] = std::max(times[fault.rank], whole_ticks(fault.late_by));
   }
   return times;
 }
@@ -26,23 +26,27 @@ SimFabric::SimFabric(Machine& machine, Job job, Cast cast, int communicator, Tag
     : machine_(machine),
       job_(std::move(job)),
       cast_(std::move(cast)),
-      costs_(job_.team.cluster().product().device.costs(job_.team.engine())),
-      lower_(place_ranks(), job_.calls(0).type, job_.calls(0).reduction, communicator),
-      tagger_(std::move(tagger)),
+      stage_{machine,
+             {place_ranks(), job_.calls(0).type, job_.calls(0).reduction, communicator},
+             job_.team.cluster().product().device.costs(job_.team.engine()),
+             job_.iterations,
+             std::move(tagger),
+             [this](Seconds issued) { lane_finished(issued); }},
       done_(std::move(done)) {
   const std::vector<Seconds> called = call_times(job_.team.cluster(), machine_.now());
   for (const Role& role : cast_.roles) {
     for (std::size_t lane = 0; lane < role.program.lanes->size(); ++lane) {
       if (lane > 0 && (*role.program.lanes)[lane].steps.empty()) continue;
-      Feed& feed = feeds_.emplace_back(*this, role, static_cast<Lane>(lane),
-                                       called[lower_.placement(role.rank).device]);
-      machine_.submit(feed.queue_, feed, job_.team.engine());
+      Feed& feed = feeds_.emplace_back(stage_, role, static_cast<Lane>(lane),
+                                       called[job_.team.members()[role.rank]],
+                                       &role == &cast_.roles.front());
+      machine_.submit(feed.queue(), feed, job_.team.engine());
     }
   }
 }
 
 SimFabric::~SimFabric() {
-  for (const Feed& feed : feeds_) machine_.remove_queue(feed.queue_);
+  for (const Feed& feed : feeds_) machine_.remove_queue(feed.queue());
   for (const RegionId region : regions_) machine_.remove_region(region);
 }
 
@@ -93,81 +97,40 @@ RegionId SimFabric::keep(RegionId region) { return regions_.emplace_back(region)
 
 void SimFabric::lane_finished(Seconds issued) {
   all_issued_ = std::max(all_issued_, issued);
-  if (++lanes_finished_ == feeds_.size()) machine_.at(all_issued_, done_);
-}
-
-SimFabric::Feed::Feed(SimFabric& fabric, const Role& role, Lane lane, Seconds called)
-    : fabric_(fabric),
-      role_(role),
-      lane_(lane),
-      queue_(fabric.machine_.add_queue(fabric.lower_.placement(role.rank).device)),
-      cursor_(role.program, lane),
-      call_(issuer_.begin(fabric.costs_, called)) {}
-
-bool SimFabric::Feed::next(Submission& submission) {
-  Task task;
-  std::uint64_t number = 0;
-  while (!cursor_.next(task, number)) {
-    if (!next_call()) return false;
-  }
-  ++tasks_fed_;
-  number_ = calls_ * role_.program.tasks + number;
-  submission = {fabric_.lower_(role_.rank, task), call_.issued(number), no_tag, number_,
-                !role_.program.deterministic};
-  if (task.verb == Verb::signal && task.peer != no_peer && !role_.mirrors.empty()) {
-    const Channel mirror = role_.mirrors.at(task.peer);
-    task.peer = mirror.to;
-    submission.task.notify = fabric_.lower_(mirror.from, task).notify;
-  }
-  if (fabric_.tagger_) {
-    submission.tag = fabric_.tagger_(fabric_.lower_.placement(role_.rank).device, task);
-  }
-  return true;
-}
-
-bool SimFabric::Feed::next_call() {
-  issuer_.end(call_, role_.program.tasks);
-  if (++calls_ == fabric_.job_.iterations) {
-    finished_ = true;
-    fabric_.lane_finished(issuer_.free());
-    return false;
-  }
-  call_ = issuer_.begin(fabric_.costs_, 0);
-  cursor_ = Cursor(role_.program, lane_);
-  return true;
+  if (++lanes_finished_ == feeds_.size()) machine_.at(all_issued_ - stage_.skipped, done_);
 }
 
 std::uint64_t SimFabric::tasks_simulated() const {
   std::uint64_t tasks = 0;
-  for (const Feed& feed : feeds_) tasks += feed.tasks_fed_;
+  for (const Feed& feed : feeds_) tasks += feed.tasks_fed();
   return tasks;
 }
 
 std::vector<Rank> SimFabric::unfinished_ranks() const {
   std::vector<Rank> ranks;
   for (const Feed& feed : feeds_) {
-    const Rank device = lower_.placement(feed.role_.rank).device;
-    if (!feed.finished_ && (ranks.empty() || ranks.back() != device)) ranks.push_back(device);
+    const Rank device = stage_.lower.placement(feed.role().rank).device;
+    if (!feed.finished() && (ranks.empty() || ranks.back() != device)) ranks.push_back(device);
   }
   return ranks;
 }
 
-const SimFabric::Feed* SimFabric::feed_of(QueueId queue) const {
-  const auto found = std::ranges::find(feeds_, queue, &Feed::queue_);
+const Feed* SimFabric::feed_of(QueueId queue) const {
+  const auto found = std::ranges::find(feeds_, queue, &Feed::queue);
   return found == feeds_.end() ? nullptr : &*found;
 }
 
 std::optional<std::string> SimFabric::name_present_task(QueueId queue) const {
   const Feed* feed = feed_of(queue);
-  return feed == nullptr ? std::nullopt : name_task(queue, feed->number_);
+  return feed == nullptr ? std::nullopt : name_task(queue, feed->number());
 }
 
 std::optional<std::string> SimFabric::name_task(QueueId queue, std::uint64_t number) const {
   const Feed* feed = feed_of(queue);
   if (feed == nullptr) return std::nullopt;
-  const Role& role = feed->role_;
+  const Role& role = feed->role();
   const std::uint64_t wanted = number % role.program.tasks;
-  Cursor cursor(role.program, feed->lane_);
+  Cursor cursor(role.program, feed->lane());
   Task task;
   for (std::uint64_t at = 0; cursor.next(task, at) && at != wanted;) {
   }
@@ -178,7 +141,7 @@ std::optional<std::string> SimFabric::name_task(QueueId queue, std::uint64_t num
 
 std::optional<std::string> SimFabric::name_range(Address address, Bytes length) const {
   for (Rank rank = 0; rank < job_.team.size(); ++rank) {
-    const verify::Placement& placement = lower_.placement(rank);
+    const verify::Placement& placement = stage_.lower.placement(rank);
     std::vector<std::pair<Region, Address>> bases{{Region::scratch, placement.scratch},
                                                   {Region::output, placement.output},
                                                   {Region::input, placement.input}};

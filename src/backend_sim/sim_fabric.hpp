@@ -1,4 +1,4 @@
-// One job on a Machine: it gives the ranks their memory and lanes, and feeds the lanes their tasks.
+// One job on a Machine: it gives the ranks their memory and lanes, and names them in messages.
 #pragma once
 
 #include <deque>
@@ -8,15 +8,11 @@
 #include <vector>
 
 #include "backend_sim/cast.hpp"
-#include "backend_sim/cost_model.hpp"
+#include "backend_sim/feed.hpp"
 #include "backend_sim/job.hpp"
-#include "core/verify/lowering.hpp"
+#include "backend_sim/skipper.hpp"
 
 namespace plait::sim {
-
-/// Called as each task is handed to the machine, with the cluster's rank. It returns the task's
-/// tag.
-using Tagger = std::function<Tag(Rank, const Task&)>;
 
 class SimFabric {
  public:
@@ -28,8 +24,11 @@ class SimFabric {
   ~SimFabric();
 
   const Job& job() const { return job_; }
+  /// It must not outlive this.
+  Skipper skipper() { return {stage_, feeds_, job_.team.cluster().wires()}; }
+  Seconds time_skipped() const { return stage_.skipped; }
   std::uint64_t tasks_simulated() const;
-  /// Of the cluster, in order.
+  /// Of the cluster.
   std::vector<Rank> unfinished_ranks() const;
 
   /// These name what belongs to this job, and give nothing for what does not.
@@ -38,30 +37,6 @@ class SimFabric {
   std::optional<std::string> name_range(Address address, Bytes length) const;
 
  private:
-  class Feed : public TaskSource {
-   public:
-    Feed(SimFabric& fabric, const Role& role, Lane lane, Seconds called);
-    bool next(Submission& submission) override;
-
-   private:
-    friend class SimFabric;
-
-    bool next_call();
-
-    SimFabric& fabric_;
-    const Role& role_;
-    Lane lane_;
-    bool finished_ = false;
-    QueueId queue_;
-    int calls_ = 0;
-    Cursor cursor_;
-    Issuer issuer_;
-    Issuer::Call call_;
-    /// Of the latest task, over all calls.
-    std::uint64_t number_ = 0;
-    std::uint64_t tasks_fed_ = 0;
-  };
-
   std::vector<verify::Placement> place_ranks();
   void place_buffers(Rank rank, verify::Placement& placement);
   RegionId keep(RegionId region);
@@ -71,10 +46,8 @@ class SimFabric {
   Machine& machine_;
   Job job_;
   Cast cast_;
-  const EngineCosts& costs_;
   std::vector<RegionId> regions_;
-  verify::Lowering lower_;
-  Tagger tagger_;
+  Stage stage_;
   std::function<void()> done_;
   std::deque<Feed> feeds_;
   std::size_t lanes_finished_ = 0;

@@ -66,10 +66,11 @@ bool Executor::start_flow(std::uint32_t id) {
 }
 
 void Executor::reshare() {
-  for (const auto [id, end] : sharing_.share(now())) {
+  for (const auto [id, left] : sharing_.share(now())) {
     Transfer& transfer = transfers_[id];
     const Seconds cut = transfer.outage != nullptr ? transfer.outage->down_at : never;
-    agenda_.add(std::min(end, cut), {Event::Kind::land, id, ++transfer.version});
+    agenda_.add(std::min(now() + whole_ticks(left), cut),
+                {Event::Kind::land, id, ++transfer.version});
   }
 }
 

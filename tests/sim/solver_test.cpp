@@ -26,7 +26,8 @@ struct PlainFlow {
   Seconds start = 0;
 };
 
-/// Max-min sharing from its definition: raise all rates together, and freeze those that cannot rise.
+/// Max-min sharing from its definition: raise all rates together, and freeze those that cannot
+/// rise.
 std::vector<double> fill_progressively(std::vector<double> room,
                                        const std::vector<PlainFlow>& flows) {
   std::vector<double> rates(flows.size());
@@ -136,8 +137,8 @@ std::vector<Seconds> ends_by_sharing(const Scenario& scenario, bool exact) {
       if (ends[i] == now) sharing.stop(ids[i]);
       if (flow.start == now) ids[i] = sharing.start(flow.uses, flow.limit, flow.bytes, i);
     }
-    for (const auto [owner, end] : sharing.share(now)) {
-      ends[owner] = std::max(end, std::nextafter(now, 1.0));
+    for (const auto [owner, left] : sharing.share(now)) {
+      ends[owner] = std::max(now + left, std::nextafter(now, 1.0));
     }
     Seconds next = INFINITY;
     for (std::size_t i = 0; i < ends.size(); ++i) {

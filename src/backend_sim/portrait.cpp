@@ -1,0 +1,72 @@
+#include "backend_sim/portrait.hpp"
+
+#include "backend_sim/flat_map.hpp"
+
+namespace plait::sim {
+
+void Ports::add(Rank peer) {
+  ++size_;
+  if (!stretches_.empty()) {
+    Stretch& last = stretches_.back();
+    if (last.count == 1 && peer != last.first) last.stride = peer - last.first;
+    if (peer == last.first + last.count * last.stride) {
+      ++last.count;
+      return;
+    }
+  }
+  stretches_.push_back({peer});
+}
+
+Rank Ports::at(int port) const {
+  for (const auto [first, stride, count] : stretches_) {
+    if (port < count) return first + port * stride;
+    port -= count;
+  }
+  return no_peer;
+}
+
+int Ports::find(Rank peer) const {
+  int port = 0;
+  for (const auto [first, stride, count] : stretches_) {
+    const Rank last = first + (count - 1) * stride;
+    if (peer >= std::min(first, last) && peer <= std::max(first, last) &&
+        (peer - first) % stride == 0) {
+      return port + (peer - first) / stride;
+    }
+    port += count;
+  }
+  return -1;
+}
+
+Portrait portray(const Program& program, int ranks) {
+  Portrait portrait{program.hash};
+  for (const Rank peer : program.peers) portrait.ports.add(peer);
+  std::vector<int> port_of;
+  const auto port = [&](Rank peer) {
+    if (port_of.empty()) {
+      port_of.assign(ranks, -1);
+      portrait.ports.for_each([&](int known, Rank rank) { port_of[rank] = known; });
+    }
+    if (port_of[peer] < 0) {
+      port_of[peer] = portrait.ports.size();
+      portrait.ports.add(peer);
+    }
+    return port_of[peer];
+  };
+
+  std::uint64_t& hash = portrait.tasks;
+  std::size_t motion = 0;
+  for (const Program::Section& section : program.sections) {
+    hash = mix(mix(hash, section.times), section.size);
+    for (; motion < section.motions_end; ++motion) {
+      const auto& [peer, to, from] = program.motions[motion];
+      const std::int64_t lengths = changes_length(to) ? section.times : 1;
+      for (std::int64_t i = 0; i < lengths; ++i) hash = mix(hash, to.at(i).length);
+      if (!peer.moves()) continue;
+      for (std::int64_t i = 0; i < section.times; ++i) hash = mix(hash, port(peer.at(i)));
+    }
+  }
+  return portrait;
+}
+
+}  // namespace plait::sim

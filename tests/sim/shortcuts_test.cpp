@@ -1,0 +1,100 @@
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+
+#include "backend_sim/extrapolation.hpp"
+#include "core/base/arithmetic.hpp"
+#include "plait/error.hpp"
+#include "sim/scenarios.hpp"
+
+namespace plait::sim {
+namespace {
+
+TEST(Shortcuts, AgreeWithExactOverRandomTopologiesSubgroupsAndAlgorithms) {
+  int shortened = 0;
+  constexpr int cases = 400;
+  for (int seed = 0; seed < cases; ++seed) {
+    Dice dice(seed);
+    Scenario scenario = random_scenario(dice, 32, 4 * MiB);
+    if (dice.one_in(6)) add_faults(dice, scenario, 0);
+    Job job = scenario.job();
+    job.iterations = dice.one_in(4) ? 12 : 1;
+    const Outcome quick = run(job);
+    job.exact = true;
+    const Outcome exact = run(job);
+    SCOPED_TRACE(fmt::format("seed {}: {}", seed, scenario.text));
+    ASSERT_NEAR(quick.time, exact.time, exact.time * 1e-4);
+    ASSERT_EQ(quick.bottleneck, exact.bottleneck);
+    for (std::size_t wire = 0; wire < exact.wire_busy.size(); ++wire) {
+      ASSERT_NEAR(quick.wire_busy[wire], exact.wire_busy[wire], exact.wire_busy[wire] * 1e-9);
+    }
+    shortened += quick.tasks < exact.tasks ? 1 : 0;
+  }
+  // Or the comparison would say nothing of them.
+  EXPECT_GT(shortened, cases / 4);
+}
+
+TEST(Shortcuts, FoldAndSkipWhereTheyCanAndChangeNoBit) {
+  struct Case {
+    const char* topology;
+    Op op;
+    const char* algorithm;
+    int iterations;
+    /// Exact simulates at least this many times as many tasks.
+    std::uint64_t saving;
+  };
+  for (const Case& test : {
+           Case{"{product: ideal, servers: 64}", Op::allreduce, "ring", 1, 64 * 4},
+           Case{"{product: ideal, servers: 64}", Op::alltoall, "pairwise", 1, 64},
+           Case{
+               "{product: ideal, servers: 32, network: {servers_per_leaf: 4, oversubscription: 4}}",
+               Op::alltoall, "pairwise", 1, 8},
+           Case{"{product: atlas-800t-a2, servers: 8}", Op::allreduce, "hierarchical", 1, 8},
+           Case{"{product: atlas-800t-a2, servers: [3, 2]}", Op::allreduce, "ring", 200, 10},
+           Case{"{product: atlas-800t-a2, faults: [{link: [0, 1], bandwidth_factor: 0.5}]}",
+                Op::allgather, "mesh", 200, 10},
+       }) {
+    Job job = job_of(Team(parse_cluster(test.topology)), {test.op, MiB}, test.algorithm);
+    job.iterations = test.iterations;
+    const Outcome quick = run(job);
+    job.on_task = [](const TaskEvent&) {};
+    const Outcome full = run(job);
+    EXPECT_EQ(quick.time, full.time) << test.topology;
+    EXPECT_LE(quick.tasks * test.saving, full.tasks) << test.topology;
+  }
+}
+
+TEST(Shortcuts, WhatIsExtrapolatedIsWhatEveryRankRecords) {
+  int extrapolated = 0;
+  for (const char* topology :
+       {"{product: ideal, npus_per_server: 2, servers: 32}", "{product: ideal, servers: 27}",
+        "{product: ideal, npus_per_server: 3, servers: 20}",
+        "{product: atlas-800t-a3, npus_per_server: 2, servers: 24, servers_per_pod: 4}"}) {
+    const Team team(parse_cluster(topology));
+    Compiler compile(team.size(), false);
+    for (const Algorithm& algorithm : builtin_algorithms()) {
+      for (const Op op : {Op::allreduce, Op::allgather, Op::reduce_scatter, Op::alltoall}) {
+        for (const Count count : {Count{1000}, Count{1024} * team.size()}) {
+          const Calls calls({op, count}, team.size());
+          if (algorithm.obstacle(team, calls(0))) continue;
+          const auto portrait_of = [&](Rank rank) {
+            return portray(compile(record(algorithm, team, rank, calls(rank))), team.size());
+          };
+          const auto portraits = extrapolate(team.cluster(), team.members(), portrait_of);
+          if (!portraits) continue;
+          ++extrapolated;
+          for (Rank rank = 0; rank < team.size(); ++rank) {
+            ASSERT_TRUE((*portraits)[rank] == portrait_of(rank))
+                << algorithm.name << " " << name(op) << " of " << count << " on " << topology;
+          }
+        }
+      }
+    }
+  }
+  EXPECT_GT(extrapolated, 30);
+}
+
+}  // namespace
+}  // namespace plait::sim
