@@ -13,6 +13,7 @@
 #define HWY_TARGET_INCLUDE "backend_sim/kernels/vector_reduce.cpp"
 #include <hwy/foreach_target.h>
 // This must follow foreach_target.h.
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -28,6 +29,9 @@ Bytes reduce_whole_vectors(DataType /*type*/, ReduceOp /*reduction*/, std::byte*
 #else
 
 namespace hn = hwy::HWY_NAMESPACE;
+
+/// The processor's own prefetcher stops at the end of each page.
+constexpr Bytes prefetch_distance = 2048;
 
 /// How elements of a type get into vector lanes and back.
 template <class T>
@@ -104,6 +108,10 @@ Bytes reduce_as(std::byte* to, const std::byte* from, Bytes bytes) {
   const Bytes step = hn::Lanes(tag) * sizeof(Stored);
   Bytes done = 0;
   for (; done + step <= bytes; done += step) {
+    if (done + prefetch_distance < bytes) {
+      hwy::Prefetch(to + done + prefetch_distance);
+      hwy::Prefetch(from + done + prefetch_distance);
+    }
     auto* target = reinterpret_cast<Stored*>(to + done);
     const auto a = Format::load(target);
     const auto b = Format::load(reinterpret_cast<const Stored*>(from + done));
@@ -136,18 +144,18 @@ Bytes reduce_format(ReduceOp reduction, std::byte* to, const std::byte* from, By
 Bytes reduce_whole_vectors(DataType type, ReduceOp reduction, std::byte* to, const std::byte* from,
                            Bytes bytes) {
   switch (type) {
-    case DataType::int8: return reduce_format<Plain<std::int8_t>>(reduction, to, from, bytes);
-    case DataType::int16: return reduce_format<Plain<std::int16_t>>(reduction, to, from, bytes);
-    case DataType::int32: return reduce_format<Plain<std::int32_t>>(reduction, to, from, bytes);
-    case DataType::int64: return reduce_format<Plain<std::int64_t>>(reduction, to, from, bytes);
-    case DataType::uint8: return reduce_format<Plain<std::uint8_t>>(reduction, to, from, bytes);
-    case DataType::uint16: return reduce_format<Plain<std::uint16_t>>(reduction, to, from, bytes);
-    case DataType::uint32: return reduce_format<Plain<std::uint32_t>>(reduction, to, from, bytes);
-    case DataType::uint64: return reduce_format<Plain<std::uint64_t>>(reduction, to, from, bytes);
+    case DataType::int8: return reduce_format<Plain<std::int8_t> >(reduction, to, from, bytes);
+    case DataType::int16: return reduce_format<Plain<std::int16_t> >(reduction, to, from, bytes);
+    case DataType::int32: return reduce_format<Plain<std::int32_t> >(reduction, to, from, bytes);
+    case DataType::int64: return reduce_format<Plain<std::int64_t> >(reduction, to, from, bytes);
+    case DataType::uint8: return reduce_format<Plain<std::uint8_t> >(reduction, to, from, bytes);
+    case DataType::uint16: return reduce_format<Plain<std::uint16_t> >(reduction, to, from, bytes);
+    case DataType::uint32: return reduce_format<Plain<std::uint32_t> >(reduction, to, from, bytes);
+    case DataType::uint64: return reduce_format<Plain<std::uint64_t> >(reduction, to, from, bytes);
     case DataType::fp16: return reduce_format<Fp16>(reduction, to, from, bytes);
     case DataType::bf16: return reduce_format<Bf16Pairs>(reduction, to, from, bytes);
-    case DataType::fp32: return reduce_format<Plain<float>>(reduction, to, from, bytes);
-    case DataType::fp64: return reduce_format<Plain<double>>(reduction, to, from, bytes);
+    case DataType::fp32: return reduce_format<Plain<float> >(reduction, to, from, bytes);
+    case DataType::fp64: return reduce_format<Plain<double> >(reduction, to, from, bytes);
     default: return 0;
   }
 }
@@ -164,10 +172,11 @@ HWY_EXPORT(reduce_whole_vectors);
 
 void vector_reduce(DataType type, ReduceOp reduction, std::byte* to, const std::byte* from,
                    Bytes bytes) {
-  const auto addresses = reinterpret_cast<std::uintptr_t>(to) | reinterpret_cast<std::uintptr_t>(from);
-  const Bytes done = addresses % size_of(type) == 0
-                         ? HWY_DYNAMIC_DISPATCH(reduce_whole_vectors)(type, reduction, to, from, bytes)
-                         : 0;
+  const auto addresses =
+      reinterpret_cast<std::uintptr_t>(to) | reinterpret_cast<std::uintptr_t>(from);
+  const Bytes done = addresses % size_of(type) == 0 ? HWY_DYNAMIC_DISPATCH(reduce_whole_vectors)(
+                                                          type, reduction, to, from, bytes)
+                                                    : 0;
   scalar_reduce(type, reduction, to + done, from + done, bytes - done);
 }
 

@@ -1,0 +1,8 @@
+find_package(benchmark REQUIRED)
+
+# Benchmarks are built on request, by `cmake --build BUILD --target benchmarks`.
+add_executable(plait_reduce_benchmark EXCLUDE_FROM_ALL reduce_benchmark.cpp)
+target_link_libraries(plait_reduce_benchmark PRIVATE plait_kernels benchmark::benchmark_main)
+
+add_custom_target(benchmarks)
+add_dependencies(benchmarks plait_cli plait_reduce_benchmark)
