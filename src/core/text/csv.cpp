@@ -117,6 +117,14 @@ bool counts_up_from_0(std::span<const Count> values, std::size_t length, std::si
   return true;
 }
 
+Count parse_count(std::string_view cell) {
+  // Much of Europe writes a thousand so.
+  if (cell.ends_with(".000") && cell.size() <= 7 && cell[0] != '0') {
+    throw InputError(fmt::format("{} is ambiguous; write it without the point", quote(cell)));
+  }
+  return parse_whole(cell, 0, std::numeric_limits<Count>::max());
+}
+
 void append_row(Counts& counts, std::span<const std::string> cells, const RowReader& reader) {
   if (counts.rows++ == 0) counts.columns = cells.size();
   if (cells.size() != counts.columns) {
@@ -128,7 +136,7 @@ void append_row(Counts& counts, std::span<const std::string> cells, const RowRea
   }
   for (std::size_t column = 0; column < cells.size(); ++column) {
     try {
-      counts.values.push_back(parse_whole(cells[column], 0, std::numeric_limits<Count>::max()));
+      counts.values.push_back(parse_count(cells[column]));
     } catch (const InputError& error) {
       reader.fail(fmt::format("count {} of this row: {}", column + 1,
                               cells[column].empty() ? "it is empty; write 0" : error.what()));
@@ -140,7 +148,9 @@ void append_row(Counts& counts, std::span<const std::string> cells, const RowRea
 void drop_rank_labels(Counts& counts, bool labelled, bool titled) {
   std::vector<Count>& values = counts.values;
   const std::size_t columns = counts.columns;
-  if (labelled && counts.rows == columns + 1 && counts_up_from_0(values, columns, 1)) {
+  const bool one_row_too_many =
+      columns > 1 && (counts.rows == columns + 1 || (counts.rows == 2 && columns > 2));
+  if (one_row_too_many && counts_up_from_0(values, columns, 1)) {
     values.erase(values.begin(), values.begin() + static_cast<std::ptrdiff_t>(columns));
     --counts.rows;
   } else if (!labelled && titled && counts.rows > 1 && columns == counts.rows + 1 &&

@@ -1,0 +1,64 @@
+#include "core/text/csv.hpp"
+
+#include "text/refusal.hpp"
+
+namespace plait::text {
+namespace {
+
+using testing::ElementsAre;
+
+TEST(Counts, EveryWayToSaveAMatrixGivesTheSameOne) {
+  for (const char* text :
+       {"0,1\n30,4", "0;1\n30;4\n", "0\t1\n30\t4\n", " 0  1\n30  4\n", "0, 1,\n\n,,\n30, 4,\n",
+        "\"0\",\"1\"\n\"30\",\"4\"\n", "# 每个专家\n0,1\n30,4\n# end; 2\n",
+        "Tokens; layer 3\n\n0,1\n30,4\n", "Tokens, 2024, final\n0,1\n30,4\n", "sep=;\n0;1\n30;4\n",
+        "to 0,to 1\n0,1\n30,4\n", "from,r0,r1\nr0,0,1\nr1,30,4\n", ",0,1\n0,0,1\n1,30,4\n",
+        "sender,a,b\n0,0,1\n1,30,4\n", "0.0,1.0\n3.0e+01,4.0\n", "0,1\n0,1\n30,4\n"}) {
+    const Counts counts = parse_counts(text, "c.csv");
+    EXPECT_THAT(counts.values, ElementsAre(0, 1, 30, 4)) << text;
+    EXPECT_EQ(counts.rows, 2) << text;
+    EXPECT_EQ(counts.columns, 2) << text;
+  }
+  EXPECT_THAT(parse_counts("count\n5\n6\n", "c.csv").values, ElementsAre(5, 6));
+  EXPECT_THAT(parse_counts("0,1,2\n5,6,7\n", "c.csv").values, ElementsAre(5, 6, 7));
+  EXPECT_THAT(parse_counts("a,b,c\n5,6,7\n", "c.csv").values, ElementsAre(5, 6, 7));
+}
+
+TEST(Counts, ASlipIsReportedAndNeverSkipped) {
+  expect_refusals([](std::string_view text) { parse_counts(text, "c.csv"); },
+                  {{"", "c.csv: there are no counts"},
+                   {"1,2\n\n3\n4,5", "c.csv:3: this row has 1 counts, but the first has 2"},
+                   {"1,x,3\n1,2,3", "c.csv:1: count 2 of this row: 'x' is not a number"},
+                   {"1O,2,3", "c.csv:1: count 1 of this row"},
+                   {"1,2\nx,4", "c.csv:2: count 1 of this row"},
+                   {"1,,3", "it is empty; write 0"},
+                   {"1,-2", "out of range"},
+                   {"1,2.5", "not a whole number"},
+                   {"1.024;2.048", "not a whole number"},
+                   {"1.000;2.000", "ambiguous"},
+                   {"1,\"2", "a quote is never closed"},
+                   {repeated("1,", 300'001), "limit of 300000 columns"}});
+}
+
+TEST(Table, FindsItsHeaderAndSeparator) {
+  for (const char* text : {"bytes,time_us,note\n1024,2.5,\"a, \"\"b\"\"\"\n",
+                           "Run 7, on A2\n\nBytes;Time us;note\n;;\n1024;2,5;a, \"b\"\n",
+                           "# measured\nBYTES\tTIME_US\tnote\n\"1024\"\t2.5\ta, \"b\"\n"}) {
+    const Table table(text, "m.csv", {"bytes", "time_us"});
+    ASSERT_EQ(table.rows(), 1) << text;
+    EXPECT_EQ(table.number(0, table.column("bytes").value()), 1024);
+    EXPECT_EQ(table.number(0, table.column("time_us").value()), 2.5);
+    EXPECT_EQ(table.cell(0, 2), "a, \"b\"");
+    EXPECT_FALSE(table.column("op"));
+  }
+  expect_refusals(
+      [](std::string_view text) { Table(text, "m.csv", {"bytes", "time"}).number(0, 1); },
+      {{"", "m.csv: the file is empty"},
+       {"title\nbytes,tiem\n1,2", "m.csv:2: the header has no column 'time'"},
+       {"bytes,time,Time\n1,2,3", "names 'time' twice"},
+       {"bytes,time\n1,2,5", "m.csv:2: this row has 3 fields"},
+       {"bytes,time\n\n1,slow", "m.csv:3: column 'time': 'slow' is not a number"}});
+}
+
+}  // namespace
+}  // namespace plait::text
