@@ -32,5 +32,6 @@ plait_command(replay USES plait_replay)
 plait_command(verify)
 add_subdirectory(op)
 plait_command(op USES plait_op)
+plait_command(topo USES plait_topology)
 
 # Running programs.

@@ -14,6 +14,7 @@ std::unique_ptr<Command> make_replay_command();
 // Reading and checking.
 std::unique_ptr<Command> make_verify_command();
 std::unique_ptr<Command> make_op_command();
+std::unique_ptr<Command> make_topo_command();
 
 // Running programs.
 
@@ -26,6 +27,7 @@ inline std::vector<CommandEntry> all_commands() {
       // Reading and checking.
       {"verify", "Prove algorithms right, for every interleaving", make_verify_command},
       {"op", "Write, build and package operators of your own", make_op_command},
+      {"topo", "Summarise or draw a cluster", make_topo_command},
 
       // Running programs.
   };

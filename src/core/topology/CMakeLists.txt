@@ -12,8 +12,10 @@ endforeach()
 file(CONFIGURE OUTPUT product_files.inc CONTENT "@embedded@" @ONLY)
 
 plait_library(plait_topology
-  SOURCES bound.cpp cluster.cpp cuts.cpp faults.cpp graph.cpp load.cpp parameters.cpp product_file.cpp
-          rank_table.cpp rank_table_fields.cpp rank_table_writer.cpp
+  SOURCES
+    bound.cpp cluster.cpp cuts.cpp drawing.cpp faults.cpp graph.cpp load.cpp parameters.cpp
+    product_file.cpp rank_table.cpp rank_table_fields.cpp rank_table_reader.cpp
+    rank_table_writer.cpp summary.cpp
   USES plait_text
   PRIVATE Boost::headers)
 target_include_directories(plait_topology PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

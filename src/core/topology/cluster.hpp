@@ -14,6 +14,8 @@
 namespace plait {
 
 inline constexpr int most_ranks = 262'144;
+/// In NPUs.
+inline constexpr int largest_server = 2048;
 
 /// Where a rank is plugged in. Pods and servers may bear any numbers: equal ones mean the same.
 struct Seat {

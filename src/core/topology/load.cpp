@@ -37,7 +37,7 @@ Cluster read_servers(const text::Node& root, Product product) {
   const bool grows = product.chip == Chip::ideal && !product.provenance.contains("npus_per_server");
   std::vector<int> npus;
   for (const text::Node& item : servers->items()) {
-    npus.push_back(item.whole(1, most_ranks));
+    npus.push_back(item.whole(1, largest_server));
     if (npus.back() <= product.npus_per_server) continue;
     if (!grows) {
       item.fail(
@@ -97,7 +97,7 @@ bool is_rank_table(std::string_view contents, std::string_view lower_path) {
     return !std::ranges::search(contents, word, same_letter).empty();
   };
   if (has("\"server_list\"") || has("\"rank_list\"") || has("\"group_list\"")) return true;
-  return lower_path.ends_with(".json") && !has("\"product\"");
+  return lower_path.ends_with(".json") && !has("product");
 }
 
 /// A file beats a product of the same name, but a folder does not.
@@ -145,18 +145,26 @@ Product load_product(const std::string& file_or_product) {
 }
 
 Cluster load_cluster(const std::string& file_or_product, std::string_view product_for_rank_table) {
-  if (!names_a_file(file_or_product)) return Cluster(product_named(file_or_product));
+  const auto with_its_own_product = [&](Cluster cluster) {
+    if (!product_for_rank_table.empty() &&
+        !text::same_name(product_for_rank_table, cluster.product().name)) {
+      log::warn("--product is for rank tables, and is ignored: this topology is of {}",
+                text::quote(cluster.product().name));
+    }
+    return cluster;
+  };
+  const std::string& path = file_or_product;
+  if (!names_a_file(path)) return with_its_own_product(Cluster(product_named(file_or_product)));
 
-  const std::string lower_path = text::lower(file_or_product);
+  const std::string lower_path = text::lower(path);
   const bool yaml = lower_path.ends_with(".yaml") || lower_path.ends_with(".yml");
-  const std::string bytes =
-      text::read_bytes(file_or_product, yaml ? text::largest_yaml : text::largest_file);
-  if (!is_rank_table(text::decode(bytes, file_or_product), lower_path))
-    return parse_cluster(bytes, file_or_product);
+  const std::string bytes = text::read_bytes(path, yaml ? text::largest_yaml : text::largest_file);
+  if (!is_rank_table(text::decode(bytes, path), lower_path))
+    return with_its_own_product(parse_cluster(bytes, path));
 
   const Product product = load_product(
       std::string(product_for_rank_table.empty() ? default_product : product_for_rank_table));
-  return cluster_of(parse_rank_table(bytes, file_or_product, Strictness::lenient), product,
+  return cluster_of(parse_rank_table(bytes, path, Strictness::lenient), product,
                     Strictness::lenient);
 }
 

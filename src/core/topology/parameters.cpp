@@ -17,7 +17,6 @@
 namespace plait {
 namespace {
 
-constexpr int largest_server = 2048;
 constexpr int any_int = std::numeric_limits<int>::max();
 constexpr std::array<std::string_view, 5> chip_names{"ideal", "910", "a2", "a3", "950"};
 

@@ -33,7 +33,7 @@ struct EngineCosts {
 };
 
 struct DeviceModel {
-  Bytes memory = 0;
+  Bytes memory = Bytes{64} << 30;
   /// Shared by all traffic to and from the device's memory.
   BytesPerSecond hbm = unlimited_rate;
   /// What one local copy, or one local reduction, achieves.

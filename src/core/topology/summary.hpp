@@ -1,0 +1,33 @@
+// A cluster in a few lines, for people.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/topology/cluster.hpp"
+
+namespace plait {
+
+/// As "atlas-800t-a3: 32 ranks (dies) on 16 cards in 2 servers".
+std::string headline(const Cluster& cluster);
+
+struct LevelSummary {
+  Level level = Level::mesh;
+  /// Between two ranks at this level.
+  Link link;
+  /// As "each pair of NPUs in a server".
+  std::string joins;
+  /// Of the bandwidth: nominal, measured or estimated, or else empty.
+  std::string basis;
+};
+
+/// The levels at which ranks of this cluster meet, from near to far.
+std::vector<LevelSummary> levels_of(const Cluster& cluster);
+
+/// As "link 0-1: 25% of its bandwidth, down at 1 ms".
+std::string explain(const Fault& fault);
+
+/// For each server, in order.
+std::vector<std::vector<Rank>> ranks_by_server(const Cluster& cluster);
+
+}  // namespace plait
