@@ -36,7 +36,8 @@ std::string kernel_library_of(const std::vector<fs::path>& descriptors) {
     if (kernels.empty()) document.root().fail("it describes no kernel");
     for (const text::Node& kernel : kernels) {
       const text::Node info = kernel.require("opInfo");
-      info.require("functionName");
+      const text::Node function = info.require("functionName");
+      if (function.scalar().empty()) function.fail("functionName is empty");
       info.require("kernelSo").as([&](std::string_view named) {
         if (!library.empty() && named != library) {
           throw InputError("a package holds one kernel library, which is " + text::quote(library));

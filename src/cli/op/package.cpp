@@ -53,10 +53,15 @@ class PackageBuilder {
         staged_(work_.path() / "opp/vendors" / request.vendor) {}
 
   void build(const fs::path& package) {
-    stage(sources_.public_headers, "include");
+    for (const fs::path& header : sources_.public_headers) {
+      fs::copy_file(header, staged("include") / header.filename());
+    }
     build_host_library();
     if (!sources_.kernel.empty()) {
-      stage(sources_.descriptors, "aicpu/config");
+      for (const fs::path& file : sources_.descriptors) {
+        // As UTF-8, whatever an editor saved it as.
+        text::write_atomically(staged("aicpu/config") / file.filename(), text::read_file(file));
+      }
       archive_kernel(build_kernel());
     }
     make_folders(package.parent_path());
@@ -67,10 +72,6 @@ class PackageBuilder {
   fs::path staged(const char* folder) const {
     make_folders(staged_ / folder);
     return staged_ / folder;
-  }
-
-  void stage(const std::vector<fs::path>& files, const char* folder) const {
-    for (const fs::path& file : files) fs::copy_file(file, staged(folder) / file.filename());
   }
 
   static Words host_compiler() {
