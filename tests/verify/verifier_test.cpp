@@ -163,7 +163,7 @@ TEST(Verifier, RefusesReductionsOfDataThatLiesAcrossElements) {
 }
 
 TEST(Verifier, KeepsTheGapsBetweenBlocksForTheCaller) {
-  const Call call{.op = Op::allgatherv, .input = input(0, 8), .output = output(8, 8)};
+  Call call{.op = Op::allgatherv, .input = input(0, 8), .output = output(8, 8)};
   const auto copying = [&](Bytes from) {
     const Program program = [&](Fabric& fabric, const Call&) {
       fabric.copy(main_lane, output(from, 8), input(0, 8));

@@ -28,7 +28,7 @@ int exact_bits(DataType type) {
 std::uint64_t float_bits(std::int64_t number, int exponent_bits, int fraction_bits) {
   if (number == 0) return 0;
   const auto magnitude = static_cast<std::uint64_t>(number < 0 ? -number : number);
-  const int power = std::bit_width(magnitude >> 1);
+  const int power = 63 - std::countl_zero(magnitude);
   const std::uint64_t fraction = (magnitude - (std::uint64_t{1} << power))
                                  << (fraction_bits - power);
   const std::uint64_t exponent = power + (1 << (exponent_bits - 1)) - 1;

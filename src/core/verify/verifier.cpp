@@ -200,7 +200,7 @@ class Bench {
                          is_present ? "next" : "previous", rank, is_present ? "start" : "end",
                          describe(round.trial->tasks[rank][number]));
     }
-    const std::string task = locate(rank, number, round.trial->tasks[rank][number]);
+    std::string task = locate(rank, number, round.trial->tasks[rank][number]);
     if (is_present) return task;
     return fmt::format("{} of an earlier {}", task, name(round.trial->calls[rank].op));
   }
