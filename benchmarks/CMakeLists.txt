@@ -6,3 +6,5 @@ target_link_libraries(plait_reduce_benchmark PRIVATE plait_kernels benchmark::be
 
 add_custom_target(benchmarks)
 add_dependencies(benchmarks plait_cli plait_reduce_benchmark)
+
+add_subdirectory(npu)

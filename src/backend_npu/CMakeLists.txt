@@ -19,8 +19,11 @@ target_compile_definitions(hccl PRIVATE PLAIT_VERSION_TEXT="${PROJECT_VERSION}")
 target_link_libraries(hccl
   PUBLIC plait_cann_abi
   PRIVATE plait_hccl_entry_points plait_planner plait_plugins plait_program Threads::Threads
-          ${CMAKE_DL_LIBS} -Wl,--push-state,--no-as-needed plait_hcomm_name plait_ascendcl_name
-          -Wl,--pop-state)
+          ${CMAKE_DL_LIBS}
+          # As files, so that they stay unknown to whatever links this library.
+          -Wl,--push-state,--no-as-needed $<TARGET_FILE:plait_hcomm_name>
+          $<TARGET_FILE:plait_ascendcl_name> -Wl,--pop-state)
+add_dependencies(hccl plait_hcomm_name plait_ascendcl_name)
 target_link_options(hccl PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,lazy LINKER:-z,nodelete)
 set_target_properties(hccl PROPERTIES

@@ -14,9 +14,9 @@ thread_local bool within_vendor = false;
 
 void* loaded_library(const char* soname) { return dlopen(soname, RTLD_LAZY | RTLD_NOLOAD); }
 
-void* runtime_symbol(const char* name) {
+bool has_symbol(const char* name) {
   static void* const runtime = loaded_library("libascendcl.so");
-  return runtime == nullptr ? nullptr : dlsym(runtime, name);
+  return hcomm_symbol(name) != nullptr || (runtime != nullptr && dlsym(runtime, name) != nullptr);
 }
 
 /// Null for a copy of Plait, since forwarding to that would never end.
@@ -47,7 +47,7 @@ std::pair<void*, std::string> find_vendor() {
 std::int32_t cann_version() {
   std::string package = "hcomm";
   std::int32_t version = 0;
-  if (runtime_symbol("aclsysGetVersionNum") == nullptr) return 0;
+  if (!has_symbol("aclsysGetVersionNum")) return 0;
   return aclsysGetVersionNum(package.data(), &version) == ACL_SUCCESS ? version : 0;
 }
 
@@ -58,7 +58,7 @@ std::optional<std::string> find_obstacle(const std::string& soc_name, std::int32
   }
   if (version < oldest_cann) return "this CANN is older than " + version_text(oldest_cann);
   for (const char* name : required_symbols) {
-    if (hcomm_symbol(name) == nullptr && runtime_symbol(name) == nullptr) {
+    if (!has_symbol(name)) {
       return fmt::format("this CANN lacks {}", name);
     }
   }

@@ -18,6 +18,7 @@ add_custom_command(OUTPUT ${archive}
           ${CMAKE_CURRENT_SOURCE_DIR}/kernel.cpp ${CMAKE_CURRENT_SOURCE_DIR}/program.cpp
           -L. -Wl,--push-state,--no-as-needed -lccl_kernel -Wl,--pop-state
           -o aicpu_kernels_device/libplait_aicpu_kernel.so
+  COMMAND sh -c "cd aicpu_kernels_device && sha256sum *.so | awk '{print $2 \"=\" $1}' >bin_hash.cfg"
   COMMAND ${CMAKE_COMMAND} -E tar czf ${archive} --format=gnutar aicpu_kernels_device
   DEPENDS kernel.cpp program.cpp program.hpp interpreter.hpp
   COMMENT "Building the AICPU kernel"

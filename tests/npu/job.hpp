@@ -1,0 +1,74 @@
+// Runs part of a test as an HCCL program on the virtual CANN.
+#pragma once
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <cstdio>
+#include <functional>
+#include <string>
+
+#include "backend_npu/bench/trial.hpp"
+#include "cli/run_plait.hpp"
+
+namespace plait::npu {
+
+using bench::Member;
+using bench::Trial;
+using cli::Ran;
+
+struct Job {
+  std::string topology = "{product: atlas-800t-a2, servers: [2]}";
+  /// Shell assignments.
+  std::string environment{};
+  /// With none, one process has a thread for each device.
+  int processes = 0;
+};
+
+class RunsJob : public cli::RunsPlait {
+ protected:
+  /// The job's processes are this very test again, and end within this call. So a test has one job.
+  Ran run_program(const Job& job, const std::function<void()>& program) const {
+    if (std::getenv("PLAIT_TEST_IN_JOB") != nullptr) {
+      program();
+      const int status = HasFailure() ? 1 : 0;
+      const_cast<RunsJob*>(this)->TearDown();
+      std::exit(status);
+    }
+    write("topology.yaml", job.topology);
+    const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
+    const Ran ran = shell(
+        fmt::format("PLAIT_TEST_IN_JOB=1 {} timeout 120 plait run -t topology.yaml {} -- '{}' "
+                    "--gtest_brief=1 --gtest_filter={}.{}",
+                    job.environment, job.processes == 0 ? "" : fmt::format("-n {}", job.processes),
+                    std::filesystem::read_symlink("/proc/self/exe").string(),
+                    test.test_suite_name(), test.name()));
+    EXPECT_EQ(ran.status, 0) << ran.out << ran.err;
+    return ran;
+  }
+
+  Ran run_ranks(const Job& job, const std::function<void(const Member&)>& body) const {
+    return run_program(job, [&] { bench::run_members(0, body); });
+  }
+};
+
+inline void expect_right(const Member& member, const Collective& collective,
+                         bool in_place = false) {
+  const Trial trial(member, collective, in_place);
+  trial.enqueue();
+  EXPECT_EQ(trial.mismatch(), std::nullopt)
+      << name(collective.op) << " of " << collective.count << " " << name(collective.type)
+      << (in_place ? " in place" : "") << " on rank " << member.rank;
+}
+
+/// The HcclResult that `calls` ends with.
+inline int result_of(const std::function<void()>& calls) {
+  try {
+    calls();
+    return HCCL_SUCCESS;
+  } catch (const bench::CallFailed& failure) {
+    return failure.result();
+  }
+}
+
+}  // namespace plait::npu
