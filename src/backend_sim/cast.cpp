@@ -52,8 +52,6 @@ class Casting {
 
   /// From a few ranks' schedules.
   std::optional<Cast> by_extrapolation() {
-    const Op op = job_.calls(0).op;
-    if (!job_.uniform || has_root(op) || takes_counts(op) || is_point_to_point(op)) return {};
     const auto portraits =
         extrapolate(team_.cluster(), team_.members(), [this](Rank rank) { return portrait(rank); });
     return portraits ? folded(*portraits) : std::nullopt;
@@ -145,11 +143,16 @@ Cast cast_every_rank(const Job& job, bool keep_operands) {
   return Casting(job, keep_operands).every_rank();
 }
 
+bool may_extrapolate(const Job& job) {
+  const Op op = job.calls(0).op;
+  return job.uniform && !has_root(op) && !takes_counts(op) && !is_point_to_point(op);
+}
+
 Cast cast_fewest_ranks(const Job& job) {
   Casting casting(job, false);
   if (!job.team.cluster().faults().empty()) return casting.every_rank();
   std::optional<Cast> cast;
-  if (casting.is_long_to_record()) cast = casting.by_extrapolation();
+  if (may_extrapolate(job) && casting.is_long_to_record()) cast = casting.by_extrapolation();
   if (!cast) cast = casting.by_comparison();
   return cast ? std::move(*cast) : casting.every_rank();
 }

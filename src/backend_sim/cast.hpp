@@ -33,6 +33,9 @@ struct Cast {
 /// Records, checks and compiles every rank's schedule.
 Cast cast_every_rank(const Job& job, bool keep_operands);
 
+/// Whether a few islands' schedules may speak for the job.
+bool may_extrapolate(const Job& job);
+
 /// For time alone: one rank of each kind, or every rank where nothing folds. A large job's rules
 /// are checked on those ranks only.
 Cast cast_fewest_ranks(const Job& job);

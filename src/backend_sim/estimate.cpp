@@ -1,21 +1,114 @@
 #include <algorithm>
+#include <set>
 
+#include "backend_sim/cast.hpp"
 #include "backend_sim/job.hpp"
+#include "backend_sim/portrait.hpp"
 #include "core/base/arithmetic.hpp"
+#include "core/verify/rules.hpp"
 
 namespace plait::sim {
+namespace {
+
+// Rounded from the runs of benchmarks/simulator.py.
+constexpr Seconds time_to_record_task = 3e-7;
+constexpr Seconds time_to_simulate_task = 2e-7;
+constexpr Seconds time_to_check_task = 2e-6;
+constexpr Seconds time_to_fold_channel = 2e-7;
+constexpr BytesPerSecond data_rate = 4e9;
+constexpr double process_memory = 36 * MiB;
+constexpr double rank_memory = 2 * KiB;
+constexpr double lane_memory = 1 * KiB;
+/// Calls back to back usually settle into a period within this many.
+constexpr int calls_before_skipping = 8;
+
+/// What one rank does in one call.
+struct Workload {
+  double recorded = 0;
+  double issued = 0;
+  double motions = 0;
+  double lanes = 0;
+  double channels = 0;
+  double bytes_moved = 0;
+  double scratch = 0;
+  std::uint64_t portrait = 0;
+};
+
+Workload workload_of(const Job& job, Rank rank) {
+  const Team& team = job.team;
+  const Schedule schedule = job.schedule(rank);
+  verify::check_rules({team.size(), [&](Rank a, Rank b) { return team.link(a, b); }, team.limits()},
+                      rank, job.calls(rank), schedule);
+  const Program program = Compiler(team.size(), false)(schedule);
+  const Portrait portrait = portray(program, team.size());
+  Workload work{.issued = static_cast<double>(program.tasks),
+                .motions = static_cast<double>(program.motions.size()),
+                .lanes = static_cast<double>(program.lanes->size()),
+                .channels = static_cast<double>(portrait.ports.size()),
+                .portrait = portrait.tasks};
+  for (const Passage& passage : schedule.passages) {
+    work.recorded += static_cast<double>(passage.body.size());
+  }
+  schedule.for_each_task([&](const Task& task) {
+    work.bytes_moved += static_cast<double>(task.to.length);
+    if (task.to.region != Region::scratch) return;
+    work.scratch = std::max(work.scratch, static_cast<double>(task.to.end()));
+  });
+  work.scratch = std::min(work.scratch, work.bytes_moved);
+  return work;
+}
+
+/// How many ranks will be simulated if all islands have the same tasks.
+double kinds_of_rank(const Team& team) {
+  const Cluster& cluster = team.cluster();
+  const Network& network = cluster.product().network;
+  const bool has_spine = cluster.leaves() > 1 && network.oversubscription > 1;
+  if (cluster.leaves() > 1 && network.routing == Routing::ecmp) return team.size();
+  int groups = has_spine ? cluster.leaves() : cluster.servers();
+  if (cluster.product().servers_per_pod > 1) groups = cluster.pods();
+  return std::min(team.size(), cluster.ranks() / groups);
+}
+
+}  // namespace
 
 Estimate estimate(const Job& job, bool with_data) {
-  const int ranks = job.team.size();
-  double tasks = 0;
-  Bytes scratch = 0;
-  const Schedule schedule = job.schedule(0);
-  for (const Passage& passage : schedule.passages) {
-    tasks += static_cast<double>(passage.times) * static_cast<double>(passage.body.size());
+  const Team& team = job.team;
+  const double ranks = team.size();
+  with_data = with_data || !job.buffers.empty();
+  const bool in_full = with_data || job.on_task;
+  const bool shortens = !in_full && !job.exact;
+
+  // The last rank of the first island, of one in the middle, and of the last.
+  const int width = std::max(1, team.cluster().ranks() / team.cluster().islands());
+  const int step = std::min(width, team.size());
+  Workload work;
+  std::set<std::uint64_t> portraits;
+  for (const Rank rank :
+       std::set{step - 1, team.size() / step / 2 * step + step - 1, team.size() - 1}) {
+    const Workload sample = workload_of(job, rank);
+    portraits.insert(sample.portrait);
+    if (sample.issued >= work.issued) work = sample;
   }
-  if (with_data) scratch = std::min(job.team.limits().scratch, 2 * job.calls.bytes());
-  tasks *= static_cast<double>(ranks) * job.iterations;
-  return {tasks, tasks * 2e-7, 40 * MiB + ranks * (16 * KiB + scratch)};
+
+  const bool folds = shortens && portraits.size() == 1 && team.cluster().faults().empty();
+  const double simulated = folds ? kinds_of_rank(team) : ranks;
+  const double recorded = folds && may_extrapolate(job) ? simulated : ranks;
+  const double calls = shortens ? std::min(job.iterations, calls_before_skipping) : job.iterations;
+  Seconds time = recorded * work.recorded * time_to_record_task +
+                 simulated * calls * work.issued * time_to_simulate_task +
+                 (shortens ? ranks * work.channels * time_to_fold_channel : 0);
+  double memory = process_memory + ranks * rank_memory + simulated * work.lanes * lane_memory +
+                  recorded * work.motions * sizeof(Motion);
+  // Ranks share their steps, but unless they are alike, not their lengths.
+  if (portraits.size() > 1) memory += ranks * work.recorded * sizeof(Bytes);
+  if (in_full) memory += ranks * work.recorded * sizeof(Slice);
+  if (with_data) {
+    time += ranks * calls * (work.issued * time_to_check_task + work.bytes_moved / data_rate);
+    // The race checker's clocks: each lane and channel may know of every lane.
+    const double clocks = ranks * (work.lanes + work.channels);
+    memory += ranks * work.scratch + clocks * std::min<double>(4 * ranks * work.lanes, 16 * KiB);
+  }
+  return {ranks * work.issued * job.iterations, time, static_cast<Bytes>(std::min(memory, 0x1p63))};
 }
 
 }  // namespace plait::sim

@@ -3,18 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "backend_sim/cast.hpp"
+#include "backend_sim/diagnosis.hpp"
 #include "backend_sim/flat_map.hpp"
 #include "backend_sim/sim_fabric.hpp"
 #include "plait/error.hpp"
 
 namespace plait::sim {
 namespace {
-
-constexpr std::size_t most_stalls_listed = 32;
 
 void check_job(const Job& job) {
   const auto ranks = static_cast<std::size_t>(job.team.size());
@@ -38,18 +36,6 @@ void check_job(const Job& job) {
   }
 }
 
-/// As "0-3,8".
-std::string list_ranks(std::vector<Rank> ranks) {
-  std::ranges::sort(ranks);
-  std::string text;
-  for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
-    while (last + 1 < ranks.size() && ranks[last + 1] <= ranks[last] + 1) ++last;
-    text += fmt::format("{}{}", text.empty() ? "" : ",", ranks[first]);
-    if (ranks[last] != ranks[first]) text += fmt::format("-{}", ranks[last]);
-  }
-  return text;
-}
-
 }  // namespace
 
 struct Simulation::State {
@@ -68,21 +54,11 @@ struct Simulation::State {
   void finish(int communicator, const std::function<void()>& done);
   void run();
   Outcome run_alone(const Job& job, Cast cast, bool may_skip);
-  [[noreturn]] void throw_failure() const;
   Outcome outcome() const;
-
-  /// What the first job that knows a thing calls it.
-  template <class Name>
-  std::string name(Name&& ask) const {
-    for (const auto& [communicator, fabric] : fabrics) {
-      if (auto text = ask(*fabric)) return *text;
-    }
-    return "a job that has ended";
-  }
 
   Cluster cluster;
   Machine machine;
-  std::map<int, std::unique_ptr<SimFabric>> fabrics;
+  Fabrics fabrics;
   int next_communicator = 0;
   int running = 0;
   std::vector<const std::atomic<bool>*> cancel_flags;
@@ -95,10 +71,13 @@ struct Simulation::State {
 
 MachineOptions Simulation::State::with_hooks(MachineOptions options) {
   options.names.task = [this](const verify::Step& step, const DeviceTask& /*task*/) {
-    return name([&](const SimFabric& fabric) { return fabric.name_task(step.queue, step.number); });
+    return name_in(fabrics, [&](const SimFabric& fabric) {
+      return fabric.name_task(step.queue, step.number);
+    });
   };
   options.names.range = [this](Address address, Bytes length) {
-    return name([&](const SimFabric& fabric) { return fabric.name_range(address, length); });
+    return name_in(fabrics,
+                   [&](const SimFabric& fabric) { return fabric.name_range(address, length); });
   };
   options.on_task = [this, others = std::move(options.on_task)](const FinishedTask& finished) {
     if (others) others(finished);
@@ -139,9 +118,8 @@ void Simulation::State::finish(int communicator, const std::function<void()>& do
   --running;
   last_end = machine.now() + fabrics.at(communicator)->time_skipped();
   tasks += fabrics.at(communicator)->tasks_simulated();
-  // A strict machine may yet have to name the job's tasks, and an observed one to report them.
-  if (machine.checker() == nullptr && !fabrics.at(communicator)->job().on_task &&
-      machine.failures().empty() && !skipper) {
+  // A failure or a strict machine may yet have to name its tasks, and the skipper holds its lanes.
+  if (machine.checker() == nullptr && machine.failures().empty() && !skipper) {
     fabrics.erase(communicator);
     next_communicator = (communicator + 1) % verify::Lowering::most_communicators;
   }
@@ -157,7 +135,7 @@ void Simulation::State::run() {
     return cancelled();
   });
   if (cancelled()) throw JobFailure("the job was cancelled");
-  if (running > 0 || !machine.failures().empty()) throw_failure();
+  if (running > 0 || !machine.failures().empty()) throw_failure(machine, fabrics);
   if (machine.checker() == nullptr) return;
   if (const auto leftovers = machine.checker()->leftovers(); !leftovers.empty()) {
     throw RuleViolation(leftovers.front());
@@ -172,33 +150,6 @@ Outcome Simulation::State::run_alone(const Job& job, Cast cast, bool may_skip) {
   mean.time /= job.iterations;
   for (Seconds& busy : mean.wire_busy) busy /= job.iterations;
   return mean;
-}
-
-void Simulation::State::throw_failure() const {
-  std::vector<Rank> unfinished;
-  for (const auto& [communicator, fabric] : fabrics) {
-    std::ranges::copy(fabric->unfinished_ranks(), std::back_inserter(unfinished));
-  }
-  if (!machine.failures().empty()) {
-    const Failure& first = machine.failures().front();
-    if (first.violation) throw RuleViolation(first.reason);
-    throw JobFailure(fmt::format("{}; ranks affected: {}", first.reason, list_ranks(unfinished)));
-  }
-
-  std::string text = fmt::format("deadlock at {:.3f} us: ranks {} cannot finish",
-                                 machine.now() * 1e6, list_ranks(unfinished));
-  std::vector<Stall> stalls = machine.stalls();
-  // A lane that waits for another lane only passes the blame on.
-  std::ranges::stable_partition(stalls, [](const Stall& at) { return at.task.peer != no_peer; });
-  for (std::size_t i = 0; i < std::min(stalls.size(), most_stalls_listed); ++i) {
-    text += "\n  stuck at " + name([&](const SimFabric& fabric) {
-              return fabric.name_present_task(stalls[i].queue);
-            });
-  }
-  if (stalls.size() > most_stalls_listed) {
-    text += fmt::format("\n  and {} more lanes", stalls.size() - most_stalls_listed);
-  }
-  throw JobFailure(text);
 }
 
 Outcome Simulation::State::outcome() const {

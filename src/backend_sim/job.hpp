@@ -52,7 +52,8 @@ struct Job {
   bool uniform = false;
   /// Sees every task of every rank, so nothing is folded or skipped.
   std::function<void(const TaskEvent&)> on_task{};
-  /// Setting it, from any thread or a signal handler, ends the job with a JobFailure.
+  /// Setting it, from any thread or a signal handler, ends the job with a JobFailure. It must
+  /// outlive the simulation.
   const std::atomic<bool>* cancel = nullptr;
 };
 
@@ -70,7 +71,8 @@ struct Outcome {
 /// Throws RuleViolation for a schedule that breaks a rule, and JobFailure if it cannot finish.
 Outcome run(const Job& job);
 
-/// Roughly what `run` will take, from a few ranks' schedules.
+/// Roughly what `run` will take, from a few ranks' schedules. Many flows that contend with one
+/// another at once can take much longer.
 struct Estimate {
   /// Over all ranks and iterations, before shortcuts.
   double tasks = 0;

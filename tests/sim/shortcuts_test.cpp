@@ -96,5 +96,36 @@ TEST(Shortcuts, WhatIsExtrapolatedIsWhatEveryRankRecords) {
   EXPECT_GT(extrapolated, 30);
 }
 
+TEST(Shortcuts, ALargeUniformJobRecordsFewRanksAndTakesAsLongAsWithAll) {
+  const Team team(parse_cluster("{product: atlas-800t-a2, servers: 256}"));
+  Job job = job_of(team, {Op::allreduce, 16 * MiB}, "hierarchical");
+  const Seconds by_comparison = run(job).time;
+  int recorded = 0;
+  job.schedule = [&, record_rank = job.schedule](Rank rank) {
+    ++recorded;
+    return record_rank(rank);
+  };
+  job.uniform = true;
+  EXPECT_EQ(run(job).time, by_comparison);
+  EXPECT_LT(recorded, 100);
+}
+
+TEST(Estimate, CountsTasksAndKnowsWhatTurnsShortcutsOff) {
+  const auto ring_on = [](int servers) {
+    return job_of(Team(Cluster(builtin_product("ideal"), servers)), {Op::allreduce, 16 * MiB},
+                  "ring");
+  };
+  Job small = ring_on(16);
+  small.exact = true;
+  small.iterations = 3;
+  EXPECT_EQ(estimate(small).tasks, run(small).tasks);
+  EXPECT_GT(estimate(small, true).memory, 16 * (64 * MiB));
+
+  Job large = ring_on(16384);
+  const Seconds folded = estimate(large).cpu_time;
+  large.exact = true;
+  EXPECT_GT(estimate(large).cpu_time, 100 * folded);
+}
+
 }  // namespace
 }  // namespace plait::sim
