@@ -19,5 +19,5 @@ plait_library(plait_sim
     folding.cpp job.cpp machine.cpp memory.cpp portrait.cpp program.cpp resources.cpp sharing.cpp
     sim_fabric.cpp skipper.cpp solver.cpp transfers.cpp
   USES plait_algorithms plait_topology plait_verify
-  PRIVATE plait_kernels ${CMAKE_DL_LIBS} Threads::Threads)
+  PRIVATE plait_kernels plait_text ${CMAKE_DL_LIBS} Threads::Threads)
 add_dependencies(plait_sim plait_simgrid)

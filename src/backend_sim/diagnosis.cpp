@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "core/text/units.hpp"
 #include "plait/error.hpp"
 
 namespace plait::sim {
@@ -12,16 +13,10 @@ namespace {
 
 constexpr std::size_t most_stalls_listed = 32;
 
-/// As "0-3,8".
 std::string list_ranks(std::vector<Rank> ranks) {
   std::ranges::sort(ranks);
-  std::string text;
-  for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
-    while (last + 1 < ranks.size() && ranks[last + 1] <= ranks[last] + 1) ++last;
-    text += fmt::format("{}{}", text.empty() ? "" : ",", ranks[first]);
-    if (ranks[last] != ranks[first]) text += fmt::format("-{}", ranks[last]);
-  }
-  return text;
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+  return text::format_ranks(ranks);
 }
 
 }  // namespace
@@ -37,19 +32,19 @@ void throw_failure(const Machine& machine, const Fabrics& fabrics) {
     throw JobFailure(fmt::format("{}; ranks affected: {}", first.reason, list_ranks(unfinished)));
   }
 
-  std::string text = fmt::format("deadlock: ranks {} cannot finish", list_ranks(unfinished));
+  std::string message = fmt::format("deadlock: ranks {} cannot finish", list_ranks(unfinished));
   std::vector<Stall> stalls = machine.stalls();
   // A lane that waits for another lane only passes the blame on.
   std::ranges::stable_partition(stalls, [](const Stall& at) { return at.task.peer != no_peer; });
   for (std::size_t i = 0; i < std::min(stalls.size(), most_stalls_listed); ++i) {
-    text += "\n  stuck at " + name_in(fabrics, [&](const SimFabric& fabric) {
-              return fabric.name_present_task(stalls[i].queue);
-            });
+    message += "\n  stuck at " + name_in(fabrics, [&](const SimFabric& fabric) {
+                 return fabric.name_present_task(stalls[i].queue);
+               });
   }
   if (stalls.size() > most_stalls_listed) {
-    text += fmt::format("\n  and {} more lanes", stalls.size() - most_stalls_listed);
+    message += fmt::format("\n  and {} more lanes", stalls.size() - most_stalls_listed);
   }
-  throw JobFailure(text);
+  throw JobFailure(message);
 }
 
 }  // namespace plait::sim
