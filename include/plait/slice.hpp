@@ -130,6 +130,8 @@ class Ranks {
   int size() const { return count_; }
   Rank at(int position) const { return table_ ? (*table_)[position] : first_ + position * stride_; }
   Peer operator[](Index index) const;
+  /// The ranks at `first`, `first + step`, and so on, `count` in all.
+  Ranks every(int first, int step, int count) const;
   bool evenly_spaced() const { return !table_; }
 
  private:

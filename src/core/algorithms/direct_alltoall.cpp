@@ -23,27 +23,21 @@ class Waves {
       : islands_(team.shape().islands),
         call_(call),
         nearest_(nearest),
-        distances_(distances),
+        sweep_(distances, waves, call.op == Op::alltoall && islands_.is_even()),
         area_(area) {
-    if (distances == 0) return;
-    // Uneven blocks and islands balance out only if all travel at once.
-    const bool even = call.op == Op::alltoall && islands_.is_even();
-    sweeps_ = even ? std::min(waves, distances) : 1;
-    breadth_ = static_cast<int>(divide_up(distances, sweeps_));
-    sweeps_ = static_cast<int>(divide_up(distances, breadth_));
-    const Bytes room = area.length / boxes / breadth_ / islands_.largest;
-    window_ = call.op == Op::alltoall
-                  ? window_for(call.input.longest(), room, std::max(1, waves / sweeps_), team, call)
-                  : window_for(uneven_window, room, 1, team, call);
+    const Bytes room = area.length / boxes / sweep_.breadth / islands_.largest;
+    window_ = call.op == Op::alltoall ? window_for(call.input.longest(), room,
+                                                   std::max(1, waves / sweep_.length), team, call)
+                                      : window_for(uneven_window, room, 1, team, call);
   }
 
-  bool fits() const { return distances_ == 0 || window_ > 0; }
+  bool fits() const { return sweep_.all == 0 || window_ > 0; }
 
   void run(Strand& strand) const {
-    if (distances_ == 0) return;
+    if (sweep_.all == 0) return;
     const Rank me = strand.fabric().rank();
     const Bytes longest = std::max(call_.input.longest(), call_.output.longest());
-    const int waves = sweeps_ * static_cast<int>(divide_up(longest, window_));
+    const int waves = sweep_.length * static_cast<int>(divide_up(longest, window_));
     const auto is_staged = [&](Rank peer) { return strand.fabric().link(peer).scratch_only; };
 
     const auto load = [&](Strand& s, int wave) {
@@ -85,11 +79,11 @@ class Waves {
   // What `me` sends in a wave if `direction` is 1, and receives if it is -1. Boxes are in the order
   // of ranks as far as that is possible, so that copies merge.
   std::vector<Block> blocks(Rank me, int wave, int direction) const {
-    const Bytes box = window_ * breadth_ * islands_.largest;
+    const Bytes box = window_ * sweep_.breadth * islands_.largest;
     const Bytes inbox = area_.offset + wave % 2 * box;
     const Bytes outbox = inbox + 2 * box;
-    const int first = wave % sweeps_ * breadth_;
-    const int count = std::min(breadth_, distances_ - first);
+    const int first = sweep_.first(wave);
+    const int count = sweep_.count(wave);
     std::vector<Block> found;
     for (int index = 0; index < count; ++index) {
       const int distance = nearest_ + first + index;
@@ -101,7 +95,7 @@ class Waves {
         if (peer == me) continue;
         const Slice user = (direction > 0 ? call_.input : call_.output)
                                .at(peer)
-                               .window(wave / sweeps_ * window_, window_);
+                               .window(wave / sweep_.length * window_, window_);
         const auto slot = [&](Bytes start, int row, int column) {
           return scratch_at(start + (row * islands_.largest + column) * window_, user.length);
         };
@@ -116,10 +110,8 @@ class Waves {
   const Grouping& islands_;
   const Call& call_;
   int nearest_;
-  int distances_;
+  Sweep sweep_;
   Slice area_;
-  int sweeps_ = 1;   // How many waves it takes to reach every distance,
-  int breadth_ = 1;  // and how many distances each reaches.
   Bytes window_ = 0;
 };
 
@@ -130,8 +122,8 @@ struct NearAndFar {
 
 NearAndFar plan_waves(int waves, const Team& team, const Call& call) {
   const int others = team.shape().islands.count() - 1;
-  const Slice all = scratch_at(0, std::min(team.limits().scratch, 1024 * GiB));
-  const Bytes near = others == 0 ? all.length : round_down(all.length / 3, unit_of(team, call));
+  const Slice all = all_scratch(team);
+  const Bytes near = buffers_in(all, others == 0 ? 1 : 3, team, call).longest();
   // Beside the NIC's longer work, the mesh has time for its copies.
   return {Waves(team, call, 0, 1, others == 0 ? waves : 1, all.window(0, near)),
           Waves(team, call, 1, others, waves, all.window(near, all.length))};
@@ -139,8 +131,13 @@ NearAndFar plan_waves(int waves, const Team& team, const Call& call) {
 
 }  // namespace
 
-std::optional<std::string> direct_alltoall_obstacle(const Team& team, const Call& call) {
-  const auto [near, far] = plan_waves(1, team, call);
+Sweep::Sweep(int distances, int waves, bool even)
+    : all(distances),
+      breadth(std::max(1, static_cast<int>(divide_up(distances, even ? waves : 1)))),
+      length(std::max(1, static_cast<int>(divide_up(distances, breadth)))) {}
+
+std::optional<std::string> direct_alltoall_obstacle(int waves, const Team& team, const Call& call) {
+  const auto [near, far] = plan_waves(waves, team, call);
   if (!near.fits() || !far.fits()) return scratch_too_small(team);
   return too_many_channels(team, team.size() - 1);
 }

@@ -11,8 +11,8 @@
 namespace plait {
 
 struct Layer {
-  const Grouping& level;
-  const Pattern& pattern;
+  const Grouping* level;
+  const Pattern* pattern;
 };
 
 /// The first layer sees all the data, and each later one only the share that the layer before left
@@ -24,10 +24,56 @@ struct Recipe {
   int chunks = 1;
   /// See Phase.
   bool lockstep = false;
+  /// How the first layer's positions share an AllReduce, Broadcast or Reduce, if not equally.
+  std::vector<double> weights{};
 };
 
 std::optional<std::string> layered_obstacle(const Recipe& recipe, const Team& team,
                                             const Call& call);
 void run_layered(const Recipe& recipe, Fabric& fabric, const Team& team, const Call& call);
+
+/// One rank's part in a recipe, within an area of scratch.
+class Layered {
+ public:
+  Layered(const Recipe& recipe, const Team& team, Call call, Rank me, Slice area);
+
+  bool fits() const { return window_ > 0; }
+  int rounds() const;
+  void run(Strand& strand) const;
+
+  /// The stages of a round that has several layers, for algorithms that overlap them with other
+  /// work. Only `middle` uses the later layers, and only the other two use the first.
+  void first(Strand& strand, int round) const;
+  void middle(Strand& strand, int round) const;
+  void last(Strand& strand, int round) const;
+
+ private:
+  struct Round;
+
+  void order_shares();
+  Bytes grain_for(Bytes length) const;
+  Round round(int index) const;
+  Phase phase(std::size_t layer, Strand& strand, const Round& round, bool reads_input,
+              bool writes_output) const;
+  int root_in(std::size_t layer) const;
+  bool serves_root(std::size_t layer) const;
+  void work_from(std::size_t layer, Strand& strand, const Round& round) const;
+  void descend(std::size_t layer, Strand& strand, const Round& round) const;
+  void innermost(std::size_t layer, Strand& strand, const Round& round) const;
+  void ascend(std::size_t layer, Strand& strand, const Round& round) const;
+
+  Recipe recipe_;
+  const Team& team_;
+  Call call_;
+  Rank me_;
+  /// How many parts of the data have an owner of their own: one for each rank, or just one.
+  int shares_;
+  /// How much of each share a round takes.
+  Bytes window_ = 0;
+  Blocks buffers_;
+  /// The shares in the order in which scratch holds them, and this rank's place among them.
+  Blocks ordered_;
+  int own_place_ = 0;
+};
 
 }  // namespace plait

@@ -12,7 +12,7 @@ namespace {
 
 // Scratch holds what leaves and what arrives in one step.
 Bytes pairwise_window(const Team& team, const Call& call) {
-  const Bytes room = std::min(team.limits().scratch / 2, 64 * GiB);
+  const Bytes room = all_scratch(team).length / 2;
   return window_for(call.op == Op::alltoall ? call.input.longest() : room, room, 1, team, call);
 }
 

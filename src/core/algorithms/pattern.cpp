@@ -1,5 +1,6 @@
 #include "core/algorithms/pattern.hpp"
 
+#include "core/algorithms/support.hpp"
 #include "core/algorithms/tree.hpp"
 #include "core/base/arithmetic.hpp"
 
@@ -9,24 +10,34 @@ namespace {
 // Blocks are aligned only where that lengthens them by less than one part in this many.
 constexpr Bytes alignment_slack = 16;
 
+Bytes unit_for(const Workspace& space, Slice whole, int blocks) {
+  const bool aligned = whole.length >= 2 * alignment_slack * space.alignment * blocks;
+  return aligned ? space.alignment : space.element;
+}
+
 }  // namespace
 
 // Equal blocks are rounded up, so a slot for each takes a little more than the data.
-Bytes Workspace::capacity(Bytes area, double copies, int ranks, Bytes element) {
-  const Bytes rounding = std::min(area, 2 * element * ranks);
-  const double share = 1 + copies * (1 + 1.0 / alignment_slack);
+Bytes Workspace::capacity(Bytes area, double copies, const Team& team, const Call& call) {
+  const Bytes element = size_of(call.type);
+  const Bytes rounding = std::min(area, 2 * element * team.size());
+  const double share = 1 + copies * (1 + 3.0 / alignment_slack);
   return round_down(static_cast<Bytes>(static_cast<double>(area - rounding) / share), element);
 }
 
-Workspace Workspace::within(Slice area, Bytes length, Bytes element, Bytes alignment) {
-  const Bytes unit = std::max(element, alignment);
+Workspace Workspace::within(Slice area, Bytes length, const Team& team, const Call& call) {
+  const Bytes unit = unit_of(team, call);
   const Bytes spare = length >= alignment_slack * unit ? round_up(length, unit) : length;
-  return {area.window(0, length), area.window(spare, area.length), element, unit};
+  return {area.window(0, length), area.window(spare, area.length), size_of(call.type), unit};
 }
 
-Blocks Workspace::split(Slice whole, int owners, int count) const {
-  const bool aligned = whole.length >= 2 * alignment_slack * alignment * owners;
-  const Blocks owned = Blocks::split(whole, owners, aligned ? alignment : element);
+Blocks Workspace::split(Slice whole, std::vector<double> weights, int count) const {
+  weights.resize(count);
+  return Blocks::split(whole, weights, unit_for(*this, whole, 2 * count));
+}
+
+Blocks Workspace::split(Slice whole, int owners, int count, Bytes grain) const {
+  Blocks owned = Blocks::split(whole, owners, grain > 1 ? grain : unit_for(*this, whole, owners));
   if (owners == count) return owned;
   std::vector<Slice> slices;
   slices.reserve(count);

@@ -3,6 +3,7 @@
 
 #include "core/algorithms/shape.hpp"
 #include "core/fabric/view.hpp"
+#include "plait/collective.hpp"
 
 namespace plait {
 
@@ -14,13 +15,16 @@ struct Workspace {
   Bytes element = 1;
   Bytes alignment = 1;
 
-  /// The longest `work` that fits an area, if `spare` must hold `copies` of it for `ranks` ranks.
-  static Bytes capacity(Bytes area, double copies, int ranks, Bytes element);
+  /// The longest `work` that fits an area, if `spare` must hold `copies` of it.
+  static Bytes capacity(Bytes area, double copies, const Team& team, const Call& call);
   /// Divides an area, of which `work` takes `length` bytes.
-  static Workspace within(Slice area, Bytes length, Bytes element, Bytes alignment);
+  static Workspace within(Slice area, Bytes length, const Team& team, const Call& call);
 
-  /// Equal blocks for the first `owners` of `count` ranks, aligned where they are long enough.
-  Blocks split(Slice whole, int owners, int count) const;
+  /// Equal blocks for the first `owners` of `count` ranks, in multiples of `grain` if that is above
+  /// 1, and otherwise aligned where they are long enough.
+  Blocks split(Slice whole, int owners, int count, Bytes grain = 1) const;
+  /// The same with an owner for each weight.
+  Blocks split(Slice whole, std::vector<double> weights, int count) const;
 };
 
 /// What one group does in one round.
@@ -86,6 +90,7 @@ const Pattern& doubling();
 const Pattern& nhr();
 const Pattern& nb();
 const Pattern& bruck();
+const Pattern& radix();
 const Pattern& tree();
 
 }  // namespace patterns

@@ -25,7 +25,7 @@ int slot_count(const Team& team) {
 
 // Each slot has a half for what arrives, and one for what leaves.
 Bytes slotful(const Team& team) {
-  const Bytes room = std::min(team.limits().scratch / 2 / slot_count(team), 64 * GiB);
+  const Bytes room = all_scratch(team).length / 2 / slot_count(team);
   return room >= team.limits().alignment ? round_down(room, team.limits().alignment) : room;
 }
 

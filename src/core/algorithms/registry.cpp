@@ -1,45 +1,190 @@
+// The names of the algorithms.
+#include <fmt/core.h>
+
+#include "core/algorithms/ahc.hpp"
 #include "core/algorithms/algorithm.hpp"
 #include "core/algorithms/alltoall.hpp"
-#include "core/algorithms/layered.hpp"
+#include "core/algorithms/composition.hpp"
+#include "core/algorithms/pipeline.hpp"
 #include "core/algorithms/point_to_point.hpp"
+#include "core/algorithms/relay.hpp"
 #include "core/algorithms/support.hpp"
 #include "core/fabric/call.hpp"
+#include "core/text/units.hpp"
+#include "core/text/words.hpp"
+#include "plait/error.hpp"
 
 namespace plait {
 namespace {
 
-Algorithm layered(std::string name, std::function<Recipe(const Team::Shape&)> recipe) {
-  return {
-      std::move(name), "",
-      [=](const Team& t, const Call& c) { return layered_obstacle(recipe(t.shape()), t, c); },
-      [=](Fabric& f, const Team& t, const Call& c) { run_layered(recipe(t.shape()), f, t, c); }};
+using Obstacle = std::optional<std::string>;
+using std::bind_front;
+
+// Fewer chunks than this leave a relay's ranks idle for most of the time.
+constexpr int fewest_relay_chunks = 4;
+
+Algorithm by_name(const std::string& name, std::string summary) {
+  return composed(name, std::move(summary), *Composition::parse(name));
 }
 
-Algorithm flat(std::string name, const Pattern& pattern) {
-  return layered(std::move(name), [&](const Team::Shape& s) { return Recipe{{{s.all, pattern}}}; });
+// Hands the operators for which `applies` holds to another implementation.
+Algorithm also(Algorithm first, bool (*applies)(Op), const Algorithm& second) {
+  first.obstacle = [=, usual = first.obstacle](const Team& team, const Call& call) {
+    return (applies(call.op) ? second.obstacle : usual)(team, call);
+  };
+  first.run = [=, usual = first.run](Fabric& fabric, const Team& team, const Call& call) {
+    (applies(call.op) ? second.run : usual)(fabric, team, call);
+  };
+  first.in_chunks = {};
+  first.uniform = true;
+  return first;
+}
+
+Algorithm nothing(std::string name, std::string summary) {
+  return {std::move(name),
+          std::move(summary),
+          [](const Team&, const Call& call) -> Obstacle { return not_served(call); },
+          {}};
+}
+
+Algorithm direct_waves(int waves) {
+  return {
+      {}, {}, bind_front(direct_alltoall_obstacle, waves), bind_front(run_direct_alltoall, waves)};
+}
+
+Algorithm railed_waves(int waves) {
+  return {
+      {}, {}, bind_front(railed_alltoall_obstacle, waves), bind_front(run_railed_alltoall, waves)};
+}
+
+Algorithm wave_for_each_island() {
+  const auto waves = [](const Team& team) { return std::max(1, team.shape().islands.count() - 1); };
+  return {{},
+          {},
+          [=](const Team& team, const Call& call) {
+            return railed_alltoall_obstacle(waves(team), team, call);
+          },
+          [=](Fabric& fabric, const Team& team, const Call& call) {
+            run_railed_alltoall(waves(team), fabric, team, call);
+          }};
+}
+
+Algorithm direct(int waves) {
+  Algorithm algorithm =
+      also(nothing("direct", "every block straight to its rank, copies overlapped"), is_alltoall,
+           direct_waves(waves));
+  algorithm.in_chunks = direct;
+  return algorithm;
+}
+
+Algorithm railed(int waves) {
+  Algorithm algorithm = also(nothing("railed", "blocks balanced over a server's NICs"), is_alltoall,
+                             railed_waves(waves));
+  algorithm.in_chunks = railed;
+  return algorithm;
+}
+
+Algorithm relay(int chunks) {
+  return {"relay", "a pipelined Broadcast or Reduce that uses every link once", relay_obstacle,
+          bind_front(run_relay, std::max(chunks, fewest_relay_chunks)), relay};
+}
+
+Algorithm pairwise() {
+  return also(also(nothing("pairwise", "one peer at a time; point-to-point messages"), is_alltoall,
+                   {{}, {}, pairwise_obstacle, run_pairwise}),
+              is_point_to_point, {{}, {}, point_to_point_obstacle, run_point_to_point});
+}
+
+Algorithm ahc(bool vendor) {
+  return {fmt::format("{}ahc", vendor ? vendor_prefix : ""),
+          "AllReduce over groups of unequal size", ahc_obstacle, bind_front(run_ahc, vendor)};
+}
+
+std::vector<Algorithm> make_builtin_algorithms() {
+  const Composition mesh_then_rhd = *Composition::parse("mesh+rhd");
+  return {
+      also(by_name("mesh", "all peers at once, in two shots"), is_alltoall, direct_waves(1)),
+      by_name("ring", "one direction, all ranks in order"),
+      by_name("double-ring", "half of the data each way round"),
+      by_name("one-shot", "the whole buffer to all peers at once"),
+      by_name("star", "the root to or from all ranks at once"),
+      by_name("rhd", "recursive halving and doubling"),
+      by_name("doubling", "recursive doubling of the whole buffer"),
+      by_name("nhr", "logarithmic steps, the heaviest between neighbours"),
+      by_name("nb", "nonuniform Bruck"),
+      by_name("bruck", "logarithmic steps of contiguous blocks"),
+      by_name("radix", "halving and doubling with factors of up to 8"),
+      by_name("tree", "a binomial tree"),
+      pairwise(),
+      also(composed("hierarchical", "mesh in each server, then rhd across them", mesh_then_rhd),
+           is_alltoall, railed_waves(1)),
+      by_name("mesh+rhd", "mesh in each server, overlapped with rhd across them"),
+      by_name("mesh+ring", "mesh in each server, overlapped with a ring across them"),
+      by_name("mesh+nhr", "mesh in each server, overlapped with nhr across them"),
+      by_name("mesh+bruck", "mesh in each server, overlapped with bruck across them"),
+      by_name("mesh+radix", "mesh in each server, overlapped with radix across them"),
+      by_name("mesh+mesh", "mesh in each server, and one step across them"),
+      by_name("mesh+one-shot", "mesh in each server, and one shot across them"),
+      by_name("mesh+doubling", "mesh in each server, and doubling across them"),
+      by_name("mesh+rhd-wide", "rhd across servers on whole servers' data, and a mesh"),
+      by_name("mesh+radix-wide", "radix across servers on whole servers' data, and a mesh"),
+      by_name("mesh+bruck-wide", "bruck across servers on whole servers' data, and a mesh"),
+      by_name("mesh+tree-wide", "a tree across servers, and a mesh"),
+      by_name("double-ring+nhr", "two rings in each server, and nhr across them"),
+      by_name("double-ring+nhr+nhr", "the same, with a third level across super-pods"),
+      by_name("mesh+nhr+nhr", "mesh in each server, nhr in each super-pod and across them"),
+      ahc(false),
+      also({"pipeline", "a ring of servers, overlapped with their meshes", pipeline_obstacle,
+            bind_front(run_pipeline, false)},
+           is_alltoall, wave_for_each_island()),
+      {"braid",
+       "a pipeline in which the NICs relieve the mesh",
+       pipeline_obstacle,
+       bind_front(run_pipeline, true),
+       {},
+       true},
+      relay(fewest_relay_chunks),
+      direct(1),
+      railed(1),
+  };
+}
+
+// As "weighted:1/1/4/4".
+Algorithm weighted(std::string_view name, std::string_view weights) {
+  Composition composition = *Composition::parse("mesh+bruck");
+  for (const std::string_view weight : text::split(weights, '/')) {
+    composition.weights.push_back(static_cast<double>(text::parse_whole(weight, 0, 1'000'000)));
+  }
+  if (std::ranges::max(composition.weights) == 0) {
+    throw InputError(fmt::format("algorithm {} needs a weight above 0", text::quote(name)));
+  }
+  return composed(std::string(name), "a server's ranks take unequal shares", composition);
 }
 
 }  // namespace
 
 std::span<const Algorithm> builtin_algorithms() {
-  static const std::vector<Algorithm> all{
-      flat("ring", patterns::ring()),
-      flat("mesh", patterns::mesh()),
-      flat("rhd", patterns::rhd()),
-      layered("hierarchical",
-              [](const Team::Shape& s) {
-                return Recipe{{{s.islands, patterns::mesh()}, {s.rails, patterns::rhd()}}};
-              }),
-      {"pairwise", "",
-       [](const Team& t, const Call& c) -> std::optional<std::string> {
-         if (is_point_to_point(c.op)) return point_to_point_obstacle(t, c);
-         if (is_alltoall(c.op)) return pairwise_obstacle(t, c);
-         return not_served(c);
-       },
-       [](Fabric& f, const Team& t, const Call& c) {
-         is_point_to_point(c.op) ? run_point_to_point(f, t, c) : run_pairwise(f, t, c);
-       }}};
+  static const std::vector<Algorithm> all = make_builtin_algorithms();
   return all;
+}
+
+Algorithm algorithm_named(std::string_view name) {
+  const std::string spelling = text::lower(text::trim(name));
+  std::vector<std::string_view> known;
+  for (const Algorithm& algorithm : builtin_algorithms()) {
+    if (text::same_name(spelling, algorithm.name)) return algorithm;
+    known.push_back(algorithm.name);
+  }
+  if (text::same_name(spelling, "halving-doubling")) return algorithm_named("rhd");
+  if (spelling == ahc(true).name) return ahc(true);
+  if (constexpr std::string_view prefix = "weighted:"; spelling.starts_with(prefix)) {
+    return weighted(spelling, std::string_view(spelling).substr(prefix.size()));
+  }
+  if (const auto composition = Composition::parse(spelling)) {
+    return composed(spelling, "composed by name", *composition);
+  }
+  throw InputError(
+      fmt::format("unknown algorithm {}; {}", text::quote(name), text::suggest(name, known)));
 }
 
 }  // namespace plait

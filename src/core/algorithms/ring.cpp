@@ -68,9 +68,12 @@ class Ring final : public Pattern {
   static void pass_along(const Phase& phase, Slice data, int first, bool reduces) {
     const Group& ring = phase.group;
     const int hops = wrap(ring.me - first, ring.size());
-    if (hops > 0) phase.strand.exchange(phase.step().receive(ring[ring.me - 1], data, reduces));
-    if (hops == ring.size() - 1) return;
-    phase.strand.exchange(phase.step().send(ring[ring.me + 1], data, data, reduces));
+    const bool receives = hops > 0;
+    const bool sends = hops < ring.size() - 1;
+    phase.strand.take_turns((ring.size() - 1) / (receives && sends ? 2.0 : 1.0), [&] {
+      if (receives) phase.strand.exchange(phase.step().receive(ring[ring.me - 1], data, reduces));
+      if (sends) phase.strand.exchange(phase.step().send(ring[ring.me + 1], data, data, reduces));
+    });
   }
 };
 

@@ -16,6 +16,18 @@ void copy_own_share(Strand& strand, const Call& call) {
   if (call.op != Op::broadcast) strand.copy(call.output.at(0), call.input.at(0));
 }
 
+// The simulator reserves addresses for what a schedule reaches, so unlimited scratch has an end.
+Slice all_scratch(const Team& team) {
+  return {Region::scratch, 0, std::min(team.limits().scratch, 64 * GiB)};
+}
+
+Blocks buffers_in(Slice area, int count, const Team& team, const Call& call) {
+  const Bytes share = area.length / count;
+  const Bytes unit = unit_of(team, call);
+  const Bytes length = round_down(share, share >= 8 * unit ? unit : size_of(call.type));
+  return Blocks::strided(area.window(0, length), count, length);
+}
+
 Bytes unit_of(const Team& team, const Call& call) {
   return std::max(team.limits().alignment, size_of(call.type));
 }
@@ -30,6 +42,12 @@ Bytes window_for(Bytes length, Bytes room, int chunks, const Team& team, const C
 }
 
 std::string not_served(const Call& call) { return fmt::format("it has no {}", name(call.op)); }
+
+std::string uneven_servers(const Call& call) {
+  return fmt::format("its {} needs equally many ranks on each server", name(call.op));
+}
+
+std::string single_island() { return "it needs ranks on several servers"; }
 
 std::string scratch_too_small(const Team& team) {
   return fmt::format("an HCCL buffer of {} bytes is too small for it on {} ranks",

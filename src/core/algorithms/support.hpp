@@ -24,6 +24,11 @@ const Blocks& data_of(const Call& call);
 /// What is left of a collective when a rank has no peers.
 void copy_own_share(Strand& strand, const Call& call);
 
+/// As much of scratch as is worth using.
+Slice all_scratch(const Team& team);
+/// Equal parts of an area.
+Blocks buffers_in(Slice area, int count, const Team& team, const Call& call);
+
 /// The product's alignment, and at least an element.
 Bytes unit_of(const Team& team, const Call& call);
 /// The length of equal windows that cut `length` into at least `chunks`, and are at most `room`
@@ -31,6 +36,8 @@ Bytes unit_of(const Team& team, const Call& call);
 Bytes window_for(Bytes length, Bytes room, int chunks, const Team& team, const Call& call);
 
 std::string not_served(const Call& call);
+std::string uneven_servers(const Call& call);
+std::string single_island();
 std::string scratch_too_small(const Team& team);
 std::optional<std::string> too_many_channels(const Team& team, int channels);
 

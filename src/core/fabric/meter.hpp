@@ -8,11 +8,10 @@ namespace plait {
 /// rank, nor how long it idles, so a Strand tells it.
 class Meter : public Fabric {
  public:
-  /// The lane has issued its accesses, and the partner is issuing its own.
+  /// The partner starts its visits as the lane starts its own accesses.
   virtual void visited(Lane lane, const Exchange::Partner& partner) = 0;
-  virtual Seconds clock(Lane lane) const = 0;
-  /// The lane spends this long on work that is not shown.
-  virtual void pass(Lane lane, Seconds time) = 0;
+  /// Runs `work`, and charges the lane for it `times` over.
+  virtual void multiply(Lane lane, double times, const std::function<void()>& work) = 0;
 };
 
 }  // namespace plait

@@ -158,4 +158,12 @@ Ranks::Ranks(std::vector<Rank> ranks) : count_(static_cast<int>(ranks.size())) {
   }
 }
 
+Ranks Ranks::every(int first, int step, int count) const {
+  if (!table_) return Ranks(at(first), count, stride_ * step);
+  std::vector<Rank> ranks;
+  ranks.reserve(count);
+  for (int position = 0; position < count; ++position) ranks.push_back(at(first + position * step));
+  return Ranks(std::move(ranks));
+}
+
 }  // namespace plait

@@ -53,12 +53,14 @@ void Strand::reduce(const Operand& to, const Operand& from) {
 
 void Strand::repeat(std::int64_t times, const std::function<void(Index)>& body) {
   if (times <= 0) return;
-  const Lane own = lane();
-  if (meter_ == nullptr) return fabric_.repeat(times, body);
+  if (meter_ != nullptr) return take_turns(static_cast<double>(times), [&] { body(times / 2); });
+  lane();  // A fork must not repeat.
+  fabric_.repeat(times, body);
+}
 
-  const Seconds before = meter_->clock(own);
-  body(times / 2);
-  meter_->pass(own, (meter_->clock(own) - before) * static_cast<double>(times - 1));
+void Strand::take_turns(double turns, const std::function<void()>& own_turn) {
+  if (meter_ == nullptr) return own_turn();
+  meter_->multiply(lane(), turns, own_turn);
 }
 
 void Strand::concurrently(std::span<const Branch> branches) {

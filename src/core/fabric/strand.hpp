@@ -47,6 +47,9 @@ class Strand {
   void stream(std::int64_t times, const std::function<Exchange(Index step)>& step);
   void repeat(std::int64_t times, const std::function<void(Index step)>& body);
 
+  /// Runs this rank's turn, and tells a Meter that the whole takes `turns` times as long.
+  void take_turns(double turns, const std::function<void()>& own_turn);
+
   using Branch = std::function<void(Strand&)>;
   /// Forks and joins. The last branch stays on this lane, and an empty branch costs nothing. No two
   /// branches may share a peer.

@@ -68,4 +68,15 @@ View View::moved(Bytes from, Bytes to) const {
   return view;
 }
 
+Blocks merged_into(const Blocks& blocks, int count) {
+  const int run = blocks.size() / count;
+  if (run == 1) return blocks;
+  std::vector<Slice> slices;
+  slices.reserve(count);
+  for (int first = 0; first < blocks.size(); first += run) {
+    slices.push_back(scratch_at(blocks.at(first).offset, blocks.every(first, 1, run).total()));
+  }
+  return Blocks(std::move(slices));
+}
+
 }  // namespace plait

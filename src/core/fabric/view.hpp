@@ -52,4 +52,7 @@ inline Slice span_of(const Blocks& blocks, int first, int count) {
   return blocks.every(first, 1, count).extent();
 }
 
+/// Contiguous blocks in scratch, as `count` runs of equally many.
+Blocks merged_into(const Blocks& blocks, int count);
+
 }  // namespace plait

@@ -1,1 +1,4 @@
-plait_library(plait_planner SOURCES planner.cpp USES plait_algorithms)
+plait_library(plait_planner
+  SOURCES estimate.cpp fault_weights.cpp hccl_algo.cpp planner.cpp stock.cpp stopwatch.cpp
+          tuning_table.cpp
+  USES plait_algorithms)

@@ -2,44 +2,232 @@
 
 #include <fmt/core.h>
 
+#include <bit>
+#include <map>
+#include <mutex>
+#include <tuple>
+
+#include "core/algorithms/shape.hpp"
+#include "core/algorithms/support.hpp"
+#include "core/fabric/call.hpp"
+#include "core/planner/estimate.hpp"
+#include "core/planner/fault_weights.hpp"
+#include "core/planner/stock.hpp"
+#include "core/planner/tuning_table.hpp"
+#include "core/text/file.hpp"
+#include "core/text/words.hpp"
 #include "plait/error.hpp"
 
 namespace plait {
+namespace {
 
-struct Planner::State {
-  std::vector<Algorithm> algorithms;
+constexpr int most_chunks = 256;
+// The cost model cannot tell times this close apart, so the earlier and simpler algorithm stays.
+constexpr double worthwhile = 0.998;
+
+struct Timed {
+  Algorithm algorithm;
+  Seconds time = no_limit;
 };
 
-Planner::Planner(Team team, PlannerOptions options) : team_(std::move(team)) {
-  State state{{builtin_algorithms().begin(), builtin_algorithms().end()}};
-  for (Algorithm& extra : options.extra) state.algorithms.push_back(std::move(extra));
-  state_ = std::make_shared<const State>(std::move(state));
+// More chunks fill a pipeline sooner and cost more handshakes, so the time has one minimum.
+Timed in_best_chunks(const Algorithm& algorithm, const Estimator& estimator, Engine engine,
+                     Seconds limit = no_limit) {
+  if (!algorithm.in_chunks) return {algorithm, estimator.time(algorithm, engine, limit)};
+  Timed best{algorithm, estimator.time(algorithm, engine)};
+  for (int chunks = 2, misses = 0; chunks <= most_chunks && misses < 4;
+       chunks += static_cast<int>(std::bit_floor(static_cast<unsigned>(chunks))) / 2) {
+    Algorithm variant = algorithm.in_chunks(chunks);
+    const Seconds time = estimator.time(variant, engine, best.time);
+    // A buffer may force more chunks than these, in which case nothing has changed yet.
+    if (time > best.time) ++misses;
+    if (time < best.time * worthwhile) {
+      best = {std::move(variant), time};
+      misses = 0;
+    }
+  }
+  return best;
 }
 
-Choice Planner::choose(const Call& call, std::string_view wanted) const {
-  if (wanted == "auto" || wanted == "stock") {
-    for (const std::string_view name : {"hierarchical", "rhd", "pairwise"}) {
-      for (const Algorithm& algorithm : state_->algorithms) {
-        if (algorithm.name == name && !algorithm.obstacle(team_, call)) {
-          return {algorithm, "the first that can run"};
-        }
+bool needs_fixed_order(const Team& team, const Call& call) {
+  const bool rounds = call.type == DataType::fp16 || call.type == DataType::bf16 ||
+                      call.type == DataType::fp32 || call.type == DataType::fp64;
+  return team.determinism() == Determinism::strict && reduces(call.op) && rounds && team.size() > 2;
+}
+
+// Meshes add up their slots in one order, wherever an element lies. Strict needs that order for
+// every size too, so only the team's shape may pick the algorithm.
+std::string_view fixed_order_algorithm(const Team& team, const Call& call) {
+  return has_shares(call.op) && !team.shape().islands.is_even() ? "mesh" : "mesh+mesh";
+}
+
+// Counts that agree in their first four bits share a choice, so that a program whose sizes keep
+// changing plans only a few times.
+Count representative(Count count) {
+  const int dropped = std::max(0, static_cast<int>(std::bit_width(count)) - 4);
+  return count >> dropped << dropped;
+}
+
+}  // namespace
+
+class Planner::State {
+ public:
+  State(Team team, PlannerOptions options)
+      : team_(std::move(team)), hccl_algo_(options.hccl_algo), extra_(std::move(options.extra)) {
+    if (!options.preferred.empty() && options.preferred != "auto") {
+      preferred_ = named(options.preferred);
+    }
+    if (options.tuning_table.empty() && options.tuning_file.empty()) return;
+    const TuningTable table = TuningTable::parse(options.tuning_table, options.tuning_file);
+    if (const auto* section = table.find(team_)) tuned_ = *section;
+    for (const TuningTable::Row& row : tuned_.rows) {
+      try {
+        named(row.algorithm);
+      } catch (const InputError& error) {
+        text::fail_at(options.tuning_file, row.line, error.what());
       }
     }
   }
-  for (const Algorithm& algorithm : state_->algorithms) {
-    if (algorithm.name != wanted) continue;
-    require_served(algorithm, team_, call);
-    return {algorithm, "asked for by name"};
+
+  Choice automatic(const Call& call) const {
+    if (is_point_to_point(call.op)) {
+      Choice choice = by_name(call, "pairwise", "point to point");
+      choice.prefer_vendor = true;
+      return choice;
+    }
+    if (needs_fixed_order(team_, call)) {
+      return by_name(call, fixed_order_algorithm(team_, call), "HCCL_DETERMINISTIC is strict");
+    }
+    if (preferred_ && !preferred_->obstacle(team_, call)) {
+      return by_name(call, preferred_->name, "PLAIT_ALGO names it");
+    }
+    if (auto wished = from_hccl_algo(call)) return *std::move(wished);
+    if (const auto* row = row_for(tuned_, call);
+        row && !named(row->algorithm).obstacle(team_, call)) {
+      Choice choice =
+          by_name(call, row->algorithm, fmt::format("line {} of the tuning table", row->line));
+      choice.prefer_vendor = row->vendor;
+      return choice;
+    }
+    return takes_counts(call.op) ? fastest(call) : remembered(call);
   }
-  throw InputError(fmt::format("no algorithm is named '{}'", wanted));
+
+  Choice stock(const Call& call) const {
+    const StockChoice choice = stock_choice(team_, call, hccl_algo_.wish(call.op));
+    return {tuned(choice.algorithm, call), "HCCL's rule: " + choice.rule};
+  }
+
+  Choice by_name(const Call& call, std::string_view wanted, std::string reason) const {
+    const Algorithm algorithm = named(wanted);
+    require_served(algorithm, team_, call);
+    return {tuned(algorithm, call), std::move(reason)};
+  }
+
+  std::vector<Candidate> candidates(const Call& call) const {
+    std::vector<Algorithm> all(builtin_algorithms().begin(), builtin_algorithms().end());
+    all.insert(all.end(), extra_.begin(), extra_.end());
+    if (auto weighted = weighted_for_faults(team_)) all.push_back(*std::move(weighted));
+
+    const Estimator estimator(team_, call);
+    std::vector<Candidate> found;
+    for (const Algorithm& algorithm : all) {
+      auto obstacle = algorithm.obstacle(team_, call);
+      if (!obstacle && needs_fixed_order(team_, call) &&
+          algorithm.name != fixed_order_algorithm(team_, call)) {
+        obstacle = "HCCL_DETERMINISTIC=strict needs one order of reduction for all sizes";
+      }
+      const Timed timed =
+          obstacle ? Timed{algorithm, 0} : in_best_chunks(algorithm, estimator, team_.engine());
+      found.push_back({timed.algorithm, std::move(obstacle), timed.time});
+    }
+    return found;
+  }
+
+ private:
+  Algorithm named(std::string_view wanted) const {
+    for (const Algorithm& algorithm : extra_) {
+      if (text::same_name(algorithm.name, wanted)) return algorithm;
+    }
+    return algorithm_named(wanted);
+  }
+
+  Algorithm tuned(const Algorithm& algorithm, const Call& call) const {
+    if (!algorithm.in_chunks) return algorithm;
+    return in_best_chunks(algorithm, Estimator(team_, typical(call)), team_.engine()).algorithm;
+  }
+
+  Call typical(const Call& call) const {
+    if (takes_counts(call.op)) return call;
+    Collective collective = common_collective(call, team_.size());
+    collective.count = representative(collective.count);
+    return Calls(collective, team_.size())(0);
+  }
+
+  // As in HCCL, a wish is about the way between servers, and one that cannot be met is dropped.
+  std::optional<Choice> from_hccl_algo(const Call& call) const {
+    const auto [servers, pods] = hccl_algo_.wish(call.op);
+    if (team_.shape().islands.count() == 1 || (servers.empty() && pods.empty())) return {};
+    const std::string across = servers.empty() ? "nhr" : servers;
+    const std::string within = team_.cluster().product().port ? "double-ring+" : "mesh+";
+    std::vector<std::string> spellings;
+    if (!pods.empty()) spellings.push_back(within + across + "+" + pods);
+    if (!servers.empty()) spellings.insert(spellings.end(), {within + servers, servers});
+    for (const std::string& spelling : spellings) {
+      try {
+        return by_name(call, spelling, "HCCL_ALGO asks for it");
+      } catch (const InputError&) {
+        continue;
+      }
+    }
+    return {};
+  }
+
+  Choice remembered(const Call& call) const {
+    const Call model = typical(call);
+    const Key key{call.op, call.type, call.reduction, model.root, data_of(model).longest()};
+    const std::scoped_lock lock(mutex_);
+    const auto known = choices_.find(key);
+    return known != choices_.end() ? known->second : choices_[key] = fastest(model);
+  }
+
+  Choice fastest(const Call& call) const {
+    const Estimator estimator(team_, call);
+    std::optional<Timed> best;
+    for (const Algorithm& algorithm : builtin_algorithms()) {
+      if (algorithm.obstacle(team_, call)) continue;
+      Timed timed =
+          in_best_chunks(algorithm, estimator, team_.engine(), best ? best->time : no_limit);
+      if (!best || timed.time < best->time * worthwhile) best = std::move(timed);
+    }
+    if (!best) return by_name(call, is_alltoall(call.op) ? "pairwise" : "ring", {});
+
+    const Engine vendors = team_.cluster().product().vendor_engine;
+    return {best->algorithm, "the cost model's fastest",
+            estimator.time(stock(call).algorithm, vendors, best->time) < best->time};
+  }
+
+  using Key = std::tuple<Op, DataType, ReduceOp, Rank, Bytes>;
+
+  Team team_;
+  HcclAlgo hccl_algo_;
+  std::vector<Algorithm> extra_;
+  std::optional<Algorithm> preferred_;
+  TuningTable::Section tuned_;
+  mutable std::mutex mutex_;
+  mutable std::map<Key, Choice> choices_;
+};
+
+Planner::Planner(Team team, PlannerOptions options)
+    : team_(std::move(team)), state_(std::make_shared<const State>(team_, std::move(options))) {}
+
+Choice Planner::choose(const Call& call, std::string_view wanted) const {
+  if (text::same_name(wanted, "auto")) return state_->automatic(call);
+  if (text::same_name(wanted, "stock")) return state_->stock(call);
+  return state_->by_name(call, wanted, "asked for by name");
 }
 
 std::vector<Candidate> Planner::candidates(const Call& call) const {
-  std::vector<Candidate> all;
-  for (const Algorithm& algorithm : state_->algorithms) {
-    all.push_back({algorithm, algorithm.obstacle(team_, call)});
-  }
-  return all;
+  return state_->candidates(call);
 }
 
 }  // namespace plait

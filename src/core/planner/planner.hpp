@@ -1,6 +1,7 @@
 // Which algorithm serves a call, and why. It needs no simulator, and every rank decides alike.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -33,23 +34,26 @@ struct PlannerOptions {
   std::string tuning_file{};
   /// Algorithms from plugins.
   std::vector<Algorithm> extra{};
+  /// The value of PLAIT_ALGO: an algorithm that `auto` takes wherever it can run.
+  std::string preferred{};
 };
 
 class Planner {
  public:
-  /// Throws InputError for a bad HCCL_ALGO or tuning table.
+  /// Throws InputError for a bad HCCL_ALGO, PLAIT_ALGO or tuning table.
   explicit Planner(Team team, PlannerOptions options = {});
 
   /// `wanted` is auto, stock or an algorithm's name. The call may be any rank's. Throws InputError
   /// for an unknown name, and Unsupported if that algorithm cannot serve the call.
   Choice choose(const Call& call, std::string_view wanted = "auto") const;
-  /// Every algorithm with a name, built in or extra.
+  /// Every algorithm with a name, built in or extra, and one that works round lasting faults. Only
+  /// that one depends on faults.
   std::vector<Candidate> candidates(const Call& call) const;
 
   const Team& team() const { return team_; }
 
  private:
-  struct State;
+  class State;
   Team team_;
   std::shared_ptr<const State> state_;
 };

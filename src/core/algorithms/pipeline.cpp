@@ -1,0 +1,282 @@
+// Pipeline: a ring of islands, in which the mesh works on one island's data while the NICs pass on
+// another's. Each island cuts that data among its own ranks, so islands may differ in size.
+//
+// With s islands of d ranks, a reduce-scatter or an all-gather costs s * (alpha + n/(s*d) * beta)
+// of the slower of a mesh link and a NIC. The NICs idle for one of those steps. `relieve` uses that
+// step to move a part of the data between islands without the mesh's help: each NIC then carries d
+// times as much of that part, and the mesh 1/s as much.
+#include "core/algorithms/pipeline.hpp"
+
+#include "core/algorithms/layered.hpp"
+#include "core/algorithms/mesh.hpp"
+#include "core/algorithms/support.hpp"
+#include "core/base/arithmetic.hpp"
+#include "core/fabric/call.hpp"
+
+namespace plait {
+namespace {
+
+// An island's data is loaded in one step, crosses the mesh in the next and the network in the
+// third.
+constexpr int ring_buffers = 3;
+
+Slice overlap(Slice a, Slice b) {
+  const Bytes begin = std::max(a.offset, b.offset);
+  const Bytes end = std::min(a.end(), b.end());
+  return scratch_at(begin, end > begin ? end - begin : 0);
+}
+
+// The part of the data that the NICs can move whole in the one step for which they would idle.
+double relieved_part(const Team& team, const Call& call) {
+  const Team::Shape& shape = team.shape();
+  const bool port_is_shared = team.cluster().product().port && !shape.rails.link.posted;
+  const bool unequal = has_shares(call.op) && !data_of(call).all_equal();
+  if (!shape.islands.is_even() || shape.islands.largest == 1 || port_is_shared || unequal) return 0;
+
+  const int ranks = shape.islands.largest;
+  const int others = shape.islands.count() - 1;
+  const double mesh =
+      shape.islands.link.bandwidth / (team.cluster().product().port ? ranks - 1 : 1);
+  const double staging = (others + 1) / team.cluster().product().device.copy;
+  return 1 / (1 + ranks * mesh * (others / shape.rails.link.bandwidth + staging));
+}
+
+// How a call is cut into rounds, and scratch into buffers.
+struct Layout {
+  Layout(bool relieve, const Team& team, const Call& call)
+      : unordered(team.determinism() == Determinism::none &&
+                  team.shape().all.link.reduces(call.type, call.reduction)),
+        part(relieve ? relieved_part(team, call) : 0) {
+    const Grouping& islands = team.shape().islands;
+    // In a fixed order, reductions need slots for the mesh and a place for the network to land.
+    const int spare = reduces(call.op) && !unordered ? 3 : 0;
+    const Blocks areas =
+        buffers_in(all_scratch(team), ring_buffers + spare + (part > 0 ? 1 : 0), team, call);
+    const Bytes element = size_of(call.type);
+    const Bytes room = areas.longest() - std::min(areas.longest(), 2 * element * team.size());
+    buffers = areas.every(0, 1, ring_buffers);
+    if (spare > 0) landing = areas.at(ring_buffers);
+    if (spare > 0) slots = span_of(areas, ring_buffers + 1, 2);
+    relief = areas.at(areas.size() - 1);
+
+    const Bytes length = data_of(call).longest();
+    const Bytes shares = has_shares(call.op) ? team.size() : 1;
+    Bytes most = has_shares(call.op) ? room / islands.largest : room * 15 / 16 * islands.count();
+    if (part > 0) {
+      const Bytes relief_room = Workspace::capacity(relief.length, 1, team, call) / shares;
+      most = std::min(most, static_cast<Bytes>(static_cast<double>(relief_room) / part));
+    }
+    window = window_for(length, most, 1, team, call);
+    if (window > 0) rounds = static_cast<int>(divide_up(length, window));
+  }
+
+  bool unordered;
+  double part;
+  Blocks buffers;
+  Slice landing;
+  Slice slots;
+  Slice relief;
+  Bytes window = 0;
+  int rounds = 0;
+};
+
+Call window_of(Call call, Bytes skip, Bytes most) {
+  call.input = call.input.window(skip, most);
+  call.output = call.output.window(skip, most);
+  return call;
+}
+
+// One round, as one rank runs it. Its steps are numbered on through both halves of an AllReduce.
+class RingOfIslands {
+ public:
+  RingOfIslands(Strand& strand, const Team& team, const Layout& layout, Call call,
+                const Layered* relief)
+      : strand_(strand),
+        team_(team),
+        layout_(layout),
+        call_(std::move(call)),
+        relief_(relief),
+        islands_(team.shape().islands),
+        group_(islands_.group(strand.fabric().rank())),
+        here_(islands_.group_of[strand.fabric().rank()]),
+        own_step_(reduces(call_.op) ? islands_.count() - 1 : 0) {}
+
+  void run() const {
+    if (reduces(call_.op)) reduce_scatter();
+    if (call_.op == Op::allreduce || !reduces(call_.op)) return all_gather();
+    View(call_.output, mine(own_step_).offset).store(strand_, mine(own_step_));
+  }
+
+ private:
+  // The islands take each other's data in turn, and end with their own.
+  void reduce_scatter() const {
+    preload(strand_, 0);
+    for (int step = 0; step <= own_step_; ++step) {
+      strand_.concurrently({[&](Strand& s) {
+                              if (step < own_step_) preload(s, step + 1);
+                            },
+                            [&](Strand& s) {
+                              if (step > 0) return forward(s, step - 1, reducing);
+                              if (relief_ != nullptr) relief_->first(s, 0);
+                            },
+                            [&](Strand& s) {
+                              reduce_in_island(s, step);
+                              if (step == own_step_ && relief_ != nullptr) relief_->middle(s, 0);
+                            }});
+    }
+    absorb(strand_, own_step_);
+  }
+
+  void all_gather() const {
+    const bool alone = !reduces(call_.op);
+    const int last = own_step_ + islands_.count() - 1;
+    if (alone) View(call_.input, mine(0).offset).load(strand_, mine(0));
+    for (int step = own_step_; step <= last; ++step) {
+      strand_.concurrently({[&](Strand& s) {
+                              if (step < last) return forward(s, step, !reducing);
+                              if (relief_ != nullptr) relief_->last(s, 0);
+                            },
+                            [&](Strand& s) {
+                              if (alone && step == 0 && relief_ != nullptr) relief_->middle(s, 0);
+                              gather_in_island(s, step);
+                            }});
+    }
+  }
+
+  void preload(Strand& strand, int step) const {
+    if (layout_.unordered) view(call_.input, step).load(strand, mine(step));
+  }
+
+  void reduce_in_island(Strand& strand, int step) const {
+    Phase phase{strand, group_, space(step), view(call_.input, step)};
+    phase.any_order = phase.own_block_loaded = layout_.unordered;
+    if (group_.size() > 1) return patterns::mesh().reduce_scatter(phase, parts(here_, step));
+    if (!layout_.unordered) phase.load(mine(step));
+  }
+
+  void gather_in_island(Strand& strand, int step) const {
+    const Phase phase{strand, group_, space(step), {}, view(call_.output, step)};
+    if (group_.size() == 1) return phase.store(mine(step));
+    patterns::mesh().all_gather(phase, parts(here_, step));
+  }
+
+  // Hands this step's data to the next island, which works on it in the next step.
+  void forward(Strand& strand, int step, bool reduces) const {
+    const bool lands = reduces && !layout_.unordered;
+    if (reduces && layout_.unordered) strand.fabric().allow_unordered_reductions();
+    if (lands && step > 0) absorb(strand, step);
+    const auto target = [&](Slice slice, Bytes base) {
+      const Slice buffer = lands ? layout_.landing : space(step + 1).work;
+      return scratch_at(buffer.offset + slice.offset - base, slice.length);
+    };
+
+    Exchange moves;
+    const int next = island(here_ + 1);
+    const Blocks theirs = parts(next, step + 1).shifted(base(step) - base(step + 1));
+    for (int position = 0; position < theirs.size(); ++position) {
+      const Slice shared = overlap(mine(step), theirs.at(position));
+      moves.send(islands_.groups[next].at(position), target(shared, base(step)), shared,
+                 reduces && !lands);
+    }
+    const int previous = island(here_ - 1);
+    const Blocks coming = parts(previous, step).shifted(base(step + 1) - base(step));
+    for (int position = 0; position < coming.size(); ++position) {
+      const Slice shared = overlap(mine(step + 1), coming.at(position));
+      moves.receive(islands_.groups[previous].at(position), target(shared, base(step + 1)));
+    }
+    strand.exchange_in_parallel(moves);
+  }
+
+  void absorb(Strand& strand, int step) const {
+    if (layout_.unordered) return;
+    const Slice own = mine(step);
+    strand.reduce(own, layout_.landing.window(own.offset - base(step), own.length));
+  }
+
+  int island(int number) const { return wrap(number, islands_.count()); }
+  int owner(int worker, int step) const { return island(worker + own_step_ - step); }
+  Bytes base(int step) const { return layout_.buffers.at(step % ring_buffers).offset; }
+  Slice mine(int step) const { return parts(here_, step).at(group_.me); }
+
+  Workspace space(int step) const {
+    return {layout_.buffers.at(step % ring_buffers), layout_.slots, size_of(call_.type),
+            unit_of(team_, call_)};
+  }
+
+  // What the ranks of an island own of the input or the output.
+  Blocks owned(const Blocks& user, int number) const {
+    const Ranks& ranks = islands_.groups[number];
+    if (!has_shares(call_.op)) {
+      const int count = islands_.count();
+      const Slice share = space(0).split(user.at(0), count, count).at(number);
+      return space(0).split(share, ranks.size(), ranks.size());
+    }
+    std::vector<Slice> slices;
+    slices.reserve(ranks.size());
+    for (int position = 0; position < ranks.size(); ++position) {
+      slices.push_back(user.at(ranks.at(position)));
+    }
+    return Blocks(std::move(slices));
+  }
+
+  View view(const Blocks& user, int step) const {
+    return {owned(user, owner(here_, step)), base(step)};
+  }
+
+  // How an island cuts a step's data among its ranks.
+  Blocks parts(int worker, int step) const {
+    const Blocks shares = owned(data_of(call_), owner(worker, step));
+    const int ranks = islands_.groups[worker].size();
+    if (worker == owner(worker, step) || (shares.size() == ranks && shares.all_equal())) {
+      return shares.packed_at(Region::scratch, base(step));
+    }
+    return space(step).split(scratch_at(base(step), shares.total()), ranks, ranks);
+  }
+
+  Strand& strand_;
+  const Team& team_;
+  const Layout& layout_;
+  Call call_;
+  const Layered* relief_;
+  const Grouping& islands_;
+  Group group_;
+  int here_;
+  int own_step_;  // In which an island works on its own data.
+};
+
+}  // namespace
+
+std::optional<std::string> pipeline_obstacle(const Team& team, const Call& call) {
+  if (call.op != Op::allreduce && (!has_shares(call.op) || call.op == Op::scatter)) {
+    return not_served(call);
+  }
+  if (team.shape().islands.count() == 1) return single_island();
+  if (Layout(true, team, call).window == 0) return scratch_too_small(team);
+  return std::nullopt;
+}
+
+void run_pipeline(bool relieve, Fabric& fabric, const Team& team, const Call& call) {
+  const Layout layout(relieve, team, call);
+  const Team::Shape& shape = team.shape();
+  const Pattern& across = shape.rails.largest == 2 ? patterns::mesh() : patterns::bruck();
+  const Recipe rails_first{{{&shape.rails, &across}, {&shape.islands, &patterns::mesh()}}};
+  Strand strand(fabric, call.type, call.reduction);
+
+  for (int round = 0; round < layout.rounds; ++round) {
+    const Call all = window_of(call, round * layout.window, layout.window);
+    const Bytes length = data_of(all).longest();
+    const Bytes unit = unit_of(team, call) * (has_shares(call.op) ? 1 : team.size());
+    const Bytes relieved =
+        round_down(static_cast<Bytes>(static_cast<double>(length) * layout.part), unit);
+    std::optional<Layered> relief;
+    if (relieved > 0) {
+      relief.emplace(rails_first, team, window_of(all, length - relieved, relieved), fabric.rank(),
+                     layout.relief);
+    }
+    RingOfIslands(strand, team, layout, window_of(all, 0, length - relieved),
+                  relief ? &*relief : nullptr)
+        .run();
+  }
+}
+
+}  // namespace plait

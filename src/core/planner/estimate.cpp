@@ -1,0 +1,96 @@
+#include "core/planner/estimate.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/algorithms/shape.hpp"
+#include "core/algorithms/support.hpp"
+#include "core/base/arithmetic.hpp"
+#include "core/fabric/call.hpp"
+#include "core/planner/stopwatch.hpp"
+
+namespace plait {
+namespace {
+
+// What a rank of an alltoallv is taken to send in all.
+constexpr Bytes typical_alltoallv = 64 * MiB;
+
+// The ranks that send most and receive most.
+void add_busiest(std::set<Rank>& ranks, const Collective& collective, int size) {
+  const auto most = [](const std::vector<Count>& counts) {
+    return static_cast<Rank>(std::ranges::max_element(counts) - counts.begin());
+  };
+  if (!is_alltoall(collective.op)) return void(ranks.insert(most(collective.counts)));
+  std::vector<Count> sent(size);
+  std::vector<Count> received(size);
+  for (std::size_t cell = 0; cell < collective.counts.size(); ++cell) {
+    sent[cell / size] += collective.counts[cell];
+    received[cell % size] += collective.counts[cell];
+  }
+  ranks.insert({most(sent), most(received)});
+}
+
+std::set<Rank> typical_ranks(const Team& team, const Collective& collective) {
+  const Grouping& islands = team.shape().islands;
+  const auto [smallest, largest] = std::ranges::minmax_element(islands.groups, {}, &Ranks::size);
+  std::set<Rank> ranks{smallest->at(0)};
+  if (!islands.is_even()) ranks.insert(largest->at(0));
+  if (has_root(collective.op)) {
+    // The root, a neighbour that helps it, and a rank far from both.
+    const Group home = islands.group(collective.root);
+    const Ranks& away = islands.groups[(islands.group_of[collective.root] + 1) % islands.count()];
+    ranks.insert({collective.root, home[home.me == 0 ? 1 : 0].at(0), away.at(0)});
+  }
+  if (!collective.counts.empty()) add_busiest(ranks, collective, team.size());
+  return ranks;
+}
+
+}  // namespace
+
+Collective common_collective(const Call& call, int ranks) {
+  const Bytes element = size_of(call.type);
+  Collective collective{call.op, 0, call.type, call.reduction, has_root(call.op) ? call.root : 0};
+  if (call.op == Op::alltoallv) {
+    collective.op = Op::alltoall;
+    collective.count = divide_up(typical_alltoallv / ranks, element);
+  } else if (call.op == Op::alltoallvc) {
+    for (const Bytes length : *call.matrix) collective.counts.push_back(length / element);
+  } else if (takes_counts(call.op)) {
+    for (Rank rank = 0; rank < ranks; ++rank) {
+      collective.counts.push_back(data_of(call).at(rank).length / element);
+    }
+  } else {
+    collective.count = data_of(call).longest() / element;
+  }
+  return collective;
+}
+
+Estimator::Estimator(Team team, const Call& call) : team_(std::move(team)) {
+  // Ranks share no knowledge of a point-to-point call, and it has only one algorithm.
+  if (is_point_to_point(call.op)) return;
+  const Collective collective = common_collective(call, team_.size());
+  const Calls calls(collective, team_.size());
+  const auto leaf_of = [&](Rank member) { return team_.cluster().place(member).leaf; };
+  for (const Rank rank : typical_ranks(team_, collective)) {
+    const auto neighbours =
+        std::ranges::count(team_.members(), leaf_of(team_.members()[rank]), leaf_of);
+    samples_.push_back({rank, calls(rank), static_cast<int>(neighbours)});
+  }
+}
+
+Seconds Estimator::time(const Algorithm& algorithm, Engine engine, Seconds limit) const {
+  Seconds longest = 0;
+  for (const Sample& sample : samples_) {
+    if (algorithm.obstacle(team_, sample.call)) return no_limit;
+    Stopwatch stopwatch(team_, sample.rank, sample.leaf_ranks, engine, limit);
+    try {
+      algorithm.run(stopwatch, team_, sample.call);
+    } catch (const Stopwatch::OverLimit&) {
+      return no_limit;
+    }
+    longest = std::max(longest, stopwatch.elapsed());
+  }
+  return longest;
+}
+
+}  // namespace plait

@@ -1,0 +1,39 @@
+// The planner's cost model. It times the tasks of a few typical ranks, and takes each peer to be as
+// far along as the rank itself. So it needs no simulator, and no formula for each algorithm.
+#pragma once
+
+#include <limits>
+#include <vector>
+
+#include "core/algorithms/algorithm.hpp"
+
+namespace plait {
+
+inline constexpr Seconds no_limit = std::numeric_limits<Seconds>::infinity();
+
+/// Estimates for one collective. They ignore faults, and are the same on every rank.
+class Estimator {
+ public:
+  /// The call may be any rank's.
+  Estimator(Team team, const Call& call);
+
+  /// It stops early, with no_limit, once the time is sure to exceed `limit`.
+  Seconds time(const Algorithm& algorithm, Engine engine, Seconds limit = no_limit) const;
+
+ private:
+  struct Sample {
+    Rank rank;
+    Call call;
+    /// Of the team, on this rank's leaf switch.
+    int leaf_ranks;
+  };
+
+  Team team_;
+  std::vector<Sample> samples_;
+};
+
+/// The collective of which `call` is a part, as far as all ranks know it alike. Nobody knows the
+/// blocks of an alltoallv, so it becomes an alltoall of a typical size.
+Collective common_collective(const Call& call, int ranks);
+
+}  // namespace plait

@@ -1,0 +1,29 @@
+// The HCCL_ALGO setting, as the vendor's user guide defines it.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "plait/types.hpp"
+
+namespace plait {
+
+class HcclAlgo {
+ public:
+  /// Our names for what is wanted between servers and between super-pods. Empty for no wish.
+  struct Wish {
+    std::string servers;
+    std::string pods;
+  };
+
+  /// Throws InputError for what the vendor refuses.
+  explicit HcclAlgo(std::string_view setting);
+
+  Wish wish(Op op) const;
+
+ private:
+  std::map<std::string, Wish, std::less<>> wishes_;
+};
+
+}  // namespace plait

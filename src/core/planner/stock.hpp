@@ -1,0 +1,20 @@
+// What Huawei's HCCL picks by default, as read from its sources. docs/algorithms.md gives the
+// rules, and where this model departs from them.
+#pragma once
+
+#include <string>
+
+#include "core/algorithms/algorithm.hpp"
+#include "core/planner/hccl_algo.hpp"
+
+namespace plait {
+
+struct StockChoice {
+  Algorithm algorithm;
+  std::string rule;
+};
+
+/// Throws Unsupported only if scratch is too small for anything.
+StockChoice stock_choice(const Team& team, const Call& call, const HcclAlgo::Wish& wish);
+
+}  // namespace plait

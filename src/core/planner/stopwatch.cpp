@@ -1,0 +1,112 @@
+#include "core/planner/stopwatch.hpp"
+
+#include <algorithm>
+
+#include "core/algorithms/shape.hpp"
+#include "core/fabric/strand.hpp"
+
+namespace plait {
+
+Stopwatch::Stopwatch(const Team& team, Rank rank, int leaf_ranks, Engine engine, Seconds limit)
+    : team_(team),
+      rank_(rank),
+      leaf_ranks_(leaf_ranks),
+      device_(team.cluster().product().device),
+      costs_(device_.costs(engine)),
+      limit_(limit),
+      issued_(costs_.launch) {}
+
+void Stopwatch::enqueue(const Task& task) {
+  LaneState& lane = lanes_[static_cast<int>(task.lane)];
+  lane.clock = std::max(lane.clock, issued_);
+  issued_ += costs_.issue;
+  if (lane.clock > limit_) throw OverLimit();
+  if (task.verb == Verb::wait) return wait_for(task, lane);
+
+  lane.clock += task.verb == Verb::signal ? costs_.signal : costs_.task;
+  if (task.verb == Verb::signal) {
+    if (task.peer != no_peer) {
+      if (task.signal == Strand::ready) lane.granted = lane.clock;
+    } else if (task.signal == Signal{0}) {
+      lanes_[static_cast<int>(task.target)].forked = lane.clock;
+    } else {
+      lanes_[static_cast<int>(task.signal)].joined = lane.clock;
+    }
+  } else if (task.peer == no_peer) {
+    const BytesPerSecond rate = reduces(task.verb) ? device_.reduce : device_.copy;
+    lane.clock += static_cast<double>(task.to.length) / rate;
+  } else {
+    const Link path = link(task.peer);
+    Seconds& sent = channels_[task.peer].sent;
+    const Seconds start = std::max(sent, lane.clock + path.latency);
+    const bool reads = reads_remote(task.verb);
+    sent = transfer(reads ? task.peer : rank_, reads ? rank_ : task.peer, task.to.length, start);
+    if (reads || !path.posted) lane.clock = sent;
+  }
+}
+
+void Stopwatch::wait_for(const Task& task, LaneState& lane) {
+  Seconds arrival = 0;
+  if (task.peer == no_peer) {
+    arrival = task.signal == Signal{0} ? lane.forked : lanes_[static_cast<int>(task.signal)].joined;
+    if (task.signal == Signal{0}) lane.granted = arrival;
+  } else if (task.signal == Strand::ready) {
+    arrival = lane.granted + link(task.peer).latency;
+  } else if (task.signal == Strand::done) {
+    arrival = channels_[task.peer].visited;
+  } else {
+    arrival = channels_[task.peer].sent + costs_.signal + link(task.peer).latency;
+  }
+  lane.clock = std::max(lane.clock, arrival);
+}
+
+void Stopwatch::visited(Lane on, const Exchange::Partner& partner) {
+  const LaneState& lane = lanes_[static_cast<int>(on)];
+  const Rank peer = partner.peer.at(0);
+  const Link path = link(peer);
+  Seconds clock = std::max({lane.clock, issued_, lane.granted + path.latency});
+  Seconds end = 0;
+  for (const Exchange::Move& move : partner.visits) {
+    const Bytes length = move.local.at(0).length;
+    if (length == 0) continue;
+    clock += costs_.task;
+    end = transfer(move.reads ? rank_ : peer, move.reads ? peer : rank_, length,
+                   std::max(end, clock + path.latency));
+    if (move.reads || !path.posted) clock = end;
+  }
+  channels_[peer].visited = std::max(end, clock + costs_.signal + path.latency);
+}
+
+void Stopwatch::multiply(Lane on, double times, const std::function<void()>& work) {
+  Seconds& clock = lanes_[static_cast<int>(on)].clock;
+  const Seconds began = clock = std::max(clock, issued_);
+  const Seconds first_issued = issued_;
+  work();
+  clock += (clock - began) * (times - 1);
+  issued_ += (issued_ - first_issued) * (times - 1);
+}
+
+// Lanes are timed one after another, not in the order of time. So a wire only adds up its load,
+// from the last moment at which the main lane found it idle.
+Seconds Stopwatch::transfer(Rank from, Rank to, Bytes length, Seconds start) {
+  const Cluster& cluster = team_.cluster();
+  const auto bytes = static_cast<double>(length);
+  Seconds end = start + bytes / team_.link(from, to).bandwidth;
+  cluster.route(team_.members()[from], team_.members()[to], route_);
+  for (const WireId id : route_) {
+    const Wire& wire = cluster.wire(id);
+    Seconds& free = wire_free_[id];
+    if (free <= lanes_[0].clock) free = start;
+    free += bytes / wire.bandwidth * (wire.level == Level::spine ? crowding(from, to) : 1);
+    end = std::max(end, free);
+  }
+  return end;
+}
+
+// How many ranks of the leaf use its uplink, if all send equally far.
+double Stopwatch::crowding(Rank from, Rank to) const {
+  const int apart = std::abs(from - to);
+  return std::min({leaf_ranks_, apart, team_.size() - apart});
+}
+
+}  // namespace plait

@@ -1,0 +1,52 @@
+// What `plait tune` found fastest, for `auto` to look up. The format is in docs/algorithms.md.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/algorithms/team.hpp"
+#include "plait/collective.hpp"
+
+namespace plait {
+
+struct TuningTable {
+  static constexpr int version = 1;
+
+  struct Row {
+    Op op = Op::allreduce;
+    /// The sizes that it covers, ends included, counted as `plait predict --bytes` counts them.
+    Bytes from = 0;
+    Bytes to = 0;
+    std::string algorithm;
+    /// PLAIT_MODE=auto hands these calls to the vendor's library.
+    bool vendor = false;
+    /// In the file that it was read from.
+    int line = 0;
+  };
+
+  /// The rows for communicators of one shape.
+  struct Section {
+    std::string product;
+    /// The communicator's ranks on each of its servers.
+    std::vector<int> servers;
+    std::vector<Row> rows;
+  };
+
+  std::vector<Section> sections;
+
+  /// With no rows yet.
+  static Section section_for(const Team& team);
+  /// Throws InputError, with file and line.
+  static TuningTable parse(std::string_view text, std::string_view name_in_errors);
+  std::string write() const;
+
+  /// Null if no section has the team's shape.
+  const Section* find(const Team& team) const;
+};
+
+/// Null if no row covers the call. Operators with counts have none.
+const TuningTable::Row* row_for(const TuningTable::Section& section, const Call& call);
+
+}  // namespace plait
