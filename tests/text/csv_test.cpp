@@ -21,6 +21,8 @@ TEST(Counts, EveryWayToSaveAMatrixGivesTheSameOne) {
   }
   EXPECT_THAT(parse_counts("count\n5\n6\n", "c.csv").values, ElementsAre(5, 6));
   EXPECT_THAT(parse_counts("0,1,2\n5,6,7\n", "c.csv").values, ElementsAre(5, 6, 7));
+  EXPECT_THAT(parse_counts("\"1,000\",\"70 000\",\"1,234,567\"", "c.csv").values,
+              ElementsAre(1000, 70000, 1234567));
   EXPECT_THAT(parse_counts("a,b,c\n5,6,7\n", "c.csv").values, ElementsAre(5, 6, 7));
 }
 
@@ -31,6 +33,10 @@ TEST(Counts, ASlipIsReportedAndNeverSkipped) {
                    {"1,x,3\n1,2,3", "c.csv:1: count 2 of this row: 'x' is not a number"},
                    {"1O,2,3", "c.csv:1: count 1 of this row"},
                    {"1,2\nx,4", "c.csv:2: count 1 of this row"},
+                   {"NaN,2\n3,4", "c.csv:1: count 1 of this row: 'NaN'"},
+                   {"n/a,2,3", "c.csv:1: count 1 of this row: 'n/a'"},
+                   {"#DIV/0!,2\n3,4", "c.csv:1: count 1 of this row"},
+                   {"1,000;2,000", "ambiguous"},
                    {"1,,3", "it is empty; write 0"},
                    {"1,-2", "out of range"},
                    {"1,2.5", "not a whole number"},

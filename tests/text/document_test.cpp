@@ -6,8 +6,8 @@ namespace plait::text {
 namespace {
 
 TEST(Document, YamlKeepsLinesAndExpandsAliases) {
-  const Document document =
-      Document::from_yaml("---\n# 注释\nFirst-Key: &a [1, \"2\"]\n\nsecond: *a\n---\n", "d.yaml");
+  const Document document = Document::from_yaml(
+      "---\n# 注释\nFirst-Key: &a [1, \"2\"]\n\nsecond:\u00A0*a\n---\n", "d.yaml");
   const Node root = document.root();
   EXPECT_EQ(root.require("first_key").line(), 3);
   EXPECT_EQ(root.require("second").line(), 5);

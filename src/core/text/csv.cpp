@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <span>
 
@@ -21,6 +22,13 @@ constexpr int most_title_rows = 100;
 
 using Cells = std::vector<std::string>;
 
+/// A row that starts with a spreadsheet's error is none, and must not vanish.
+bool is_comment(std::string_view line) {
+  constexpr std::array errors{"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"};
+  return line.starts_with('#') &&
+         std::ranges::none_of(errors, [&](const char* error) { return line.starts_with(error); });
+}
+
 /// Reads rows one at a time, without blank rows, comments and trailing empty cells.
 class RowReader {
  public:
@@ -32,7 +40,7 @@ class RowReader {
     while (cells.empty() && !rest_.empty()) {
       line_ = next_line_++;
       const std::string_view line = rest_.substr(0, rest_.find('\n'));
-      if (line.empty() || trim(line).starts_with('#')) {
+      if (line.empty() || is_comment(trim(line))) {
         rest_.remove_prefix(std::min(line.size() + 1, rest_.size()));
         continue;
       }
@@ -48,6 +56,7 @@ class RowReader {
   }
 
   int line() const { return line_; }
+  char separator() const { return separator_; }
   [[noreturn]] void fail(std::string_view cause) const { fail_at(file_, line_, cause); }
 
  private:
@@ -84,7 +93,7 @@ char separator_of_counts(std::string_view text) {
   while (!text.empty()) {
     const std::size_t start = text.rfind('\n') + 1;
     const std::string_view line = trim(text.substr(start));
-    if (!line.starts_with('#') && line.find_first_of("0123456789") != std::string_view::npos) {
+    if (!is_comment(line) && line.find_first_of("0123456789") != std::string_view::npos) {
       for (const char separator : {';', ',', '\t', ' '}) {
         if (line.find(separator) != std::string_view::npos) return separator;
       }
@@ -97,8 +106,25 @@ char separator_of_counts(std::string_view text) {
 
 bool starts_as_number(std::string_view cell) { return cell.find_first_of("0123456789+-.") == 0; }
 
+/// "1,234,567" or "1 234 567" without its marks. Any other text stays as it is.
+std::string ungrouped(std::string_view cell) {
+  const std::size_t head = cell.find_first_not_of("0123456789");
+  if (head == 0 || head > 3 || cell[0] == '0') return std::string(cell);
+  for (const std::string_view mark : {",", " ", "\u00A0", "\u202F"}) {
+    std::string digits(cell.substr(0, head));
+    std::string_view rest = cell.substr(head);
+    for (; rest.starts_with(mark) && rest.size() >= mark.size() + 3;
+         rest.remove_prefix(mark.size() + 3)) {
+      digits += rest.substr(mark.size(), 3);
+    }
+    if (rest.empty()) return digits;
+  }
+  return std::string(cell);
+}
+
 bool is_numeric(std::string_view cell) {
-  return starts_as_number(cell) && cell.find_first_not_of("0123456789+-.eE") == cell.npos;
+  return starts_as_number(cell) &&
+         ungrouped(cell).find_first_not_of("0123456789+-.eE") == cell.npos;
 }
 
 /// A row with a slip in it must be reported, not skipped as a title.
@@ -117,12 +143,13 @@ bool counts_up_from_0(std::span<const Count> values, std::size_t length, std::si
   return true;
 }
 
-Count parse_count(std::string_view cell) {
-  // Much of Europe writes a thousand so.
-  if (cell.ends_with(".000") && cell.size() <= 7 && cell[0] != '0') {
-    throw InputError(fmt::format("{} is ambiguous; write it without the point", quote(cell)));
+Count parse_count(std::string_view cell, char separator) {
+  // Much of Europe writes a thousand as 1.000, and one as 1,000.
+  const bool two_ways = cell.ends_with(".000") || (separator == ';' && cell.ends_with(",000"));
+  if (two_ways && cell.size() <= 7 && cell[0] != '0') {
+    throw InputError(fmt::format("{} is ambiguous; write plain digits", quote(cell)));
   }
-  return parse_whole(cell, 0, std::numeric_limits<Count>::max());
+  return parse_whole(ungrouped(cell), 0, std::numeric_limits<Count>::max());
 }
 
 void append_row(Counts& counts, std::span<const std::string> cells, const RowReader& reader) {
@@ -136,7 +163,7 @@ void append_row(Counts& counts, std::span<const std::string> cells, const RowRea
   }
   for (std::size_t column = 0; column < cells.size(); ++column) {
     try {
-      counts.values.push_back(parse_count(cells[column]));
+      counts.values.push_back(parse_count(cells[column], reader.separator()));
     } catch (const InputError& error) {
       reader.fail(fmt::format("count {} of this row: {}", column + 1,
                               cells[column].empty() ? "it is empty; write 0" : error.what()));
@@ -169,9 +196,9 @@ void drop_rank_labels(Counts& counts, bool labelled, bool titled) {
 Counts parse_counts(std::string_view text, std::string_view name_in_errors) {
   RowReader reader(text, name_in_errors, separator_of_counts(text));
   Cells cells;
+  Cells following;
   int titles = 0;
   for (; reader.next(cells) && titles < most_title_rows; ++titles) {
-    Cells following;
     RowReader(reader).next(following);
     if (!is_title(cells, following.size())) break;
   }
@@ -180,7 +207,10 @@ Counts parse_counts(std::string_view text, std::string_view name_in_errors) {
   }
 
   Counts counts;
-  const bool labelled = cells.size() > 1 && !starts_as_number(cells[0]);
+  // One word among numbers is a slip. Labels fill their column, or stand under a header.
+  const bool labelled =
+      cells.size() > 1 && !starts_as_number(cells[0]) &&
+      (following.empty() ? titles > 0 : !starts_as_number(following[0]) || cells[0].empty());
   do {
     append_row(counts, std::span(cells).subspan(labelled ? 1 : 0), reader);
   } while (reader.next(cells));

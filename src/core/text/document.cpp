@@ -109,12 +109,10 @@ void Document::Builder::key(std::string_view key, int line) {
 
 std::size_t Document::Builder::add(Node::Kind kind, std::string_view value, int line) {
   const std::size_t index = document_.entries_.size();
-  reserve(1, line);
+  require_room(1, line);
   append({.kind = kind, .line = line, .value = store(value)});
   if (kind == Node::Kind::list || kind == Node::Kind::map) open_.push_back(index);
-  if (open_.size() > deepest_nesting) {
-    fail(line, fmt::format("values nest deeper than the limit of {} levels", deepest_nesting));
-  }
+  if (open_.size() > deepest_nesting) refuse_depth(line);
   return index;
 }
 
@@ -129,7 +127,7 @@ void Document::Builder::repeat(std::size_t index, int line) {
   auto& entries = document_.entries_;
   Entry first = entries[index];
   first.line = line;
-  reserve(first.size, line);
+  require_room(first.size, line);
   append(first);
   for (std::size_t at = 1; at < first.size; ++at) entries.push_back(entries[index + at]);
 }
@@ -141,6 +139,10 @@ Document Document::Builder::finish() && {
 
 void Document::Builder::fail(int line, std::string_view cause) const {
   fail_at(document_.name_, line, cause);
+}
+
+void Document::Builder::refuse_depth(int line) const {
+  fail(line, fmt::format("values nest deeper than the limit of {} levels", deepest_nesting));
 }
 
 Document::Span Document::Builder::store(std::string_view text) {
@@ -157,11 +159,9 @@ void Document::Builder::append(Entry entry) {
   document_.entries_.push_back(entry);
 }
 
-void Document::Builder::reserve(std::size_t values, int line) const {
+void Document::Builder::require_room(std::size_t values, int line) const {
   if (document_.entries_.size() + values <= most_values_) return;
-  fail(line, fmt::format("the file holds more than the limit of {} values, counting what aliases "
-                         "repeat",
-                         most_values_));
+  fail(line, fmt::format("the file expands to more than the limit of {} values", most_values_));
 }
 
 }  // namespace plait::text

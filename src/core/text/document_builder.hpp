@@ -20,11 +20,13 @@ class Document::Builder {
 
   Document finish() &&;
   [[noreturn]] void fail(int line, std::string_view cause) const;
+  [[noreturn]] void refuse_depth(int line) const;
+  /// Fails unless that many more values are within the limit.
+  void require_room(std::size_t values, int line) const;
 
  private:
   Span store(std::string_view text);
   void append(Entry entry);
-  void reserve(std::size_t values, int line) const;
 
   Document document_;
   std::size_t most_values_;

@@ -4,6 +4,7 @@
 #include <yaml-cpp/mark.h>
 #include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <map>
 #include <sstream>
 
@@ -61,10 +62,11 @@ class YamlEvents final : public YAML::EventHandler {
   int documents_ = 0;
 };
 
-/// Names the slips that yaml-cpp would blame on another line, and stops a flood of brackets, which
-/// it would queue in memory before it reported the first.
+/// Names the slips that yaml-cpp would blame on another line, and stops a flood of brackets or
+/// commas, which it would queue in memory before it reported the first.
 void check_lines(std::string_view text, const Document::Builder& builder) {
   std::size_t depth = 0;
+  std::size_t values = 0;
   for (int number = 1; !text.empty(); ++number) {
     std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
@@ -81,13 +83,24 @@ void check_lines(std::string_view text, const Document::Builder& builder) {
     for (const char c : line) {
       if (c == '[' || c == '{') ++depth;
       if ((c == ']' || c == '}') && depth > 0) --depth;
-    }
-    // Generous, because brackets in strings are counted too.
-    if (depth > 100 * deepest_nesting) {
-      builder.fail(number,
-                   fmt::format("values nest deeper than the limit of {} levels", deepest_nesting));
+      // Generous, because brackets in strings are counted too.
+      if (depth > 100 * deepest_nesting) builder.refuse_depth(number);
+      if (c == ',' && depth > 0) builder.require_room(++values, number);
     }
   }
+}
+
+/// Text that is pasted from a web page, or typed in Chinese, has spaces that YAML takes for
+/// letters.
+std::string with_plain_spaces(std::string_view text) {
+  std::string plain;
+  plain.reserve(text.size());
+  while (!text.empty()) {
+    const std::size_t odd = text.starts_with("\u00A0") ? 2 : text.starts_with("\u3000") ? 3 : 0;
+    plain += odd > 0 ? ' ' : text[0];
+    text.remove_prefix(std::max<std::size_t>(odd, 1));
+  }
+  return plain;
 }
 
 }  // namespace
@@ -99,7 +112,7 @@ Document Document::from_yaml(std::string_view text, std::string_view name_in_err
                  fmt::format("the file is larger than the limit of {}", format_size(largest_yaml)));
   }
   check_lines(text, builder);
-  std::istringstream stream{std::string(text)};
+  std::istringstream stream(with_plain_spaces(text));
   YamlEvents events(builder);
   try {
     YAML::Parser parser(stream);

@@ -26,8 +26,11 @@ text::Document RankTableFields::parse(std::string_view bytes) {
   try {
     return text::Document::from_json(bytes, file_);
   } catch (const InputError& error) {
-    if (strictness_ == Strictness::vendor) throw RankTableError(Code::para, error.what());
     complaint = error.what();
+    // Tidying cannot bring a file within a limit.
+    if (strictness_ == Strictness::vendor || complaint.find("syntax error") == std::string::npos) {
+      throw RankTableError(Code::para, complaint);
+    }
   }
   try {
     const std::string decoded = text::decode(bytes, file_);
