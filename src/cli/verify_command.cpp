@@ -14,7 +14,7 @@
 namespace plait::cli {
 namespace {
 
-// Fitted to rings and meshes of 128 to 512 ranks. Only its order of magnitude matters.
+// Fitted to proofs on 128 to 1,024 ranks. Only its order of magnitude matters.
 Cost cost_of_proof(const Plan& plan) {
   const auto& [team, choice] = plan.groups.front();
   Schedule schedule;
@@ -29,7 +29,7 @@ Cost cost_of_proof(const Plan& plan) {
   }
   tasks *= team.size();
   const double queues = 1.0 * team.size() * schedule.lanes();
-  return {tasks * (1.5e-6 + 2e-9 * queues), 200 * tasks + 8 * queues * queues};
+  return {tasks * (6e-6 + 2e-9 * queues), 350 * tasks + 8 * queues * queues};
 }
 
 // What a right schedule may still fail to promise about its bits.
