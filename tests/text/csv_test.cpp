@@ -37,6 +37,7 @@ TEST(Counts, ASlipIsReportedAndNeverSkipped) {
                    {"n/a,2,3", "c.csv:1: count 1 of this row: 'n/a'"},
                    {"#DIV/0!,2\n3,4", "c.csv:1: count 1 of this row"},
                    {"1,000;2,000", "ambiguous"},
+                   {",2\n3,4", "c.csv:1: count 1 of this row: it is empty"},
                    {"1,,3", "it is empty; write 0"},
                    {"1,-2", "out of range"},
                    {"1,2.5", "not a whole number"},

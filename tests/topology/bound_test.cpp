@@ -144,6 +144,7 @@ TEST(Bound, APartsCapacityIsThatOfTheWiresByWhichRoutesLeaveIt) {
     Product non_blocking = cluster.product();
     non_blocking.network = {.nic = non_blocking.network.nic};
     std::vector<Seat> seats;
+    seats.reserve(cluster.ranks());
     for (Rank rank = 0; rank < cluster.ranks(); ++rank) {
       seats.push_back(
           {cluster.place(rank).pod, cluster.place(rank).server, cluster.place(rank).device});

@@ -208,9 +208,10 @@ Counts parse_counts(std::string_view text, std::string_view name_in_errors) {
 
   Counts counts;
   // One word among numbers is a slip. Labels fill their column, or stand under a header.
-  const bool labelled =
-      cells.size() > 1 && !starts_as_number(cells[0]) &&
-      (following.empty() ? titles > 0 : !starts_as_number(following[0]) || cells[0].empty());
+  const bool labelled = cells.size() > 1 && !starts_as_number(cells[0]) &&
+                        (following.empty() ? titles > 0
+                                           : !starts_as_number(following[0]) ||
+                                                 (cells[0].empty() && cells[1] == "0"));
   do {
     append_row(counts, std::span(cells).subspan(labelled ? 1 : 0), reader);
   } while (reader.next(cells));

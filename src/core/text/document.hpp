@@ -47,7 +47,7 @@ class Node {
 
   /// Gives the scalar to a parser such as parse_size, and adds file, line and key to its error.
   template <class Parse>
-  auto as(Parse parse) const {
+  auto as(const Parse& parse) const {
     const std::string_view written = scalar();
     try {
       return parse(written);

@@ -58,9 +58,10 @@ std::string escape_csv(std::string_view text) {
     return is_control(c) && c != "\n" ? replacement : c;
   });
   const std::size_t first = field.find_first_not_of(" \n");
-  const bool number = field.find_first_not_of("0123456789.", 1) == std::string::npos;
+  const bool number =
+      field.starts_with('-') && field.find_first_not_of("0123456789.", 1) == std::string::npos;
   if (first != std::string::npos && std::string_view("=+-@").find(field[first]) != field.npos &&
-      !(field[0] == '-' && number)) {
+      !number) {
     field.insert(0, 1, '\'');
   }
   return field.find_first_of(",;\"\n") == std::string::npos ? field : '"' + field + '"';

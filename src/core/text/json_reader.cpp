@@ -32,9 +32,9 @@ struct WatchedInput {
 class JsonEvents {
  public:
   JsonEvents(std::string_view text, Document::Builder& builder)
-      : builder_(builder), counted_(text.data()), last_read_(text.data()) {}
+      : builder_(builder), start_(text.data()) {}
 
-  WatchedInput watch(const char* at) { return {at, &last_read_}; }
+  WatchedInput watch(std::size_t offset) { return {start_ + offset, &last_read_}; }
 
   bool null() { return add(Node::Kind::null); }
   bool boolean(bool value) { return add(Node::Kind::literal, value ? "true" : "false"); }
@@ -77,8 +77,9 @@ class JsonEvents {
   }
 
   Document::Builder& builder_;
-  const char* counted_;
-  const char* last_read_;
+  const char* start_;
+  const char* counted_ = start_;
+  const char* last_read_ = start_;
   int line_ = 1;
 };
 
@@ -87,8 +88,7 @@ class JsonEvents {
 Document Document::from_json(std::string_view text, std::string_view name_in_errors) {
   Builder builder(name_in_errors, most_json_values);
   JsonEvents events(text, builder);
-  nlohmann::json::sax_parse(events.watch(text.data()), events.watch(text.data() + text.size()),
-                            &events);
+  nlohmann::json::sax_parse(events.watch(0), events.watch(text.size()), &events);
   return std::move(builder).finish();
 }
 

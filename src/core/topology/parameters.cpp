@@ -28,8 +28,8 @@ struct Special {
 };
 
 template <class Value, class Parse, class Format>
-Parameter field_of(std::string name, Value& field, Parse parse, Format format,
-                   Special<Value> special = {}) {
+Parameter field_of(std::string name, Value& field, const Parse& parse, const Format& format,
+                   const Special<Value>& special = {}) {
   const bool has_word = !special.word.empty();
   return {std::move(name),
           [=, &field](std::string_view written) {
@@ -53,7 +53,7 @@ Parameter rate(std::string name, BytesPerSecond& field, Special<double> special 
   const auto parse = [](std::string_view t) {
     return within(text::parse_bandwidth(t), 1.0, 1e21, t, "from 1 B/s to 1e12 GB/s");
   };
-  Parameter parameter = field_of(std::move(name), field, parse, text::format_bandwidth, special);
+  Parameter parameter = field_of(std::move(name), field, parse, &text::format_bandwidth, special);
   parameter.figure = &field;
   return parameter;
 }
@@ -62,7 +62,7 @@ Parameter duration(std::string name, Seconds& field) {
   const auto parse = [](std::string_view t) {
     return within(text::parse_duration(t), 0.0, 3600.0, t, "at most an hour");
   };
-  Parameter parameter = field_of(std::move(name), field, parse, text::format_duration);
+  Parameter parameter = field_of(std::move(name), field, parse, &text::format_duration);
   parameter.figure = &field;
   return parameter;
 }
@@ -72,7 +72,7 @@ Parameter byte_size(std::string name, Bytes& field, Bytes least, Special<Bytes> 
     return within(text::parse_size(t), least, unlimited_scratch, t,
                   "at least " + text::format_size(least));
   };
-  return field_of(std::move(name), field, parse, text::format_size, special);
+  return field_of(std::move(name), field, parse, &text::format_size, special);
 }
 
 Parameter whole(std::string name, int& field, int least, int most, Special<int> special = {}) {

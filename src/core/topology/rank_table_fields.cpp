@@ -60,8 +60,8 @@ std::optional<text::Node> RankTableFields::find(const Node& map, std::string_vie
   std::optional<Node> found;
   for (const Node& node : map.children()) {
     const std::string_view written = node.key();
-    if (written != key && !(lenient && written.size() == key.size() && text::lower(written) == key))
-      continue;
+    const bool other_case = lenient && written.size() == key.size() && text::lower(written) == key;
+    if (written != key && !other_case) continue;
     if (found && lenient) {
       refuse(Code::para, node.line(),
              fmt::format("duplicate key '{}', first given on line {}; remove one", key,

@@ -144,8 +144,8 @@ class RankTableReader {
                           listings_.size() - before);
     }
     if (ranked) return;
-    std::ranges::stable_sort(listings_, {},
-                             [](const Listing& l) { return std::pair(l.server, l.device); });
+    std::ranges::sort(listings_, {},
+                      [](const Listing& l) { return std::pair(l.server, l.device); });
     for (Rank rank = 0; Listing & listing : listings_) listing.rank = rank++;
   }
 
@@ -211,7 +211,7 @@ class RankTableReader {
 
   void seat(const Node& root) {
     if (listings_.empty()) fields_.refuse(Code::para, root.line(), "the table lists no device");
-    std::ranges::stable_sort(listings_, {}, &Listing::rank);
+    std::ranges::sort(listings_, {}, [](const Listing& l) { return std::pair(l.rank, l.line); });
     std::map<std::string_view, int> servers;
     std::map<std::pair<bool, std::string_view>, int> pods;
     std::map<std::pair<int, int>, Rank> devices;
