@@ -1,0 +1,243 @@
+// A handler for each request, in the order of messages.hpp.
+#include <algorithm>
+
+#include "backend_sim/cann/simulator/calls.hpp"
+#include "backend_sim/cann/simulator/service.hpp"
+#include "backend_sim/cann/simulator/stand_ins.hpp"
+
+namespace plait::cann {
+namespace {
+
+constexpr std::size_t streams_per_device = 1984;
+// Each process has this many ids to itself. The simulator keeps the first lot.
+constexpr std::uint64_t ids_per_process = std::uint64_t{1} << 44;
+
+}  // namespace
+
+// A process that a launcher has numbered sits on the server of that rank of the cluster. Any other
+// sees the whole cluster, so that threads can span servers.
+Welcome Service::serve(const Caller& caller, const Hello& request) {
+  if (request.version != Hello::this_version) {
+    refuse(Status::internal, "the program and `plait run` belong to different versions of Plait");
+  }
+  const Cluster& cluster = world_.cluster;
+  if (request.rank >= cluster.ranks()) {
+    refuse(Status::bad_argument,
+           "process {} has no server among the {} simulated NPUs: name a larger topology with "
+           "`plait run -t` or PLAIT_TOPOLOGY",
+           request.rank, cluster.ranks());
+  }
+  Process& process = caller.process;
+  process.greeted = true;
+  process.rank = request.rank;
+  process.memory_file = process.socket.take_attachment();
+  roster_.expected = std::max(roster_.expected, request.processes);
+
+  Welcome welcome{settings_.job, cluster.product().soc_name, cluster.product().chip};
+  welcome.first_id = ++processes_greeted_ * ids_per_process;
+  for (Rank device = 0; device < cluster.ranks(); ++device) {
+    const Place& place = cluster.place(device);
+    if (request.rank < 0 || place.server == cluster.place(request.rank).server) {
+      welcome.devices.push_back({device, place.device});
+    }
+  }
+  welcome.spans_servers = request.rank < 0 && cluster.servers() > 1;
+  return welcome;
+}
+
+void Service::serve(const Caller& caller, const SelectDevice&) {
+  caller.host().newest = &caller.thread;
+}
+void Service::serve(const Caller& caller, const EndThread&) {
+  caller.thread.ended = true;
+  for (auto& [device, host] : caller.process.hosts) host.drivers.erase(&caller.thread);
+}
+// It may have crossed a reply, which is about to wake the process.
+void Service::serve(const Caller& caller, const Dormant& request) {
+  const auto is_blocked = [](const auto& entry) { return entry.second.blocked; };
+  caller.process.dormant = std::ranges::count_if(caller.process.threads, is_blocked) == request.waits;
+}
+void Service::serve(const Caller& caller, const SpendTime& request) {
+  caller.issuer().clock += request.time;
+}
+Seconds Service::serve(const Caller& caller, const ReadClock&) { return caller.issuer().clock; }
+
+RegionId Service::serve(const Caller& caller, const Allocate& request) {
+  return world_.memory.allocate(caller, request);
+}
+bool Service::serve(const Caller&, const Free& request) {
+  return world_.memory.free(request.region);
+}
+MemoryUse Service::serve(const Caller& caller, const QueryMemory&) {
+  return world_.memory.use(caller.host().device);
+}
+Done Service::serve(const Caller& caller, const TouchMemory& request) {
+  const auto& [address, length, writes] = request;
+  world_.memory.touch(address, length);
+  Issuer& issuer = caller.issuer();
+  const verify::Finding race = writes ? world_.checker.write({issuer.id}, address, length)
+                                      : world_.checker.read({issuer.id}, address, length);
+  issuer.moment = world_.checker.mark(issuer.id);
+  if (race) throw Refusal(Status::internal, *race);
+  return {};
+}
+
+QueueId Service::serve(const Caller& caller, const AddQueue& request) {
+  Host& host = caller.host();
+  if (host.queues.size() >= streams_per_device) {
+    refuse(Status::unavailable, "device {} has no stream left: it has {} for streams and threads",
+           host.device, streams_per_device);
+  }
+  return world_.add_queue(host, request.comm, request.comm == CommId::none ? "stream" : "thread").id;
+}
+void Service::serve(const Caller&, const RemoveQueue& request) {
+  world_.remove_queue(world_.queue(request.queue), "a stream was destroyed");
+}
+Done Service::serve(const Caller& caller, const ReserveNotifies& request) {
+  comms_.reserve_notifies(caller.host(), request.comm, request.count);
+  return {};
+}
+
+// Nobody waits for an answer to these, so a refusal must fail the queue.
+void Service::push(const Caller& caller, QueueId queue, Step step) {
+  step.call = caller.thread.call;
+  try {
+    world_.push(caller, world_.queue(queue), std::move(step));
+  } catch (const Refusal& refusal) {
+    world_.fail(world_.queue(queue), {refusal.status(), refusal.what()});
+  }
+}
+void Service::serve(const Caller& caller, const Enqueue& request) {
+  push(caller, request.queue,
+       {.task = request.task,
+        .engine = request.engine,
+        .posted = request.posted,
+        .commutes = caller.thread.call && caller.thread.call->unordered_reductions,
+        .timeout = request.timeout,
+        .comm = request.comm == CommId::none ? nullptr : comms_.at(request.comm)});
+}
+void Service::serve(const Caller& caller, const Transfer& request) {
+  const DeviceTask operands{.to = request.to, .from = request.from, .length = request.length};
+  push(caller, request.queue, {.kind = Step::Kind::transfer, .task = operands});
+}
+void Service::serve(const Caller& caller, const Fill& request) {
+  const DeviceTask operands{.to = request.to, .from = request.to, .length = request.length};
+  push(caller, request.queue,
+       {.kind = Step::Kind::fill, .task = operands, .fill_value = request.value});
+}
+void Service::serve(const Caller& caller, const RecordMark& request) {
+  push(caller, request.queue,
+       {.kind = Step::Kind::record, .mark = world_.mark(request.mark, caller.host())});
+}
+void Service::serve(const Caller& caller, const AwaitMark& request) {
+  push(caller, request.queue,
+       {.kind = Step::Kind::await, .mark = world_.mark(request.mark, caller.host())});
+}
+void Service::serve(const Caller&, const ForgetMark& request) { world_.forget(request.mark); }
+
+void Service::serve(const Caller& caller, const AddGate& request) {
+  if (request.kernel && !caller.thread.call) caller.issuer().launch(world_.costs(Engine::aicpu));
+  world_.mark(request.reached, caller.host())->call = caller.thread.call;
+  serve(caller, RecordMark{request.queue, request.reached});
+  serve(caller, AwaitMark{request.queue, request.gate});
+}
+void Service::serve(const Caller& caller, const OpenGate& request) {
+  Mark& gate = *world_.mark(request.gate, caller.host());
+  gate.reached = true;
+  gate.time = caller.issuer().clock;
+  gate.moment = caller.issuer().moment;
+  world_.forget(request.gate);
+  caller.thread.working_for = nullptr;
+  caller.thread.call = nullptr;
+  Queue* queue = world_.find(request.queue);
+  if (queue != nullptr && !request.failure.empty()) {
+    world_.fail(*queue, {Status::internal, request.failure});
+  }
+}
+
+Service::Later Service::wait_for(const Caller& caller, decltype(Wait::goal) goal) {
+  waits_.add({caller, reply_, std::move(goal)});
+  return {};
+}
+Service::Later Service::serve(const Caller& caller, const Synchronize& request) {
+  std::shared_ptr<Mark> mark = world_.mark(request.mark, caller.host());
+  if (request.forget) world_.forget(request.mark);
+  if (!request.poll) return wait_for(caller, std::move(mark));
+  reply_.send(waits_.poll(caller, *mark));
+  return {};
+}
+
+CommId Service::serve(const Caller& caller, const Join& request) {
+  return comms_.join(caller, request);
+}
+Service::Later Service::serve(const Caller& caller, const AwaitMembers& request) {
+  return wait_for(caller, request);
+}
+std::vector<MemberPlace> Service::serve(const Caller&, const ListMembers& request) {
+  return comms_.places(request.comm);
+}
+Done Service::serve(const Caller& caller, const Leave& request) {
+  waits_.poll(caller.host(), request.comm);
+  if (const auto undone = comms_.leave(caller.host(), request.comm)) {
+    throw Refusal(Status::internal, *undone);
+  }
+  return {};
+}
+Done Service::serve(const Caller& caller, const CheckHealth& request) {
+  waits_.poll(caller.host(), request.comm);
+  require_healthy(*comms_.at(request.comm));
+  return {};
+}
+int Service::serve(const Caller& caller, const ReadRankTable& request) {
+  return comms_.check_rank_table(caller.host(), request);
+}
+Link Service::serve(const Caller&, const QueryLink& request) {
+  return world_.cluster.link(request.from, request.to);
+}
+Service::Later Service::serve(const Caller& caller, const Connect& request) {
+  comms_.offer(caller, request);
+  return wait_for(caller, request);
+}
+
+void Service::serve(const Caller& caller, const BeginCall& request) {
+  const LiveCall call{.comm = comms_.at(request.comm),
+                      .signature = request.signature,
+                      .stream = request.stream,
+                      .unordered_reductions = request.unordered_reductions};
+  caller.thread.call = begin_call(world_, caller, call, world_.cluster.product().plait_engine);
+}
+void Service::serve(const Caller& caller, const BeginSetUp&) {
+  caller.thread.before_set_up = caller.issuer();
+}
+void Service::serve(const Caller& caller, const EndCall&) {
+  if (const auto call = std::exchange(caller.thread.call, nullptr)) {
+    return end_call(world_, caller, call);
+  }
+  const std::optional<Issuer> before = std::exchange(caller.thread.before_set_up, std::nullopt);
+  if (!before) return;
+  caller.issuer().clock = before->clock;
+  caller.issuer().rested = before->rested;
+  const std::shared_ptr<LiveCall> set_up = std::exchange(caller.thread.set_up_call, nullptr);
+  if (!set_up) return;
+  for (const QueueId id : caller.host().queues) {
+    Queue& queue = world_.queue(id);
+    if (id != set_up->stream && queue.owner != set_up->comm->id) continue;
+    queue.free_at = std::min(queue.free_at, set_up->started);
+    queue.calls_over_at = std::min(queue.calls_over_at, set_up->started);
+  }
+}
+Done Service::serve(const Caller& caller, const VendorCall& request) {
+  run_vendor_call(world_, caller, comms_.at(request.comm), request);
+  return {};
+}
+void Service::serve(const Caller& caller, const JoinMessages&) { join_messages(world_, caller); }
+
+void Service::serve(const Caller&, const ProcessExited& request) {
+  roster_.exited.insert(request.rank);
+}
+std::vector<Usage> Service::serve(const Caller&, const FinishJob&) {
+  if (const auto& trace = world_.ledger.trace()) trace->write(settings_.trace_file);
+  return world_.ledger.usage();
+}
+
+}  // namespace plait::cann

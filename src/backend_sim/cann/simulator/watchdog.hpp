@@ -1,0 +1,25 @@
+// Tells a wait that can never end from one for a rank that is merely slow, and fails the first.
+#pragma once
+
+#include <list>
+#include <set>
+
+#include "backend_sim/cann/simulator/waits.hpp"
+
+namespace plait::cann {
+
+/// The job's processes: those that have come, and what is known of the others.
+struct Roster {
+  std::list<Process> processes;
+  /// How many a launcher has started, or 0 if none has said.
+  int expected = 0;
+  /// The ranks that a launcher has seen exit.
+  std::set<int> exited;
+  /// Processes that nobody has announced may come.
+  bool open = false;
+};
+
+/// Call it a few times a second while anybody waits.
+void watch(World& world, Communicators& comms, const Roster& roster, std::list<Wait>& waits);
+
+}  // namespace plait::cann
