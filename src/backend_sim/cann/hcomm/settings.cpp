@@ -1,0 +1,93 @@
+#include "backend_sim/cann/hcomm/settings.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstring>
+#include <limits>
+
+#include "backend_sim/cann/runtime/job.hpp"
+#include "core/base/arithmetic.hpp"
+
+namespace plait::cann {
+namespace {
+
+constexpr int most = std::numeric_limits<int>::max();
+
+// As strict as the vendor: digits only.
+int whole_from(const char* variable, int least, int greatest, int otherwise) {
+  const std::optional<std::string> text = environment(variable);
+  if (!text) return otherwise;
+  int value = 0;
+  const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), value);
+  if (error != std::errc() || *end != '\0' || value < least || value > greatest) {
+    refuse(Status::bad_argument, "{} is '{}', but must be a whole number from {} to {} (EI0001)",
+           variable, *text, least, greatest);
+  }
+  return value;
+}
+
+template <std::size_t size>
+std::string text_of(const char (&field)[size], const char* name) {
+  if (strnlen(field, size) == size) refuse(Status::bad_argument, "{} has no terminating zero", name);
+  return field;
+}
+
+void apply_config(Settings& settings, const HcclCommConfig& given, Chip chip) {
+  struct {
+    std::size_t size;
+    std::uint32_t magic;
+    std::uint32_t version;
+  } header{};
+  std::memcpy(&header, given.reserved, sizeof header);
+  if (header.magic != HCCL_COMM_CONFIG_MAGIC_WORD) {
+    refuse(Status::bad_argument, "the configuration does not stem from HcclCommConfigInit");
+  }
+  HcclCommConfig config;
+  HcclCommConfigInit(&config);
+  std::memcpy(&config, &given, std::min(header.size, sizeof config));
+
+  if (config.hcclBufferSize == 0) refuse(Status::bad_argument, "hcclBufferSize is at least 1 MiB");
+  if (config.hcclBufferSize != HCCL_COMM_BUFFSIZE_CONFIG_NOT_SET) {
+    settings.buffer_size = 2 * MiB * config.hcclBufferSize;
+  }
+  if (config.hcclDeterministic != HCCL_COMM_DETERMINISTIC_CONFIG_NOT_SET) {
+    if (config.hcclDeterministic > (chip == Chip::a2 || chip == Chip::ideal ? 2U : 1U)) {
+      refuse(Status::bad_argument, "hcclDeterministic is {}, but must be 0, 1, or on A2 also 2",
+             config.hcclDeterministic);
+    }
+    settings.determinism = static_cast<Determinism>(config.hcclDeterministic);
+  }
+  if (header.version >= 2) settings.name = text_of(config.hcclCommName, "hcclCommName");
+  if (header.version < 8) return;
+  if (config.hcclExecTimeOut >= 0) settings.exec_timeout = config.hcclExecTimeOut;
+  if (config.hcclAlgo[0] != '\0') settings.algo = text_of(config.hcclAlgo, "hcclAlgo");
+}
+
+}  // namespace
+
+int determinism_level(int configured) {
+  const std::optional<std::string> text = environment("HCCL_DETERMINISTIC");
+  if (!text) return configured;
+  constexpr std::array levels{"false", "true", "strict"};
+  const auto matches = [&](const char* level) { return strcasecmp(level, text->c_str()) == 0; };
+  const auto* level = std::ranges::find_if(levels, matches);
+  if (level == levels.end()) {
+    refuse(Status::bad_argument, "HCCL_DETERMINISTIC is '{}', but must be false, true or strict (EI0001)", *text);
+  }
+  return static_cast<int>(level - levels.begin());
+}
+
+Settings read_settings(const HcclCommConfig* config, Chip chip, int configured_determinism) {
+  Settings settings{2 * MiB * whole_from("HCCL_BUFFSIZE", 1, most, HCCL_COMM_DEFAULT_BUFFSIZE),
+                    static_cast<Determinism>(determinism_level(configured_determinism)),
+                    static_cast<Seconds>(whole_from("HCCL_EXEC_TIMEOUT", 0, most, 1836)),
+                    static_cast<Seconds>(whole_from("HCCL_CONNECT_TIMEOUT", 120, 7200, 120)),
+                    environment("HCCL_ALGO").value_or("")};
+  if (config != nullptr) apply_config(settings, *config, chip);
+  return settings;
+}
+
+}  // namespace plait::cann
