@@ -35,3 +35,6 @@ plait_command(op USES plait_op)
 plait_command(topo USES plait_topology)
 
 # Running programs.
+plait_command(run USES plait_launcher)
+plait_command(env USES plait_launcher)
+add_dependencies(plait_cli plait_virtual_cann)

@@ -17,6 +17,8 @@ std::unique_ptr<Command> make_op_command();
 std::unique_ptr<Command> make_topo_command();
 
 // Running programs.
+std::unique_ptr<Command> make_run_command();
+std::unique_ptr<Command> make_env_command();
 
 inline std::vector<CommandEntry> all_commands() {
   return {
@@ -30,6 +32,8 @@ inline std::vector<CommandEntry> all_commands() {
       {"topo", "Summarise or draw a cluster", make_topo_command},
 
       // Running programs.
+      {"run", "Run an HCCL program on a simulated cluster", make_run_command},
+      {"env", "Print the shell variables that select the virtual CANN", make_env_command},
   };
 }
 

@@ -1,0 +1,35 @@
+// `plait env`: the shell's variables for building and running against the virtual CANN.
+#include <fmt/core.h>
+
+#include "backend_sim/cann/launcher/toolkit.hpp"
+#include "cli/commands.hpp"
+
+namespace plait::cli {
+namespace {
+
+std::string as_shell_word(std::string_view text) {
+  std::string word = "'";
+  for (const char letter : text) word += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return word + "'";
+}
+
+class EnvCommand : public Command {
+ public:
+  void declare(Options& options) override { options.footer("Example:\n  eval \"$(plait env)\""); }
+
+  Exit run() override {
+    const std::filesystem::path home = cann::own_toolkit();
+    for (const auto& [name, value] : cann::toolkit_variables(home)) {
+      fmt::print("export {}={}\n", name, as_shell_word(value));
+    }
+    fmt::print("export LD_LIBRARY_PATH={}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"\n",
+               as_shell_word((home / "lib64").string()));
+    return Exit::success;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_env_command() { return std::make_unique<EnvCommand>(); }
+
+}  // namespace plait::cli

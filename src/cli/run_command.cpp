@@ -1,0 +1,67 @@
+// `plait run`: an HCCL program on a simulated cluster, and where its time went.
+#include <fmt/core.h>
+
+#include "backend_sim/cann/launcher/launch.hpp"
+#include "cli/commands.hpp"
+#include "cli/flags.hpp"
+#include "cli/table.hpp"
+
+namespace plait::cli {
+namespace {
+
+// To standard error, since standard output is the program's.
+void print_usage(const std::vector<cann::Usage>& rows) {
+  if (rows.empty()) return;
+  Table table({{"group", "group"},
+               {"ranks", "ranks"},
+               {"op", "op"},
+               {"calls", "calls"},
+               {.key = "bytes", .heading = "bytes", .is_size = true},
+               {"time_us", "time (us)"}});
+  for (const cann::Usage& row : rows) {
+    table.add({row.group, row.ranks, std::string(name(row.op)), row.calls, row.bytes, row.time * 1e6});
+  }
+  fmt::print(stderr, "plait: simulated communication time, on the slowest rank of each row\n{}",
+             table.text());
+}
+
+class RunCommand : public Command {
+ public:
+  void declare(Options& options) override {
+    topology_.declare(options);
+    options.add("-n,--processes", job_.processes, "Start a process for each of the first N ranks")
+        .takes("N")
+        .at_least(1);
+    options.add("--trace", job_.trace_file, "Write a timeline for ui.perfetto.dev").takes("FILE");
+    options.rest("COMMAND", job_.command, "The program and its arguments");
+    options.footer(
+        "Examples:\n"
+        "  plait run -t atlas-800t-a2 -- ./threaded_program\n"
+        "  plait run -t cluster.yaml -n 16 -- python train.py\n"
+        "  plait run -t cluster.yaml -- mpirun -n 16 ./all_reduce_test");
+  }
+
+  Exit run() override {
+    job_.topology = topology_.topology;
+    job_.product = topology_.product;
+    const cann::JobReport report = cann::launch(job_);
+    print_usage(report.usage);
+    switch (report.ending) {
+      case cann::Ending::succeeded: return Exit::success;
+      case cann::Ending::not_started: return Exit::bad_input;
+      case cann::Ending::interrupted: return Exit::interrupted;
+      case cann::Ending::failed: break;
+    }
+    return Exit::failed;
+  }
+
+ private:
+  TopologyFlags topology_;
+  cann::Launch job_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_run_command() { return std::make_unique<RunCommand>(); }
+
+}  // namespace plait::cli
