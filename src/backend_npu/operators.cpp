@@ -74,6 +74,7 @@ Operators::Operators(HcclComm comm, Rank rank, int ranks, Settings settings)
       engine_(engine_for(cluster_.product(), settings_.engine)),
       roce_reduces_(overflows_to_infinity()),
       options_{.hccl_algo = settings_.hccl_algo, .tuning_file = settings_.tuning_file} {
+  options_.preferred = settings_.algorithm;
   if (!settings_.tuning_file.empty())
     options_.tuning_table = text::read_file(settings_.tuning_file);
   Plugins plugins = load_plugins(plugin_paths(settings_.plugins.c_str()));
@@ -114,17 +115,6 @@ const Planner& Operators::planner(Determinism determinism) {
   return *planner;
 }
 
-Choice Operators::choose(const Call& call, Determinism determinism) {
-  if (settings_.algorithm != "auto") {
-    try {
-      return planner(determinism).choose(call, settings_.algorithm);
-    } catch (const Unsupported& obstacle) {
-      log::debug("PLAIT_ALGO does not apply: {}", obstacle.what());
-    }
-  }
-  return planner(determinism).choose(call);
-}
-
 Plan Operators::make_plan(const PlaitCall& call, Determinism determinism) {
   const Call lowered = hccl::to_call(call, caller_.ranks, caller_.rank);
   const auto to_vendor = [&](std::string_view reason) {
@@ -139,7 +129,7 @@ Plan Operators::make_plan(const PlaitCall& call, Determinism determinism) {
   }
   std::optional<Choice> choice;
   try {
-    choice = choose(lowered, determinism);
+    choice = planner(determinism).choose(lowered);
   } catch (const Unsupported& obstacle) {
     return to_vendor(obstacle.what());
   }

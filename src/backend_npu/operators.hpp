@@ -32,7 +32,6 @@ class Operators {
  private:
   Determinism determinism() const;
   const Planner& planner(Determinism determinism);
-  Choice choose(const Call& call, Determinism determinism);
   Plan make_plan(const PlaitCall& call, Determinism determinism);
   void execute(Plan& plan, PlaitCall call);
 

@@ -25,7 +25,8 @@ std::string variable(const char* name) {
 }
 
 template <class Value>
-std::optional<Value> one_of(const char* name, std::initializer_list<std::pair<std::string_view, Value>> words) {
+std::optional<Value> one_of(const char* name,
+                            std::initializer_list<std::pair<std::string_view, Value>> words) {
   std::string given = variable(name);
   if (given.empty()) return std::nullopt;
   std::ranges::transform(given, given.begin(), [](unsigned char c) { return std::tolower(c); });
@@ -42,9 +43,12 @@ std::optional<std::uint32_t> timeout_variable() {
   if (text.empty()) return std::nullopt;
   double seconds = -1;
   const char* end = text.data() + text.size();
-  const bool whole = std::from_chars(text.data(), end, seconds, std::chars_format::fixed).ptr == end;
-  if (whole && seconds >= 0 && seconds <= longest_timeout) return static_cast<std::uint32_t>(std::ceil(seconds));
-  throw InputError(fmt::format("HCCL_EXEC_TIMEOUT is '{}', but must be 0 to {} seconds", text, longest_timeout));
+  const bool whole =
+      std::from_chars(text.data(), end, seconds, std::chars_format::fixed).ptr == end;
+  if (whole && seconds >= 0 && seconds <= longest_timeout)
+    return static_cast<std::uint32_t>(std::ceil(seconds));
+  throw InputError(
+      fmt::format("HCCL_EXEC_TIMEOUT is '{}', but must be 0 to {} seconds", text, longest_timeout));
 }
 
 }  // namespace
@@ -76,14 +80,22 @@ Overrides overrides_of(const HcclCommConfig* config) {
 
 Settings read_settings(const Overrides& overrides, bool on_virtual_cann) {
   Settings settings;
-  settings.mode = one_of<Mode>("PLAIT_MODE", {{"plait", Mode::plait}, {"vendor", Mode::vendor}, {"auto", Mode::automatic}})
-                      .value_or(on_virtual_cann ? Mode::plait : Mode::automatic);
-  settings.own_send_recv = one_of<bool>("PLAIT_SEND_RECV", {{"vendor", false}, {"plait", true}}).value_or(false);
-  settings.check_calls = one_of<bool>("PLAIT_CHECK_CALLS", {{"0", false}, {"1", true}}).value_or(false);
-  settings.engine = one_of<Engine>("PLAIT_ENGINE", {{"host_ts", Engine::host_ts}, {"aicpu", Engine::aicpu}});
-  if (std::string named = variable("PLAIT_ALGO"); !named.empty()) settings.algorithm = std::move(named);
+  settings.mode =
+      one_of<Mode>("PLAIT_MODE",
+                   {{"plait", Mode::plait}, {"vendor", Mode::vendor}, {"auto", Mode::automatic}})
+          .value_or(on_virtual_cann ? Mode::plait : Mode::automatic);
+  settings.own_send_recv =
+      one_of<bool>("PLAIT_SEND_RECV", {{"vendor", false}, {"plait", true}}).value_or(false);
+  settings.check_calls =
+      one_of<bool>("PLAIT_CHECK_CALLS", {{"0", false}, {"1", true}}).value_or(false);
+  settings.engine =
+      one_of<Engine>("PLAIT_ENGINE", {{"host_ts", Engine::host_ts}, {"aicpu", Engine::aicpu}});
+  settings.algorithm = variable("PLAIT_ALGO");
 
-  settings.determinism = one_of<Determinism>("HCCL_DETERMINISTIC", {{"false", Determinism::none}, {"true", Determinism::repeatable}, {"strict", Determinism::strict}});
+  settings.determinism =
+      one_of<Determinism>("HCCL_DETERMINISTIC", {{"false", Determinism::none},
+                                                 {"true", Determinism::repeatable},
+                                                 {"strict", Determinism::strict}});
   if (overrides.determinism) settings.determinism = overrides.determinism;
   settings.timeout = overrides.timeout.value_or(timeout_variable().value_or(settings.timeout));
   if (settings.timeout == 0) settings.timeout = longest_timeout;

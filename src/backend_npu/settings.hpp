@@ -31,8 +31,8 @@ struct Settings {
   /// Whether Send and Recv may run on our algorithms, which cannot serve a group of calls.
   bool own_send_recv = false;
   bool check_calls = false;
-  /// `auto`, or the name of the one algorithm to use wherever it can run.
-  std::string algorithm = "auto";
+  /// The name of an algorithm to use wherever it can run, or nothing.
+  std::string algorithm;
   /// By default, the product's.
   std::optional<Engine> engine;
   /// If unset, HcclSetConfig decides.

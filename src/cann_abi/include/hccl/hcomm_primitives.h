@@ -2,6 +2,6 @@
 #ifndef PLAIT_CANN_HCCL_HCOMM_PRIMITIVES_H
 #define PLAIT_CANN_HCCL_HCOMM_PRIMITIVES_H
 
-#include <hcomm_primitives.h>
+#include "../hcomm_primitives.h"
 
 #endif
