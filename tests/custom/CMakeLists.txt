@@ -9,10 +9,10 @@ endforeach()
 
 # What the authors of operators use: plait verify, plugins and packages.
 plait_test(plait_custom_test
-  SOURCES package_test.cpp plugin_test.cpp verify_command_test.cpp
+  SOURCES package_test.cpp plugin_test.cpp sample_test.cpp verify_command_test.cpp
   USES plait_cli_base)
 target_compile_definitions(plait_custom_test PRIVATE
   PLAIT_BIN_DIR="$<TARGET_FILE_DIR:plait_cli>"
   CUSTOM_PLUGIN="$<TARGET_FILE:custom_plugin>"
   FAULTY_PLUGIN="$<TARGET_FILE:faulty_plugin>")
-add_dependencies(plait_custom_test plait_cli custom_plugin faulty_plugin)
+add_dependencies(plait_custom_test plait_cli plait-bench custom_plugin faulty_plugin)

@@ -31,6 +31,25 @@ TEST_F(Plugin, IsFoundByABareNameAndThroughTheEnvironment) {
   EXPECT_THAT(ran.out, HasSubstr("custom"));
 }
 
+TEST_F(Plugin, RunsInsideLibhccl) {
+  const auto bench = [&](const std::string& settings, const std::string& topology) {
+    write("cluster.yaml", topology);
+    return shell(settings +
+                 " PLAIT_ALGO=custom PLAIT_LOG=info plait run -t cluster.yaml -- "
+                 "plait-bench --op allgather --bytes 3KiB --iters 1 --warmup 1");
+  };
+  for (const char* topology :
+       {"{product: atlas-800t-a2, servers: [2, 1]}", "{product: ascend-950, servers: [3]}"}) {
+    const Ran ran = bench("PLAIT_PLUGINS='" CUSTOM_PLUGIN "'", topology);
+    EXPECT_EQ(ran.status, 0) << ran.err;
+    EXPECT_THAT(ran.err, HasSubstr("runs custom"));
+  }
+  const Ran stale = bench("FAULT=release PLAIT_PLUGINS='" FAULTY_PLUGIN "'",
+                          "{product: atlas-800t-a2, servers: [2]}");
+  EXPECT_EQ(stale.status, 1);
+  EXPECT_THAT(stale.err, HasSubstr("was built with Plait version 0.0.9"));
+}
+
 TEST_F(Plugin, IsRefusedWithItsCause) {
   write("text.so", "not a library");
   const auto expect_refusal = [&](const std::string& setting, const std::string& file,
