@@ -89,6 +89,7 @@ class Plot {
       const double x = across_.place(std::log2(bytes), plot_left, plot_right);
       const double y =
           up_.place(axis_.logarithmic ? std::log10(value) : value, plot_bottom, plot_top);
+      if (y > plot_bottom + 1) continue;
       points += fmt::format("{:.1f},{:.1f} ", x, y);
       if (series.dashed && samples.size() > 1) continue;
       dots += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3"><title>{}</title></circle>)", x,
@@ -112,7 +113,9 @@ std::string chart(std::span<const Series> series, const ValueAxis& axis) {
   std::vector<double> values;
   for (const Series& one : series) {
     for (const Series::Sample& sample : one.samples) {
-      if (!can_plot(sample)) continue;
+      // A bound falls far below small messages' times, and would squeeze them into a corner.
+      if (!can_plot(sample) || (one.dashed && axis.logarithmic && &sample != &one.samples.back()))
+        continue;
       sizes.push_back(std::log2(sample.bytes));
       values.push_back(axis.logarithmic ? std::log10(sample.value) : sample.value);
     }

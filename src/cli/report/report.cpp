@@ -28,7 +28,8 @@ h3 { font-size: 14px; margin: 8px 0 } p { margin: 4px 0; color: #59636e }
 .key i { display: inline-block; width: 11px; height: 11px; border-radius: 2px; margin-right: 5px }
 table { border-collapse: collapse; font-size: 13px; width: 100%; white-space: nowrap }
 th, td { text-align: left; padding: 3px 12px 3px 0; border-bottom: 1px solid #e3e7eb }
-meter { width: 80px; margin-right: 6px } .path { width: 100%; height: 28px }
+meter { width: 80px; margin-right: 6px }
+.path { width: 100%; height: 28px; shape-rendering: crispEdges }
 pre, .wide { overflow-x: auto; font-size: 13px } .topology svg { max-width: 100%; height: auto }
 )";
 
