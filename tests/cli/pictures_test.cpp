@@ -75,8 +75,8 @@ TEST_F(Pictures, ChromiumShowsTheReportWithNamesAsText) {
     EXPECT_THAT(page.out, Not(HasSubstr(outside)));
   }
   // With no latency, a ring keeps every NIC busy from start to end.
-  for (const char* part :
-       {"Bus bandwidth", "lower bound", "8 of 8", "</meter>100%", "roce transfer 100.0%"}) {
+  for (const char* part : {"Bus bandwidth", "lower bound", "8 of 8", "</meter>100%",
+                           "roce transfer 100.0%", "class=\"topology\"><svg"}) {
     EXPECT_THAT(page.out, HasSubstr(part));
   }
 }

@@ -9,6 +9,8 @@
 #include "cli/results.hpp"
 #include "core/text/escape.hpp"
 #include "core/text/units.hpp"
+#include "core/topology/drawing.hpp"
+#include "core/topology/summary.hpp"
 
 namespace plait::cli {
 namespace {
@@ -156,14 +158,14 @@ std::string report(const std::string& topology_name, const Cluster& cluster,
       R"(<!DOCTYPE html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>{0}</title><style>{1}</style>
-<h1>{0}</h1><p>Simulated by Plait on {2}: {3} &times; {4}</p>
+<h1>{0}</h1><p>Simulated by Plait from {2}. {3}</p>
+{4}
 {5}
-{6}
-<h2>Topology</h2><div class="topology">{7}</div>
-<h2>Results</h2><pre>{8}</pre></html>
+<h2>Topology</h2><div class="topology">{6}</div>
+<h2>Results</h2><pre>{7}</pre></html>
 )",
-      title, page_style, escape_html(topology_name), cluster.servers(),
-      escape_html(cluster.product().name), charts_of(rows), inspections_of(rows), "",
+      title, page_style, escape_html(topology_name), escape_html(headline(cluster)),
+      charts_of(rows), inspections_of(rows), draw_svg(cluster),
       escape_html(results_table(rows).text()));
 }
 

@@ -1,0 +1,157 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "api/sizes.hpp"
+#include "api/tuner.hpp"
+#include "cli/commands.hpp"
+#include "cli/flags.hpp"
+#include "cli/results.hpp"
+#include "cli/sweep.hpp"
+#include "core/base/enums.hpp"
+#include "core/text/file.hpp"
+#include "core/text/units.hpp"
+#include "core/text/words.hpp"
+
+namespace plait::cli {
+namespace {
+
+class TuneCommand : public Command {
+ public:
+  void declare(Options& options) override {
+    topology_.declare(options);
+    options.add("-o,--output", output_, "Write the table here, and print the times instead")
+        .takes("FILE");
+    options.add("--op", ops_, "A comma list of operators").takes("OPS");
+    options.add("--bytes", bytes_, "The sizes to simulate").takes("SIZES");
+    options.add("--dtype", dtype_, "The data type to simulate").takes("TYPE");
+    options.add("--ranks", groups_.ranks, "A communicator, as 0-3,8; repeat it for other shapes")
+        .takes("LIST");
+    add_format(options, format_);
+    settings_.declare(options);
+    sweep_.declare(options);
+    options.footer("Example: plait tune -t atlas-800t-a2 -o tuning.yaml");
+  }
+
+  Exit run() override {
+    const std::vector<Tuner> tuners = make_tuners(topology_.load());
+    const std::vector<Trial> trials = trials_for(tuners);
+    std::vector<Point> points;
+    points.reserve(trials.size());
+    for (const Trial& trial : trials) points.push_back(point_for(tuners[trial.tuner], trial));
+    const SweepResults results = sweep(points, sweep_);
+    if (results.finished().empty()) return results.status;
+
+    TuningTable table;
+    for (const Tuner& tuner : tuners) table.sections.push_back(tuner.empty_section());
+    for (std::size_t index = 0; index < trials.size(); ++index) {
+      if (!results.values[index]) continue;
+      const Json& row = *results.values[index];
+      const Trial& trial = trials[index];
+      append_row(table.sections[trial.tuner],
+                 {trial.collective.op, trial.range.from, trial.range.to, row["algorithm"].text(),
+                  row["library"].text() == "vendor"});
+    }
+    save(table, results);
+    return results.status;
+  }
+
+ private:
+  struct Trial {
+    std::size_t tuner = 0;
+    Collective collective;
+    SizeRange range;
+  };
+
+  std::vector<Tuner> make_tuners(const Cluster& cluster) const {
+    Settings settings = settings_.settings();
+    std::vector<std::vector<Rank>> groups = groups_.members(cluster);
+    if (groups.empty()) groups.emplace_back();
+    std::vector<Tuner> tuners;
+    for (const std::vector<Rank>& members : groups) {
+      settings.ranks = members;
+      const Tuner tuner(cluster, settings);
+      for (const Tuner& earlier : tuners) {
+        if (earlier.empty_section().servers != tuner.empty_section().servers) continue;
+        throw InputError(fmt::format(
+            "--ranks {} has the shape of an earlier group, and a table has one entry for a shape",
+            text::format_ranks(members)));
+      }
+      tuners.push_back(tuner);
+    }
+    return tuners;
+  }
+
+  std::vector<Trial> trials_for(const std::vector<Tuner>& tuners) const {
+    std::vector<Op> ops;
+    for (const std::string_view word : text::split(ops_, ',')) {
+      const Op op = text::choose_value("operator that can be tuned", word, tunable_ops);
+      if (std::ranges::count(ops, op) == 0) ops.push_back(op);
+    }
+    const DataType type = text::choose_value("data type", dtype_, all_data_types);
+    const auto ranges =
+        ranges_around(reading("--bytes", [&] { return text::parse_sizes(bytes_); }));
+    std::vector<Trial> trials;
+    for (std::size_t tuner = 0; tuner < tuners.size(); ++tuner) {
+      for (const Op op : ops) {
+        for (const SizeRange& range : ranges) {
+          trials.push_back(
+              {tuner, with_size({.op = op, .type = type}, range.sample, tuners[tuner].ranks()),
+               range});
+        }
+      }
+    }
+    return trials;
+  }
+
+  static Point point_for(const Tuner& tuner, const Trial& trial) {
+    const auto simulate = [&tuner, &trial] {
+      const Verdict verdict = tuner.judge(trial.collective);
+      return Json::Object{{"ranks", tuner.ranks()},
+                          {"op", name(trial.collective.op)},
+                          {"bytes", trial.range.sample},
+                          {"algorithm", verdict.algorithm},
+                          {"time_us", verdict.time * microseconds},
+                          {"untuned_us", verdict.untuned * microseconds},
+                          {"stock_us", verdict.stock * microseconds},
+                          {"library", verdict.stock < verdict.time ? "vendor" : "plait"}};
+    };
+    return {fmt::format("{}, {}", name(trial.collective.op), text::format_size(trial.range.sample)),
+            tuner.cost(trial.collective), simulate};
+  }
+
+  void save(const TuningTable& table, const SweepResults& results) const {
+    if (output_.empty()) return fmt::print("{}", table.write());
+    print(Table({{"ranks", "ranks"},
+                 {"op", "op"},
+                 {.key = "bytes", .heading = "size", .is_size = true},
+                 {"algorithm", "fastest"},
+                 {"time_us", "time us"},
+                 {"untuned_us", "untuned us"},
+                 {"stock_us", "stock us"},
+                 {"library", "library"}},
+                results.finished()),
+          format_);
+    // Part of a table must not replace a whole one.
+    const bool whole = results.status == Exit::success;
+    const std::string path = whole ? output_ : output_ + ".partial";
+    text::write_atomically(path, table.write());
+    if (!whole) fmt::print(stderr, "plait: the finished rows are in {}\n", path);
+  }
+
+  TopologyFlags topology_;
+  GroupFlags groups_;
+  SettingsFlags settings_;
+  SweepFlags sweep_;
+  std::string output_;
+  std::string ops_ = "allreduce,allgather,reduce_scatter,broadcast,reduce,scatter,alltoall";
+  std::string bytes_ = "1KiB:1GiB";
+  std::string dtype_ = "fp32";
+  std::string format_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_tune_command() { return std::make_unique<TuneCommand>(); }
+
+}  // namespace plait::cli
