@@ -30,6 +30,8 @@ struct Settings {
   Determinism determinism = Determinism::none;
   /// HCCL_ALGO
   std::string hccl_algo{};
+  /// PLAIT_ALGO: what `auto` takes wherever it can run.
+  std::string preferred{};
   /// PLAIT_TUNING_FILE
   std::string tuning_file{};
   /// PLAIT_PLUGINS: libraries with more algorithms.

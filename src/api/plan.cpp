@@ -48,7 +48,8 @@ sim::Job job_of(const Plan& plan, const Plan::Group& group) {
           .calls = plan.calls,
           .schedule = schedule,
           .iterations = plan.iterations,
-          .exact = plan.exact};
+          .exact = plan.exact,
+          .uniform = group.choice.algorithm.uniform};
 }
 
 Prediction simulate(const Plan& plan, const RunOptions& options) {

@@ -33,6 +33,7 @@ Team team_for(const Cluster& cluster, const Settings& settings) {
 PlannerOptions planner_options_for(const Settings& settings) {
   PlannerOptions options;
   options.hccl_algo = settings.hccl_algo;
+  options.preferred = settings.preferred;
   options.tuning_file = settings.tuning_file;
   if (!settings.tuning_file.empty()) options.tuning_table = text::read_file(settings.tuning_file);
   options.extra = load_plugins(settings.plugins).algorithms;

@@ -10,6 +10,7 @@ namespace plait::cli {
 // Asking the simulator.
 std::unique_ptr<Command> make_predict_command();
 std::unique_ptr<Command> make_replay_command();
+std::unique_ptr<Command> make_tune_command();
 
 // Reading and checking.
 std::unique_ptr<Command> make_verify_command();
@@ -25,6 +26,7 @@ inline std::vector<CommandEntry> all_commands() {
       // Asking the simulator.
       {"predict", "Predict how long a collective takes", make_predict_command},
       {"replay", "Predict a training step, and its exposed communication", make_replay_command},
+      {"tune", "Write a table of the fastest algorithms for a cluster", make_tune_command},
 
       // Reading and checking.
       {"verify", "Prove algorithms right, for every interleaving", make_verify_command},

@@ -87,6 +87,7 @@ void SettingsFlags::declare(Options& options) {
   options.add("--buffsize", buffsize, "As HCCL_BUFFSIZE").takes("MiB");
   options.add("--deterministic", deterministic, "As HCCL_DETERMINISTIC").takes("false|true|strict");
   options.add("--hccl-algo", hccl_algo, "As HCCL_ALGO");
+  options.add("--prefer", prefer, "As PLAIT_ALGO").takes("NAME");
   options.add("--tuning-file", tuning_file, "As PLAIT_TUNING_FILE").takes("FILE");
   options.add("--plugin", plugins, "As PLAIT_PLUGINS; repeat it for more").takes("FILE.so");
 }
@@ -104,6 +105,8 @@ Settings SettingsFlags::settings() const {
       });
   use_flag_or_variable(hccl_algo, "--hccl-algo", "HCCL_ALGO",
                        [&](std::string_view value) { settings.hccl_algo = value; });
+  use_flag_or_variable(prefer, "--prefer", "PLAIT_ALGO",
+                       [&](std::string_view name) { settings.preferred = name; });
   use_flag_or_variable(tuning_file, "--tuning-file", "PLAIT_TUNING_FILE",
                        [&](std::string_view path) { settings.tuning_file = path; });
   settings.plugins = plugins.empty() ? plugin_paths(std::getenv("PLAIT_PLUGINS")) : plugins;

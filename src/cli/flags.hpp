@@ -47,12 +47,13 @@ struct CollectiveFlags {
 };
 
 /// --engine, and what libhccl.so reads from its environment: --buffsize, --deterministic,
-/// --hccl-algo, --tuning-file and --plugin. Each of those defaults to its variable.
+/// --hccl-algo, --prefer, --tuning-file and --plugin. Each of those defaults to its variable.
 struct SettingsFlags {
   std::string engine;
   std::string buffsize;
   std::string deterministic;
   std::string hccl_algo;
+  std::string prefer;
   std::string tuning_file;
   std::vector<std::string> plugins;
 

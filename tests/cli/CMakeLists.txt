@@ -9,6 +9,7 @@ plait_test(plait_cli_test
     pictures_test.cpp
     predict_test.cpp
     topo_test.cpp
+    tune_test.cpp
     usage_test.cpp
   USES plait_cli_base)
 target_compile_definitions(plait_cli_test PRIVATE PLAIT_BIN_DIR="$<TARGET_FILE_DIR:plait_cli>")

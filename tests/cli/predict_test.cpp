@@ -129,6 +129,8 @@ TEST_F(Predict, FollowsTheLibrarysVariablesUnlessAFlagOverrides) {
   EXPECT_GT(small_buffer, time_us(call));
   EXPECT_EQ(time_us(call, "HCCL_BUFFSIZE=1"), small_buffer);
   EXPECT_EQ(time_us(call + " --buffsize 200", "HCCL_BUFFSIZE=1"), time_us(call));
+  EXPECT_EQ(time_us("-t atlas-800t-a2 --op allreduce --bytes 32MiB", "PLAIT_ALGO=ring"),
+            time_us(call));
   EXPECT_THAT(shell("HCCL_DETERMINISTIC=maybe plait predict " + call).err,
               HasSubstr("HCCL_DETERMINISTIC: "));
 }
@@ -177,7 +179,7 @@ TEST_F(Predict, BadInputGetsOneMessageAndNoResults) {
            {"-t flat.yaml --op alltoall --bytes 1KiB --algo auto,rhd", "rhd"},
            {"-t flat.yaml --op allreduce --bytes 100GiB --check --algo ring --iters 9999",
             "--force"},
-           {call + "--algo rnig", "'rnig'"},
+           {call + "--algo rnig", "'ring'"},
            {call + "--ranks 0-4", "--ranks: "},
            {call + "--ranks 0-1 --ranks 1-3", "equally large"},
            {call + "--groups consecutive:3", "--groups: "},

@@ -17,9 +17,10 @@ class Tune : public RunsPlait {
   }
 };
 
-TEST_F(Tune, MakesAutoAsFastAsBestRoundASlowLink) {
-  const std::string call =
-      "-t $SOURCE/topologies/a2-8-slow-link.yaml --op allreduce --bytes 8KiB,64MiB";
+TEST_F(Tune, MakesAutoAsFastAsBestRoundASlowNic) {
+  write("slow.yaml",
+        "{product: atlas-800t-a2, servers: [4, 4], faults: [{nic: 3, bandwidth_factor: 0.1}]}");
+  const std::string call = "-t slow.yaml --op allreduce --bytes 8KiB,64MiB";
   const Json::Array untuned = predicted(call);
   ASSERT_EQ(plait("tune -o table.yaml " + call).status, 0);
   const Json::Array tuned = predicted(call + " --tuning-file table.yaml");
@@ -35,8 +36,10 @@ TEST_F(Tune, HandsToTheVendorOnlyWhatItDoesFaster) {
   const Json::Array rows = predicted(call + " --algo stock,best");
   ASSERT_LT(rows.at(0)["time_us"].number(), rows.at(1)["time_us"].number());
   EXPECT_THAT(plait("tune " + call).out, HasSubstr("vendor: true"));
-  EXPECT_THAT(plait("tune -t $SOURCE/topologies/ideal-16.yaml --op allreduce --bytes 1GiB").out,
-              testing::AllOf(HasSubstr("op: allreduce"), Not(HasSubstr("vendor"))));
+  EXPECT_THAT(
+      plait("tune -t $SOURCE/topologies/ideal-16.yaml --ranks 0-3,8-11 --op allreduce --bytes 1GiB")
+          .out,
+      testing::AllOf(HasSubstr("op: allreduce"), Not(HasSubstr("vendor"))));
 }
 
 TEST_F(Tune, CoversOnlySizesNearItsSamplesForEachShape) {
