@@ -49,7 +49,8 @@ sim::Job job_of(const Plan& plan, const Plan::Group& group) {
           .schedule = schedule,
           .iterations = plan.iterations,
           .exact = plan.exact,
-          .uniform = group.choice.algorithm.uniform};
+          .uniform = group.choice.algorithm.uniform,
+          .cancel = plan.cancel};
 }
 
 Prediction simulate(const Plan& plan, const RunOptions& options) {

@@ -25,6 +25,8 @@ struct Plan {
   std::vector<Group> groups;
   int iterations = 1;
   bool exact = false;
+  /// As that of sim::Job.
+  const std::atomic<bool>* cancel = nullptr;
 
   const std::string& algorithm() const { return groups.front().choice.algorithm.name; }
 };

@@ -11,9 +11,12 @@ set_source_files_properties(command_line.cpp PROPERTIES
   # It runs once, and optimising CLI11 takes longer than all its runs ever will.
   COMPILE_OPTIONS -O0)
 
-add_executable(plait_cli flags.cpp main.cpp results.cpp)
+# From options to rows of results. The Python package uses it too.
+plait_library(plait_cli_requests SOURCES flags.cpp results.cpp USES plait_api plait_cli_base)
+
+add_executable(plait_cli main.cpp)
 set_target_properties(plait_cli PROPERTIES OUTPUT_NAME plait)
-target_link_libraries(plait_cli PRIVATE plait_api plait_cli_base)
+target_link_libraries(plait_cli PRIVATE plait_cli_requests)
 install(TARGETS plait_cli)
 
 # plait_command(NAME [SOURCES more files...] [USES deps...]) adds NAME_command.cpp.

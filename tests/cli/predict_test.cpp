@@ -91,7 +91,7 @@ TEST_F(Predict, StockRunsOnTheVendorsEngineUnlessTold) {
 }
 
 TEST_F(Predict, BestIsTheFastestOfAllAndExplainAgrees) {
-  const std::string call = "-t two.yaml --ranks 0-3,8-11 --op allreduce --bytes 4MiB ";
+  const std::string call = "-t two.yaml --ranks 0-1,8-9 --op allreduce --bytes 4MiB ";
   std::map<std::string, double> times;
   for (const Json& row : results(call + "--algo all")) {
     times[row["algorithm"].text()] = row["time_us"].number();
