@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "backend_npu/owned.hpp"
 #include "backend_npu/toolkit.hpp"
 #include "core/base/log.hpp"
 #include "core/fabric/call.hpp"
@@ -60,7 +61,11 @@ void Communicator::prepare() {
   prepared_ = true;
 }
 
-Survey Communicator::survey(std::vector<Fact> facts, aclrtStream stream) {
+Survey Communicator::survey(std::vector<Fact> facts, aclrtStream callers) {
+  // The caller's stream may be held until this call returns, as hccl_test's is. But earlier calls
+  // on it may still need the HCCL buffer, and then we must go after them.
+  const Owned own = has_enqueued_ ? Owned(nullptr, nullptr) : make_stream();
+  aclrtStream stream = has_enqueued_ ? callers : own.get();
   if (operators_ && !Toolkit::get().has_vendor()) {
     const auto ours = [this](const PlaitCall& gather) { operators_->run_plainly(gather); };
     return {std::move(facts), caller_.ranks, comm_, stream, ours};
@@ -156,6 +161,7 @@ HcclResult Communicator::submit(const PlaitCall& call) {
   if (meets_all && !agreed_) agree(call.stream);
   if (fault_) throw Failure(*fault_);
   if (meets_all && settings_.check_calls) compare_call(call);
+  has_enqueued_ = true;
 
   if (const char* reason = reason_to_forward(call)) return forward(call, reason);
   if (op == Op::sendrecv && Toolkit::get().in_group()) {

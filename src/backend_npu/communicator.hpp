@@ -24,7 +24,7 @@ class Communicator {
  private:
   void prepare();
   void agree(aclrtStream stream);
-  Survey survey(std::vector<Fact> facts, aclrtStream stream);
+  Survey survey(std::vector<Fact> facts, aclrtStream callers);
   const char* reason_to_forward(const PlaitCall& call) const;
   HcclResult forward(const PlaitCall& call, const char* reason);
   void compare_call(const PlaitCall& call);
@@ -41,6 +41,7 @@ class Communicator {
   std::optional<Failure> fault_;
   bool prepared_ = false;
   bool agreed_ = false;
+  bool has_enqueued_ = false;
   std::uint64_t collectives_ = 0;
   const char* last_reason_ = nullptr;
   HcclCMDType last_forwarded_ = HCCL_CMD_INVALID;

@@ -143,6 +143,7 @@ Plan Operators::make_plan(const PlaitCall& call, Determinism determinism) {
 
 void Operators::execute(Plan& plan, PlaitCall call) {
   call.unordered_reductions = !plan.deterministic;
+  call.from_aicpu = engine_ == Engine::aicpu;
   const Toolkit::Announcement announcement(call);
   if (!plan.executable) {
     NpuFabric fabric(planner(determinism()).team(), caller_.rank);

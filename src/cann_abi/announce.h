@@ -33,8 +33,10 @@ typedef struct PlaitCall {
   const HcclSendRecvItem* items;
   HcclComm comm;
   aclrtStream stream;
-  /* No argument: in an announcement, that reductions into one range may run in any order. */
+  /* Only in an announcement: that reductions into one range may run in any order, and that a
+   * kernel issues the tasks. */
   bool unordered_reductions;
+  bool from_aicpu;
 } PlaitCall;
 
 /* These two bracket the channels and tasks of each call that libhccl.so runs itself; it never
