@@ -172,7 +172,9 @@ bool Layered::serves_root(std::size_t layer) const {
 
 void Layered::work_from(std::size_t layer, Strand& strand, const Round& round) const {
   if (layer == round.blocks.size()) return;
-  if (layer + 1 == recipe_.layers.size()) return innermost(layer, strand, round);
+  // A pattern's own AllReduce would share the data out equally.
+  const bool weighted = layer == 0 && !recipe_.weights.empty();
+  if (layer + 1 == recipe_.layers.size() && !weighted) return innermost(layer, strand, round);
   descend(layer, strand, round);
   work_from(layer + 1, strand, round);
   ascend(layer, strand, round);

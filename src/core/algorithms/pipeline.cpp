@@ -2,7 +2,7 @@
 // another's. Each island cuts that data among its own ranks, so islands may differ in size.
 //
 // With s islands of d ranks, a reduce-scatter or an all-gather costs s * (alpha + n/(s*d) * beta)
-// of the slower of a mesh link and a NIC. The NICs idle for one of those steps. `relieve` uses that
+// of the slower of a mesh link and a NIC. The NICs idle for one of those steps. `braid` uses that
 // step to move a part of the data between islands without the mesh's help: each NIC then carries d
 // times as much of that part, and the mesh 1/s as much.
 #include "core/algorithms/pipeline.hpp"
@@ -43,10 +43,11 @@ double relieved_part(const Team& team, const Call& call) {
 
 // How a call is cut into rounds, and scratch into buffers.
 struct Layout {
-  Layout(bool relieve, const Team& team, const Call& call)
+  Layout(bool braid, const Team& team, const Call& call)
       : unordered(team.determinism() == Determinism::none &&
                   team.shape().all.link.reduces(call.type, call.reduction)),
-        part(relieve ? relieved_part(team, call) : 0) {
+        eager(braid && team.shape().all.link.posted),
+        part(braid ? relieved_part(team, call) : 0) {
     const Grouping& islands = team.shape().islands;
     // In a fixed order, reductions need slots for the mesh and a place for the network to land.
     const int spare = reduces(call.op) && !unordered ? 3 : 0;
@@ -71,6 +72,8 @@ struct Layout {
   }
 
   bool unordered;
+  /// Grants leave early, and acknowledgements are awaited late.
+  bool eager;
   double part;
   Blocks buffers;
   Slice landing;
@@ -112,17 +115,15 @@ class RingOfIslands {
   void reduce_scatter() const {
     preload(strand_, 0);
     for (int step = 0; step <= own_step_; ++step) {
-      strand_.concurrently({[&](Strand& s) {
-                              if (step < own_step_) preload(s, step + 1);
-                            },
-                            [&](Strand& s) {
-                              if (step > 0) return forward(s, step - 1, reducing);
-                              if (relief_ != nullptr) relief_->first(s, 0);
-                            },
-                            [&](Strand& s) {
-                              reduce_in_island(s, step);
-                              if (step == own_step_ && relief_ != nullptr) relief_->middle(s, 0);
-                            }});
+      strand_.concurrently(
+          {[&](Strand& s) {
+             if (step < own_step_ && !starts_eagerly(step)) preload(s, step + 1);
+           },
+           [&](Strand& s) { step > 0 ? forward_partial_sums(s, step - 1) : start_network(s); },
+           [&](Strand& s) {
+             reduce_in_island(s, step);
+             if (step == own_step_ && relief_ != nullptr) relief_->middle(s, 0);
+           }});
     }
     absorb(strand_, own_step_);
   }
@@ -131,10 +132,12 @@ class RingOfIslands {
     const bool alone = !reduces(call_.op);
     const int last = own_step_ + islands_.count() - 1;
     if (alone) View(call_.input, mine(0).offset).load(strand_, mine(0));
+    Exchange owed;
     for (int step = own_step_; step <= last; ++step) {
       strand_.concurrently({[&](Strand& s) {
-                              if (step < last) return forward(s, step, !reducing);
-                              if (relief_ != nullptr) relief_->last(s, 0);
+                              pass_on(s, step < last ? hand_over(step, !reducing) : Exchange(),
+                                      owed);
+                              if (step == last && relief_ != nullptr) relief_->last(s, 0);
                             },
                             [&](Strand& s) {
                               if (alone && step == 0 && relief_ != nullptr) relief_->middle(s, 0);
@@ -160,11 +163,37 @@ class RingOfIslands {
     patterns::mesh().all_gather(phase, parts(here_, step));
   }
 
-  // Hands this step's data to the next island, which works on it in the next step.
-  void forward(Strand& strand, int step, bool reduces) const {
+  bool starts_eagerly(int step) const { return layout_.eager && step == 0; }
+
+  // The network has nothing to forward in the first step.
+  void start_network(Strand& strand) const {
+    if (relief_ != nullptr) relief_->first(strand, 0);
+    if (!layout_.eager) return;
+    preload(strand, 1);
+    strand.grant(hand_over(0, reducing));
+  }
+
+  void forward_partial_sums(Strand& strand, int step) const {
+    if (layout_.unordered) strand.fabric().allow_unordered_reductions();
+    if (step > 0) absorb(strand, step);
+    const Exchange moves = hand_over(step, reducing);
+    if (!starts_eagerly(step)) return strand.exchange_in_parallel(moves);
+    strand.complete(moves);
+    strand.settle(moves);
+  }
+
+  // `owed` is the exchange whose acknowledgement is still to come.
+  void pass_on(Strand& strand, Exchange moves, Exchange& owed) const {
+    if (!layout_.eager) return strand.exchange_in_parallel(moves);
+    strand.grant(moves);
+    strand.settle(owed);
+    strand.complete(moves);
+    owed = std::move(moves);
+  }
+
+  // This step's data goes to the next island, which works on it in the next step.
+  Exchange hand_over(int step, bool reduces) const {
     const bool lands = reduces && !layout_.unordered;
-    if (reduces && layout_.unordered) strand.fabric().allow_unordered_reductions();
-    if (lands && step > 0) absorb(strand, step);
     const auto target = [&](Slice slice, Bytes base) {
       const Slice buffer = lands ? layout_.landing : space(step + 1).work;
       return scratch_at(buffer.offset + slice.offset - base, slice.length);
@@ -184,7 +213,7 @@ class RingOfIslands {
       const Slice shared = overlap(mine(step + 1), coming.at(position));
       moves.receive(islands_.groups[previous].at(position), target(shared, base(step + 1)));
     }
-    strand.exchange_in_parallel(moves);
+    return moves;
   }
 
   void absorb(Strand& strand, int step) const {
@@ -255,8 +284,8 @@ std::optional<std::string> pipeline_obstacle(const Team& team, const Call& call)
   return std::nullopt;
 }
 
-void run_pipeline(bool relieve, Fabric& fabric, const Team& team, const Call& call) {
-  const Layout layout(relieve, team, call);
+void run_pipeline(bool braid, Fabric& fabric, const Team& team, const Call& call) {
+  const Layout layout(braid, team, call);
   const Team::Shape& shape = team.shape();
   const Pattern& across = shape.rails.largest == 2 ? patterns::mesh() : patterns::bruck();
   const Recipe rails_first{{{&shape.rails, &across}, {&shape.islands, &patterns::mesh()}}};

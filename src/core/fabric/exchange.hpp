@@ -1,6 +1,7 @@
 // One step of an algorithm: what this rank sends and receives before it goes on.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "plait/fabric.hpp"
@@ -60,8 +61,12 @@ class Exchange {
  private:
   Exchange& add(const Peer& peer, std::vector<Move> Partner::* list, Move move);
 
+  Partner& partner_for(const Peer& peer);
+
   Options options_;
   std::vector<Partner> partners_;
+  /// The places of the fixed peers beyond the first few, which are quicker to search.
+  std::map<Rank, std::size_t> places_;
 };
 
 /// The `reduces` argument of `send` and `receive`.

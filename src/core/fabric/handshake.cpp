@@ -56,19 +56,27 @@ void Strand::exchange_in_parallel(const Exchange& step) {
   concurrently(branches);
 }
 
+void Strand::grant(const Exchange& step) { grant(partners_of(step)); }
+
+void Strand::complete(const Exchange& step) {
+  const auto partners = partners_of(step);
+  access(partners, step.options());
+  collect(partners, step.options(), true);
+}
+
+void Strand::settle(const Exchange& step) { settle(partners_of(step), step.options()); }
+
 void Strand::exchange_in_steps(std::span<const Exchange> steps, bool grant_early,
                                const std::function<void(int)>& after_each) {
   if (grant_early) {
-    for (const Exchange& step : steps) grant(partners_of(step));
+    for (const Exchange& step : steps) grant(step);
   }
   for (int index = 0; const Exchange& step : steps) {
-    const auto partners = partners_of(step);
-    if (!grant_early) grant(partners);
-    access(partners, step.options());
-    collect(partners, step.options(), true);
+    if (!grant_early) grant(step);
+    complete(step);
     if (after_each) after_each(index++);
   }
-  for (const Exchange& step : steps) settle(partners_of(step), step.options());
+  for (const Exchange& step : steps) settle(step);
 }
 
 void Strand::stream(std::int64_t times, const std::function<Exchange(Index)>& step) {
@@ -89,7 +97,7 @@ void Strand::stream(std::int64_t times, const std::function<Exchange(Index)>& st
       fabric_.signal(lane(), partner.peer, received);
     }
   }
-  settle(partners_of(last), last.options());
+  settle(last);
 }
 
 // Granting before any wait is what lets ranks list their partners in any order.
@@ -108,8 +116,10 @@ void Strand::grant(Partners partners) {
 
 void Strand::access(Partners partners, const Exchange::Options& options) {
   for (const Partner* partner : partners) {
-    const Peer& peer = partner->peer;
     if (meter_ != nullptr && !partner->visits.empty()) meter_->visited(lane(), *partner);
+  }
+  for (const Partner* partner : partners) {
+    const Peer& peer = partner->peer;
     if (partner->accesses.empty()) continue;
     fabric_.wait(lane(), peer, ready);
     for (const Move& move : partner->accesses) {

@@ -43,6 +43,11 @@ class Strand {
   /// `grant_early` saves a second trip in each step.
   void exchange_in_steps(std::span<const Exchange> steps, bool grant_early,
                          const std::function<void(int step)>& after_each = {});
+  /// The three parts of `exchange`, for an algorithm that hides a trip behind other work. A channel
+  /// must be settled before it is completed again.
+  void grant(const Exchange& step);
+  void complete(const Exchange& step);
+  void settle(const Exchange& step);
   /// Repeats an exchange with the same peers. Each grant acknowledges the step before.
   void stream(std::int64_t times, const std::function<Exchange(Index step)>& step);
   void repeat(std::int64_t times, const std::function<void(Index step)>& body);

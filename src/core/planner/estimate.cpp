@@ -33,7 +33,7 @@ void add_busiest(std::set<Rank>& ranks, const Collective& collective, int size) 
 std::set<Rank> typical_ranks(const Team& team, const Collective& collective) {
   const Grouping& islands = team.shape().islands;
   const auto [smallest, largest] = std::ranges::minmax_element(islands.groups, {}, &Ranks::size);
-  std::set<Rank> ranks{smallest->at(0)};
+  std::set<Rank> ranks{0, smallest->at(0)};
   if (!islands.is_even()) ranks.insert(largest->at(0));
   if (has_root(collective.op)) {
     // The root, a neighbour that helps it, and a rank far from both.

@@ -22,6 +22,8 @@ namespace plait {
 namespace {
 
 constexpr int most_chunks = 256;
+// Chunks can at best hide two stages behind a third.
+constexpr double most_overlap = 3;
 // The cost model cannot tell times this close apart, so the earlier and simpler algorithm stays.
 constexpr double worthwhile = 0.998;
 
@@ -34,7 +36,8 @@ struct Timed {
 Timed in_best_chunks(const Algorithm& algorithm, const Estimator& estimator, Engine engine,
                      Seconds limit = no_limit) {
   if (!algorithm.in_chunks) return {algorithm, estimator.time(algorithm, engine, limit)};
-  Timed best{algorithm, estimator.time(algorithm, engine)};
+  Timed best{algorithm, estimator.time(algorithm, engine, most_overlap * limit)};
+  if (best.time == no_limit) return best;
   for (int chunks = 2, misses = 0; chunks <= most_chunks && misses < 4;
        chunks += static_cast<int>(std::bit_floor(static_cast<unsigned>(chunks))) / 2) {
     Algorithm variant = algorithm.in_chunks(chunks);

@@ -40,7 +40,8 @@ void Stopwatch::enqueue(const Task& task) {
     Seconds& sent = channels_[task.peer].sent;
     const Seconds start = std::max(sent, lane.clock + path.latency);
     const bool reads = reads_remote(task.verb);
-    sent = transfer(reads ? task.peer : rank_, reads ? rank_ : task.peer, task.to.length, start);
+    sent =
+        transfer(lane, reads ? task.peer : rank_, reads ? rank_ : task.peer, task.to.length, start);
     if (reads || !path.posted) lane.clock = sent;
   }
 }
@@ -70,7 +71,7 @@ void Stopwatch::visited(Lane on, const Exchange::Partner& partner) {
     const Bytes length = move.local.at(0).length;
     if (length == 0) continue;
     clock += costs_.task;
-    end = transfer(move.reads ? rank_ : peer, move.reads ? peer : rank_, length,
+    end = transfer(lane, move.reads ? rank_ : peer, move.reads ? peer : rank_, length,
                    std::max(end, clock + path.latency));
     if (move.reads || !path.posted) clock = end;
   }
@@ -86,17 +87,19 @@ void Stopwatch::multiply(Lane on, double times, const std::function<void()>& wor
   issued_ += (issued_ - first_issued) * (times - 1);
 }
 
-// Lanes are timed one after another, not in the order of time. So a wire only adds up its load,
-// from the last moment at which the main lane found it idle.
-Seconds Stopwatch::transfer(Rank from, Rank to, Bytes length, Seconds start) {
+// Lanes are timed one after another, not in the order of time. So a wire that lanes share adds up
+// its load from when they were forked. Posted transfers come from one lane, in order.
+Seconds Stopwatch::transfer(const LaneState& lane, Rank from, Rank to, Bytes length,
+                            Seconds start) {
   const Cluster& cluster = team_.cluster();
   const auto bytes = static_cast<double>(length);
-  Seconds end = start + bytes / team_.link(from, to).bandwidth;
+  const Link path = team_.link(from, to);
+  Seconds end = start + bytes / path.bandwidth;
   cluster.route(team_.members()[from], team_.members()[to], route_);
   for (const WireId id : route_) {
     const Wire& wire = cluster.wire(id);
     Seconds& free = wire_free_[id];
-    if (free <= lanes_[0].clock) free = start;
+    if (free <= (path.posted ? start : std::max(lane.forked, lanes_[0].clock))) free = start;
     free += bytes / wire.bandwidth * (wire.level == Level::spine ? crowding(from, to) : 1);
     end = std::max(end, free);
   }
