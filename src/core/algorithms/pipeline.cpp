@@ -8,7 +8,7 @@
 #include "core/algorithms/pipeline.hpp"
 
 #include "core/algorithms/layered.hpp"
-#include "core/algorithms/mesh.hpp"
+#include "core/algorithms/pipeline_layout.hpp"
 #include "core/algorithms/support.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/fabric/call.hpp"
@@ -16,72 +16,11 @@
 namespace plait {
 namespace {
 
-// An island's data is loaded in one step, crosses the mesh in the next and the network in the
-// third.
-constexpr int ring_buffers = 3;
-
 Slice overlap(Slice a, Slice b) {
   const Bytes begin = std::max(a.offset, b.offset);
   const Bytes end = std::min(a.end(), b.end());
   return scratch_at(begin, end > begin ? end - begin : 0);
 }
-
-// The part of the data that the NICs can move whole in the one step for which they would idle.
-double relieved_part(const Team& team, const Call& call) {
-  const Team::Shape& shape = team.shape();
-  const bool port_is_shared = team.cluster().product().port && !shape.rails.link.posted;
-  const bool unequal = has_shares(call.op) && !data_of(call).all_equal();
-  if (!shape.islands.is_even() || shape.islands.largest == 1 || port_is_shared || unequal) return 0;
-
-  const int ranks = shape.islands.largest;
-  const int others = shape.islands.count() - 1;
-  const double mesh =
-      shape.islands.link.bandwidth / (team.cluster().product().port ? ranks - 1 : 1);
-  const double staging = (others + 1) / team.cluster().product().device.copy;
-  return 1 / (1 + ranks * mesh * (others / shape.rails.link.bandwidth + staging));
-}
-
-// How a call is cut into rounds, and scratch into buffers.
-struct Layout {
-  Layout(bool braid, const Team& team, const Call& call)
-      : unordered(team.determinism() == Determinism::none &&
-                  team.shape().all.link.reduces(call.type, call.reduction)),
-        eager(braid && team.shape().all.link.posted),
-        part(braid ? relieved_part(team, call) : 0) {
-    const Grouping& islands = team.shape().islands;
-    // In a fixed order, reductions need slots for the mesh and a place for the network to land.
-    const int spare = reduces(call.op) && !unordered ? 3 : 0;
-    const Blocks areas =
-        buffers_in(all_scratch(team), ring_buffers + spare + (part > 0 ? 1 : 0), team, call);
-    const Bytes element = size_of(call.type);
-    const Bytes room = areas.longest() - std::min(areas.longest(), 2 * element * team.size());
-    buffers = areas.every(0, 1, ring_buffers);
-    if (spare > 0) landing = areas.at(ring_buffers);
-    if (spare > 0) slots = span_of(areas, ring_buffers + 1, 2);
-    relief = areas.at(areas.size() - 1);
-
-    const Bytes length = data_of(call).longest();
-    const Bytes shares = has_shares(call.op) ? team.size() : 1;
-    Bytes most = has_shares(call.op) ? room / islands.largest : room * 15 / 16 * islands.count();
-    if (part > 0) {
-      const Bytes relief_room = Workspace::capacity(relief.length, 1, team, call) / shares;
-      most = std::min(most, static_cast<Bytes>(static_cast<double>(relief_room) / part));
-    }
-    window = window_for(length, most, 1, team, call);
-    if (window > 0) rounds = static_cast<int>(divide_up(length, window));
-  }
-
-  bool unordered;
-  /// Grants leave early, and acknowledgements are awaited late.
-  bool eager;
-  double part;
-  Blocks buffers;
-  Slice landing;
-  Slice slots;
-  Slice relief;
-  Bytes window = 0;
-  int rounds = 0;
-};
 
 Call window_of(Call call, Bytes skip, Bytes most) {
   call.input = call.input.window(skip, most);
@@ -92,7 +31,7 @@ Call window_of(Call call, Bytes skip, Bytes most) {
 // One round, as one rank runs it. Its steps are numbered on through both halves of an AllReduce.
 class RingOfIslands {
  public:
-  RingOfIslands(Strand& strand, const Team& team, const Layout& layout, Call call,
+  RingOfIslands(Strand& strand, const Team& team, const PipelineLayout& layout, Call call,
                 const Layered* relief)
       : strand_(strand),
         team_(team),
@@ -224,11 +163,11 @@ class RingOfIslands {
 
   int island(int number) const { return wrap(number, islands_.count()); }
   int owner(int worker, int step) const { return island(worker + own_step_ - step); }
-  Bytes base(int step) const { return layout_.buffers.at(step % ring_buffers).offset; }
+  Bytes base(int step) const { return layout_.buffers.at(step % layout_.buffers.size()).offset; }
   Slice mine(int step) const { return parts(here_, step).at(group_.me); }
 
   Workspace space(int step) const {
-    return {layout_.buffers.at(step % ring_buffers), layout_.slots, size_of(call_.type),
+    return {layout_.buffers.at(step % layout_.buffers.size()), layout_.slots, size_of(call_.type),
             unit_of(team_, call_)};
   }
 
@@ -264,7 +203,7 @@ class RingOfIslands {
 
   Strand& strand_;
   const Team& team_;
-  const Layout& layout_;
+  const PipelineLayout& layout_;
   Call call_;
   const Layered* relief_;
   const Grouping& islands_;
@@ -280,12 +219,12 @@ std::optional<std::string> pipeline_obstacle(const Team& team, const Call& call)
     return not_served(call);
   }
   if (team.shape().islands.count() == 1) return single_island();
-  if (Layout(true, team, call).window == 0) return scratch_too_small(team);
+  if (PipelineLayout(true, team, call).window == 0) return scratch_too_small(team);
   return std::nullopt;
 }
 
 void run_pipeline(bool braid, Fabric& fabric, const Team& team, const Call& call) {
-  const Layout layout(braid, team, call);
+  const PipelineLayout layout(braid, team, call);
   const Team::Shape& shape = team.shape();
   const Pattern& across = shape.rails.largest == 2 ? patterns::mesh() : patterns::bruck();
   const Recipe rails_first{{{&shape.rails, &across}, {&shape.islands, &patterns::mesh()}}};
