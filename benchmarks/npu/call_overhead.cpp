@@ -21,10 +21,14 @@ float input = 0;
 float output = 0;
 aclrtStream const stream = &input;
 
+HcclComm new_communicator(std::uint32_t ranks) {
+  static std::deque<IdleCommunicator> communicators;
+  return &communicators.emplace_back(IdleCommunicator{.ranks = ranks});
+}
+
 template <class Collective>
 void measure(benchmark::State& state, std::uint32_t ranks, Collective collective) {
-  static std::deque<IdleCommunicator> communicators;
-  HcclComm comm = &communicators.emplace_back(IdleCommunicator{.ranks = ranks});
+  HcclComm comm = new_communicator(ranks);
   const bool works = collective(comm) == HCCL_SUCCESS;
   const std::uint64_t tasks_before = idle_tasks_issued();
   std::uint64_t allocated = 0;
@@ -65,6 +69,22 @@ void barrier(benchmark::State& state) {
   measure(state, state.range(0), [](HcclComm comm) { return HcclBarrier(comm, stream); });
 }
 
+/// For contrast: counts that change with every call, as a mixture of experts has, are planned anew.
+void new_alltoallv(benchmark::State& state) {
+  std::vector<std::uint64_t> counts(state.range(0), 1024);
+  std::vector<std::uint64_t> displs(counts.size());
+  for (std::size_t rank = 0; rank < displs.size(); ++rank) displs[rank] = rank * 1024;
+  HcclComm comm = new_communicator(counts.size());
+  const auto call = [&] {
+    ++counts.back();
+    failed |= HcclAlltoAllV(&input, counts.data(), displs.data(), HCCL_DATA_TYPE_FP32, &output,
+                            counts.data(), displs.data(), HCCL_DATA_TYPE_FP32, comm,
+                            stream) != HCCL_SUCCESS;
+  };
+  call();
+  for ([[maybe_unused]] auto repeat : state) call();
+}
+
 void bare_task(benchmark::State& state) {
   for ([[maybe_unused]] auto repeat : state)
     benchmark::DoNotOptimize(HcommLocalCopyOnThread(0, &output, &input, 4));
@@ -73,7 +93,8 @@ void bare_task(benchmark::State& state) {
 BENCHMARK(bare_task);
 BENCHMARK(barrier)->ArgName("ranks")->Arg(2);
 BENCHMARK(allreduce)->ArgNames({"ranks", "bytes"})->ArgsProduct({{8, 128}, {1 << 10, 1 << 28}});
-BENCHMARK(alltoallv)->ArgName("ranks")->Arg(128);
+BENCHMARK(alltoallv)->ArgName("ranks")->Arg(8)->Arg(128);
+BENCHMARK(new_alltoallv)->ArgName("ranks")->Arg(8)->Arg(128);
 
 }  // namespace
 

@@ -51,6 +51,7 @@ aclError aclrtMalloc(void** devPtr, size_t, aclrtMemMallocPolicy) {
 }
 aclError aclrtFree(void*) { return 0; }
 aclError aclrtFreeHost(void*) { return 0; }
+aclError aclrtCreateStream(aclrtStream* stream) { return give(stream, &any_memory); }
 aclError aclrtDestroyStream(aclrtStream) { return 0; }
 aclError aclrtDestroyEvent(aclrtEvent) { return 0; }
 aclError aclrtBinaryUnLoad(aclrtBinHandle) { return 0; }

@@ -54,10 +54,13 @@ void Communicator::prepare() {
     }
   } catch (const Unsupported& obstacle) {
     obstacle_ = obstacle.what();
-    log::warn("rank {} cannot run Plait's algorithms: {}", caller_.rank, obstacle_);
+  } catch (const Failure& refusal) {
+    obstacle_ = refusal.what();  // The vendor's own operators may not need what it refused us.
   } catch (const InputError& error) {
     fault_.emplace(HCCL_E_PARA, error.what());
   }
+  if (!obstacle_.empty())
+    log::warn("rank {} cannot run Plait's algorithms: {}", caller_.rank, obstacle_);
   prepared_ = true;
 }
 
@@ -140,7 +143,7 @@ HcclResult Communicator::forward(const PlaitCall& call, const char* reason) {
 
 void Communicator::check(const PlaitCall& call) {
   const std::lock_guard lock(mutex_);
-  prepare();
+  if (!is_capturing(call.stream)) prepare();
   hccl::check_arguments(call, caller_);
 }
 

@@ -30,18 +30,22 @@ class HostLauncher final : public Launcher {
   void issue(const program::View& view, hccl::Bases bases, aclrtStream stream) {
     program::Frame frame{0, reinterpret_cast<std::uintptr_t>(bases.input),
                          reinterpret_cast<std::uintptr_t>(bases.output), target_.timeout};
-    check_hccl(HcclThreadAcquireWithStream(target_.comm, COMM_ENGINE_CPU_TS, stream, view.threads[0].notifies, &frame.main),
+    check_hccl(HcclThreadAcquireWithStream(target_.comm, COMM_ENGINE_CPU_TS, stream,
+                                           view.threads[0].notifies, &frame.main),
                "HcclThreadAcquireWithStream");
     const auto type = static_cast<DataType>(view.header->type);
     const auto reduction = static_cast<ReduceOp>(view.header->reduction);
-    const bool through_host = target_.chip != Chip::ideal && !device_reduces(type, reduction);
+    const bool through_host = !device_reduces(type, reduction);
 
     const program::Interpreter interpreter(view, frame);
-    for (const program::Instruction& step : std::span(view.instructions, view.header->instructions)) {
+    for (const program::Instruction& step :
+         std::span(view.instructions, view.header->instructions)) {
       if (through_host && step.code == program::Code::reduce) {
         HostReducer& reducer = reducers_.try_emplace(step.thread, target_.comm).first->second;
-        reducer.enqueue(interpreter.thread(step.thread),
-                        {type, reduction, interpreter.to(step), interpreter.from(step), step.amount}, target_.timeout);
+        reducer.enqueue(
+            interpreter.thread(step.thread),
+            {type, reduction, interpreter.to(step), interpreter.from(step), step.amount},
+            target_.timeout);
       } else {
         check_hccl(interpreter.issue(step), "submitting a task");
       }
@@ -54,9 +58,12 @@ class HostLauncher final : public Launcher {
 
 class HostExecutable final : public Executable {
  public:
-  HostExecutable(HostLauncher& launcher, Program program) : launcher_(launcher), program_(std::move(program)) {}
+  HostExecutable(HostLauncher& launcher, Program program)
+      : launcher_(launcher), program_(std::move(program)) {}
 
-  void run(hccl::Bases bases, aclrtStream stream) override { launcher_.run(program_.view(), bases, stream); }
+  void run(hccl::Bases bases, aclrtStream stream) override {
+    launcher_.run(program_.view(), bases, stream);
+  }
 
  private:
   HostLauncher& launcher_;

@@ -115,6 +115,13 @@ const Planner& Operators::planner(Determinism determinism) {
   return *planner;
 }
 
+Choice Operators::choose(const Call& call, Determinism determinism) {
+  if (call.op != Op::alltoallv) return planner(determinism).choose(call);
+  // Its ranks have no count in common, so one choice serves all its calls, whose counts often vary.
+  if (!alltoallv_choice_) alltoallv_choice_ = planner(determinism).choose(call);
+  return *alltoallv_choice_;
+}
+
 Plan Operators::make_plan(const PlaitCall& call, Determinism determinism) {
   const Call lowered = hccl::to_call(call, caller_.ranks, caller_.rank);
   const auto to_vendor = [&](std::string_view reason) {
@@ -122,14 +129,16 @@ Plan Operators::make_plan(const PlaitCall& call, Determinism determinism) {
     return Plan{.forward = true};
   };
   const bool may_yield = settings_.mode == Mode::automatic && Toolkit::get().has_vendor();
+  // A kernel cannot reach the host, and on `ideal` a schedule would reduce anything in flight.
+  const bool reduces_on_host = engine_ == Engine::host_ts && caller_.chip != Chip::ideal;
   if (reduces(lowered.op) && !device_reduces(lowered.type, lowered.reduction) &&
-      (may_yield || engine_ == Engine::aicpu)) {
+      (may_yield || !reduces_on_host)) {
     return to_vendor(
         fmt::format("no primitive offers {} of {}", name(lowered.reduction), name(lowered.type)));
   }
   std::optional<Choice> choice;
   try {
-    choice = planner(determinism).choose(lowered);
+    choice = choose(lowered, determinism);
   } catch (const Unsupported& obstacle) {
     return to_vendor(obstacle.what());
   }

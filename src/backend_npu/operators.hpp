@@ -32,6 +32,7 @@ class Operators {
  private:
   Determinism determinism() const;
   const Planner& planner(Determinism determinism);
+  Choice choose(const Call& call, Determinism determinism);
   Plan make_plan(const PlaitCall& call, Determinism determinism);
   void execute(Plan& plan, PlaitCall call);
 
@@ -43,6 +44,7 @@ class Operators {
   PlannerOptions options_;
   std::vector<Fact> facts_;
   std::array<std::optional<Planner>, 3> planners_;
+  std::optional<Choice> alltoallv_choice_;
   std::optional<Resources> resources_;
   std::unique_ptr<Launcher> launcher_;
   PlanCache plans_;

@@ -29,7 +29,7 @@ Registry& registry() {
 Communicator* anchored_in(HcclComm comm) {
   void* anchor = nullptr;
   std::uint64_t size = 0;
-  if (HcclEngineCtxGet(comm, anchor_tag, COMM_ENGINE_CPU, &anchor, &size) != HCCL_SUCCESS)
+  if (HcclEngineCtxGet(comm, anchor_tag, COMM_ENGINE_CPU_TS, &anchor, &size) != HCCL_SUCCESS)
     return nullptr;
   return static_cast<Anchor*>(anchor)->communicator;
 }
@@ -40,7 +40,7 @@ Communicator& attach(HcclComm comm, Overrides overrides) {
   auto made = std::make_unique<Communicator>(comm, std::move(overrides));
   const auto& slot = registry().communicators[comm] = std::move(made);
   void* anchor = nullptr;
-  check_hccl(HcclEngineCtxCreate(comm, anchor_tag, COMM_ENGINE_CPU, sizeof(Anchor), &anchor),
+  check_hccl(HcclEngineCtxCreate(comm, anchor_tag, COMM_ENGINE_CPU_TS, sizeof(Anchor), &anchor),
              "HcclEngineCtxCreate");
   *static_cast<Anchor*>(anchor) = {slot.get()};
   return *slot;
