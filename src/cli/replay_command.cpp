@@ -84,7 +84,7 @@ class ReplayCommand : public Command {
       }
     }
     const SweepResults results = sweep(points, sweep_);
-    print_rows(results.finished());
+    if (!results.finished().empty()) print_rows(results.finished());
     return results.status;
   }
 

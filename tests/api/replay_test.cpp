@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "core/text/file.hpp"
 #include "core/topology/load.hpp"
 #include "plait/error.hpp"
 #include "replay/step_file.hpp"
@@ -101,6 +102,13 @@ TEST(Model, CallsWhatEachKindOfParallelismNeeds) {
   }
   EXPECT_THAT(calls, testing::ElementsAre("data0 allreduce 3", "expert0 alltoall 60",
                                           "replicas0 allreduce 3", "tensor0 allreduce 60"));
+}
+
+TEST(Model, TheExamplesFill512Ranks) {
+  for (const char* example : {"dense", "mixture-of-experts"}) {
+    const std::string path = fmt::format(PLAIT_SOURCE_DIR "/examples/replay/{}.yaml", example);
+    EXPECT_EQ(parse_step(expand_model(text::read_file(path), path), path).ranks, 512);
+  }
 }
 
 TEST(StepFile, ErrorsNameTheLineAndTheFix) {

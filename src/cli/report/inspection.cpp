@@ -59,9 +59,7 @@ Json inspect(const Plan& plan) {
   const Seconds time = simulate(plan, options).time;
 
   const Cluster& cluster = plan.groups.front().team.cluster();
-  Json inspection = Json::Object{{"algorithm", plan.algorithm()},
-                                 {"time_us", time * microseconds},
-                                 {"links", link_utilisation(cluster, busy, time)}};
+  Json inspection = Json::Object{{"links", link_utilisation(cluster, busy, time)}};
   if (!options.on_task) return inspection;
   Json::Array legs;
   for (const Leg& leg : path.legs()) {

@@ -6,7 +6,7 @@
 
 namespace plait::cli {
 
-/// An object with `algorithm`, `time_us` and
+/// An object with
 ///  - `links`: for each level in use, its `name`, `count`, how many are `used`, and the `mean` and
 ///    `peak` utilisation of those, with the `busiest`;
 ///  - `path`, unless there are too many tasks to follow: the `kind`, `title`, `rank`, `start_us`

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "cli/report/chart.hpp"
 #include "cli/results.hpp"
@@ -105,16 +106,21 @@ class PathPainter {
     const double total = legs.back()["end_us"].number();
     std::map<std::string, double> spent;
     std::string bars;
+    // A long path has thousands of legs too thin to see, so the longest of a stretch stands for it.
+    double drawn = 0;
+    const Json* longest = nullptr;
     for (const Json& leg : legs) {
-      const double start = leg["start_us"].number();
-      const double length = leg["end_us"].number() - start;
-      spent[leg["kind"].text()] += length;
-      // A thinner leg could not be seen, and a long path has thousands.
-      if (length < total / 5000) continue;
+      spent[leg["kind"].text()] += length_of(leg);
+      if (longest == nullptr || length_of(leg) > length_of(*longest)) longest = &leg;
+      const double end = leg["end_us"].number();
+      if (end - drawn < total / 2000 && &leg != &legs.back()) continue;
+      const Json& shown = *std::exchange(longest, nullptr);
       bars += fmt::format(
           R"(<rect x="{:.3f}%" width="{:.3f}%" height="100%" fill="{}"><title>rank {}: {}, {}</title></rect>)",
-          100 * start / total, 100 * length / total, colour(leg["kind"].text()),
-          leg["rank"].number(), escape_html(leg["title"].text()), duration_of(length));
+          100 * drawn / total, 100 * (end - drawn) / total, colour(shown["kind"].text()),
+          shown["rank"].number(), escape_html(shown["title"].text()),
+          duration_of(length_of(shown)));
+      drawn = end;
     }
     std::string legend;
     for (const auto& [kind, us] : spent) {
@@ -124,6 +130,9 @@ class PathPainter {
   }
 
  private:
+  static double length_of(const Json& leg) {
+    return leg["end_us"].number() - leg["start_us"].number();
+  }
   const std::string& colour(const std::string& kind) {
     return colours_.try_emplace(kind, palette(colours_.size())).first->second;
   }
@@ -139,8 +148,9 @@ std::string inspections_of(std::span<const Json> rows) {
     if (inspection.is_null()) continue;
     std::string title = row["requested"].text();
     if (title != row["algorithm"].text()) title += fmt::format(" ({})", row["algorithm"].text());
+    title += " on " + row["engine"].text();
     html += fmt::format(
-        R"(<h2>{} at {}: {}</h2><div class="pair"><div class="wide"><h3>Link utilisation</h3>{}</div><div><h3>Critical path</h3>{}</div></div>)",
+        R"(<h2>{}, {}: {}</h2><div class="pair"><div class="wide"><h3>Link utilisation</h3>{}</div><div><h3>Critical path</h3>{}</div></div>)",
         escape_html(title), size_of_row(row), duration_of(row["time_us"].number()),
         links_of(inspection), painter.paint(inspection));
   }
