@@ -22,6 +22,17 @@ TEST_F(Plugin, TheTemplateIsRightOnEveryKindOfLink) {
   }
 }
 
+TEST_F(Plugin, ThatGivesWrongDataFailsTheCheck) {
+  const Ran ran = plait(
+      "predict -t atlas-800t-a2 --op allgather --bytes 1KiB --algo idle,ring --check --format json "
+      "--plugin '" FAULTY_PLUGIN "'");
+  EXPECT_EQ(ran.status, 1);
+  EXPECT_THAT(ran.err, HasSubstr("idle, 1 KiB"));
+  const Json::Array rows = ran.json()["results"].array();
+  EXPECT_EQ(rows.at(0)["check"].text(), "failed");
+  EXPECT_EQ(rows.at(1)["check"].text(), "passed");
+}
+
 TEST_F(Plugin, IsFoundByABareNameAndThroughTheEnvironment) {
   const Ran ran = shell("cp '" CUSTOM_PLUGIN
                         "' 'my $plugin.so' && "

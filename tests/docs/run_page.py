@@ -40,19 +40,19 @@ def broken_links(page: Path) -> list[str]:
 
 def main(build: Path, page: Path) -> int:
     if broken := broken_links(page):
-        print("These links lead nowhere:", *broken)
-        return 1
+        print("These links lead nowhere:", *broken, flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         for folder in ("topologies", "examples"):
             shutil.copytree(SOURCE / folder, Path(scratch, folder))
         Path(scratch, "build").mkdir()
         Path(scratch, "build/test").symlink_to(build)
-        return subprocess.call(
+        status = subprocess.call(
             ["bash", "-c", "\n".join(script_lines(page.read_text()))],
             cwd=scratch,
             stdin=subprocess.DEVNULL,
             env={**os.environ, "PATH": f"{build / 'bin'}:{os.environ['PATH']}"},
         )
+    return 1 if broken else status
 
 
 if __name__ == "__main__":
