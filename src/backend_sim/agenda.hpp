@@ -56,18 +56,14 @@ class Agenda {
   /// Moves the clock to the next event that `matters`, if there is one.
   template <class Matters>
   bool advance(Matters&& matters) {
+    if (ahead_.size() > purge_above_) purge(matters);
     while (!ahead_.empty()) {
       const auto [time, order, batch] = ahead_.front();
       if (has_due() && !is_due(time)) break;
-      std::vector<Event>& events = batches_[batch];
+      const std::vector<Event>& events = batches_[batch];
       if (!has_due() && std::ranges::any_of(events, matters)) now_ = time;
       if (is_due(time)) due_.insert(due_.end(), events.begin(), events.end());
-      Open& open = open_for(time);
-      if (open.batch == batch) open = {};
-      // A big batch gives its memory back, or in time every batch would hold as much.
-      if (events.capacity() > 64) events = std::vector<Event>();
-      events.clear();
-      batches_.release(batch);
+      release(ahead_.front());
       std::ranges::pop_heap(ahead_, std::greater<>());
       ahead_.pop_back();
     }
@@ -93,12 +89,34 @@ class Agenda {
     return open_[scramble(std::bit_cast<std::uint64_t>(time)) % open_.size()];
   }
 
+  void release(const Entry& entry) {
+    const auto [time, order, batch] = entry;
+    if (Open& open = open_for(time); open.batch == batch) open = {};
+    // A big batch gives its memory back, or in time every batch would hold as much.
+    if (batches_[batch].capacity() > 64) batches_[batch] = std::vector<Event>();
+    batches_[batch].clear();
+    batches_.release(batch);
+  }
+
+  // Each change of a flow's rate leaves behind an event that no longer matters.
+  template <class Matters>
+  void purge(Matters&& matters) {
+    std::erase_if(ahead_, [&](const Entry& entry) {
+      const bool is_stale = std::ranges::none_of(batches_[std::get<2>(entry)], matters);
+      if (is_stale) release(entry);
+      return is_stale;
+    });
+    std::ranges::make_heap(ahead_, std::greater<>());
+    purge_above_ = 3 * ahead_.size() + 1024;
+  }
+
   Seconds now_ = 0;
   std::vector<Event> due_;
   std::size_t taken_ = 0;
   /// A heap.
   std::vector<Entry> ahead_;
   Pool<std::vector<Event>> batches_;
+  std::size_t purge_above_ = 1024;
   std::uint64_t batches_opened_ = 0;
   /// Recent batches, by a hash of their time.
   std::array<Open, 256> open_{};

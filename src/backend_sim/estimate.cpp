@@ -15,6 +15,7 @@ constexpr Seconds time_to_record_task = 3e-7;
 constexpr Seconds time_to_simulate_task = 2e-7;
 constexpr Seconds time_to_check_task = 2e-6;
 constexpr Seconds time_to_fold_channel = 2e-7;
+constexpr Seconds time_per_pair_of_flows = 1e-7;
 constexpr BytesPerSecond data_rate = 4e9;
 constexpr double process_memory = 36 * MiB;
 constexpr double rank_memory = 2 * KiB;
@@ -29,6 +30,9 @@ struct Workload {
   double motions = 0;
   double lanes = 0;
   double channels = 0;
+  /// Transfers over wires that other peers' transfers share, and the lanes that make them.
+  double switched = 0;
+  std::set<Lane> switched_lanes{};
   double bytes_moved = 0;
   double scratch = 0;
   std::uint64_t portrait = 0;
@@ -51,6 +55,11 @@ Workload workload_of(const Job& job, Rank rank) {
   }
   schedule.for_each_task([&](const Task& task) {
     work.bytes_moved += static_cast<double>(task.to.length);
+    if (moves_data(task.verb) && task.peer != no_peer &&
+        team.cluster().level(team.members()[rank], team.members()[task.peer]) > Level::mesh) {
+      ++work.switched;
+      work.switched_lanes.insert(task.lane);
+    }
     if (task.to.region != Region::scratch) return;
     work.scratch = std::max(work.scratch, static_cast<double>(task.to.end()));
   });
@@ -58,12 +67,15 @@ Workload workload_of(const Job& job, Rank rank) {
   return work;
 }
 
+bool is_hashed(const Cluster& cluster) {
+  return cluster.leaves() > 1 && cluster.product().network.routing == Routing::ecmp;
+}
+
 /// How many ranks will be simulated if all islands have the same tasks.
 double kinds_of_rank(const Team& team) {
   const Cluster& cluster = team.cluster();
   const Network& network = cluster.product().network;
   const bool has_spine = cluster.leaves() > 1 && network.oversubscription > 1;
-  if (cluster.leaves() > 1 && network.routing == Routing::ecmp) return team.size();
   int groups = has_spine ? cluster.leaves() : cluster.servers();
   if (cluster.product().servers_per_pod > 1) groups = cluster.pods();
   return std::min(team.size(), cluster.ranks() / groups);
@@ -90,13 +102,20 @@ Estimate estimate(const Job& job, bool with_data) {
     if (sample.issued >= work.issued) work = sample;
   }
 
-  const bool folds = shortens && portraits.size() == 1 && team.cluster().faults().empty();
+  const bool alike =
+      portraits.size() == 1 && team.cluster().faults().empty() && !is_hashed(team.cluster());
+  const bool folds = shortens && alike;
   const double simulated = folds ? kinds_of_rank(team) : ranks;
   const double recorded = folds && may_extrapolate(job) ? simulated : ranks;
   const double calls = shortens ? std::min(job.iterations, calls_before_skipping) : job.iterations;
   Seconds time = recorded * work.recorded * time_to_record_task +
                  simulated * calls * work.issued * time_to_simulate_task +
                  (shortens ? ranks * work.channels * time_to_fold_channel : 0);
+  // When all ranks send to all at once and out of step, each transfer changes every flow's rate.
+  if (const auto at_once = static_cast<double>(work.switched_lanes.size());
+      !alike && at_once > 3 && 2 * work.channels > ranks) {
+    time += ranks * calls * work.switched * ranks * at_once * time_per_pair_of_flows;
+  }
   double memory = process_memory + ranks * rank_memory + simulated * work.lanes * lane_memory +
                   recorded * work.motions * sizeof(Motion);
   // Ranks share their steps, but unless they are alike, not their lengths.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 namespace plait::sim {
@@ -32,9 +33,9 @@ FlowId Sharing::start(std::span<const Use> uses, BytesPerSecond limit, double by
     Resource& resource = resources_[index];
     limit = std::min(limit, resource.capacity / weight);
     resource.carried += weight * bytes;
-    if (resource.binding) unsettled_.push_back(index);
+    if (resource.binding) unsettle(index, true);
     const auto place = static_cast<std::uint32_t>(resource.members.size());
-    resource.members.push_back({id, static_cast<std::uint32_t>(flow.claims.size())});
+    resource.members.push_back({id, static_cast<std::uint32_t>(flow.claims.size()), weight});
     flow.claims.push_back({index, weight, place});
   }
   flow.limit = limit;
@@ -49,18 +50,15 @@ FlowId Sharing::start(std::span<const Use> uses, BytesPerSecond limit, double by
 void Sharing::stop(FlowId id) {
   Flow& flow = flows_[id];
   set_rate(flow, 0);
+  set_bottleneck(flow, -1);
   for (const Claim& claim : flow.claims) {
     Resource& resource = resources_[claim.resource];
     const Member last = resource.members.back();
     resource.members[claim.place] = last;
     flows_[last.flow].claims[last.claim].place = claim.place;
     resource.members.pop_back();
-    if (resource.members.empty()) {
-      resource.load = 0;
-      resource.binding = exact_;
-    } else if (resource.binding) {
-      unsettled_.push_back(claim.resource);
-    }
+    if (resource.members.empty()) resource.load = 0;
+    if (resource.binding) unsettle(claim.resource, false);
   }
   flow.claims.clear();
   flow.owner = nobody;
@@ -69,24 +67,7 @@ void Sharing::stop(FlowId id) {
 
 std::span<const Sharing::Change> Sharing::share(Seconds now) {
   changes_.clear();
-  for (std::size_t checked = 0; checked < touched_.size() || !unsettled_.empty();) {
-    ++round_;
-    for (const int resource : unsettled_) {
-      if (resources_[resource].visit == round_ || resources_[resource].members.empty()) continue;
-      if (!resources_[resource].binding) continue;
-      pose_group(resource);
-      solve_group();
-    }
-    unsettled_.clear();
-    for (; checked < touched_.size(); ++checked) bind_most_overloaded(flows_[touched_[checked]]);
-  }
-  for (const int index : solved_) {
-    Resource& resource = resources_[index];
-    resource.binding = exact_ || (resource.members.size() > 1 &&
-                                  resource.load > resource.capacity * (1 - load_tolerance));
-  }
-  solved_.clear();
-
+  settle();
   for (const FlowId id : touched_) {
     Flow& flow = flows_[id];
     if (flow.owner == nobody) continue;
@@ -118,67 +99,159 @@ void Sharing::set_rate(Flow& flow, BytesPerSecond rate) {
   flow.rate = rate;
 }
 
+void Sharing::set_bottleneck(Flow& flow, int resource) {
+  if (flow.bottleneck >= 0) --resources_[flow.bottleneck].holds;
+  flow.bottleneck = resource;
+  if (resource >= 0) ++resources_[resource].holds;
+}
+
+void Sharing::unsettle(int index, bool crowded) {
+  Resource& resource = resources_[index];
+  resource.binding = true;
+  resource.crowded = resource.crowded || crowded;
+  if (!std::exchange(resource.unsettled, true)) unsettled_.push_back(index);
+}
+
+void Sharing::settle() {
+  for (std::size_t checked = 0; checked < touched_.size() || !unsettled_.empty();) {
+    settling_.swap(unsettled_);
+    for (const int index : settling_) {
+      if (!resources_[index].unsettled) continue;
+      pose_group(index);
+      if (!group_.empty()) solve_group();
+    }
+    settling_.clear();
+    if (exact_) break;
+    for (const std::size_t end = touched_.size(); checked < end; ++checked) {
+      const FlowId id = touched_[checked];
+      if (bind_most_overloaded(flows_[id])) touched_.push_back(id);
+    }
+  }
+  for (const int index : solved_) resources_[index].binding = exact_ || resources_[index].holds > 0;
+  solved_.clear();
+  ++instant_;
+}
+
 // One at a time, because the others may have room once it holds the flow back.
-void Sharing::bind_most_overloaded(const Flow& flow) {
+bool Sharing::bind_most_overloaded(const Flow& flow) {
   int worst = -1;
   double worst_ratio = 1 + load_tolerance;
   for (const Claim& claim : flow.claims) {
     const Resource& resource = resources_[claim.resource];
-    // The solver has just had its say on these.
-    if (resource.visit == round_ || resource.load <= resource.capacity * worst_ratio) continue;
+    if (resource.load <= resource.capacity * worst_ratio) continue;
+    if (resource.binding && !resource.unsettled) continue;
     worst = claim.resource;
     worst_ratio = resource.load / resource.capacity * (1 + load_tolerance);
   }
-  if (worst < 0 || resources_[worst].binding) return;
-  resources_[worst].binding = true;
-  unsettled_.push_back(worst);
+  if (worst >= 0) unsettle(worst, true);
+  return worst >= 0;
 }
 
 void Sharing::pose_group(int first_resource) {
+  ++visit_;
   group_.clear();
-  problem_.capacities.clear();
+  posed_.clear();
   problem_.flows.clear();
   problem_.uses.clear();
-  const auto pose = [this](int index) {
-    Resource& resource = resources_[index];
-    if (std::exchange(resource.visit, round_) != round_) {
-      resource.posed_as = static_cast<std::int32_t>(problem_.capacities.size());
-      problem_.capacities.push_back(resource.capacity);
-      solved_.push_back(index);
+  pose(first_resource);
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
+  for (std::size_t next = 0; next < posed_.size(); ++next) free_flows_of(posed_[next]);
+
+  problem_.capacities.clear();
+  fastest_.assign(posed_.size(), {});
+  for (const int index : posed_) {
+    const Resource& resource = resources_[index];
+    BytesPerSecond& fastest = fastest_[resource.posed_as].fixed;
+    BytesPerSecond taken = 0;
+    for (const Member& member : resource.members) {
+      const Flow& flow = flows_[member.flow];
+      if (flow.visit == visit_) continue;
+      taken += member.weight * flow.rate;
+      fastest = std::max(fastest, flow.rate);
     }
-    return resource.posed_as;
-  };
-  std::size_t next = solved_.size();
-  for (pose(first_resource); next < solved_.size(); ++next) {
-    for (const Member& member : resources_[solved_[next]].members) {
-      Flow& flow = flows_[member.flow];
-      if (std::exchange(flow.visit, round_) == round_) continue;
-      for (const Claim& claim : flow.claims) {
-        if (!resources_[claim.resource].binding) continue;
-        problem_.uses.push_back({pose(claim.resource), claim.weight});
-      }
-      problem_.flows.push_back({flow.limit, problem_.uses.size()});
-      group_.push_back(member.flow);
+    problem_.capacities.push_back(resource.capacity - taken);
+  }
+  solved_.insert(solved_.end(), posed_.begin(), posed_.end());
+}
+
+int Sharing::pose(int index) {
+  Resource& resource = resources_[index];
+  if (std::exchange(resource.visit, visit_) != visit_) {
+    resource.posed_as = static_cast<std::int32_t>(posed_.size());
+    posed_.push_back(index);
+  }
+  return resource.posed_as;
+}
+
+void Sharing::free_flows_of(int index) {
+  Resource& resource = resources_[index];
+  resource.unsettled = false;
+  // A flow that takes less than an even share never has to give way.
+  BytesPerSecond gives_way_above = std::numeric_limits<double>::infinity();
+  if (std::exchange(resource.crowded, false)) {
+    double weights = 0;
+    for (const Member& member : resource.members) weights += member.weight;
+    gives_way_above = resource.capacity / std::max(weights, 1.0) * (1 - 2 * load_tolerance);
+  }
+  for (const Member& member : resource.members) {
+    Flow& flow = flows_[member.flow];
+    if (flow.visit == visit_) continue;
+    // A flow that has been freed at this instant stays free, so that the widening ends.
+    if (!exact_ && flow.bottleneck != index && flow.rate <= gives_way_above &&
+        flow.instant != instant_) {
+      continue;
     }
+    flow.visit = visit_;
+    flow.instant = instant_;
+    for (const Claim& claim : flow.claims) {
+      if (!resources_[claim.resource].binding) continue;
+      problem_.uses.push_back({pose(claim.resource), claim.weight});
+    }
+    problem_.flows.push_back({flow.limit, problem_.uses.size()});
+    group_.push_back(member.flow);
   }
 }
 
 void Sharing::solve_group() {
   rates_.resize(group_.size());
-  if (group_.size() == 1 && !exact_) {
-    rates_[0] = problem_.flows[0].limit;
-  } else {
-    solve(problem_, rates_);
+  solve(problem_, rates_);
+  std::size_t use = 0;
+  for (std::size_t i = 0; i < group_.size(); ++i) {
+    set_rate(flows_[group_[i]], rates_[i]);
+    for (; use < problem_.flows[i].uses_end; ++use) {
+      BytesPerSecond& fastest = fastest_[problem_.uses[use].resource].free;
+      fastest = std::max(fastest, rates_[i]);
+    }
   }
-  for (std::size_t i = 0; i < group_.size(); ++i) set_rate(flows_[group_[i]], rates_[i]);
   touched_.insert(touched_.end(), group_.begin(), group_.end());
+  if (exact_) return;
+  for (const FlowId id : group_) find_bottleneck(flows_[id]);
+}
+
+void Sharing::find_bottleneck(Flow& flow) {
+  set_bottleneck(flow, -1);
+  const BytesPerSecond rate = flow.rate * (1 + load_tolerance);
+  if (rate >= flow.limit) return;
+  int contested = -1;
+  for (const Claim& claim : flow.claims) {
+    const Resource& resource = resources_[claim.resource];
+    if (resource.visit != visit_ || resource.load < resource.capacity * (1 - load_tolerance) ||
+        rate < fastest_[resource.posed_as].free) {
+      continue;
+    }
+    if (rate >= fastest_[resource.posed_as].fixed) return set_bottleneck(flow, claim.resource);
+    contested = claim.resource;
+  }
+  // It is held back only because a faster flow was kept fixed.
+  set_bottleneck(flow, contested);
+  if (contested >= 0) unsettle(contested, true);
 }
 
 void Sharing::report_loads() {
-  ++round_;
+  ++visit_;
   for (const int index : reloaded_) {
     Resource& resource = resources_[index];
-    if (std::exchange(resource.visit, round_) != round_) watcher_(index, resource.load);
+    if (std::exchange(resource.visit, visit_) != visit_) watcher_(index, resource.load);
   }
   reloaded_.clear();
 }

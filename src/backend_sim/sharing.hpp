@@ -14,9 +14,10 @@ namespace plait::sim {
 
 using FlowId = std::uint32_t;
 
-/// SimGrid solves only the flows that a change can reach through *binding* resources. A resource
-/// becomes binding when it is overloaded, and stops when it has room again. Rates that are max-min
-/// for the binding resources and fit all others are max-min for all, so this loses nothing.
+/// Rates are max-min fair if they fit, and each flow is at its limit or has a *bottleneck*: a full
+/// resource on which no flow is faster. So a change to a resource reaches only the flows that it
+/// holds back, then the other bottlenecks that those cross, and so on. SimGrid solves that group
+/// with all other flows fixed, and the group is widened until the condition holds again.
 class Sharing {
  public:
   /// A flow whose rate has changed, and how long it now has to go.
@@ -25,7 +26,7 @@ class Sharing {
     Seconds left = 0;
   };
 
-  /// With `exact`, every resource is always binding.
+  /// With `exact`, SimGrid solves all flows that any chain of resources joins to a change.
   Sharing(std::span<const double> capacities, bool exact);
 
   /// The flow gets its rate in the next `share`. It has a finite limit, or at least one use.
@@ -55,11 +56,15 @@ class Sharing {
     double remaining = 0;
     Seconds since = 0;
     std::uint64_t visit = 0;
+    /// The latest instant at which it was in a group.
+    std::uint64_t instant = 0;
     std::uint32_t owner = nobody;
+    std::int32_t bottleneck = -1;
   };
   struct Member {
     FlowId flow = 0;
     std::uint32_t claim = 0;
+    float weight = 1;
   };
   struct Resource {
     BytesPerSecond capacity = 0;
@@ -69,28 +74,49 @@ class Sharing {
     std::uint64_t visit = 0;
     /// Its number in the problem being posed.
     std::int32_t posed_as = 0;
+    /// How many flows have it as their bottleneck.
+    std::int32_t holds = 0;
+    /// It is a bottleneck, or has been overloaded at this instant. No other is posed to SimGrid.
     bool binding = false;
+    bool unsettled = false;
+    /// Flows that it did not hold back before may have to give way.
+    bool crowded = false;
   };
 
   void set_rate(Flow& flow, BytesPerSecond rate);
-  void bind_most_overloaded(const Flow& flow);
+  void set_bottleneck(Flow& flow, int resource);
+  void unsettle(int index, bool crowded);
+  void settle();
+  bool bind_most_overloaded(const Flow& flow);
   void pose_group(int first_resource);
+  int pose(int index);
+  void free_flows_of(int index);
   void solve_group();
+  void find_bottleneck(Flow& flow);
   void report_loads();
 
   bool exact_;
   std::vector<Resource> resources_;
   Pool<Flow> flows_;
-  std::uint64_t round_ = 0;
+  std::uint64_t visit_ = 0;
+  std::uint64_t instant_ = 1;
 
   /// Binding resources whose flows must be solved again, and those that have been.
   std::vector<int> unsettled_;
+  std::vector<int> settling_;
   std::vector<int> solved_;
   /// Flows whose rate may have changed at this instant.
   std::vector<FlowId> touched_;
   std::vector<Change> changes_;
 
+  /// The fastest flows on a posed resource, within the group and outside it.
+  struct Fastest {
+    BytesPerSecond free = 0;
+    BytesPerSecond fixed = 0;
+  };
   std::vector<FlowId> group_;
+  std::vector<int> posed_;
+  std::vector<Fastest> fastest_;
   SharingProblem problem_;
   std::vector<double> rates_;
 

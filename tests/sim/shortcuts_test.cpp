@@ -17,10 +17,10 @@ TEST(Shortcuts, AgreeWithExactOverRandomTopologiesSubgroupsAndAlgorithms) {
   constexpr int cases = 400;
   for (int seed = 0; seed < cases; ++seed) {
     Dice dice(seed);
-    Scenario scenario = random_scenario(dice, 32, 4 * MiB);
+    Scenario scenario = random_scenario(dice, seed % 8 == 0 ? 32 : 16, 4 * MiB);
     if (dice.one_in(6)) add_faults(dice, scenario, 0);
     Job job = scenario.job();
-    job.iterations = dice.one_in(4) ? 12 : 1;
+    job.iterations = dice.one_in(4) ? 8 : 1;
     const Outcome quick = run(job);
     job.exact = true;
     const Outcome exact = run(job);

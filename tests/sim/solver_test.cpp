@@ -57,9 +57,9 @@ struct Scenario {
   explicit Scenario(unsigned seed) {
     std::mt19937 random(seed);
     const auto below = [&](int bound) { return static_cast<int>(random() % bound); };
-    capacities.resize(2 + below(8));
+    capacities.resize(2 + below(12));
     for (double& capacity : capacities) capacity = 1e10 * (1 + below(4));
-    flows.resize(1 + below(20));
+    flows.resize(1 + below(30));
     for (PlainFlow& flow : flows) {
       flow = {{}, 5e9 * (1 + below(6)), 1e5 * (1 + below(8)), 1e-5 * below(8)};
       for (int r = below(2); r < std::ssize(capacities); r += 1 + below(6)) {
@@ -152,7 +152,7 @@ std::vector<Seconds> ends_by_sharing(const Scenario& scenario, bool exact) {
 }
 
 TEST(Sharing, FlowsThatComeAndGoEndWhenMaxMinSharingSays) {
-  for (unsigned seed = 0; seed < 200; ++seed) {
+  for (unsigned seed = 0; seed < 600; ++seed) {
     const Scenario scenario(seed);
     const std::vector<Seconds> expected = ends_by_definition(scenario);
     for (const bool exact : {false, true}) {
