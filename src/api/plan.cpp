@@ -35,7 +35,7 @@ Prediction prediction_of(const Plan& plan, const Plan::Group& group, const sim::
           .bound = lower_bound(team.cluster(), team.members(), plan.collective),
           .algorithm_bandwidth = rate,
           .bus_bandwidth = rate * bus_factor(plan.collective.op, team.size()),
-          .bottleneck = outcome.bottleneck};
+          .bottleneck = outcome.bottleneck.empty() ? "none" : outcome.bottleneck};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "cli/command.hpp"
+#include "core/text/words.hpp"
 #include "plait/error.hpp"
 
 namespace plait::cli {
@@ -31,6 +32,24 @@ const CLI::App& innermost(const CLI::App& app) {
 std::string full_name(const CLI::App& app) {
   const CLI::App* parent = app.get_parent();
   return parent == nullptr ? app.get_name() : full_name(*parent) + " " + app.get_name();
+}
+
+/// With a suggestion if the first word that was not understood is a misspelt command or option.
+std::string usage_error(const CLI::App& app, const CLI::ParseError& error) {
+  const CLI::App& command = innermost(app);
+  const std::vector<std::string> strays = command.remaining();
+  const std::string stray =
+      strays.empty() ? "" : strays.front().substr(0, strays.front().find('='));
+  const bool is_option = stray.starts_with("--");
+  std::vector<std::string> names;
+  if (is_option) {
+    for (const CLI::Option* option : command.get_options()) names.push_back(option->get_name());
+  } else if (!stray.empty()) {
+    for (const CLI::App* nested : command.get_subcommands({})) names.push_back(nested->get_name());
+  }
+  if (names.empty()) return fmt::format("{}; see '{} --help'", error.what(), full_name(command));
+  return fmt::format("unknown {} {}; {}", is_option ? "option" : "command", text::quote(stray),
+                     text::suggest(stray, {names.begin(), names.end()}));
 }
 
 Exit run_reporting_errors(Command& command) {
@@ -146,8 +165,7 @@ Exit dispatch(std::span<const CommandEntry> commands, int argc, const char* cons
     app.exit(request);
     return Exit::success;
   } catch (const CLI::ParseError& error) {
-    return complain(Exit::bad_input,
-                    fmt::format("{}; see '{} --help'", error.what(), full_name(innermost(app))));
+    return complain(Exit::bad_input, usage_error(app, error));
   }
   if (invocation.command != nullptr) return run_reporting_errors(*invocation.command);
   fmt::print(stderr, "{}", app.help());

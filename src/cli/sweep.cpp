@@ -9,6 +9,7 @@
 #include <chrono>
 #include <csignal>
 #include <map>
+#include <utility>
 
 #include "cli/host.hpp"
 #include "cli/worker.hpp"

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstring>
 #include <system_error>
+#include <utility>
 
 #include "cli/command.hpp"
 #include "plait/error.hpp"
@@ -42,6 +43,8 @@ namespace {
 }  // namespace
 
 Worker::Worker(const std::function<Json()>& work) {
+  // A parent that ignores this signal would have us lose the exit status.
+  std::signal(SIGCHLD, SIG_DFL);
   std::array<int, 2> ends{};
   const pid_t parent = getpid();
   child_ = pipe(ends.data()) == 0 ? fork() : -1;

@@ -18,5 +18,11 @@ TEST_F(Usage, HelpIsAResultOnlyWhenAskedFor) {
   EXPECT_THAT(bare.err, testing::HasSubstr("Usage"));
 }
 
+TEST_F(Usage, SuggestsWhatWasMeant) {
+  EXPECT_EQ(plait("predcit").err, "plait: unknown command 'predcit'; did you mean 'predict'?\n");
+  EXPECT_EQ(plait("predict --topolgy=ideal").err,
+            "plait: unknown option '--topolgy'; did you mean '--topology'?\n");
+}
+
 }  // namespace
 }  // namespace plait::cli
