@@ -19,7 +19,8 @@ void print_usage(const std::vector<cann::Usage>& rows) {
                {.key = "bytes", .heading = "bytes", .is_size = true},
                {"time_us", "time (us)"}});
   for (const cann::Usage& row : rows) {
-    table.add({row.group, row.ranks, std::string(name(row.op)), row.calls, row.bytes, row.time * 1e6});
+    table.add(
+        {row.group, row.ranks, std::string(name(row.op)), row.calls, row.bytes, row.time * 1e6});
   }
   fmt::print(stderr, "plait: simulated communication time, on the slowest rank of each row\n{}",
              table.text());

@@ -42,9 +42,9 @@ toolkit_library(ascendcl EXPORTS runtime/exports.map
   USES plait_cann_protocol plait_text Threads::Threads ${CMAKE_DL_LIBS})
 toolkit_library(hcomm EXPORTS hcomm/exports.map
   SOURCES
-    hcomm/comm.cpp hcomm/discipline.cpp hcomm/lifecycle.cpp hcomm/operators.cpp
-    hcomm/primitives.cpp hcomm/rank_graph.cpp hcomm/resources.cpp hcomm/settings.cpp
-    hcomm/unsimulated.cpp
+    hcomm/comm.cpp hcomm/discipline.cpp hcomm/engine_contexts.cpp hcomm/lifecycle.cpp
+    hcomm/operators.cpp hcomm/primitives.cpp hcomm/rank_graph.cpp hcomm/resources.cpp
+    hcomm/settings.cpp hcomm/unsimulated.cpp
   USES ascendcl plait_hccl_arguments plait_text)
 toolkit_library(hccl_vendor EXPORTS hcomm/exports.map
   SOURCES hcomm/vendor_library.cpp
@@ -68,7 +68,9 @@ endforeach()
 
 configure_file(set_env.sh ${toolkit}/set_env.sh COPYONLY)
 configure_file(ascend_package_load.ini ${toolkit}/conf/ascend_package_load.ini COPYONLY)
+file(COPY mpi DESTINATION ${toolkit})
 install(FILES set_env.sh DESTINATION ${PLAIT_CANN_DIR})
+install(DIRECTORY mpi DESTINATION ${PLAIT_CANN_DIR} USE_SOURCE_PERMISSIONS)
 install(FILES ascend_package_load.ini DESTINATION ${PLAIT_CANN_DIR}/conf)
 
 plait_library(plait_launcher

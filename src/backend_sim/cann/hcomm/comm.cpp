@@ -94,8 +94,8 @@ HcclResult HcclGetRankSize(HcclComm comm, uint32_t* rankSize) {
 }
 
 HcclResult HcclGetRankId(HcclComm comm, uint32_t* rank) {
-  return enter_hccl(__func__,
-                    [&](Runtime& runtime) { required(rank, "rank") = comm_of(runtime, comm)->rank; });
+  return enter_hccl(
+      __func__, [&](Runtime& runtime) { required(rank, "rank") = comm_of(runtime, comm)->rank; });
 }
 
 HcclResult HcclGetCommName(HcclComm comm, char* commName) {
@@ -138,8 +138,9 @@ HcclResult HcclCommResume(HcclComm comm) {
 
 HcclResult HcclCommGetStatus(const char* commId, HcclCommStatus* status) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
-    required(status, "status") =
-        comm_named(runtime, commId)->suspended ? HCCL_COMM_STATUS_SUSPENDING : HCCL_COMM_STATUS_READY;
+    required(status, "status") = comm_named(runtime, commId)->suspended
+                                     ? HCCL_COMM_STATUS_SUSPENDING
+                                     : HCCL_COMM_STATUS_READY;
   });
 }
 
@@ -154,8 +155,10 @@ HcclResult HcclSetConfig(HcclConfig config, HcclConfigValue configValue) {
 
 HcclResult HcclGetConfig(HcclConfig config, HcclConfigValue* configValue) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
-    if (config != HCCL_DETERMINISTIC) refuse(Status::bad_argument, "the one setting is HCCL_DETERMINISTIC");
-    required(configValue, "configValue").value = determinism_level(communication(runtime).deterministic);
+    if (config != HCCL_DETERMINISTIC)
+      refuse(Status::bad_argument, "the one setting is HCCL_DETERMINISTIC");
+    required(configValue, "configValue").value =
+        determinism_level(communication(runtime).deterministic);
   });
 }
 

@@ -61,7 +61,8 @@ void admit(const Runtime& runtime, const CommThread& thread, const DeviceTask& t
       refuse(Status::unsupported, "on the 950, only a kernel can move data");
     }
   } else if (std::ranges::count(open.acquired, thread.comm->id) == 0) {
-    refuse(Status::internal, "the caller has not called HcommAcquireComm(\"{}\")", thread.comm->name);
+    refuse(Status::internal, "the caller has not called HcommAcquireComm(\"{}\")",
+           thread.comm->name);
   } else if (thread.side == Side::aicpu && !open.batch) {
     refuse(Status::internal, "on A2 and A3, a kernel's tasks need HcommBatchModeStart");
   }
@@ -86,11 +87,13 @@ int32_t HcommReleaseComm(const char* commId) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
     std::vector<CommId>& acquired = brackets().acquired;
     const auto found = std::ranges::find(acquired, comm_named(runtime, commId)->id);
-    if (found == acquired.end()) refuse(Status::internal, "the caller has not acquired '{}'", commId);
+    if (found == acquired.end())
+      refuse(Status::internal, "the caller has not acquired '{}'", commId);
     acquired.erase(found);
     if (is_inside_brackets()) return;
     runtime.flush();
-    if (const std::string breach = loose_thread(); !breach.empty()) throw Refusal(Status::internal, breach);
+    if (const std::string breach = loose_thread(); !breach.empty())
+      throw Refusal(Status::internal, breach);
   });
 }
 

@@ -30,7 +30,8 @@ RootInfo new_root_info(Runtime& runtime, const Device& device) {
 }
 
 RootInfo read_root_info(const Runtime& runtime, const HcclRootInfo& bytes) {
-  std::istringstream words(std::string(bytes.internal, strnlen(bytes.internal, sizeof bytes.internal)));
+  std::istringstream words(
+      std::string(bytes.internal, strnlen(bytes.internal, sizeof bytes.internal)));
   std::string magic;
   RootInfo info;
   if (!(words >> magic >> info.job >> info.key >> info.name) || magic != "plait") {
@@ -57,7 +58,8 @@ void destroy(Runtime& runtime, const std::shared_ptr<Comm>& comm) {
     undone = std::current_exception();
   }
   for (const auto& [key, context] : comm->contexts) {
-    if (context.on_host.empty()) runtime.memory.free(context.start, Allocation::Owner::communicator);
+    if (context.on_host.empty())
+      runtime.memory.free(context.start, Allocation::Owner::communicator);
   }
   runtime.memory.free(comm->buffer, Allocation::Owner::communicator);
   if (undone) std::rethrow_exception(undone);
@@ -73,13 +75,21 @@ std::shared_ptr<Comm> join(Runtime& runtime, Device& device, Join request,
   const Settings settings = read_settings(config, runtime.chip(), state.deterministic);
   if (!settings.name.empty()) request.name = settings.name;
   request.name.resize(std::min<std::size_t>(request.name.size(), COMM_NAME_MAX_LENGTH - 1));
-  const auto clashes = [&](const Comm& other) { return other.device == &device && other.name == request.name; };
+  const auto clashes = [&](const Comm& other) {
+    return other.device == &device && other.name == request.name;
+  };
   if (state.comms.find_if(clashes)) {
-    refuse(Status::unavailable, "device {} has a communicator '{}' already", device.id, request.name);
+    refuse(Status::unavailable, "device {} has a communicator '{}' already", device.id,
+           request.name);
   }
 
-  auto comm = std::make_shared<Comm>(Comm{{}, &device, request.name, request.rank, request.size,
-                                          settings, request.parent != CommId::none});
+  auto comm = std::make_shared<Comm>(Comm{{},
+                                          &device,
+                                          request.name,
+                                          request.rank,
+                                          request.size,
+                                          settings,
+                                          request.parent != CommId::none});
   comm->buffer = runtime.memory.allocate(&device, settings.buffer_size, MemoryKind::hccl_buffer,
                                          Allocation::Owner::communicator);
   request.buffer = runtime.memory.on_device(device, comm->buffer, 0, "buffer");
@@ -138,11 +148,14 @@ void init_all(Runtime& runtime, std::span<const int32_t> ids, HcclComm* comms) {
   std::vector<std::shared_ptr<Comm>> made;
   try {
     for (Device* device : devices) {
-      const Join request{info.key, info.name, static_cast<Rank>(made.size()), static_cast<int>(ids.size())};
+      const Join request{info.key, info.name, static_cast<Rank>(made.size()),
+                         static_cast<int>(ids.size())};
       made.push_back(join(runtime, *device, request, nullptr));
     }
     const std::vector<MemberPlace>& places = places_of(runtime, *made[0]);
-    const auto is_elsewhere = [&](const MemberPlace& place) { return place.server != places[0].server; };
+    const auto is_elsewhere = [&](const MemberPlace& place) {
+      return place.server != places[0].server;
+    };
     if (std::ranges::any_of(places, is_elsewhere)) {
       refuse(Status::bad_argument, "the devices are not on one server");
     }
@@ -217,12 +230,13 @@ HcclResult HcclCreateSubCommConfig(HcclComm* comm, uint32_t rankNum, uint32_t* r
       refuse(Status::bad_argument, "the caller is rank {}, which is not at position {} of {}",
              parent->rank, subCommRankId, ranks);
     }
-    const Join request{.key = fmt::format("sub {} {} {}", static_cast<int>(parent->id), subCommId, ranks),
-                       .name = fmt::format("{}_sub_{}", parent->name, subCommId),
-                       .rank = static_cast<Rank>(subCommRankId),
-                       .size = static_cast<int>(rankNum),
-                       .parent = parent->id,
-                       .parent_ranks = ranks};
+    const Join request{
+        .key = fmt::format("sub {} {} {}", static_cast<int>(parent->id), subCommId, ranks),
+        .name = fmt::format("{}_sub_{}", parent->name, subCommId),
+        .rank = static_cast<Rank>(subCommRankId),
+        .size = static_cast<int>(rankNum),
+        .parent = parent->id,
+        .parent_ranks = ranks};
     *subComm = join(runtime, *parent->device, request, &required(config, "config")).get();
   });
 }

@@ -25,15 +25,17 @@ std::vector<Bytes> offsets_of(const Blocks& blocks) {
 
 std::vector<Item> items_of(Runtime& runtime, const Comm& comm, const PlaitCall& call) {
   const bool sends = call.op == HCCL_CMD_SEND;
-  const HcclSendRecvItem only{sends ? HCCL_SEND : HCCL_RECV, sends ? const_cast<void*>(call.send) : call.recv,
-                              call.count, call.type, call.root};
+  const HcclSendRecvItem only{sends ? HCCL_SEND : HCCL_RECV,
+                              sends ? const_cast<void*>(call.send) : call.recv, call.count,
+                              call.type, call.root};
   std::vector<Item> items;
   for (const HcclSendRecvItem& item :
        call.items != nullptr ? std::span(call.items, call.item_count) : std::span(&only, 1)) {
     if (item.count == 0) continue;
     const auto type = static_cast<DataType>(item.dataType);
-    items.push_back({item.sendRecvType == HCCL_SEND, static_cast<Rank>(item.remoteRank), item.count, type,
-                     runtime.memory.on_device(*comm.device, item.buf, item.count * size_of(type), "buffer")});
+    items.push_back(
+        {item.sendRecvType == HCCL_SEND, static_cast<Rank>(item.remoteRank), item.count, type,
+         runtime.memory.on_device(*comm.device, item.buf, item.count * size_of(type), "buffer")});
   }
   return items;
 }
@@ -59,15 +61,19 @@ VendorCall describe_call(Runtime& runtime, const Comm& comm, const PlaitCall& ar
     is.sent = lengths_of(call.input);
     is.received = lengths_of(call.output);
   } else if (takes_counts(call.op)) {
-    const uint64_t* counts = call.op == Op::allgatherv ? arguments.recv_counts : arguments.send_counts;
+    const uint64_t* counts =
+        call.op == Op::allgatherv ? arguments.recv_counts : arguments.send_counts;
     const std::size_t ranks = comm.size;
     is.counts.assign(counts, counts + (call.op == Op::alltoallvc ? ranks * ranks : ranks));
   }
   if (arguments.send_displs != nullptr) request.input_offsets = offsets_of(call.input);
   if (arguments.recv_displs != nullptr) request.output_offsets = offsets_of(call.output);
   const auto [input, output] = buffer_sizes(call, comm.rank);
-  if (input > 0) request.input = runtime.memory.on_device(*comm.device, arguments.send, input, "send buffer");
-  if (output > 0) request.output = runtime.memory.on_device(*comm.device, arguments.recv, output, "receive buffer");
+  if (input > 0)
+    request.input = runtime.memory.on_device(*comm.device, arguments.send, input, "send buffer");
+  if (output > 0)
+    request.output =
+        runtime.memory.on_device(*comm.device, arguments.recv, output, "receive buffer");
   return request;
 }
 
@@ -78,9 +84,12 @@ bool check_call(Runtime& runtime, const PlaitCall& call) {
     const std::shared_ptr<Comm> comm = comm_of(runtime, call.comm);
     std::map<int, int> ranks_on;
     for (const MemberPlace& place : places_of(runtime, *comm)) ++ranks_on[place.server];
-    const auto is_like_first = [&](const auto& entry) { return entry.second == ranks_on.begin()->second; };
-    return hccl::check_arguments(call, {comm->rank, comm->size, runtime.chip(), static_cast<int>(ranks_on.size()),
-                                        std::ranges::all_of(ranks_on, is_like_first)});
+    const auto is_like_first = [&](const auto& entry) {
+      return entry.second == ranks_on.begin()->second;
+    };
+    return hccl::check_arguments(
+        call, {comm->rank, comm->size, runtime.chip(), static_cast<int>(ranks_on.size()),
+               std::ranges::all_of(ranks_on, is_like_first)});
   } catch (const hccl::Failure& failure) {
     throw Refusal(static_cast<Status>(failure.result()), failure.what());
   }
@@ -108,7 +117,8 @@ void submit_vendor_call(Runtime& runtime, const PlaitCall& call) {
       now.post(nullptr, JoinMessages{});
     });
   }
-  now_or_at_group_end(runtime, [enqueue, queue = stream.queue](Runtime& now) { enqueue(now, queue); });
+  now_or_at_group_end(runtime,
+                      [enqueue, queue = stream.queue](Runtime& now) { enqueue(now, queue); });
 }
 
 // The communicators of this thread's open announcements, which HcclCommDestroy may outrun.
@@ -140,8 +150,10 @@ HcclResult PlaitCallBegin(const PlaitCall* call) {
       runtime.post(comm->device, BeginSetUp{});
     } else {
       VendorCall described = describe_call(runtime, *comm, *call);
-      runtime.post(comm->device, BeginCall{comm->id, described.stream, std::move(described.signature),
-                                           call->unordered_reductions});
+      runtime.post(comm->device,
+                   BeginCall{comm->id, described.stream, std::move(described.signature),
+                             call->unordered_reductions,
+                             call->from_aicpu ? Engine::aicpu : Engine::host_ts});
     }
     ++comm->open_calls;
     announced.push_back(comm);

@@ -1,4 +1,5 @@
-// The data plane: each primitive is checked against the product's rules and lowered to device tasks.
+// The data plane: each primitive is checked against the product's rules and lowered to device
+// tasks.
 #include <hcomm_primitives.h>
 
 #include <algorithm>
@@ -26,7 +27,9 @@ struct Payload {
 class Issue {
  public:
   Issue(Runtime& runtime, ThreadHandle thread)
-      : runtime_(runtime), thread_(*communication(runtime).threads.at(thread)), comm_(*thread_.comm) {
+      : runtime_(runtime),
+        thread_(*communication(runtime).threads.at(thread)),
+        comm_(*thread_.comm) {
     if (thread_.original != nullptr) {
       refuse(Status::bad_argument, "an exported thread only takes records from other threads");
     }
@@ -47,22 +50,29 @@ class Issue {
   }
 
   Issue& only_on_950() {
-    if (runtime_.chip() != Chip::ascend950) refuse(Status::unsupported, "only the 950 has this primitive");
+    if (runtime_.chip() != Chip::ascend950)
+      refuse(Status::unsupported, "only the 950 has this primitive");
     return *this;
   }
 
   Issue& move(Verb verb, const Payload& payload) {
-    if (payload.to == nullptr || payload.from == nullptr) refuse(Status::null_pointer, "an operand is null");
+    if (payload.to == nullptr || payload.from == nullptr)
+      refuse(Status::null_pointer, "an operand is null");
     if (reads_remote(verb) && !channel_->link.reads) {
-      refuse(Status::unsupported, "{} has no reads that a stream waits for", name(channel_->link.kind));
+      refuse(Status::unsupported, "{} has no reads that a stream waits for",
+             name(channel_->link.kind));
     }
-    DeviceTask task{verb, static_cast<DataType>(payload.type), static_cast<ReduceOp>(payload.reduction)};
+    DeviceTask task{verb, static_cast<DataType>(payload.type),
+                    static_cast<ReduceOp>(payload.reduction)};
     if (reduces(verb)) check_reduction(payload);
-    if (payload.count > unlimited_scratch / size_of(task.type)) refuse(Status::bad_argument, "the count is absurd");
+    if (payload.count > unlimited_scratch / size_of(task.type))
+      refuse(Status::bad_argument, "the count is absurd");
     task.length = payload.count * size_of(task.type);
     if (task.length == 0) return *this;
-    if (channel_ != nullptr && channel_->link.kind == LinkKind::ub && task.length > longest_ub_transfer) {
-      refuse(Status::bad_argument, "a transfer over UB has at most 256 MiB, not {} bytes", task.length);
+    if (channel_ != nullptr && channel_->link.kind == LinkKind::ub &&
+        task.length > longest_ub_transfer) {
+      refuse(Status::bad_argument, "a transfer over UB has at most 256 MiB, not {} bytes",
+             task.length);
     }
     task.to = operand(payload.to, task.length, writes_remote(verb), "destination");
     task.from = operand(payload.from, task.length, reads_remote(verb), "source");
@@ -76,8 +86,10 @@ class Issue {
   void record_to(ThreadHandle handle, uint32_t index) {
     const CommThread* target = communication(runtime_).threads.at(handle).get();
     require_own_side(target->side, "target, unless it is exported,");
-    if (target->original != nullptr) target = target->original;
-    if (target->comm != &comm_) refuse(Status::bad_argument, "the threads belong to different communicators");
+    exported_ = target->original != nullptr;
+    if (exported_) target = target->original;
+    if (target->comm != &comm_)
+      refuse(Status::bad_argument, "the threads belong to different communicators");
     enqueue({.verb = Verb::signal, .notify = notify_of(*target, index)});
   }
 
@@ -90,7 +102,8 @@ class Issue {
                                                 : notify_of(thread_, index);
     // The host's library puts the communicator's limit in place of none.
     const bool substitutes = timeout == 0 && thread_.side == Side::host;
-    enqueue({.verb = Verb::wait, .notify = notify}, substitutes ? comm_.settings.exec_timeout : timeout);
+    enqueue({.verb = Verb::wait, .notify = notify},
+            substitutes ? comm_.settings.exec_timeout : timeout);
   }
 
  private:
@@ -102,14 +115,16 @@ class Issue {
 
   static NotifyId notify_of(const CommThread& thread, uint32_t index) {
     if (index >= thread.notifies) {
-      refuse(Status::null_pointer, "the thread has {} notifies, and so no notify {}", thread.notifies, index);
+      refuse(Status::null_pointer, "the thread has {} notifies, and so no notify {}",
+             thread.notifies, index);
     }
     return NotifyId{thread.first_notify + index};
   }
 
   NotifyId channel_notify(std::uint64_t first, uint32_t index) const {
     if (index >= channel_->notifies) {
-      refuse(Status::internal, "the channel has {} notifies, and so no notify {}", channel_->notifies, index);
+      refuse(Status::internal, "the channel has {} notifies, and so no notify {}",
+             channel_->notifies, index);
     }
     return NotifyId{first + index};
   }
@@ -123,7 +138,8 @@ class Issue {
     const Link local{.in_flight = InFlight::basic};
     const Link& reducer = channel_ != nullptr ? channel_->link : local;
     if (!reducer.reduces(type, reduction)) {
-      refuse(Status::bad_argument, "no primitive takes the {} of {} here", name(reduction), name(type));
+      refuse(Status::bad_argument, "no primitive takes the {} of {} here", name(reduction),
+             name(type));
     }
     if (reducer.kind == LinkKind::roce && comm_.device->saturates) {
       refuse(Status::unsupported, "RoCE reduces only in INF/NaN mode");
@@ -135,10 +151,14 @@ class Issue {
       const Bytes offset = reinterpret_cast<std::uintptr_t>(pointer) - channel_->remote_base;
       const Bytes size = channel_->end.peer_buffer_size;
       if (offset >= 2 * size) {
-        refuse(Status::bad_argument, "the {} is not in the buffer that HcclChannelGetHcclBuffer gives for this channel", role);
+        refuse(Status::bad_argument,
+               "the {} is not in the buffer that HcclChannelGetHcclBuffer gives for this channel",
+               role);
       }
       if (offset + length > size) {
-        refuse(Status::bad_argument, "the {} needs {} bytes of the HCCL buffer of rank {}, which has {}: raise HCCL_BUFFSIZE or send less at a time",
+        refuse(Status::bad_argument,
+               "the {} needs {} bytes of the HCCL buffer of rank {}, which has {}: raise "
+               "HCCL_BUFFSIZE or send less at a time",
                role, offset + length, channel_->peer, size);
       }
       return {channel_->end.peer_buffer.region, offset};
@@ -146,7 +166,8 @@ class Issue {
     const Address address = runtime_.memory.on_device(*comm_.device, pointer, length, role);
     if (channel_ != nullptr && channel_->link.scratch_only &&
         address.region != runtime_.memory.on_device(*comm_.device, comm_.buffer, 0, role).region) {
-      refuse(Status::bad_argument, "over {}, the {} must be in the rank's own HCCL buffer", name(channel_->link.kind), role);
+      refuse(Status::bad_argument, "over {}, the {} must be in the rank's own HCCL buffer",
+             name(channel_->link.kind), role);
     }
     return address;
   }
@@ -158,8 +179,7 @@ class Issue {
     }
     admit(runtime_, thread_, task);
     const Engine engine = thread_.side == Side::host ? Engine::host_ts : Engine::aicpu;
-    const bool posted = channel_ != nullptr && channel_->link.posted;
-    runtime_.post(comm_.device, Enqueue{thread_.queue, comm_.id, task, engine, posted, timeout});
+    runtime_.post(comm_.device, Enqueue{thread_.queue, comm_.id, task, engine, timeout, exported_});
     if (!is_inside_brackets()) runtime_.flush();
   }
 
@@ -167,6 +187,7 @@ class Issue {
   const CommThread& thread_;
   Comm& comm_;
   const Channel* channel_ = nullptr;
+  bool exported_ = false;
 };
 
 template <class Body>
@@ -189,7 +210,8 @@ int32_t HcommLocalReduceOnThread(ThreadHandle thread, void* dst, const void* src
 
 int32_t HcommWriteOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
                            uint64_t len) {
-  return primitive(__func__, thread, [&](Issue issue) { issue.on(channel).move(Verb::write, {dst, src, len}); });
+  return primitive(__func__, thread,
+                   [&](Issue issue) { issue.on(channel).move(Verb::write, {dst, src, len}); });
 }
 
 int32_t HcommWriteReduceOnThread(ThreadHandle thread, ChannelHandle channel, void* dst,
@@ -202,7 +224,8 @@ int32_t HcommWriteReduceOnThread(ThreadHandle thread, ChannelHandle channel, voi
 
 int32_t HcommReadOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
                           uint64_t len) {
-  return primitive(__func__, thread, [&](Issue issue) { issue.on(channel).move(Verb::read, {dst, src, len}); });
+  return primitive(__func__, thread,
+                   [&](Issue issue) { issue.on(channel).move(Verb::read, {dst, src, len}); });
 }
 
 int32_t HcommReadReduceOnThread(ThreadHandle thread, ChannelHandle channel, void* dst,
@@ -215,7 +238,8 @@ int32_t HcommReadReduceOnThread(ThreadHandle thread, ChannelHandle channel, void
 
 int32_t HcommThreadNotifyRecordOnThread(ThreadHandle thread, ThreadHandle dstThread,
                                         uint32_t dstNotifyIdx) {
-  return primitive(__func__, thread, [&](Issue issue) { issue.record_to(dstThread, dstNotifyIdx); });
+  return primitive(__func__, thread,
+                   [&](Issue issue) { issue.record_to(dstThread, dstNotifyIdx); });
 }
 
 int32_t HcommThreadNotifyWaitOnThread(ThreadHandle thread, uint32_t notifyIdx, uint32_t timeOut) {
@@ -224,12 +248,14 @@ int32_t HcommThreadNotifyWaitOnThread(ThreadHandle thread, uint32_t notifyIdx, u
 
 int32_t HcommChannelNotifyRecordOnThread(ThreadHandle thread, ChannelHandle channel,
                                          uint32_t remoteNotifyIdx) {
-  return primitive(__func__, thread, [&](Issue issue) { issue.on(channel).record(remoteNotifyIdx); });
+  return primitive(__func__, thread,
+                   [&](Issue issue) { issue.on(channel).record(remoteNotifyIdx); });
 }
 
 int32_t HcommChannelNotifyWaitOnThread(ThreadHandle thread, ChannelHandle channel,
                                        uint32_t localNotifyIdx, uint32_t timeOut) {
-  return primitive(__func__, thread, [&](Issue issue) { issue.on(channel).wait(localNotifyIdx, timeOut); });
+  return primitive(__func__, thread,
+                   [&](Issue issue) { issue.on(channel).wait(localNotifyIdx, timeOut); });
 }
 
 int32_t HcommWriteWithNotifyOnThread(ThreadHandle thread, ChannelHandle channel, void* dst,

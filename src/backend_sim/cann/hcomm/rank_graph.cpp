@@ -23,7 +23,8 @@ class RankGraph {
     constexpr int npus_per_module = 8;
     const auto is_apart = [this](const MemberPlace& place) {
       return place.server != places_[0].server ||
-             (!has_pods_ && place.physical_id / npus_per_module != places_[0].physical_id / npus_per_module);
+             (!has_pods_ &&
+              place.physical_id / npus_per_module != places_[0].physical_id / npus_per_module);
     };
     std::vector<uint32_t> layers{0};
     if (std::ranges::any_of(places_, is_apart)) layers.push_back(1);
@@ -61,9 +62,12 @@ class RankGraph {
       refuse(Status::bad_argument, "there is no layer {}, rank {} or rank {}", layer, from, to);
     }
     if (from == to) return {};
-    const LinkKind kind = runtime_.ask(nullptr, QueryLink{places_[from].device, places_[to].device}).kind;
-    const bool inside = instance(layer, static_cast<Rank>(from)) == instance(layer, static_cast<Rank>(to));
-    if (kind == LinkKind::pcie || !inside || (kind == LinkKind::roce) != (layer == top_layer())) return {};
+    const LinkKind kind =
+        runtime_.ask(nullptr, QueryLink{places_[from].device, places_[to].device}).kind;
+    const bool inside =
+        instance(layer, static_cast<Rank>(from)) == instance(layer, static_cast<Rank>(to));
+    if (kind == LinkKind::pcie || !inside || (kind == LinkKind::roce) != (layer == top_layer()))
+      return {};
     CommLink link;
     CommLinkInit(&link, 1);
     link.linkAttr.linkProtocol = protocol_of(kind);
@@ -99,8 +103,8 @@ class RankGraph {
     endpoint.commAddr.type = COMM_ADDR_TYPE_ID;
     endpoint.commAddr.id = place.device;
     endpoint.loc.locType = ENDPOINT_LOC_TYPE_DEVICE;
-    endpoint.loc.device = {static_cast<uint32_t>(place.physical_id), static_cast<uint32_t>(place.device),
-                           static_cast<uint32_t>(place.server),
+    endpoint.loc.device = {static_cast<uint32_t>(place.physical_id),
+                           static_cast<uint32_t>(place.device), static_cast<uint32_t>(place.server),
                            static_cast<uint32_t>(has_pods_ ? place.pod : 0)};
   }
 

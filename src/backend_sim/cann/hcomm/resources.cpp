@@ -1,4 +1,4 @@
-// What a communicator lends to operators: its buffer, threads, channels and engine contexts.
+// What a communicator lends to operators: its buffer, threads and channels.
 #include <hccl/hccl_res_expt.h>
 
 #include <algorithm>
@@ -22,7 +22,8 @@ Side side_of(const Runtime& runtime, CommEngine engine) {
   }
   if (engine == COMM_ENGINE_CPU_TS) return Side::host;
   if (engine == COMM_ENGINE_AICPU || engine == COMM_ENGINE_AICPU_TS) return Side::aicpu;
-  refuse(Status::unsupported, "engine {} is not simulated: use CPU_TS or AICPU_TS", static_cast<int>(engine));
+  refuse(Status::unsupported, "engine {} is not simulated: use CPU_TS or AICPU_TS",
+         static_cast<int>(engine));
 }
 
 ThreadHandle add_thread(Runtime& runtime, Comm& comm, const CommThread& thread) {
@@ -31,9 +32,11 @@ ThreadHandle add_thread(Runtime& runtime, Comm& comm, const CommThread& thread) 
 }
 
 void grow_notifies(Runtime& runtime, CommThread& thread, uint32_t notifies) {
-  if (notifies >= ids_per_block) refuse(Status::bad_argument, "a thread has fewer than {} notifies", ids_per_block);
+  if (notifies >= ids_per_block)
+    refuse(Status::bad_argument, "a thread has fewer than {} notifies", ids_per_block);
   if (notifies <= thread.notifies) return;
-  runtime.ask(thread.comm->device, ReserveNotifies{thread.comm->id, static_cast<int>(notifies - thread.notifies)});
+  runtime.ask(thread.comm->device,
+              ReserveNotifies{thread.comm->id, static_cast<int>(notifies - thread.notifies)});
   thread.notifies = notifies;
 }
 
@@ -48,7 +51,9 @@ void acquire_threads(Runtime& runtime, Comm& comm, Side side, uint32_t notifies,
     }
   }
   for (ThreadHandle& handle : handles.subspan(found)) {
-    handle = add_thread(runtime, comm, {&comm, side, runtime.ask(comm.device, AddQueue{comm.id}), runtime.new_ids()});
+    handle =
+        add_thread(runtime, comm,
+                   {&comm, side, runtime.ask(comm.device, AddQueue{comm.id}), runtime.new_ids()});
   }
   for (const ThreadHandle handle : handles) {
     grow_notifies(runtime, *communication(runtime).threads.at(handle), notifies);
@@ -67,26 +72,30 @@ Link check_descriptor(Runtime& runtime, Comm& comm, const HcclChannelDesc& wante
   }
   const auto peer = static_cast<Rank>(wanted.remoteRank);
   if (peer < 0 || peer >= comm.size || peer == comm.rank) {
-    refuse(Status::bad_argument, "rank {} of {} can have no channel to rank {}", comm.rank, comm.size, peer);
+    refuse(Status::bad_argument, "rank {} of {} can have no channel to rank {}", comm.rank,
+           comm.size, peer);
   }
   if (wanted.notifyNum > signals_per_channel) {
-    refuse(Status::bad_argument, "a channel has at most {} notifies, not {}", signals_per_channel, wanted.notifyNum);
+    refuse(Status::bad_argument, "a channel has at most {} notifies, not {}", signals_per_channel,
+           wanted.notifyNum);
   }
   const Rank far_device = places_of(runtime, comm)[peer].device;
   const Link link = runtime.ask(nullptr, QueryLink{comm.device->rank, far_device});
   if (!speaks(runtime.chip(), link.kind, wanted.channelProtocol)) {
-    refuse(Status::bad_argument, "ranks {} and {} are joined by {}, which protocol {} is not", comm.rank,
-           peer, name(link.kind), static_cast<int>(wanted.channelProtocol));
+    refuse(Status::bad_argument, "ranks {} and {} are joined by {}, which protocol {} is not",
+           comm.rank, peer, name(link.kind), static_cast<int>(wanted.channelProtocol));
   }
   if (runtime.chip() == Chip::ascend950 &&
       (std::cmp_not_equal(wanted.localEndpoint.commAddr.id, comm.device->rank) ||
        std::cmp_not_equal(wanted.remoteEndpoint.commAddr.id, far_device))) {
-    refuse(Status::bad_argument, "on the 950, a descriptor needs the endpoints of HcclRankGraphGetLinks");
+    refuse(Status::bad_argument,
+           "on the 950, a descriptor needs the endpoints of HcclRankGraphGetLinks");
   }
   return link;
 }
 
-void connect_channels(Runtime& runtime, Comm& comm, Side side, std::span<const HcclChannelDesc> descriptors) {
+void connect_channels(Runtime& runtime, Comm& comm, Side side,
+                      std::span<const HcclChannelDesc> descriptors) {
   Connect request{comm.id, side == Side::host ? Engine::host_ts : Engine::aicpu};
   std::vector<Link> links;
   std::set<uint32_t> peers;
@@ -105,24 +114,13 @@ void connect_channels(Runtime& runtime, Comm& comm, Side side, std::span<const H
   Communication& state = communication(runtime);
   for (std::size_t at = 0; at < ends.size(); ++at) {
     const auto [peer, protocol, notifies] = request.channels[at];
-    auto channel = std::make_shared<Channel>(Channel{&comm, side, peer, links[at], static_cast<uint32_t>(notifies),
-                                                     ends[at], first_remote_address + state.remote_addresses_used});
+    auto channel = std::make_shared<Channel>(
+        Channel{&comm, side, peer, links[at], static_cast<uint32_t>(notifies), ends[at],
+                first_remote_address + state.remote_addresses_used});
     state.remote_addresses_used += round_up(2 * ends[at].peer_buffer_size, GiB);
     state.channels.add(channel);
     comm.channels[{side, peer}] = std::move(channel);
   }
-}
-
-std::pair<std::string, CommEngine> context_key(const char* tag, CommEngine engine) {
-  const std::string text = tag != nullptr ? tag : "";
-  if (text.size() > HCCL_RES_TAG_MAX_LEN) refuse(Status::bad_argument, "the tag is too long");
-  return {text, engine};
-}
-
-EngineContext& context_of(Comm& comm, const char* tag, CommEngine engine) {
-  const auto found = comm.contexts.find(context_key(tag, engine));
-  if (found == comm.contexts.end()) refuse(Status::not_found, "the engine has no context of that tag");
-  return found->second;
 }
 
 }  // namespace
@@ -141,7 +139,8 @@ HcclResult HcclThreadAcquire(HcclComm comm, CommEngine engine, uint32_t threadNu
     const std::shared_ptr<Comm> owner = comm_of(runtime, comm);
     required(threads, "threads");
     if (threadNum == 0) refuse(Status::bad_argument, "no threads are asked for");
-    acquire_threads(runtime, *owner, side_of(runtime, engine), notifyNumPerThread, {threads, threadNum});
+    acquire_threads(runtime, *owner, side_of(runtime, engine), notifyNumPerThread,
+                    {threads, threadNum});
   });
 }
 
@@ -152,12 +151,14 @@ HcclResult HcclThreadAcquireWithStream(HcclComm comm, CommEngine engine, aclrtSt
     const std::shared_ptr<Stream> wrapped = runtime.streams.at(stream);
     required(thread, "thread");
     if (side_of(runtime, engine) != Side::host || wrapped->device != owner.device) {
-      refuse(Status::bad_argument, "only CPU_TS wraps a stream, and only one of the communicator's device");
+      refuse(Status::bad_argument,
+             "only CPU_TS wraps a stream, and only one of the communicator's device");
     }
     const auto known = std::ranges::find(owner.threads, wrapped, &CommThread::stream);
     *thread = known != owner.threads.end()
                   ? Handles<CommThread>::number_of(known->get())
-                  : add_thread(runtime, owner, {&owner, Side::host, wrapped->queue, runtime.new_ids(), 0, wrapped});
+                  : add_thread(runtime, owner,
+                               {&owner, Side::host, wrapped->queue, runtime.new_ids(), 0, wrapped});
     grow_notifies(runtime, *communication(runtime).threads.at(*thread), notifyNum);
   });
 }
@@ -180,7 +181,8 @@ HcclResult HcclThreadExportToCommEngine(HcclComm comm, uint32_t threadNum,
         refuse(Status::bad_argument, "a thread is not the communicator's own, on the other engine");
       }
       if (thread.exported == 0) {
-        thread.exported = add_thread(runtime, owner, {.comm = &owner, .side = side, .original = &thread});
+        thread.exported =
+            add_thread(runtime, owner, {.comm = &owner, .side = side, .original = &thread});
       }
       exportedThreads[at] = thread.exported;
     }
@@ -209,7 +211,8 @@ HcclResult HcclChannelAcquire(HcclComm comm, CommEngine engine, const HcclChanne
     }
     owner->connecting = false;
     for (const HcclChannelDesc& wanted : descriptors) {
-      *channels++ = Handles<Channel>::number_of(owner->channels.at({side, wanted.remoteRank}).get());
+      *channels++ =
+          Handles<Channel>::number_of(owner->channels.at({side, wanted.remoteRank}).get());
     }
   });
 }
@@ -224,60 +227,5 @@ HcclResult HcclChannelGetHcclBuffer(HcclComm comm, ChannelHandle channel, void**
     // NOLINTNEXTLINE(performance-no-int-to-ptr): it only names the peer's memory.
     required(buffer, "buffer") = reinterpret_cast<void*>(to_peer.remote_base);
     required(size, "size") = to_peer.end.peer_buffer_size;
-  });
-}
-
-HcclResult HcclEngineCtxCreate(HcclComm comm, const char* ctxTag, CommEngine engine, uint64_t size,
-                               void** ctx) {
-  return enter_hccl(__func__, [&](Runtime& runtime) {
-    Comm& owner = *comm_of(runtime, comm);
-    required(ctx, "ctx");
-    if (size == 0 || owner.contexts.contains(context_key(ctxTag, engine))) {
-      refuse(Status::bad_argument, "the size is 0, or the engine has a context of that tag");
-    }
-    EngineContext context{.size = size};
-    if (engine == COMM_ENGINE_CPU || engine == COMM_ENGINE_CPU_TS) {
-      context.on_host.resize(divide_up(size, sizeof(std::max_align_t)));
-      context.start = context.on_host.data();
-    } else {
-      context.start = runtime.memory.allocate(owner.device, size, MemoryKind::device, Allocation::Owner::communicator);
-    }
-    *ctx = context.start;
-    owner.contexts[context_key(ctxTag, engine)] = std::move(context);
-  });
-}
-
-// Operators call this to learn whether they have run before, so a miss is not logged.
-HcclResult HcclEngineCtxGet(HcclComm comm, const char* ctxTag, CommEngine engine, void** ctx,
-                            uint64_t* size) {
-  bool missing = false;
-  const HcclResult result = enter_hccl(__func__, [&](Runtime& runtime) {
-    Comm& owner = *comm_of(runtime, comm);
-    missing = !owner.contexts.contains(context_key(ctxTag, engine));
-    if (missing) return;
-    const EngineContext& context = context_of(owner, ctxTag, engine);
-    required(ctx, "ctx") = context.start;
-    required(size, "size") = context.size;
-  });
-  return missing ? HCCL_E_NOT_FOUND : result;
-}
-
-HcclResult HcclEngineCtxCopy(HcclComm comm, CommEngine engine, const char* ctxTag,
-                             const void* srcCtx, uint64_t size, uint64_t dstCtxOffset) {
-  return enter_hccl(__func__, [&](Runtime& runtime) {
-    const EngineContext& context = context_of(*comm_of(runtime, comm), ctxTag, engine);
-    if (dstCtxOffset > context.size || size > context.size - dstCtxOffset) {
-      refuse(Status::bad_argument, "{} bytes from offset {} do not fit a context of {}", size, dstCtxOffset, context.size);
-    }
-    runtime.memory.copy(static_cast<char*>(context.start) + dstCtxOffset, srcCtx, size);
-  });
-}
-
-HcclResult HcclEngineCtxDestroy(HcclComm comm, const char* ctxTag, CommEngine engine) {
-  return enter_hccl(__func__, [&](Runtime& runtime) {
-    Comm& owner = *comm_of(runtime, comm);
-    const EngineContext& context = context_of(owner, ctxTag, engine);
-    if (context.on_host.empty()) runtime.memory.free(context.start, Allocation::Owner::communicator);
-    owner.contexts.erase(context_key(ctxTag, engine));
   });
 }

@@ -31,7 +31,8 @@ int whole_from(const char* variable, int least, int greatest, int otherwise) {
 
 template <std::size_t size>
 std::string text_of(const char (&field)[size], const char* name) {
-  if (strnlen(field, size) == size) refuse(Status::bad_argument, "{} has no terminating zero", name);
+  if (strnlen(field, size) == size)
+    refuse(Status::bad_argument, "{} has no terminating zero", name);
   return field;
 }
 
@@ -75,7 +76,8 @@ int determinism_level(int configured) {
   const auto matches = [&](const char* level) { return strcasecmp(level, text->c_str()) == 0; };
   const auto* level = std::ranges::find_if(levels, matches);
   if (level == levels.end()) {
-    refuse(Status::bad_argument, "HCCL_DETERMINISTIC is '{}', but must be false, true or strict (EI0001)", *text);
+    refuse(Status::bad_argument,
+           "HCCL_DETERMINISTIC is '{}', but must be false, true or strict (EI0001)", *text);
   }
   return static_cast<int>(level - levels.begin());
 }

@@ -26,10 +26,13 @@ HcclResult HcclCommSetMemoryRange(HcclComm, void*, size_t, size_t, uint64_t) {
   return not_simulated(__func__, zero_copy);
 }
 HcclResult HcclCommUnsetMemoryRange(HcclComm, void*) { return not_simulated(__func__, zero_copy); }
-HcclResult HcclCommActivateCommMemory(HcclComm, void*, size_t, size_t, aclrtDrvMemHandle, uint64_t) {
+HcclResult HcclCommActivateCommMemory(HcclComm, void*, size_t, size_t, aclrtDrvMemHandle,
+                                      uint64_t) {
   return not_simulated(__func__, zero_copy);
 }
-HcclResult HcclCommDeactivateCommMemory(HcclComm, void*) { return not_simulated(__func__, zero_copy); }
+HcclResult HcclCommDeactivateCommMemory(HcclComm, void*) {
+  return not_simulated(__func__, zero_copy);
+}
 HcclResult HcclCommSymWinRegister(HcclComm, void*, uint64_t, HcclCommSymWindow*, uint32_t) {
   return not_simulated(__func__, windows);
 }

@@ -36,17 +36,18 @@ int free_loopback_port() {
   socklen_t length = sizeof address;
   auto* const name = reinterpret_cast<sockaddr*>(&address);
   constexpr int pytorch_default = 29500;
-  const bool bound = bind(probe.get(), name, length) == 0 && getsockname(probe.get(), name, &length) == 0;
+  const bool bound =
+      bind(probe.get(), name, length) == 0 && getsockname(probe.get(), name, &length) == 0;
   return bound ? ntohs(address.sin_port) : pytorch_default;
 }
 
 Variables job_variables(const fs::path& toolkit, const SimulatorSettings& settings) {
   Variables variables = toolkit_variables(toolkit);
   const std::string others = inherited("LD_LIBRARY_PATH");
-  variables.insert(variables.end(),
-                   {{"LD_LIBRARY_PATH", (toolkit / "lib64").string() + (others.empty() ? "" : ":") + others},
-                    {"PLAIT_JOB", settings.job},
-                    {"PLAIT_TOPOLOGY", settings.topology}});
+  variables.insert(variables.end(), {{"LD_LIBRARY_PATH", (toolkit / "lib64").string() +
+                                                             (others.empty() ? "" : ":") + others},
+                                     {"PLAIT_JOB", settings.job},
+                                     {"PLAIT_TOPOLOGY", settings.topology}});
   return variables;
 }
 
@@ -71,12 +72,13 @@ std::vector<Variables> rank_variables(const Cluster& cluster, int ranks, Variabl
   std::map<int, int> seated;
   for (Rank rank = 0; rank < ranks; ++rank) {
     const Seat& seat = seats[rank];
-    all[rank].insert(all[rank].end(), {{"RANK_ID", std::to_string(rank)},
-                                       {"RANK", std::to_string(rank)},
-                                       {"ASCEND_DEVICE_ID", std::to_string(seat.device)},
-                                       {"DEVICE_ID", std::to_string(seat.device)},
-                                       {"LOCAL_RANK", std::to_string(seated[seat.server]++)},
-                                       {"LOCAL_WORLD_SIZE", std::to_string(ranks_on[seat.server])}});
+    all[rank].insert(all[rank].end(),
+                     {{"RANK_ID", std::to_string(rank)},
+                      {"RANK", std::to_string(rank)},
+                      {"ASCEND_DEVICE_ID", std::to_string(seat.device)},
+                      {"DEVICE_ID", std::to_string(seat.device)},
+                      {"LOCAL_RANK", std::to_string(seated[seat.server]++)},
+                      {"LOCAL_WORLD_SIZE", std::to_string(ranks_on[seat.server])}});
   }
   return all;
 }
@@ -115,10 +117,12 @@ void check_launch(const Launch& job, const Cluster& cluster) {
     throw InputError(fmt::format("{} processes need as many NPUs, and {} has {}", *job.processes,
                                  job.topology, cluster.ranks()));
   }
-  if (fs::exists(job.topology) && !fs::is_regular_file(job.topology) && !fs::is_directory(job.topology)) {
+  if (fs::exists(job.topology) && !fs::is_regular_file(job.topology) &&
+      !fs::is_directory(job.topology)) {
     throw InputError(fmt::format("every process reads {}, so it cannot be a pipe", job.topology));
   }
-  if (!job.trace_file.empty() && access(fs::absolute(job.trace_file).parent_path().c_str(), W_OK) != 0) {
+  if (!job.trace_file.empty() &&
+      access(fs::absolute(job.trace_file).parent_path().c_str(), W_OK) != 0) {
     throw InputError(fmt::format("cannot write the trace to {}: check its folder", job.trace_file));
   }
 }
@@ -129,9 +133,11 @@ JobReport launch(const Launch& job) {
   const Cluster cluster = load_cluster(job.topology, job.product);
   check_launch(job, cluster);
   const fs::path toolkit = chosen_toolkit();
-  SimulatorSettings settings{new_job_name(), job.topology, job.product, job.processes.value_or(0), true, job.trace_file};
+  SimulatorSettings settings{new_job_name(), job.topology,  job.product, job.processes.value_or(0),
+                             true,           job.trace_file};
   if (fs::is_regular_file(job.topology)) settings.topology = fs::absolute(job.topology).string();
-  if (job.processes) settings.folder = (fs::temp_directory_path() / ("plait-" + new_job_name())).string();
+  if (job.processes)
+    settings.folder = (fs::temp_directory_path() / ("plait-" + new_job_name())).string();
 
   JobSimulator simulator(toolkit, settings);
   std::vector<Variables> processes{job_variables(toolkit, settings)};
@@ -141,7 +147,8 @@ JobReport launch(const Launch& job) {
     processes = rank_variables(cluster, *job.processes, processes[0], settings.folder);
   }
   JobReport report;
-  report.ending = supervise(job.command, processes, [&](int rank) { simulator.send(ProcessExited{rank}); });
+  report.ending =
+      supervise(job.command, processes, [&](int rank) { simulator.send(ProcessExited{rank}); });
   if (report.ending != Ending::not_started) report.usage = simulator.finish();
   return report;
 }

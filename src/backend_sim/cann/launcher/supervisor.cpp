@@ -106,6 +106,7 @@ class Supervisor {
     if (child == 0) {
       signals_.restore();
       for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+      setenv("PLAIT_JOB_PID", std::to_string(getpid()).c_str(), 1);
       std::vector<char*> words(command.size() + 1);
       for (std::size_t at = 0; at < command.size(); ++at) words[at] = command[at].data();
       execvp(words[0], words.data());
@@ -140,8 +141,9 @@ class Supervisor {
     ending_ = Ending::failed;
     const std::string who = is_alone_ ? "the program" : fmt::format("rank {}", rank);
     if (WIFEXITED(status)) return log::error("{} exited with status {}", who, WEXITSTATUS(status));
-    log::error("{} was killed by signal {} ({}){}", who, WTERMSIG(status), strsignal(WTERMSIG(status)),
-               WTERMSIG(status) == SIGSEGV ? "; note that the host cannot dereference device memory" : "");
+    log::error(
+        "{} was killed by signal {} ({}){}", who, WTERMSIG(status), strsignal(WTERMSIG(status)),
+        WTERMSIG(status) == SIGSEGV ? "; note that the host cannot dereference device memory" : "");
   }
 
   void end_descendants() const {

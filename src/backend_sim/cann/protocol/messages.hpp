@@ -72,6 +72,8 @@ struct Hello {
   /// Its number among the processes that a launcher has started, and how many those are.
   int rank = -1;
   int processes = 0;
+  /// `plait run` has started this very process, so that any other would be its descendant.
+  bool is_command = false;
 };
 struct SelectDevice {};
 struct EndThread {};
@@ -139,9 +141,10 @@ struct Enqueue {
   CommId comm{};
   DeviceTask task{};
   Engine engine = Engine::host_ts;
-  bool posted = false;
   /// For a wait.
   Seconds timeout = 0;
+  /// A record to a thread of the other engine.
+  bool exported = false;
 };
 /// A copy between pinned and device memory.
 struct Transfer {
@@ -298,7 +301,9 @@ struct Signature {
   std::vector<Bytes> sent{};
   std::vector<Bytes> received{};
   std::vector<Item> items{};
-  auto fields() { return std::tie(op, type, reduction, root, count, counts, sent, received, items); }
+  auto fields() {
+    return std::tie(op, type, reduction, root, count, counts, sent, received, items);
+  }
 };
 /// Until EndCall, the thread's tasks are this rank's part of a call that libhccl.so serves.
 struct BeginCall {
@@ -306,10 +311,11 @@ struct BeginCall {
   QueueId stream{};
   Signature signature;
   bool unordered_reductions = false;
-  auto fields() { return std::tie(comm, stream, signature, unordered_reductions); }
+  Engine engine = Engine::host_ts;
+  auto fields() { return std::tie(comm, stream, signature, unordered_reductions, engine); }
 };
-/// Until EndCall, the thread's calls are libhccl.so's own set-up: they take no time, and are neither
-/// numbered nor counted.
+/// Until EndCall, the thread's calls are libhccl.so's own set-up: they take no time, and are
+/// neither numbered nor counted.
 struct BeginSetUp {};
 struct EndCall {};
 /// A whole call of a stand-in for the vendor's operator.

@@ -78,7 +78,8 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
     const std::shared_ptr<Stream> on = stream_of(runtime, stream);
     require_not_capturing(*on, "an event");
     forget_recording(runtime, recorded);
-    recorded.recording = std::exchange(recorded.promised, std::nullopt).value_or(runtime.new_mark());
+    recorded.recording =
+        std::exchange(recorded.promised, std::nullopt).value_or(runtime.new_mark());
     runtime.post(on->device, RecordMark{on->queue, *recorded.recording});
     if (std::exchange(recorded.reset_after_promise, false)) forget_recording(runtime, recorded);
     runtime.flush();

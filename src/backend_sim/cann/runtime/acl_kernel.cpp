@@ -1,5 +1,5 @@
-// The runtime's entry points for AICPU kernels. A kernel is a library built for the host, and runs on
-// its stream's worker when the stream reaches it.
+// The runtime's entry points for AICPU kernels. A kernel is a library built for the host, and runs
+// on its stream's worker when the stream reaches it.
 #include <acl/acl.h>
 #include <dlfcn.h>
 #include <unistd.h>
@@ -49,7 +49,8 @@ KernelArguments& arguments_of(aclrtArgsHandle handle) {
   for (KernelArguments& arguments : recent_arguments()) {
     if (&arguments == handle) return arguments;
   }
-  refuse(Status::bad_argument, "the arguments are not from a recent aclrtKernelArgsInit of this thread");
+  refuse(Status::bad_argument,
+         "the arguments are not from a recent aclrtKernelArgsInit of this thread");
 }
 
 // Each device gets a copy, as on the hardware, so that ranks share no static data. It stays loaded,
@@ -57,14 +58,17 @@ KernelArguments& arguments_of(aclrtArgsHandle handle) {
 void* load_library(Runtime& runtime, const std::filesystem::path& descriptor,
                    const std::string& library) {
   const int device = runtime.current_device().id;
-  auto& [file, handle] = runtime.kernel_libraries[fmt::format("{} {} {}", device, descriptor.string(), library)];
+  auto& [file, handle] =
+      runtime.kernel_libraries[fmt::format("{} {} {}", device, descriptor.string(), library)];
   if (handle != nullptr) return handle;
   file = unpack_kernel(descriptor, library);
   // Kernels name this library, which may be on no search path.
   dlopen((cann_home() / "lib64/libccl_kernel.so").c_str(), RTLD_NOW | RTLD_LOCAL);
-  handle = dlopen(fmt::format("/proc/{}/fd/{}", getpid(), file.get()).c_str(), RTLD_NOW | RTLD_LOCAL);
+  handle =
+      dlopen(fmt::format("/proc/{}/fd/{}", getpid(), file.get()).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
-    refuse(Status::unreadable_file, "cannot load {}, which must be built for this host: {}", library, dlerror());
+    refuse(Status::unreadable_file, "cannot load {}, which must be built for this host: {}",
+           library, dlerror());
   }
   return handle;
 }
@@ -82,8 +86,8 @@ std::shared_ptr<KernelBinary> load_binary(Runtime& runtime, const std::string& p
     if (symbol == nullptr) {
       refuse(Status::not_found, "{} does not export {} with C linkage", library, function);
     }
-    binary->kernels[std::string(entry.key())] = std::make_shared<Kernel>(
-        Kernel{function, &runtime.current_device(), reinterpret_cast<unsigned int (*)(void*)>(symbol)});
+    binary->kernels[std::string(entry.key())] = std::make_shared<Kernel>(Kernel{
+        function, &runtime.current_device(), reinterpret_cast<unsigned int (*)(void*)>(symbol)});
   }
   return binary;
 }
@@ -91,7 +95,8 @@ std::shared_ptr<KernelBinary> load_binary(Runtime& runtime, const std::string& p
 bool asks_for_packaged_kernel(const aclrtBinaryLoadOptions* options) {
   for (std::size_t at = 0; options != nullptr && at < options->numOpt; ++at) {
     const aclrtBinaryLoadOption& option = (&required(options->options, "options"))[at];
-    if (option.type == ACL_RT_BINARY_LOAD_OPT_CPU_KERNEL_MODE) return option.value.cpuKernelMode == 0;
+    if (option.type == ACL_RT_BINARY_LOAD_OPT_CPU_KERNEL_MODE)
+      return option.value.cpuKernelMode == 0;
   }
   return false;
 }
@@ -102,11 +107,13 @@ void run_kernel(const Kernel& kernel, std::vector<std::uint64_t> arguments) {
   const unsigned int result = kernel.entry(arguments.data());
   const std::string left_open = thread.after_kernel != nullptr ? thread.after_kernel() : "";
   if (result != 0) {
-    refuse(Status::internal, "kernel {} on device {} returned {}{}{}", kernel.name, kernel.device->id,
-           result, thread.last_message.empty() ? "" : " after ", thread.last_message);
+    refuse(Status::internal, "kernel {} on device {} returned {}{}{}", kernel.name,
+           kernel.device->id, result, thread.last_message.empty() ? "" : " after ",
+           thread.last_message);
   }
   if (!left_open.empty()) {
-    refuse(Status::internal, "kernel {} on device {} returned, but {}", kernel.name, kernel.device->id, left_open);
+    refuse(Status::internal, "kernel {} on device {} returned, but {}", kernel.name,
+           kernel.device->id, left_open);
   }
 }
 
@@ -181,14 +188,17 @@ aclError aclrtLaunchKernelWithConfig(aclrtFuncHandle funcHandle, uint32_t numBlo
     const std::shared_ptr<Stream> on = stream_of(runtime, stream);
     const KernelArguments& arguments = arguments_of(argsHandle);
     if (arguments.kernel != kernel.get() || !arguments.final) {
-      refuse(Status::bad_argument, "the arguments are another kernel's, or have not been finalised");
+      refuse(Status::bad_argument,
+             "the arguments are another kernel's, or have not been finalised");
     }
     if (numBlocks != 1) refuse(Status::unsupported, "a communication kernel has one block");
     if (kernel->device != on->device) {
-      refuse(Status::bad_argument, "the kernel was loaded on device {}, and the stream is on device {}",
+      refuse(Status::bad_argument,
+             "the kernel was loaded on device {}, and the stream is on device {}",
              kernel->device->id, on->device->id);
     }
-    submit_errand(runtime, *on,
-                  {ThisThread::Role::kernel, [kernel, words = arguments.words] { run_kernel(*kernel, words); }});
+    submit_errand(runtime, *on, {ThisThread::Role::kernel, [kernel, words = arguments.words] {
+                                   run_kernel(*kernel, words);
+                                 }});
   });
 }

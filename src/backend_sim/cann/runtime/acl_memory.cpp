@@ -86,7 +86,8 @@ aclError aclrtFree(void* devPtr) {
 aclError aclrtMallocHost(void** hostPtr, size_t size) {
   return enter_acl(__func__, [&](Runtime& runtime) {
     required(hostPtr, "hostPtr");
-    *hostPtr = runtime.memory.allocate(nullptr, size, MemoryKind::pinned, Allocation::Owner::program);
+    *hostPtr =
+        runtime.memory.allocate(nullptr, size, MemoryKind::pinned, Allocation::Owner::program);
   });
 }
 
@@ -125,7 +126,8 @@ aclError aclrtMemcpyAsync(void* dst, size_t destMax, const void* src, size_t cou
       return runtime.memory.copy(dst, src, count);
     }
     if (to->device == on->device && from->device == on->device) {
-      return submit_local_task(runtime, *on, {.to = to->address, .from = from->address, .length = count});
+      return submit_local_task(runtime, *on,
+                               {.to = to->address, .from = from->address, .length = count});
     }
     const Transfer transfer{{}, to->address, from->address, count};
     submit(runtime, *on, [transfer](Runtime& now, Stream& queue) {

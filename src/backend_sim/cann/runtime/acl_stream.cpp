@@ -84,7 +84,8 @@ aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus* statu
   return enter_acl(__func__, [&](Runtime& runtime) {
     Graph* graph = stream_of(runtime, stream)->capture.get();
     if (status != nullptr) {
-      *status = graph != nullptr ? ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE : ACL_MODEL_RI_CAPTURE_STATUS_NONE;
+      *status =
+          graph != nullptr ? ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE : ACL_MODEL_RI_CAPTURE_STATUS_NONE;
     }
     if (modelRI != nullptr) *modelRI = graph;
   });

@@ -24,7 +24,8 @@ aclError aclrtMemGetAllocationGranularity(aclrtPhysicalMemProp*, aclrtMemGranula
 aclError aclrtReserveMemAddress(void** virPtr, size_t size, size_t, void*, uint64_t) {
   return enter_acl(__func__, [&](Runtime& runtime) {
     required(virPtr, "virPtr");
-    void* start = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void* start =
+        mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED) fail_system_call("reserve addresses");
     runtime.reservations[reinterpret_cast<std::uintptr_t>(start)] = size;
     *virPtr = start;
@@ -65,7 +66,8 @@ aclError aclrtMapMem(void* virPtr, size_t size, size_t offset, aclrtDrvMemHandle
   return enter_acl(__func__, [&](Runtime& runtime) {
     Allocation part = *runtime.physical_memory.at(handle);
     if (offset != 0 || size > part.size) {
-      refuse(Status::bad_argument, "a mapping starts at offset 0 and has at most {} bytes", part.size);
+      refuse(Status::bad_argument, "a mapping starts at offset 0 and has at most {} bytes",
+             part.size);
     }
     const auto start = reinterpret_cast<std::uintptr_t>(virPtr);
     auto reservation = runtime.reservations.upper_bound(start);

@@ -44,7 +44,8 @@ AddressSpace::AddressSpace(Runtime& runtime)
 Allocation AddressSpace::commit(Device* device, Bytes size, MemoryKind kind) {
   if (size == 0) refuse(Status::bad_argument, "the size is 0");
   const RegionId region = runtime_.ask(device, Allocate{file_size_, size, kind});
-  const Allocation allocation{.device = device, .size = size, .address = {region}, .file_offset = file_size_};
+  const Allocation allocation{
+      .device = device, .size = size, .address = {region}, .file_offset = file_size_};
   file_size_ += round_up(size, file_alignment);
   if (ftruncate(file_.get(), static_cast<off_t>(file_size_)) != 0) {
     release(allocation);
@@ -86,8 +87,8 @@ void AddressSpace::forget_mappings(void* start, Bytes length) {
 }
 
 bool AddressSpace::is_mapped(RegionId region) const {
-  return std::ranges::any_of(allocations_,
-                             [&](const auto& entry) { return entry.second.address.region == region; });
+  return std::ranges::any_of(
+      allocations_, [&](const auto& entry) { return entry.second.address.region == region; });
 }
 
 void* AddressSpace::allocate(Device* device, Bytes size, MemoryKind kind, Allocation::Owner owner) {
@@ -129,11 +130,12 @@ std::optional<Allocation> AddressSpace::find(const void* pointer, Bytes length,
   if (found == allocations_.begin()) return std::nullopt;
   --found;
   Allocation part = found->second;
-  const Bytes skipped = reinterpret_cast<std::uintptr_t>(pointer) -
-                        reinterpret_cast<std::uintptr_t>(found->first);
+  const Bytes skipped =
+      reinterpret_cast<std::uintptr_t>(pointer) - reinterpret_cast<std::uintptr_t>(found->first);
   if (skipped >= part.size) return std::nullopt;
   if (length > part.size - skipped) {
-    refuse(Status::bad_argument, "the {} needs {} bytes of {}, which has {}", role, skipped + length,
+    refuse(Status::bad_argument, "the {} needs {} bytes of {}, which has {}", role,
+           skipped + length,
            part.owner == Allocation::Owner::communicator ? "the communicator's buffer"
                                                          : "its allocation",
            part.size);
@@ -160,8 +162,10 @@ Address AddressSpace::on_device(const Device& device, const void* pointer, Bytes
 void AddressSpace::copy(void* to, const void* from, Bytes length) {
   const std::optional<Allocation> target = find(to, length, "destination");
   const std::optional<Allocation> source = find(from, length, "source");
-  if (is_on_device(source)) runtime_.ask(source->device, TouchMemory{source->address, length, false});
-  if (is_on_device(target)) runtime_.ask(target->device, TouchMemory{target->address, length, true});
+  if (is_on_device(source))
+    runtime_.ask(source->device, TouchMemory{source->address, length, false});
+  if (is_on_device(target))
+    runtime_.ask(target->device, TouchMemory{target->address, length, true});
   Runtime::unlocked([&] {
     if (is_on_device(source) && is_on_device(target)) {
       std::vector<char> chunk(std::min(length, copy_chunk));

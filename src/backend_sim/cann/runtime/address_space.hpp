@@ -1,5 +1,5 @@
-// Device and pinned memory. Both are ranges of one sparse file that the simulator maps too. The host
-// faults if it dereferences device memory, as it does on the hardware.
+// Device and pinned memory. Both are ranges of one sparse file that the simulator maps too. The
+// host faults if it dereferences device memory, as it does on the hardware.
 #pragma once
 
 #include <cstdint>
@@ -48,7 +48,8 @@ class AddressSpace {
   /// range that runs past the allocation's end.
   std::optional<Allocation> find(const void* pointer, Bytes length, const char* role) const;
   /// Refuses all but that device's memory.
-  Address on_device(const Device& device, const void* pointer, Bytes length, const char* role) const;
+  Address on_device(const Device& device, const void* pointer, Bytes length,
+                    const char* role) const;
 
   /// Synchronous, between memory of any kind.
   void copy(void* to, const void* from, Bytes length);

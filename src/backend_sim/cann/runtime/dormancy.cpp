@@ -2,9 +2,9 @@
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <string>
@@ -12,7 +12,10 @@
 namespace plait::cann {
 namespace {
 
-std::atomic<bool> has_forked = false;
+bool has_children() {
+  siginfo_t unused{};
+  return waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
 
 bool sleeps_for_good(const std::filesystem::path& task) {
   std::ifstream call(task / "syscall");
@@ -33,8 +36,6 @@ bool sleeps_for_good(const std::filesystem::path& task) {
 
 }  // namespace
 
-void note_fork() { has_forked = true; }
-
 bool other_threads_sleep_for_good() {
   const std::string self = std::to_string(syscall(SYS_gettid));
   std::error_code error;
@@ -42,7 +43,7 @@ bool other_threads_sleep_for_good() {
   for (; !error && task != std::filesystem::directory_iterator(); task.increment(error)) {
     if (task->path().filename() != self && !sleeps_for_good(task->path())) return false;
   }
-  return !error && !has_forked;
+  return !error && !has_children();
 }
 
 }  // namespace plait::cann

@@ -68,7 +68,8 @@ Membership join_or_start(const std::string& job, const Hello& hello, const File&
     }
     // The simulator that holds the name may be just about to listen, or to end.
     try {
-      if (File socket = connect_to(job)) return greet(Socket(std::move(socket)), hello, memory_file);
+      if (File socket = connect_to(job))
+        return greet(Socket(std::move(socket)), hello, memory_file);
     } catch (const Refusal& refusal) {
       if (refusal.status() != Status::remote) throw;
     }
@@ -99,6 +100,7 @@ std::filesystem::path cann_home() { return loaded_from->parent_path().parent_pat
 Membership join_job(const File& memory_file) {
   Hello hello = introduce_process();
   if (const auto job = environment("PLAIT_JOB")) {
+    hello.is_command = number_in("PLAIT_JOB_PID", 0) == getpid();
     File socket = connect_to(*job);
     if (!socket) refuse(Status::unavailable, "the `plait run` that PLAIT_JOB names has ended");
     return greet(Socket(std::move(socket)), hello, memory_file);

@@ -48,8 +48,8 @@ std::vector<std::map<std::string, std::string>> read_whitelist(const fs::path& f
 File extract(const fs::path& archive, const std::string& library) {
   File contents(memfd_create("plait-kernel", MFD_CLOEXEC));
   if (!contents) fail_system_call("unpack a kernel");
-  std::vector<std::string> words{"tar", "--force-local", "--no-anchored", "-xzOf",
-                                 archive.string(), "aicpu_kernels_device/" + library};
+  std::vector<std::string> words{"tar",   "--force-local",  "--no-anchored",
+                                 "-xzOf", archive.string(), "aicpu_kernels_device/" + library};
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (std::string& word : words) arguments.push_back(word.data());
@@ -81,7 +81,8 @@ File extract(const fs::path& archive, const std::string& library) {
            entry.path().filename().string(), aicpu_install_path,
            packages.lexically_relative(root).string());
   }
-  refuse(Status::not_found, "no sound package in {} or on the whitelist holds aicpu_kernels_device/{}",
+  refuse(Status::not_found,
+         "no sound package in {} or on the whitelist holds aicpu_kernels_device/{}",
          packages.string(), library);
 }
 
@@ -91,7 +92,8 @@ File unpack_kernel(const fs::path& descriptor, const std::string& library) {
   const fs::path home = environment("ASCEND_HOME_PATH").value_or(cann_home().string());
   // ROOT/opp/vendors/VENDOR/aicpu/config/DESCRIPTOR
   const fs::path vendors = (descriptor / "../../../..").lexically_normal().parent_path();
-  const fs::path root = vendors.filename() == "vendors" ? vendors.parent_path().parent_path() : home;
+  const fs::path root =
+      vendors.filename() == "vendors" ? vendors.parent_path().parent_path() : home;
   for (const fs::path& tree : {root, home}) {
     for (auto& entry : read_whitelist(tree / whitelist_file)) {
       if (entry["install_path"] != aicpu_install_path) continue;

@@ -8,7 +8,6 @@
 #include <atomic>
 #include <charconv>
 
-#include "backend_sim/cann/runtime/dormancy.hpp"
 #include "core/base/log.hpp"
 
 namespace plait::cann {
@@ -18,12 +17,8 @@ namespace {
 Runtime* the_runtime = nullptr;
 
 void prepare_for_forks() {
-  const auto in_parent = [] {
-    note_fork();
-    runtime_mutex().unlock();
-  };
+  const auto in_parent = [] { runtime_mutex().unlock(); };
   const auto in_child = [] {
-    note_fork();
     if (the_runtime != nullptr) std::exchange(the_runtime, nullptr)->close_descriptors();
     this_thread().context = nullptr;
     runtime_mutex().unlock();

@@ -120,8 +120,8 @@ class Runtime {
 
 std::mutex& runtime_mutex();
 
-/// The body of an entry point. It runs under the lock, after the process has joined its job. What it
-/// throws is logged, kept for aclGetRecentErrMsg, and returned.
+/// The body of an entry point. It runs under the lock, after the process has joined its job. What
+/// it throws is logged, kept for aclGetRecentErrMsg, and returned.
 Status enter(const char* function, const std::function<void(Runtime&)>& body) noexcept;
 /// Likewise, for an entry point that returns an aclError.
 int enter_acl(const char* function, const std::function<void(Runtime&)>& body) noexcept;

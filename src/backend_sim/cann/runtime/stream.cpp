@@ -26,7 +26,8 @@ void run_errands(Runtime& runtime, const std::shared_ptr<Stream>& stream) {
   thread.context = std::make_shared<Context>(Context{stream->device});
   std::unique_lock lock(runtime_mutex());
   while (true) {
-    stream->errands_changed.wait(lock, [&] { return stream->destroyed || !stream->errands.empty(); });
+    stream->errands_changed.wait(lock,
+                                 [&] { return stream->destroyed || !stream->errands.empty(); });
     if (stream->errands.empty()) return;
     const Stream::Errand errand = std::move(stream->errands.front());
     stream->errands.pop_front();

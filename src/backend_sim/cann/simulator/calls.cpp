@@ -146,12 +146,11 @@ std::optional<std::string> disagreement(const Meeting& meeting) {
                                ? fmt::format("a message from rank {} to rank {}",
                                              meeting.seats[0].rank, meeting.seats[1].rank)
                                : fmt::format("call {}", call.number);
-  return fmt::format("mismatch (EI0005): in {} on communicator '{}', the ranks disagree on {}", what,
-                     call.comm->name, *found);
+  return fmt::format("mismatch (EI0005): in {} on communicator '{}', the ranks disagree on {}",
+                     what, call.comm->name, *found);
 }
 
-std::shared_ptr<LiveCall> begin_call(World& world, const Caller& caller, LiveCall call,
-                                     Engine engine) {
+std::shared_ptr<LiveCall> begin_call(World& world, const Caller& caller, LiveCall call) {
   call.rank = call.comm->rank_on(caller.host().device);
   call.set_up = caller.thread.before_set_up.has_value();
   auto made = std::make_shared<LiveCall>(std::move(call));
@@ -165,8 +164,20 @@ std::shared_ptr<LiveCall> begin_call(World& world, const Caller& caller, LiveCal
   }
   world.push(caller, world.queue(made->stream),
              {.kind = Step::Kind::begin_call, .comm = made->comm, .call = made});
-  issuer.launch(world.costs(engine));
+  issuer.launch(world.costs(made->engine));
   return made;
+}
+
+void waive_handshake(LiveCall& call, Host& host, const Enqueue& request, Step& step) {
+  if (call.engine != Engine::aicpu || moves_data(step.task.verb)) return;
+  if (auto other_end = call.handshakes.extract(step.task.notify)) {
+    step.mark = other_end.mapped();
+  } else if (request.exported || request.queue == call.stream) {
+    step.mark = call.handshakes[step.task.notify] = std::make_shared<Mark>(Mark{&host});
+  } else {
+    return;
+  }
+  step.kind = step.task.verb == Verb::signal ? Step::Kind::record : Step::Kind::await;
 }
 
 void end_call(World& world, const Caller& caller, const std::shared_ptr<LiveCall>& call) {

@@ -64,7 +64,8 @@ std::shared_ptr<Communicator> Communicators::find_seat(const Join& request) {
     } else {
       conflict = fmt::format("two callers say that they are rank {}", request.rank);
     }
-    world_.fail(*comm, {Status::bad_argument, fmt::format("communicator '{}': {}", comm->name, conflict)});
+    world_.fail(*comm,
+                {Status::bad_argument, fmt::format("communicator '{}': {}", comm->name, conflict)});
     require_healthy(*comm);
   }
   auto comm = std::make_shared<Communicator>(
@@ -174,7 +175,9 @@ std::optional<std::string> Communicators::dissolve(Communicator& comm) {
 
 std::vector<CommId> Communicators::joined_by(const Host& host) const {
   std::vector<CommId> ids;
-  const auto is_here = [&](const Member& one) { return one.host == &host && one.joined && !one.left; };
+  const auto is_here = [&](const Member& one) {
+    return one.host == &host && one.joined && !one.left;
+  };
   for (const auto& [id, comm] : all_) {
     if (std::ranges::any_of(comm->members, is_here)) ids.push_back(id);
   }
@@ -198,6 +201,12 @@ int Communicators::check_rank_table(const Host& host, const ReadRankTable& reque
   } catch (const RankTableError& error) {
     throw Refusal(static_cast<Status>(error.code()), error.what());
   }
+  const Product& product = world_.cluster.product();
+  const bool needs_version_2 = product.chip == Chip::ascend950;
+  if (product.chip != Chip::ideal && needs_version_2 != (table.version == "2.0")) {
+    refuse(Status::bad_argument, "{} is a rank table of version '{}', and {} needs {} (EI0014)",
+           request.file, table.version, product.name, needs_version_2 ? "2.0" : "1.0 or 1.2");
+  }
   const int ranks = static_cast<int>(table.seats.size());
   if (request.rank < 0 || request.rank >= ranks) {
     refuse(Status::bad_argument, "{} has no rank {}: its ranks are 0 to {}", request.file,
@@ -205,8 +214,9 @@ int Communicators::check_rank_table(const Host& host, const ReadRankTable& reque
   }
   const int physical_id = world_.cluster.place(host.device).device;
   if (table.seats[request.rank].device != physical_id) {
-    refuse(Status::unavailable, "{} puts rank {} on device {}, but the caller has selected device {}",
-           request.file, request.rank, table.seats[request.rank].device, physical_id);
+    refuse(Status::unavailable,
+           "{} puts rank {} on device {}, but the caller has selected device {}", request.file,
+           request.rank, table.seats[request.rank].device, physical_id);
   }
   return ranks;
 }

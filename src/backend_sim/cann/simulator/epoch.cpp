@@ -59,7 +59,14 @@ class Epoch {
       issued = std::max(issued, step.mark->time);
     }
     if (step.kind == Step::Kind::task) {
-      machine_.submit(queue.in_machine, {.task = step.task, .issued = issued, .tag = tag}, step.engine);
+      machine_.submit(queue.in_machine, {.task = step.task, .issued = issued, .tag = tag},
+                      step.engine);
+      if (step.awaits_arrival) {
+        machine_.submit(
+            queue.in_machine,
+            [this, &queue, tag] { machine_.hold(queue.in_machine, !arrived_.contains(tag)); },
+            issued);
+      }
     } else {
       machine_.submit(queue.in_machine, [this, &queue, &step] { reach(queue, step); }, issued);
     }
@@ -109,6 +116,10 @@ class Epoch {
     const Seconds start = finished.times.start;
     const Seconds end = finished.times.end;
     if (!step.call || !step.call->set_up) world_.ledger.add_task(*queue, step.task, start, end);
+    if (step.awaits_arrival) {
+      arrived_.insert(finished.tag);
+      machine_.hold(queue->in_machine, false);
+    }
     if (step.is(Verb::signal)) {
       Notify& notify = step.comm->notifies.at(step.task.notify);
       if (notify.level > 0) notify.raised_at = end;
@@ -117,9 +128,10 @@ class Epoch {
     const bool overdue = step.is(Verb::wait) && step.timeout > 0 && end - start > step.timeout;
     if (overdue && (!overdue_ || (step.task.peer != no_peer && !overdue_for_peer_))) {
       overdue_for_peer_ = step.task.peer != no_peer;
-      overdue_ = {finished.tag, Status::timeout,
-                  fmt::format("timeout after {:g} s (HCCL_EXEC_TIMEOUT): {}, which would take {:.0f} s",
-                              step.timeout, describe_wait(*queue, step), end - start)};
+      overdue_ = {
+          finished.tag, Status::timeout,
+          fmt::format("timeout after {:g} s (HCCL_EXEC_TIMEOUT): {}, which would take {:.0f} s",
+                      step.timeout, describe_wait(*queue, step), end - start)};
     }
   }
 
@@ -195,6 +207,7 @@ class Epoch {
   Rehearsal rehearsal_;
   std::map<QueueId, Queue*> queues_;
   std::set<QueueId> finished_;
+  std::set<sim::Tag> arrived_;
   std::map<const Mark*, std::vector<QueueId>> held_;
   std::optional<Rehearsal::Finding> overdue_;
   bool overdue_for_peer_ = false;

@@ -32,6 +32,7 @@ Welcome Service::serve(const Caller& caller, const Hello& request) {
   process.rank = request.rank;
   process.memory_file = process.socket.take_attachment();
   roster_.expected = std::max(roster_.expected, request.processes);
+  if (request.is_command) roster_.open = false;
 
   Welcome welcome{settings_.job, cluster.product().soc_name, cluster.product().chip};
   welcome.first_id = ++processes_greeted_ * ids_per_process;
@@ -55,7 +56,8 @@ void Service::serve(const Caller& caller, const EndThread&) {
 // It may have crossed a reply, which is about to wake the process.
 void Service::serve(const Caller& caller, const Dormant& request) {
   const auto is_blocked = [](const auto& entry) { return entry.second.blocked; };
-  caller.process.dormant = std::ranges::count_if(caller.process.threads, is_blocked) == request.waits;
+  caller.process.dormant =
+      std::ranges::count_if(caller.process.threads, is_blocked) == request.waits;
 }
 void Service::serve(const Caller& caller, const SpendTime& request) {
   caller.issuer().clock += request.time;
@@ -88,7 +90,8 @@ QueueId Service::serve(const Caller& caller, const AddQueue& request) {
     refuse(Status::unavailable, "device {} has no stream left: it has {} for streams and threads",
            host.device, streams_per_device);
   }
-  return world_.add_queue(host, request.comm, request.comm == CommId::none ? "stream" : "thread").id;
+  return world_.add_queue(host, request.comm, request.comm == CommId::none ? "stream" : "thread")
+      .id;
 }
 void Service::serve(const Caller&, const RemoveQueue& request) {
   world_.remove_queue(world_.queue(request.queue), "a stream was destroyed");
@@ -108,13 +111,23 @@ void Service::push(const Caller& caller, QueueId queue, Step step) {
   }
 }
 void Service::serve(const Caller& caller, const Enqueue& request) {
-  push(caller, request.queue,
-       {.task = request.task,
-        .engine = request.engine,
-        .posted = request.posted,
-        .commutes = caller.thread.call && caller.thread.call->unordered_reductions,
-        .timeout = request.timeout,
-        .comm = request.comm == CommId::none ? nullptr : comms_.at(request.comm)});
+  LiveCall* call = caller.thread.call.get();
+  Step step{.task = request.task,
+            .engine = request.engine,
+            .commutes = call != nullptr && call->unordered_reductions,
+            .timeout = request.timeout,
+            .comm = request.comm == CommId::none ? nullptr : comms_.at(request.comm)};
+  if (request.task.peer != no_peer) {
+    // Nothing says when a write over UB has read its source. Plait's own schedules assume the
+    // worst, but the vendor's sample operators assume that the thread waits, so custom operators
+    // get that.
+    const Link link = world_.cluster.link(caller.host().device, request.task.peer);
+    step.posted = link.posted && (call != nullptr || link.kind != LinkKind::ub);
+    step.awaits_arrival = link.posted && !step.posted && moves_data(request.task.verb);
+  } else if (call != nullptr) {
+    waive_handshake(*call, caller.host(), request, step);
+  }
+  push(caller, request.queue, std::move(step));
 }
 void Service::serve(const Caller& caller, const Transfer& request) {
   const DeviceTask operands{.to = request.to, .from = request.from, .length = request.length};
@@ -203,8 +216,9 @@ void Service::serve(const Caller& caller, const BeginCall& request) {
   const LiveCall call{.comm = comms_.at(request.comm),
                       .signature = request.signature,
                       .stream = request.stream,
+                      .engine = request.engine,
                       .unordered_reductions = request.unordered_reductions};
-  caller.thread.call = begin_call(world_, caller, call, world_.cluster.product().plait_engine);
+  caller.thread.call = begin_call(world_, caller, call);
 }
 void Service::serve(const Caller& caller, const BeginSetUp&) {
   caller.thread.before_set_up = caller.issuer();
@@ -227,7 +241,14 @@ void Service::serve(const Caller& caller, const EndCall&) {
   }
 }
 Done Service::serve(const Caller& caller, const VendorCall& request) {
-  run_vendor_call(world_, caller, comms_.at(request.comm), request);
+  // Set-up is how libhccl.so compares settings itself, so it must get through when they differ.
+  VendorCall served = request;
+  if (caller.thread.before_set_up) {
+    served.determinism = Determinism::none;
+    served.roce_reduces = true;
+    served.hccl_algo.clear();
+  }
+  run_vendor_call(world_, caller, comms_.at(request.comm), served);
   return {};
 }
 void Service::serve(const Caller& caller, const JoinMessages&) { join_messages(world_, caller); }

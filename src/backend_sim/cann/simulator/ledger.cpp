@@ -21,7 +21,8 @@ Bytes bytes_moved(const LiveCall& call) {
     case Op::scatter:
     case Op::alltoall: return signature.count * element * ranks;
     case Op::allgatherv:
-    case Op::reduce_scatterv: return sum(signature.counts.begin(), signature.counts.end()) * element;
+    case Op::reduce_scatterv:
+      return sum(signature.counts.begin(), signature.counts.end()) * element;
     case Op::alltoallv: return sum(signature.sent.begin(), signature.sent.end());
     case Op::alltoallvc: {
       const auto row = signature.counts.begin() + call.rank * ranks;
@@ -44,8 +45,9 @@ void Ledger::add_call(const Queue& stream, const LiveCall& call) {
   usage.bytes += bytes_moved(call);
   usage.time += call.finished - call.started;
   if (trace_) {
-    trace_->add(stream.host->device, "calls on " + stream.name,
-                {std::string(name(call.signature.op)), call.started, call.finished, describe(call)});
+    trace_->add(
+        stream.host->device, "calls on " + stream.name,
+        {std::string(name(call.signature.op)), call.started, call.finished, describe(call)});
   }
 }
 

@@ -100,7 +100,8 @@ void DeviceMemory::let_go(RegionId region) {
 std::byte* DeviceMemory::touch(Address address, Bytes length) {
   Block& block = blocks_.at(address.region);
   if (block.data == nullptr) return nullptr;
-  const Bytes end = std::min(divide_up(address.offset + length, poison_unit), block.poisoned.size());
+  const Bytes end =
+      std::min(divide_up(address.offset + length, poison_unit), block.poisoned.size());
   for (Bytes unit = address.offset / poison_unit; unit < end; ++unit) {
     if (block.poisoned[unit]) continue;
     block.poisoned[unit] = true;
@@ -123,8 +124,8 @@ std::string DeviceMemory::describe(Address address, Bytes length) const {
   if (block.kind == MemoryKind::hccl_buffer) {
     return fmt::format("{} of the HCCL buffer on device {}", range, block.device);
   }
-  return fmt::format("{} of an allocation of {} on device {}", range,
-                     text::format_size(block.size), block.device);
+  return fmt::format("{} of an allocation of {} on device {}", range, text::format_size(block.size),
+                     block.device);
 }
 
 }  // namespace plait::cann

@@ -24,6 +24,7 @@ namespace plait::cann {
 
 struct Communicator;
 struct Host;
+struct Mark;
 struct Meeting;
 
 struct Failure {
@@ -47,6 +48,7 @@ struct LiveCall {
   QueueId stream{};
   /// Empty if libhccl.so serves it. Otherwise the settings that the vendor's ranks must share.
   std::string vendor_settings{};
+  Engine engine = Engine::host_ts;
   bool unordered_reductions = false;
   bool set_up = false;
   /// Among the rank's collectives on this communicator, from 1.
@@ -55,6 +57,8 @@ struct LiveCall {
   std::vector<std::shared_ptr<Meeting>> meetings{};
   /// Known once the rank has issued all its tasks.
   std::optional<Position> end{};
+  /// For a notify between the stream and the kernel, of which only one end has been issued.
+  std::map<NotifyId, std::shared_ptr<Mark>> handshakes{};
   Seconds started = 0;
   Seconds finished = 0;
 };
@@ -93,6 +97,8 @@ struct Step {
   DeviceTask task{};
   Engine engine = Engine::host_ts;
   bool posted = false;
+  /// The link would let the queue go on, but it is held until the data has arrived.
+  bool awaits_arrival = false;
   bool commutes = false;
   std::uint8_t fill_value = 0;
   Seconds timeout = 0;

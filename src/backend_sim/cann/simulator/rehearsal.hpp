@@ -1,5 +1,5 @@
-// Walks through a closure without a clock, to find races and wait cycles. Neither depends on timing,
-// so one order speaks for all.
+// Walks through a closure without a clock, to find races and wait cycles. Neither depends on
+// timing, so one order speaks for all.
 #pragma once
 
 #include <string>

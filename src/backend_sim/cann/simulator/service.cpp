@@ -92,10 +92,12 @@ void Service::dispatch(Process& process, const Frame& frame) {
 Caller Service::caller_of(Process& process, const Origin& origin) {
   Caller caller{process, process.threads[origin.thread]};
   if (origin.device < 0 || origin.device >= world_.cluster.ranks()) return caller;
-  const auto [entry, is_new] = process.hosts.try_emplace(origin.device, Host{&process, origin.device});
+  const auto [entry, is_new] =
+      process.hosts.try_emplace(origin.device, Host{&process, origin.device});
   caller.selected = &entry->second;
   if (is_new) {
-    caller.selected->issuer = world_.new_issuer(fmt::format("the host of device {}", origin.device));
+    caller.selected->issuer =
+        world_.new_issuer(fmt::format("the host of device {}", origin.device));
   }
   if (origin.worker && !caller.thread.issuer) {
     caller.thread.issuer = world_.new_issuer(fmt::format("a kernel on device {}", origin.device));

@@ -51,7 +51,8 @@ class StandIn {
         buffer_size_(comm->members[rank_].buffer_size),
         settings_(fmt::format("HCCL_BUFFSIZE={}, determinism {}, {} mode, HCCL_ALGO='{}'",
                               buffer_size_ / 2 / MiB, name(request.determinism),
-                              request.roce_reduces ? "INF/NaN" : "saturation", request.hccl_algo)) {}
+                              request.roce_reduces ? "INF/NaN" : "saturation", request.hccl_algo)) {
+  }
 
   void run_collective() {
     const Call call = collective_call(request_, rank_, comm_->size());
@@ -86,7 +87,7 @@ class StandIn {
  private:
   bool begin() {
     call_ = begin_call(world_, caller_,
-                       {comm_, rank_, request_.signature, request_.stream, settings_}, engine_);
+                       {comm_, rank_, request_.signature, request_.stream, settings_, engine_});
     return !comm_->failure;
   }
 
@@ -131,7 +132,8 @@ class StandIn {
     Call call{Op::sendrecv, item.type};
     call.parcels = {{item.peer, {region, 0, item.count * size_of(item.type)}}};
 
-    Site& site = comm_->sites[item.sends ? std::pair(rank_, item.peer) : std::pair(item.peer, rank_)];
+    Site& site =
+        comm_->sites[item.sends ? std::pair(rank_, item.peer) : std::pair(item.peer, rank_)];
     std::vector<verify::Placement> places(comm_->members.size());
     for (const Rank end : {rank_, item.peer}) {
       const Rank device = comm_->members[end].host->device;

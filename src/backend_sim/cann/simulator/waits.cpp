@@ -17,8 +17,14 @@ MarkState catch_up(World& world, const Caller& caller, const Mark& mark) {
   }
   if (mark.failure) {
     Queue* queue = mark.position ? world.find(mark.position->queue) : nullptr;
-    const bool told_once = queue != nullptr && queue->failure && queue->failure->comm == CommId::none;
+    const bool told_once =
+        queue != nullptr && queue->failure && queue->failure->comm == CommId::none;
     if (told_once && !is_worker) queue->failure.reset();
+    // Whatever the host touches next, the failure is the one thing to report.
+    for (const QueueId stopped : caller.host().queues) {
+      world.checker.follow(issuer.id, world.checker.mark(stopped));
+    }
+    issuer.moment = world.checker.mark(issuer.id);
     throw Refusal(mark.failure->status, mark.failure->reason);
   }
   issuer.clock = std::max(issuer.clock, is_worker ? mark.time : mark.resume);
@@ -50,7 +56,8 @@ void Waits::forget(const Process& process) {
 }
 
 bool Waits::any_lingers() const {
-  return std::ranges::any_of(waits_, [](const Wait& wait) { return wait.lingering_since.has_value(); });
+  return std::ranges::any_of(waits_,
+                             [](const Wait& wait) { return wait.lingering_since.has_value(); });
 }
 
 void Waits::settle() {
@@ -96,7 +103,9 @@ bool Waits::try_to_reach(Wait& wait, const Mark& mark) {
   const std::vector<Host*> slow = widen(closure, wait);
   const RealTime now = std::chrono::steady_clock::now();
   if (!slow.empty() && !wait.lingering_since) wait.lingering_since = now;
-  const auto is_in_time = [&](const Host* host) { return now < *wait.lingering_since + host->patience; };
+  const auto is_in_time = [&](const Host* host) {
+    return now < *wait.lingering_since + host->patience;
+  };
   if (std::ranges::any_of(slow, is_in_time)) return false;
   // A host that is late for good, as in MPI_Barrier, must not slow down every synchronisation.
   for (Host* host : std::set(slow.begin(), slow.end())) host->patience /= 2;

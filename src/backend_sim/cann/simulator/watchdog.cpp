@@ -45,7 +45,8 @@ class Watchdog {
         continue;
       }
       if (!wait.hopeless_since) wait.hopeless_since = now_;
-      due |= now_ - *wait.hopeless_since >= time_to_despair || std::ranges::any_of(one.lacks, is_final);
+      due |= now_ - *wait.hopeless_since >= time_to_despair ||
+             std::ranges::any_of(one.lacks, is_final);
     }
     if (due) fail_the_hopeless();
   }
@@ -63,7 +64,8 @@ class Watchdog {
       return one;
     }
     const auto* connect = std::get_if<Connect>(&wait.goal);
-    one.comms = {comms_.at(connect != nullptr ? connect->comm : std::get<AwaitMembers>(wait.goal).comm)};
+    one.comms = {
+        comms_.at(connect != nullptr ? connect->comm : std::get<AwaitMembers>(wait.goal).comm)};
     const Communicator& comm = *one.comms[0];
     std::vector<Rank> awaited;
     if (connect != nullptr) awaited = comms_.awaited_peers(wait.caller.host(), *connect);
@@ -72,10 +74,11 @@ class Watchdog {
     }
     if (connect == nullptr && !comm.is_sub) {
       one.forming = &comm;
-      one.lines = {fmt::format("communicator '{}' is still without {}", comm.name,
-                               describe_ranks(awaited))};
-      if (!roster_.open && roster_.expected == 0) {
-        one.lines.emplace_back("note: processes meet only under `plait run` or mpirun");
+      one.lines = {
+          fmt::format("communicator '{}' is still without {}", comm.name, describe_ranks(awaited))};
+      if (!roster_.open && roster_.expected == 0 && comm.joined == 1) {
+        one.lines.emplace_back(
+            "if those are other processes, start them all with `plait run -n` or mpirun");
       }
       return one;
     }
@@ -90,7 +93,9 @@ class Watchdog {
     for (bool spread = true; spread;) {
       spread = false;
       for (Case& one : cases_) {
-        const auto may_come = [this](const Lack& lack) { return !is_final(lack) && is_alive(*lack.host); };
+        const auto may_come = [this](const Lack& lack) {
+          return !is_final(lack) && is_alive(*lack.host);
+        };
         if (one.hopeful || !std::ranges::all_of(one.lacks, may_come)) continue;
         if (one.forming != nullptr && !somebody_may_join(one)) continue;
         one.hopeful = spread = true;
@@ -148,18 +153,21 @@ class Watchdog {
   }
 
   std::string explain(const Case& one, const Lack& lack) const {
-    if (lack.step == nullptr && one.comms.empty()) return "a host waits for an event that is never recorded";
+    if (lack.step == nullptr && one.comms.empty())
+      return "a host waits for an event that is never recorded";
     if (lack.step != nullptr && lack.rank == no_peer) {
       return fmt::format("{}; device {} {}", describe_wait(*lack.queue, *lack.step),
                          lack.host->device, fate_of(lack));
     }
     const Communicator& comm = lack.step != nullptr ? *lack.step->comm : *one.comms[0];
     const Caller& caller = one.wait->caller;
-    const Rank rank = comm.rank_on((lack.step != nullptr ? *lack.queue->host : caller.host()).device);
+    const Rank rank =
+        comm.rank_on((lack.step != nullptr ? *lack.queue->host : caller.host()).device);
     const LiveCall* call = lack.step != nullptr ? lack.step->call.get() : caller.thread.call.get();
     return fmt::format("rank {} waits for rank {} in {}; rank {} {}", rank, lack.rank,
-                       call != nullptr ? describe(*call)
-                                       : fmt::format("setting up links on communicator '{}'", comm.name),
+                       call != nullptr
+                           ? describe(*call)
+                           : fmt::format("setting up links on communicator '{}'", comm.name),
                        lack.rank, fate_of(lack));
   }
 
@@ -183,7 +191,8 @@ class Watchdog {
     Wait& wait = *one.wait;
     if (wait.caller.thread.issuer || now_ - wait.since < time_to_warn) return;
     if (std::exchange(wait.warned, true) || std::exchange(warned_, true)) return;
-    log::warn("{}", as_report(fmt::format("still waiting after {} s", time_to_warn.count()), explain(one)));
+    log::warn("{}", as_report(fmt::format("still waiting after {} s", time_to_warn.count()),
+                              explain(one)));
   }
 
   void fail_the_hopeless() {

@@ -41,7 +41,8 @@ std::string describe_wait(const Queue& queue, const Step& step) {
   const bool remote = step.task.peer != no_peer;
   const std::string other =
       remote ? fmt::format("rank {}", comm.rank_on(step.task.peer)) : "another of its threads";
-  if (step.call) return fmt::format("rank {} waits for {} in {}", rank, other, describe(*step.call));
+  if (step.call)
+    return fmt::format("rank {} waits for {} in {}", rank, other, describe(*step.call));
   return fmt::format("rank {} waits on {} for {} to record notify {}, on communicator '{}'", rank,
                      queue.name, other, notify_index(step.task.notify), comm.name);
 }

@@ -18,8 +18,7 @@ verify::Names names_for_findings(const World& world) {
                          queue);
     }
     return fmt::format("a {} of notify {} of {} by {}",
-                       what.verb == Verb::signal ? "record" : "wait",
-                       notify_index(what.notify),
+                       what.verb == Verb::signal ? "record" : "wait", notify_index(what.notify),
                        remote ? fmt::format("the channel to device {}", what.peer) : "a thread",
                        queue);
   };
@@ -67,7 +66,8 @@ Queue& World::add_queue(Host& host, CommId owner, std::string_view kind) {
 
 void World::remove_queue(Queue& queue, const std::string& why) {
   if (!queue.pending.empty()) {
-    fail(queue, {Status::remote, fmt::format("{} while {} had work to do", why, name_of(queue.id))});
+    fail(queue,
+         {Status::remote, fmt::format("{} while {} had work to do", why, name_of(queue.id))});
   }
   machine.remove_queue(queue.in_machine);
   checker.remove_queue(queue.id);

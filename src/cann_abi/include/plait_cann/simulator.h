@@ -1,5 +1,5 @@
-/* What only the virtual CANN offers, from libascendcl.so. A program that must also run on NPUs looks
- * these up with dlsym. Each acts on the host of the calling thread's device. */
+/* What only the virtual CANN offers, from libascendcl.so. A program that must also run on NPUs
+ * looks these up with dlsym. Each acts on the host of the calling thread's device. */
 #ifndef PLAIT_CANN_SIMULATOR_H
 #define PLAIT_CANN_SIMULATOR_H
 
