@@ -32,6 +32,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 /// The processor's own prefetcher stops at the end of each page.
 constexpr Bytes prefetch_distance = 2048;
+constexpr Bytes cache_line = 64;
 
 /// How elements of a type get into vector lanes and back.
 template <class T>
@@ -102,23 +103,31 @@ struct Bf16Pairs : Plain<std::uint32_t> {
 };
 
 template <class Format, ReduceOp op>
-Bytes reduce_as(std::byte* to, const std::byte* from, Bytes bytes) {
+HWY_INLINE void reduce_vector(std::byte* to, const std::byte* from) {
   using Stored = typename Format::Stored;
-  const typename Format::Tag tag;
-  const Bytes step = hn::Lanes(tag) * sizeof(Stored);
+  auto* target = reinterpret_cast<Stored*>(to);
+  const auto a = Format::load(target);
+  const auto b = Format::load(reinterpret_cast<const Stored*>(from));
+  if constexpr (hwy::IsSame<Format, Bf16Pairs>()) {
+    Format::store(Format::template combine_pairs<op>(a, b), target);
+  } else {
+    Format::store(combine<op>(typename Format::Tag(), a, b), target);
+  }
+}
+
+template <class Format, ReduceOp op>
+Bytes reduce_as(std::byte* to, const std::byte* from, Bytes bytes) {
+  const Bytes vector = hn::Lanes(typename Format::Tag()) * sizeof(typename Format::Stored);
+  const Bytes line = HWY_MAX(vector, cache_line);
   Bytes done = 0;
-  for (; done + step <= bytes; done += step) {
+  for (; done + line <= bytes; done += line) {
     if (done + prefetch_distance < bytes) {
       hwy::Prefetch(to + done + prefetch_distance);
       hwy::Prefetch(from + done + prefetch_distance);
     }
-    auto* target = reinterpret_cast<Stored*>(to + done);
-    const auto a = Format::load(target);
-    const auto b = Format::load(reinterpret_cast<const Stored*>(from + done));
-    if constexpr (hwy::IsSame<Format, Bf16Pairs>()) {
-      Format::store(Format::template combine_pairs<op>(a, b), target);
-    } else {
-      Format::store(combine<op>(tag, a, b), target);
+    HWY_UNROLL(4)
+    for (Bytes at = 0; at < line; at += vector) {
+      reduce_vector<Format, op>(to + done + at, from + done + at);
     }
   }
   return done;
