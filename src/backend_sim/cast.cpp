@@ -54,7 +54,10 @@ class Casting {
   std::optional<Cast> by_extrapolation() {
     const auto portraits =
         extrapolate(team_.cluster(), team_.members(), [this](Rank rank) { return portrait(rank); });
-    return portraits ? folded(*portraits) : std::nullopt;
+    if (!portraits) return std::nullopt;
+    // Recording them all would give the same portraits, and so would not fold either.
+    std::optional<Cast> cast = folded(*portraits);
+    return cast ? std::move(*cast) : every_rank();
   }
 
   std::optional<Cast> by_comparison() {

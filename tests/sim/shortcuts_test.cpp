@@ -36,6 +36,18 @@ TEST(Shortcuts, AgreeWithExactOverRandomTopologiesSubgroupsAndAlgorithms) {
   EXPECT_GT(shortened, cases / 4);
 }
 
+TEST(Shortcuts, GiveTheVeryTimeOfARunWithData) {
+  for (int seed = 0; seed < 300; ++seed) {
+    Dice dice(seed);
+    const Scenario scenario = random_scenario(dice, 16, 16 * KiB);
+    Job job = scenario.job();
+    job.iterations = dice.one_in(4) ? 8 : 1;
+    const Seconds timing_only = run(job).time;
+    const Data data(job, scenario.collective);
+    ASSERT_EQ(run(job).time, timing_only) << "seed " << seed << ": " << scenario.text;
+  }
+}
+
 TEST(Shortcuts, FoldAndSkipWhereTheyCanAndChangeNoBit) {
   struct Case {
     const char* topology;
