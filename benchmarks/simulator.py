@@ -72,7 +72,8 @@ class Row:
         return self.ratio >= self.least_ratio and self.ours.mib < self.most_mib
 
     def __str__(self) -> str:
-        target = f"{self.least_ratio:.3g}"
+        least = self.least_ratio
+        target = f"{least:.0f}" if least >= 1 else f"1/{1 / least:.0f}"
         if self.most_mib < float("inf"):
             target += f", under {self.most_mib:.0f} MiB"
         cells = [
@@ -127,9 +128,10 @@ def rows(plait: Path, folder: Path) -> Iterator[Row]:
         print(f"{op}, {ranks}: {ours.simulated_ms:.4f} ms; SMPI {theirs:.4f} ms", file=sys.stderr)
         return ours
 
-    def a2(servers: int, faults: str = "") -> Cost:
+    def a2(servers: int, faults: str = "", algorithm: str = "auto") -> Cost:
         topology = f"{{product: atlas-800t-a2, servers: {servers}, faults: [{faults}]}}"
-        return predict(plait, folder, topology, "--op", "allreduce", "--bytes", "256MiB")
+        work = ["--op", "allreduce", "--bytes", "256MiB", "--algo", algorithm]
+        return predict(plait, folder, topology, *work)
 
     for op, title in [("allreduce", "Ring AllReduce"), ("alltoall", "Pairwise AlltoAll")]:
         for ranks in (512, 1024):
@@ -143,8 +145,10 @@ def rows(plait: Path, folder: Path) -> Iterator[Row]:
     yield Row("`auto`, 2,048 servers", a2(2048), "SMPI ring, 512", small_ring, 1, 1024)
     slow = a2(128, "{link: [0, 1], bandwidth_factor: 0.25}")
     yield Row("`auto`, 128 servers, slow link", slow, "SMPI ring, 1,024", large_ring, 1, 1024)
-    tenth = a2(200)
-    yield Row("`auto`, 2,000 servers", a2(2000), "200 servers", tenth, 1 / 15, 10 * tenth.mib)
+    for algorithm in ("auto", "mesh+bruck"):
+        tenth, whole = a2(200, algorithm=algorithm), a2(2000, algorithm=algorithm)
+        work = f"`{algorithm}`, 2,000 servers"
+        yield Row(work, whole, "200 servers", tenth, 1 / 15, 10 * tenth.mib)
 
 
 def main() -> int:
