@@ -6,12 +6,16 @@ plait_test(plait_npu_test
   USES plait_hccl_arguments plait_program
   LABELS quick)
 
-if(NOT TARGET plait_simulator)
-  return()
-endif()
-
+# These two run HCCL programs on the virtual CANN. The first needs no launcher, so that little has to
+# be built for ThreadSanitizer.
+plait_test(plait_hccl_threads_test SOURCES calls_test.cpp USES plait_bench_client LABELS threads)
 plait_test(plait_hccl_test
-  SOURCES calls_test.cpp matrix_test.cpp modes_test.cpp programs_test.cpp
-  USES plait_bench_client plait_planner plait_sim plait_cli_base)
-target_compile_definitions(plait_hccl_test PRIVATE PLAIT_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  SOURCES matrix_test.cpp modes_test.cpp programs_test.cpp
+  USES plait_bench_client plait_planner plait_sim)
 add_dependencies(plait_hccl_test plait_cli plait-bench)
+
+foreach(test plait_hccl_threads_test plait_hccl_test)
+  target_compile_definitions(${test} PRIVATE PLAIT_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
+    PLAIT_TOOLKIT="${PROJECT_BINARY_DIR}/${PLAIT_CANN_DIR}")
+  add_dependencies(${test} hccl plait_virtual_cann)
+endforeach()

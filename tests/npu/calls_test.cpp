@@ -1,5 +1,6 @@
 // Groups, streams, buffers and the life of a communicator.
 #include <dlfcn.h>
+#include <plait_cann/simulator.h>
 
 #include <deque>
 #include <numeric>
@@ -72,7 +73,7 @@ TEST_F(CallsThroughLibhccl, OneThreadDrivesEveryDeviceInAGroup) {
     }
     PLAIT_CANN(HcclGroupEnd);
     for (std::size_t at = 0; at < trials.size(); ++at) {
-      PLAIT_CANN(aclrtSetDevice, at / 2);
+      PLAIT_CANN(aclrtSetDevice, static_cast<int>(at / 2));
       EXPECT_EQ(trials[at].mismatch(), std::nullopt);
     }
   });
@@ -124,6 +125,20 @@ TEST_F(CallsThroughLibhccl, ARefusedCallLeavesTheCommunicatorSound) {
   });
 }
 
+TEST_F(CallsThroughLibhccl, TheFirstCollectiveDoesNotWaitForItsStream) {
+  run_ranks({}, [](const Member& member) {
+    const Trial trial(member, {Op::allreduce, 10});
+    const bench::Handle other = bench::create_stream();
+    aclrtEvent gate = nullptr;
+    PLAIT_CANN(aclrtCreateEventWithFlag, &gate, ACL_EVENT_SYNC);
+    PLAIT_CANN(aclrtStreamWaitEvent, member.stream, gate);
+    trial.enqueue();
+    PLAIT_CANN(aclrtRecordEvent, gate, other.get());
+    EXPECT_EQ(trial.mismatch(), std::nullopt);
+    PLAIT_CANN(aclrtDestroyEvent, gate);
+  });
+}
+
 TEST_F(CallsThroughLibhccl, AHostReductionSpansSeveralPieces) {
   run_ranks({}, [](const Member& member) {
     expect_right(member, {Op::allreduce, 600'001, DataType::int64});
@@ -150,16 +165,51 @@ TEST_F(CallsThroughLibhccl, SubCommunicatorsHaveTheirOwnConfig) {
   EXPECT_THAT(ran.err, testing::HasSubstr("but 'strict' on rank 1"));
 }
 
-TEST_F(CallsThroughLibhccl, ProgramsInFlightOutliveAFullCache) {
-  run_ranks({"{product: ascend-950, servers: [2]}"}, [](const Member& member) {
-    const bench::Handle buffer = bench::allocate(4096);
-    for (std::uint64_t count = 1; count <= 2100; ++count) {
-      PLAIT_CANN(HcclBroadcast, buffer.get(), count, HCCL_DATA_TYPE_INT8, 0, member.comm,
-                 member.stream);
-      if (count == 1500) member.synchronise();
+TEST_F(CallsThroughLibhccl, AConfigsTimeoutBoundsEveryWait) {
+  const auto with_late_root = [](const Member& member) {
+    for (const double delay : {0.0, 9.0, 11.0}) {
+      const Trial trial(member, {Op::broadcast, 10});
+      if (member.rank == 0) PLAIT_CANN(PlaitSimSpendTime, delay);
+      trial.enqueue();
+      const int result = result_of([&] { member.synchronise(); });
+      if (member.rank == 0) continue;
+      EXPECT_EQ(result == ACL_SUCCESS, delay < 10) << delay;
     }
-    expect_right(member, {Op::broadcast, 1, DataType::int8});
+  };
+  run_program({}, [&] {
+    HcclCommConfig config;
+    HcclCommConfigInit(&config);
+    config.hcclExecTimeOut = 10;
+    bench::run_members(0, with_late_root, &config);
   });
+}
+
+TEST_F(CallsThroughLibhccl, RoceDoesNotReduceInSaturationMode) {
+  run_ranks({"{product: atlas-800t-a2, servers: [1, 1]}"}, [](const Member& member) {
+    PLAIT_CANN(aclrtSetDeviceSatMode, ACL_RT_OVERFLOW_MODE_SATURATION);
+    expect_right(member, {Op::allreduce, 100'000});
+  });
+}
+
+TEST_F(CallsThroughLibhccl, ProgramsInFlightOutliveAFullCache) {
+  const Job job{"{product: ascend-950, servers: [2]}", "PLAIT_LOG=info"};
+  const Ran ran = run_ranks(job, [](const Member& member) {
+    const Trial trial(member, {Op::allgather, 123});
+    // Empty items make each of these calls a large and new entry, and cost the device nothing.
+    std::vector<HcclSendRecvItem> items(600'000);
+    for (int round = 0; round < 2; ++round) {
+      trial.enqueue();
+      for (int call = 0; call < 4; ++call) {
+        items.pop_back();
+        PLAIT_CANN(HcclBatchSendRecv, items.data(), items.size(), member.comm, member.stream);
+      }
+      EXPECT_EQ(trial.mismatch(), std::nullopt);
+    }
+    trial.enqueue();
+    EXPECT_EQ(trial.mismatch(), std::nullopt);
+  });
+  const std::string planned = "rank 0: HcclAllGather of 984 bytes runs";
+  EXPECT_NE(ran.err.find(planned), ran.err.rfind(planned)) << "the cache never filled";
 }
 
 }  // namespace

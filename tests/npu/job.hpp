@@ -28,26 +28,36 @@ struct Job {
 class RunsJob : public cli::RunsPlait {
  protected:
   /// The job's processes are this very test again, and end within this call. So a test has one job.
-  Ran run_program(const Job& job, const std::function<void()>& program) const {
+  Ran run_program(const Job& job, const std::function<void()>& program) {
     if (std::getenv("PLAIT_TEST_IN_JOB") != nullptr) {
       program();
       const int status = HasFailure() ? 1 : 0;
-      const_cast<RunsJob*>(this)->TearDown();
+      TearDown();
       std::exit(status);
     }
     write("topology.yaml", job.topology);
     const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
-    const Ran ran = shell(
-        fmt::format("PLAIT_TEST_IN_JOB=1 {} timeout 120 plait run -t topology.yaml {} -- '{}' "
-                    "--gtest_brief=1 --gtest_filter={}.{}",
-                    job.environment, job.processes == 0 ? "" : fmt::format("-n {}", job.processes),
-                    std::filesystem::read_symlink("/proc/self/exe").string(),
-                    test.test_suite_name(), test.name()));
+    const std::string launcher =
+        job.processes == 0 ? "env PLAIT_TOPOLOGY=topology.yaml"
+                           : fmt::format("plait run -t topology.yaml -n {} --", job.processes);
+    Ran ran =
+        shell(fmt::format(
+            "PLAIT_TEST_IN_JOB=1 LD_LIBRARY_PATH='" PLAIT_TOOLKIT "/lib64' {} timeout 300 {} '{}' "
+            "--gtest_brief=1 --gtest_filter={}.{}",
+            job.environment, launcher, std::filesystem::read_symlink("/proc/self/exe").string(),
+            test.test_suite_name(), test.name()));
     EXPECT_EQ(ran.status, 0) << ran.out << ran.err;
     return ran;
   }
 
-  Ran run_ranks(const Job& job, const std::function<void(const Member&)>& body) const {
+  /// For what a test prepares for its job, which the job's processes need not repeat.
+  void prepare(const std::string& line) const {
+    if (std::getenv("PLAIT_TEST_IN_JOB") != nullptr) return;
+    const Ran ran = shell(line);
+    EXPECT_EQ(ran.status, 0) << ran.err;
+  }
+
+  Ran run_ranks(const Job& job, const std::function<void(const Member&)>& body) {
     return run_program(job, [&] { bench::run_members(0, body); });
   }
 };

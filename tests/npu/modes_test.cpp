@@ -58,6 +58,16 @@ TEST_F(Modes, AutoForwardsWhatTheVendorDoesBetter) {
   EXPECT_THAT(log, HasSubstr("HcclBatchSendRecv goes to the vendor: it is a point-to-point call"));
 }
 
+TEST_F(Modes, AutoTakesOnePathThoughEachRankKnowsOnlyItsOwnCounts) {
+  run_ranks({"{product: atlas-800t-a2, servers: [2, 2]}", "PLAIT_MODE=auto"},
+            [](const Member& member) {
+              Collective skewed{.op = Op::alltoallv, .counts = std::vector<Count>(16)};
+              expect_right(member, skewed);
+              skewed.counts[3] = 4'000'000;
+              expect_right(member, skewed);
+            });
+}
+
 TEST_F(Modes, The910IsTheVendors) {
   const Ran ran = run_ranks({"{product: atlas-800, servers: [2]}", "PLAIT_LOG=info"}, one_of_each);
   EXPECT_THAT(ran.err, HasSubstr("Ascend910A offers no primitives"));
@@ -81,7 +91,7 @@ TEST_F(Modes, GraphModeKeepsEveryArgument) {
   write("vendor.c",
         "int HcclAlltoAllVGraphMode(long a, long b, long c, long d, long e, long f, long g, long h,"
         "long i, long j, long k, long l, long m, long n, long o) { return a + g + o; }");
-  ASSERT_EQ(shell("cc -shared -fPIC vendor.c -o vendor.so").status, 0);
+  prepare("cc -shared -fPIC vendor.c -o vendor.so");
   run_program({.environment = "PLAIT_VENDOR_HCCL=vendor.so"}, [] {
     const auto call = [](const char* function) {
       return reinterpret_cast<int (*)(...)>(bench::need_symbol(function))(
@@ -90,6 +100,15 @@ TEST_F(Modes, GraphModeKeepsEveryArgument) {
     EXPECT_EQ(call("HcclAlltoAllVGraphMode"), 19);
     EXPECT_EQ(call("HcclAllReduceGraphMode"), HCCL_E_NOT_SUPPORT);
   });
+}
+
+TEST_F(Modes, WithoutTheVendorsLibraryWeServeEverything) {
+  prepare("cp -RL '" PLAIT_TOOLKIT
+          "/lib64' . && rm lib64/libhccl_vendor.so && ln -s '" PLAIT_TOOLKIT "/libexec' .");
+  const Ran ran = run_ranks(
+      {.environment = "PLAIT_LOG=info PLAIT_MODE=auto LD_LIBRARY_PATH=$PWD/lib64"}, one_of_each);
+  EXPECT_THAT(ran.err, HasSubstr("the vendor's library is none"));
+  EXPECT_THAT(ran.err, HasSubstr("HcclSend of 36 bytes runs"));
 }
 
 TEST_F(Modes, ABadSettingOnOneRankFailsAll) {
@@ -101,7 +120,7 @@ TEST_F(Modes, ABadSettingOnOneRankFailsAll) {
 }
 
 TEST_F(Modes, IfOneRankLacksTheKernelAllUseTheVendor) {
-  shell(
+  prepare(
       "config=broken/opp/vendors/plait/aicpu/config; mkdir -p $config; echo {} "
       ">$config/libplait_aicpu_kernel.json");
   const Ran ran = run_program({"{product: ascend-950, servers: [2]}", "PLAIT_LOG=info", 2},

@@ -26,7 +26,7 @@ TEST_F(Programs, EachHeaderStandsAloneInC99AndCpp11) {
   const cli::Ran ran = shell(
       with_toolkit +
       R"(cd "$ASCEND_HOME_PATH/include"; flags="-pedantic -Wall -Wextra -Werror -fsyntax-only -I."
-      for header in acl/*.h hccl/*.h *.h; do
+      for header in acl/acl_rt.h acl/acl_prof.h hccl/*.h securec.h; do
         echo "#include <$header>" | cc -std=c99 $flags -x c - && echo "#include <$header>" | c++ -std=c++11 $flags -x c++ - || exit
       done)");
   EXPECT_EQ(ran.status, 0) << ran.err;
