@@ -45,18 +45,13 @@ class Issuer {
 };
 
 /// How long a task holds its lane before it takes effect. A transfer then adds its link's latency,
-/// and the time of its bytes.
-inline Seconds lane_time(const EngineCosts& costs, Verb verb) {
+/// and the time of its bytes. Each of the cores that share a lane has a flag of its own to raise.
+inline Seconds lane_time(const EngineCosts& costs, Verb verb, int cores) {
   if (verb == Verb::wait) return 0;
-  return whole_ticks(verb == Verb::signal ? costs.signal : costs.task);
+  return whole_ticks(verb == Verb::signal ? cores * costs.signal : costs.task);
 }
 
 /// How often each byte passes through the destination's memory. The source's is read once.
 inline int destination_passes(Verb verb) { return reduces(verb) ? 2 : 1; }
-
-/// The rate of a copy or reduction that has its device to itself.
-inline BytesPerSecond local_rate(const DeviceModel& device, Verb verb) {
-  return reduces(verb) ? device.reduce : device.copy;
-}
 
 }  // namespace plait::sim

@@ -118,6 +118,7 @@ void Executor::advance(Queue& queue) {
 bool Executor::fetch(Queue& queue) {
   while (!queue.entries.empty() && !queue.held && !queue.failed) {
     Entry& entry = queue.entries.front();
+    queue.engine = entry.engine;
     const EngineCosts& costs = device_model_.costs(entry.engine);
     if (auto* const* source = std::get_if<TaskSource*>(&entry.work)) {
       if (!(*source)->next(queue.current)) {
@@ -134,11 +135,11 @@ bool Executor::fetch(Queue& queue) {
 
     const DeviceTask& task = queue.current.task;
     queue.times = {now(), std::max(now(), queue.current.issued)};
-    Seconds takes_effect = queue.times.start + lane_time(costs, task.verb);
+    Seconds takes_effect = queue.times.start + lane_time(costs, task.verb, queue.current.cores);
     if (task.peer != no_peer && task.verb != Verb::wait) {
       if (task.peer != queue.hop.peer) {
         const Link link = resources_.cluster().link(queue.device, task.peer);
-        queue.hop = {task.peer, link.posted, whole_ticks(link.latency), link.bandwidth};
+        queue.hop = {task.peer, link.kind, link.posted, whole_ticks(link.latency), link.bandwidth};
       }
       if (moves_data(task.verb) && !is_posted(queue)) takes_effect += queue.hop.latency;
     }

@@ -54,6 +54,7 @@ class Executor {
   /// What of a Link the executor needs.
   struct Hop {
     Rank peer = no_peer;
+    LinkKind kind = LinkKind::hccs;
     bool posted = false;
     Seconds latency = 0;
     BytesPerSecond bandwidth = 0;
@@ -71,6 +72,7 @@ class Executor {
     int transfers = 0;
     std::list<Entry> entries{};
     Submission current{};
+    Engine engine = Engine::host;
     TaskTimes times{};
     /// To the peer of the latest task that had one.
     Hop hop{};

@@ -21,6 +21,7 @@ struct Stage {
   Machine& machine;
   verify::Lowering lower;
   EngineCosts costs;
+  int cores = 1;
   int calls = 1;
   Tagger tagger;
   /// Called by each feed at its end, with the time at which its rank had issued everything.

@@ -82,6 +82,8 @@ struct Submission {
   /// For the race checker: see verify::Step.
   std::uint64_t number = 0;
   bool commutes = false;
+  /// The vector cores that share it, on `aiv`.
+  int cores = 1;
 };
 
 /// Tasks that are made only as their queue reaches them.

@@ -29,6 +29,7 @@ SimFabric::SimFabric(Machine& machine, Job job, Cast cast, int communicator, Tag
       stage_{machine,
              {place_ranks(), job_.calls(0).type, job_.calls(0).reduction, communicator},
              job_.team.cluster().product().device.costs(job_.team.engine()),
+             job_.team.cores(),
              job_.iterations,
              std::move(tagger),
              [this](Seconds issued) { lane_finished(issued); }},

@@ -12,12 +12,16 @@ namespace plait::sim {
 std::uint32_t Executor::add_transfer(Queue& queue) {
   const DeviceTask& task = queue.current.task;
   const std::uint32_t id = transfers_.take();
+  const bool is_local = task.peer == no_peer;
+  const BytesPerSecond rate = device_model_.task_rate(
+      queue.engine, queue.current.cores, is_local ? std::nullopt : std::optional(queue.hop.kind),
+      reduces(task.verb));
   Transfer& transfer = transfers_[id];
   transfer = {
       .record = {queue.id, task, queue.times, queue.current.tag},
       .device = queue.device,
       .live = true,
-      .limit = task.peer == no_peer ? local_rate(device_model_, task.verb) : queue.hop.bandwidth,
+      .limit = is_local ? rate : std::min(rate, queue.hop.bandwidth),
       .outage = resources_.outage(queue.device, task.peer),
       .version = transfer.version};
   ++queue.transfers;

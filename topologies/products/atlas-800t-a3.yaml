@@ -29,6 +29,10 @@ device:
   hbm: {value: 1.6TB/s, basis: nominal, source: "cloudmatrix"}
   copy: {value: 585GB/s, basis: estimated, source: "hcomm: planning rate"}
   reduce: {value: 320GB/s, basis: estimated, source: "limulidae: half of 642 of traffic on A2"}
+  transfer: {value: 110GB/s, basis: estimated, source: "galvatron: rings reach 97 to 116"}
+  transfer_reduce: {value: 100GB/s, basis: estimated, source: "galvatron: rings reach 97 to 116"}
+  core_copy: {value: 80GB/s, basis: estimated, source: "a guess"}
+  core_transfer: {value: 30GB/s, basis: estimated, source: "a guess"}
 engines:
   vendor: aicpu
   plait: aicpu

@@ -9,6 +9,7 @@
 #include "core/algorithms/point_to_point.hpp"
 #include "core/algorithms/relay.hpp"
 #include "core/algorithms/support.hpp"
+#include "core/algorithms/vector_kernel.hpp"
 #include "core/fabric/call.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
@@ -177,6 +178,7 @@ Algorithm algorithm_named(std::string_view name) {
   }
   if (text::same_name(spelling, "halving-doubling")) return algorithm_named("rhd");
   if (spelling == ahc(true).name) return ahc(true);
+  if (spelling == vector_kernel().name) return vector_kernel();
   if (constexpr std::string_view prefix = "weighted:"; spelling.starts_with(prefix)) {
     return weighted(spelling, std::string_view(spelling).substr(prefix.size()));
   }

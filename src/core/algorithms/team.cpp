@@ -42,7 +42,8 @@ Team::Team(Cluster cluster, std::vector<Rank> members, TeamOptions options) {
   Limits limits = product.limits;
   limits.scratch = options.scratch.value_or(limits.scratch);
   options.engine = options.engine.value_or(product.plait_engine);
-  if (product.chip == Chip::a3 || product.chip == Chip::ascend950) {
+  const bool is_ordered = product.chip == Chip::a3 || product.chip == Chip::ascend950;
+  if (is_ordered && options.engine != Engine::aiv) {
     options.determinism = std::max(options.determinism, Determinism::repeatable);
   }
   members = checked_members(std::move(members), cluster.ranks());
@@ -58,8 +59,20 @@ int Team::size() const { return static_cast<int>(state_->members.size()); }
 const std::vector<Rank>& Team::members() const { return state_->members; }
 const Limits& Team::limits() const { return state_->limits; }
 Engine Team::engine() const { return *state_->options.engine; }
+int Team::cores() const { return state_->options.cores; }
 Determinism Team::determinism() const { return state_->options.determinism; }
 const Team::Shape& Team::shape() const { return *state_->shape; }
+
+Team Team::on(Engine engine, int cores) const {
+  TeamOptions options = state_->options;
+  options.engine = engine;
+  options.cores = cores;
+  return Team(state_->cluster, state_->members, options);
+}
+
+Team Team::on(Cluster cluster) const {
+  return Team(std::move(cluster), state_->members, state_->options);
+}
 
 Link Team::link(Rank a, Rank b) const {
   Link link = state_->cluster.link(state_->members[a], state_->members[b]);

@@ -18,6 +18,8 @@ struct TeamOptions {
   Determinism determinism = Determinism::none;
   /// False in saturation mode, in which RoCE must not reduce in flight.
   bool roce_reduces = true;
+  /// On `aiv`, the vector cores that share each lane's tasks.
+  int cores = 1;
 };
 
 /// Built once for all its ranks, which count from 0 in the order of `members`. Cheap to copy.
@@ -33,6 +35,11 @@ class Team {
   Link link(Rank a, Rank b) const;
   const Limits& limits() const;
   Engine engine() const;
+  int cores() const;
+  /// The same ranks on another engine.
+  Team on(Engine engine, int cores = 1) const;
+  /// The same on a cluster with the same seats.
+  Team on(Cluster cluster) const;
   Determinism determinism() const;
 
   struct Shape;

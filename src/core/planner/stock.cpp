@@ -5,6 +5,7 @@
 #include "core/algorithms/composition.hpp"
 #include "core/algorithms/shape.hpp"
 #include "core/algorithms/support.hpp"
+#include "core/algorithms/vector_kernel.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/fabric/call.hpp"
 
@@ -36,6 +37,8 @@ struct Case {
         in_flight(!reduces(op) || team.shape().all.link.reduces(call.type, call.reduction)) {}
 
   bool gathers_or_scatters() const { return has_shares(op) && op != Op::scatter; }
+
+  Bytes share() const { return bytes / ranks; }
 
   // Between servers: the user's wish if it is a pattern, and otherwise `usual`.
   std::string across(std::string_view usual) const {
@@ -133,6 +136,40 @@ bool dies_are_paired(const Team& team) {
   return team.size() % 2 == 0;
 }
 
+// AllGather and ReduceScatter of short shares take logarithmic steps over all ranks.
+bool a3_shares_are_short(const Case& c) {
+  if (c.op != Op::allgather && c.op != Op::reduce_scatter) return false;
+  if (c.pods > 1) return c.op == Op::allgather && c.servers > 2 && c.share() <= 16 * KiB;
+  if (c.devices <= 2 || !c.in_flight) return false;
+  if (c.servers == 1) return c.share() <= 512 * KiB;
+  if (c.op == Op::allgather) return c.share() * c.servers <= (c.devices % 4 == 0 ? MiB : 512 * KiB);
+  return is_power_of_two(c.ranks) ? c.share() * c.servers <= MiB : c.share() <= 256 * KiB;
+}
+
+std::optional<Rule> a3_small_rule(const Case& c) {
+  if (a3_shares_are_short(c)) return hccl(is_power_of_two(c.ranks) ? "rhd" : "nhr", "short shares");
+  if (c.pods > 1 && (c.op == Op::allreduce || c.op == Op::allgather) &&
+      (c.op == Op::allreduce ? c.bytes : c.share()) <= 256 * KiB) {
+    return hccl(c.small_nhr("nhr", c.bytes), "up to 256 KiB across super-pods");
+  }
+  if (c.op != Op::allreduce && c.op != Op::broadcast) return {};
+  if (c.pods > 1) {
+    if (c.bytes > c.devices * 16 * KiB) return {};
+    return hccl(c.small_nhr("nhr", c.bytes), "up to 16 KiB a die across super-pods");
+  }
+  if (c.devices <= 2) return {};
+  if (c.servers == 1 && c.in_flight && c.bytes <= c.ranks * 512 * KiB) {
+    return hccl(c.op == Op::allreduce ? "doubling" : "rhd", "up to 512 KiB a rank on one server");
+  }
+  if (c.servers == 1 || c.bytes > c.devices * MiB) return {};
+  return hccl(c.small_nhr("nhr", c.bytes), "up to 1 MiB a die in one super-pod");
+}
+
+bool a3_pipelines(const Case& c) {
+  return c.pods > 1 && (c.op == Op::allgather || c.op == Op::reduce_scatter) && c.in_flight &&
+         c.bytes > 608 * MiB && c.team.limits().scratch / 4 / c.ranks >= 4 * MiB;
+}
+
 Rule a3_rule(const Case& c) {
   const Team::Shape& shape = c.team.shape();
   if (c.op == Op::allreduce && c.pods > 1 && (!shape.pods.is_even() || c.wish.servers == "ahc")) {
@@ -140,19 +177,13 @@ Rule a3_rule(const Case& c) {
   }
   if (!c.even || !shape.pods.is_even())
     return hccl(c.across("nhr"), "uneven servers or super-pods");
-  if ((c.op == Op::allreduce || c.op == Op::broadcast) && c.devices > 2 && c.pods == 1) {
-    if (c.servers == 1 && c.in_flight && c.bytes <= c.ranks * 512 * KiB) {
-      return hccl(c.op == Op::allreduce ? "doubling" : "rhd", "up to 512 KiB a rank on one server");
-    }
-    if (c.servers > 1 && c.bytes <= c.devices * MiB) {
-      return hccl(c.small_nhr("nhr", c.bytes), "up to 1 MiB a die in one super-pod");
-    }
-  }
+  if (std::optional<Rule> small = a3_small_rule(c)) return *std::move(small);
   std::string patterns = dies_are_paired(c.team) ? "double-ring" : "ring";
   if (c.servers > 1) {
     patterns += "+" + (c.op == Op::broadcast ? "nhr" : c.fixed_rule(c.servers / c.pods, "nhr"));
   }
   if (c.pods > 1) patterns += "+" + (Composition::parse(c.wish.pods) ? c.wish.pods : "nhr");
+  if (a3_pipelines(c)) return {patterns, "above 608 MiB, RoCE overlaps the super-pods' work"};
   return hccl(patterns, "rings in a server, and the fixed rule beyond");
 }
 
@@ -166,8 +197,50 @@ Rule ascend950_rule(const Case& c) {
   return hccl("mesh+nhr", "one level after the other");
 }
 
-Rule rule_for(const Case& c, DataType type) {
+bool a3_has_kernel(const Case& c) {
+  const bool ordered = c.team.determinism() != Determinism::none;
+  if (c.pods > 1 || !c.even) return false;
+  const auto across_servers = [&](Bytes of_many) {
+    return c.ranks <= 6 ? MiB : c.ranks <= 16 ? 512 * KiB : of_many;
+  };
+  switch (c.op) {
+    case Op::allreduce:
+      if (c.servers == 1 && !ordered) return c.share() <= MiB;
+      return c.ranks > 8 ? c.bytes < 8 * MiB : c.bytes <= 512 * KiB;
+    case Op::allgather: return c.share() <= (c.servers == 1 ? 512 * KiB : across_servers(32 * KiB));
+    case Op::reduce_scatter:
+      if (ordered) return c.bytes < 8 * MiB;
+      return c.share() <= (c.servers == 1 ? MiB : across_servers(128 * KiB));
+    case Op::broadcast:
+      if (c.servers == 1) return c.ranks <= 8 && c.bytes <= 4 * GiB;
+      return c.bytes <= (c.ranks <= 8 ? 512 * KiB : MiB);
+    default: return is_alltoall(c.op);
+  }
+}
+
+bool a2_has_kernel(const Case& c) {
+  if (c.servers > 1) {
+    return c.even && (c.op == Op::alltoall || (c.op == Op::allreduce && c.bytes <= 16 * MiB));
+  }
+  if (reduces(c.op) && c.team.determinism() != Determinism::none && c.bytes > 8 * MiB) return false;
+  if (c.gathers_or_scatters()) return c.share() <= 256 * MiB;
+  return c.op == Op::allreduce || c.op == Op::broadcast || is_alltoall(c.op);
+}
+
+// Whether the call stays on the vector cores when HCCL_OP_EXPANSION_MODE asks for them.
+bool has_kernel(const Case& c) {
   const Chip chip = c.team.cluster().product().chip;
+  if (c.team.engine() != Engine::aiv || !c.in_flight) return false;
+  return chip == Chip::a3 ? a3_has_kernel(c) : chip == Chip::a2 && a2_has_kernel(c);
+}
+
+Rule rule_for(const Case& c, const Call& call) {
+  const Chip chip = c.team.cluster().product().chip;
+  const DataType type = call.type;
+  if (has_kernel(c)) {
+    if (!vector_kernel().obstacle(c.team, call)) return hccl("aiv", "a kernel for the vector cores");
+    if (c.pods == 1 && reduces(c.op)) return hccl("mesh", "the vector cores reduce in order");
+  }
   if (is_point_to_point(c.op)) return {"pairwise", "point to point"};
   if (is_alltoall(c.op)) return alltoall_rule(c, chip);
   const bool is_float = type == DataType::fp16 || type == DataType::fp32 || type == DataType::bf16;
@@ -182,8 +255,16 @@ Rule rule_for(const Case& c, DataType type) {
 
 }  // namespace
 
+Team stock_team(const Team& team, const Call& call) {
+  const Product& product = team.cluster().product();
+  const bool has_rules = product.chip == Chip::a2 || product.chip == Chip::a3;
+  if (team.engine() != Engine::aiv || !has_rules) return team;
+  if (!has_kernel(Case(team, call, {}))) return team.on(product.vendor_engine);
+  return team.on(Engine::aiv, cores_per_peer(team, call));
+}
+
 StockChoice stock_choice(const Team& team, const Call& call, const HcclAlgo::Wish& wish) {
-  const Rule rule = rule_for(Case(team, call, wish), call.type);
+  const Rule rule = rule_for(Case(team, call, wish), call);
   Algorithm algorithm = algorithm_named(rule.algorithm);
   const auto obstacle = algorithm.obstacle(team, call);
   if (!obstacle) return {std::move(algorithm), rule.why};

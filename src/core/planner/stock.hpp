@@ -1,4 +1,4 @@
-// What Huawei's HCCL picks by default, as read from its sources. docs/algorithms.md gives the
+// What Huawei's HCCL picks by default, as read from its sources. docs/stock.md gives the
 // rules, and where this model departs from them.
 #pragma once
 
@@ -13,6 +13,10 @@ struct StockChoice {
   Algorithm algorithm;
   std::string rule;
 };
+
+/// The team as HCCL would run this call. It differs only on `aiv`, from which calls that have no
+/// kernel fall back to the vendor's usual engine.
+Team stock_team(const Team& team, const Call& call);
 
 /// Throws Unsupported only if scratch is too small for anything.
 StockChoice stock_choice(const Team& team, const Call& call, const HcclAlgo::Wish& wish);

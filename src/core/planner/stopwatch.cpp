@@ -11,6 +11,7 @@ Stopwatch::Stopwatch(const Team& team, Rank rank, int leaf_ranks, Engine engine,
     : team_(team),
       rank_(rank),
       leaf_ranks_(leaf_ranks),
+      engine_(engine),
       device_(team.cluster().product().device),
       costs_(device_.costs(engine)),
       limit_(limit),
@@ -23,7 +24,7 @@ void Stopwatch::enqueue(const Task& task) {
   if (lane.clock > limit_) throw OverLimit();
   if (task.verb == Verb::wait) return wait_for(task, lane);
 
-  lane.clock += task.verb == Verb::signal ? costs_.signal : costs_.task;
+  lane.clock += task.verb == Verb::signal ? team_.cores() * costs_.signal : costs_.task;
   if (task.verb == Verb::signal) {
     if (task.peer != no_peer) {
       if (task.signal == Strand::ready) lane.granted = lane.clock;
@@ -33,15 +34,15 @@ void Stopwatch::enqueue(const Task& task) {
       lanes_[static_cast<int>(task.signal)].joined = lane.clock;
     }
   } else if (task.peer == no_peer) {
-    const BytesPerSecond rate = reduces(task.verb) ? device_.reduce : device_.copy;
+    const BytesPerSecond rate = device_.task_rate(engine_, team_.cores(), {}, reduces(task.verb));
     lane.clock += static_cast<double>(task.to.length) / rate;
   } else {
     const Link path = link(task.peer);
     Seconds& sent = channels_[task.peer].sent;
     const Seconds start = std::max(sent, lane.clock + path.latency);
     const bool reads = reads_remote(task.verb);
-    sent =
-        transfer(lane, reads ? task.peer : rank_, reads ? rank_ : task.peer, task.to.length, start);
+    sent = transfer(lane, reads ? task.peer : rank_, reads ? rank_ : task.peer, task.to.length,
+                    reduces(task.verb), start);
     if (reads || !path.posted) lane.clock = sent;
   }
 }
@@ -71,7 +72,7 @@ void Stopwatch::visited(Lane on, const Exchange::Partner& partner) {
     const Bytes length = move.local.at(0).length;
     if (length == 0) continue;
     clock += costs_.task;
-    end = transfer(lane, move.reads ? rank_ : peer, move.reads ? peer : rank_, length,
+    end = transfer(lane, move.reads ? rank_ : peer, move.reads ? peer : rank_, length, move.reduces,
                    std::max(end, clock + path.latency));
     if (move.reads || !path.posted) clock = end;
   }
@@ -89,12 +90,13 @@ void Stopwatch::multiply(Lane on, double times, const std::function<void()>& wor
 
 // Lanes are timed one after another, not in the order of time. So a wire that lanes share adds up
 // its load from when they were forked. Posted transfers come from one lane, in order.
-Seconds Stopwatch::transfer(const LaneState& lane, Rank from, Rank to, Bytes length,
+Seconds Stopwatch::transfer(const LaneState& lane, Rank from, Rank to, Bytes length, bool reduces,
                             Seconds start) {
   const Cluster& cluster = team_.cluster();
   const auto bytes = static_cast<double>(length);
   const Link path = team_.link(from, to);
-  Seconds end = start + bytes / path.bandwidth;
+  const BytesPerSecond rate = device_.task_rate(engine_, team_.cores(), path.kind, reduces);
+  Seconds end = start + bytes / std::min(path.bandwidth, rate);
   cluster.route(team_.members()[from], team_.members()[to], route_);
   for (const WireId id : route_) {
     const Wire& wire = cluster.wire(id);

@@ -44,12 +44,14 @@ class Stopwatch final : public Meter {
   void enqueue(const Task& task) override;
   void wait_for(const Task& task, LaneState& lane);
   /// When bytes that can start at `start` are through, on wires that other transfers share.
-  Seconds transfer(const LaneState& lane, Rank from, Rank to, Bytes length, Seconds start);
+  Seconds transfer(const LaneState& lane, Rank from, Rank to, Bytes length, bool reduces,
+                   Seconds start);
   double crowding(Rank from, Rank to) const;
 
   const Team& team_;
   Rank rank_;
   int leaf_ranks_;
+  Engine engine_;
   const DeviceModel& device_;
   const EngineCosts& costs_;
   Seconds limit_;

@@ -74,6 +74,13 @@ Cluster::Cluster(Product product, std::span<const Seat> seats)
 Cluster::Cluster(const Product& product, int servers)
     : Cluster(product, full_servers(product, servers)) {}
 
+Cluster Cluster::with_product(Product product) const {
+  std::vector<Seat> seats;
+  seats.reserve(ranks());
+  for (const Place& at : graph_->places) seats.push_back({at.pod, at.server, at.device});
+  return Cluster(std::move(product), seats).with_faults({faults().begin(), faults().end()});
+}
+
 const Product& Cluster::product() const { return graph_->product; }
 int Cluster::ranks() const { return static_cast<int>(graph_->places.size()); }
 int Cluster::cards() const { return graph_->cards; }

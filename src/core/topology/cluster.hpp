@@ -132,6 +132,8 @@ class Cluster {
   /// The same hardware with these faults alone. Throws InputError for a part that it lacks.
   Cluster with_faults(std::vector<Fault> faults) const;
   Cluster healthy() const;
+  /// The same seats and faults with other figures.
+  Cluster with_product(Product product) const;
   /// The wires that a fault slows or cuts, in both directions. An NPU's fault has none.
   std::vector<WireId> wires_of(const Fault& fault) const;
   /// Slowed by its lowest bandwidth_factor, whatever its down_at.

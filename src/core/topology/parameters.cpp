@@ -55,6 +55,7 @@ Parameter rate(std::string name, BytesPerSecond& field, Special<double> special 
   };
   Parameter parameter = field_of(std::move(name), field, parse, &text::format_bandwidth, special);
   parameter.figure = &field;
+  parameter.is_rate = true;
   return parameter;
 }
 
@@ -110,6 +111,33 @@ Parameter one_of(std::string name, Enum& field, const std::vector<std::string_vi
       [=](Enum value) { return std::string(names[static_cast<std::size_t>(value) - offset]); });
 }
 
+/// "allreduce, allgather", or "none".
+Parameter operators(std::string name, std::vector<Op>& field) {
+  const auto parse = [](std::string_view t) {
+    std::vector<Op> ops;
+    for (const std::string_view op : text::split(t, ',')) {
+      ops.push_back(text::choose_value("operator", op, all_ops));
+    }
+    return ops;
+  };
+  const auto format = [](const std::vector<Op>& ops) {
+    std::string list;
+    for (const Op op : ops) list += fmt::format("{}{}", list.empty() ? "" : ", ", plait::name(op));
+    return list;
+  };
+  return field_of(std::move(name), field, parse, format, {"none", {}});
+}
+
+void add_validated(std::vector<Parameter>& table, Engine engine, Validated& range) {
+  const std::string prefix = fmt::format("validated.{}.", name(engine));
+  table.push_back(operators(prefix + "ops", range.ops));
+  table.push_back(whole(prefix + "ranks", range.ranks, 1, most_ranks));
+  table.push_back(whole(prefix + "servers", range.servers, 1, most_ranks));
+  table.push_back(whole(prefix + "pods", range.pods, 1, most_ranks));
+  table.push_back(byte_size(prefix + "smallest", range.smallest, 0));
+  table.push_back(byte_size(prefix + "largest", range.largest, 0));
+}
+
 struct OptionalLink {
   std::string_view bandwidth;
   std::string_view latency;
@@ -125,6 +153,17 @@ constexpr std::array optional_links{OptionalLink{"sio.bandwidth", "sio.latency",
 }  // namespace
 
 std::string_view name(Chip chip) { return chip_names.at(static_cast<std::size_t>(chip)); }
+
+BytesPerSecond DeviceModel::task_rate(Engine engine, int cores, std::optional<LinkKind> link,
+                                      bool reduces) const {
+  if (link == LinkKind::roce) return unlimited_rate;
+  const bool leaves_card = link && link != LinkKind::sio;
+  BytesPerSecond most = unlimited_rate;
+  if (!link) most = reduces ? reduce : copy;
+  if (engine == Engine::aiv) return std::min(most, cores * (leaves_card ? core_transfer : core_copy));
+  if (leaves_card) most = reduces ? transfer_reduce : transfer;
+  return most;
+}
 
 std::vector<Parameter> parameters_of(Product& p) {
   const Special<double> unlimited{"unlimited", unlimited_rate};
@@ -156,6 +195,10 @@ std::vector<Parameter> parameters_of(Product& p) {
       rate("device.hbm", p.device.hbm, unlimited),
       rate("device.copy", p.device.copy, unlimited),
       rate("device.reduce", p.device.reduce, unlimited),
+      rate("device.transfer", p.device.transfer, unlimited),
+      rate("device.transfer_reduce", p.device.transfer_reduce, unlimited),
+      rate("device.core_copy", p.device.core_copy, unlimited),
+      rate("device.core_transfer", p.device.core_transfer, unlimited),
       one_of("engines.vendor", p.vendor_engine, engines),
       one_of("engines.plait", p.plait_engine, engines),
   };
@@ -170,6 +213,9 @@ std::vector<Parameter> parameters_of(Product& p) {
     table.push_back(duration(prefix + "issue", costs.issue));
     table.push_back(duration(prefix + "task", costs.task));
     table.push_back(duration(prefix + "signal", costs.signal));
+  }
+  for (const Engine engine : all_engines) {
+    add_validated(table, engine, p.validated[static_cast<int>(engine)]);
   }
   return table;
 }

@@ -22,6 +22,7 @@ struct Parameter {
   std::function<std::string()> get;
   /// For a bandwidth or a time, which calibration may fit: the field itself.
   double* figure = nullptr;
+  bool is_rate = false;
 };
 
 std::vector<Parameter> parameters_of(Product& product);

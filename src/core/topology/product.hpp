@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,9 +40,20 @@ struct DeviceModel {
   /// What one local copy, or one local reduction, achieves.
   BytesPerSecond copy = unlimited_rate;
   BytesPerSecond reduce = unlimited_rate;
+  /// What one DMA task achieves beyond its card, without and with a reduction. It has only so many
+  /// bytes under way, so it may take several to fill a port.
+  BytesPerSecond transfer = unlimited_rate;
+  BytesPerSecond transfer_reduce = unlimited_rate;
+  /// What one vector core moves within its card, and beyond it.
+  BytesPerSecond core_copy = unlimited_rate;
+  BytesPerSecond core_transfer = unlimited_rate;
   std::array<EngineCosts, 4> engines{};
 
   const EngineCosts& costs(Engine engine) const { return engines[static_cast<int>(engine)]; }
+  /// The most that one task moves over such a link, however wide, or else locally. On `aiv`, `cores`
+  /// share the task.
+  BytesPerSecond task_rate(Engine engine, int cores, std::optional<LinkKind> link,
+                           bool reduces) const;
 };
 
 /// One kind of connection. A product that lacks it leaves the bandwidth 0.
@@ -75,9 +87,22 @@ struct Network {
 
 /// Where a figure comes from.
 struct Provenance {
-  /// "nominal", "measured" or "estimated"; empty if the file does not say.
+  /// "nominal", "measured", "estimated" or "fitted"; empty if the file does not say.
   std::string basis;
   std::string source;
+  /// The true figure is thought to lie within this factor. 0 leaves that to the basis.
+  double spread = 0;
+};
+
+/// The calls of `stock` on one engine that have been compared with measurements.
+struct Validated {
+  std::vector<Op> ops;
+  /// The most of each.
+  int ranks = 1;
+  int servers = 1;
+  int pods = 1;
+  Bytes smallest = 0;
+  Bytes largest = 0;
 };
 
 struct Product {
@@ -112,6 +137,8 @@ struct Product {
   Engine vendor_engine = Engine::host;
   Engine plait_engine = Engine::host_ts;
 
+  /// By engine.
+  std::array<Validated, 4> validated{};
   /// By parameter, as "mesh.bandwidth".
   std::map<std::string, Provenance> provenance;
 };

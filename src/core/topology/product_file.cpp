@@ -8,6 +8,7 @@
 
 #include "core/text/escape.hpp"
 #include "core/text/file.hpp"
+#include "core/text/units.hpp"
 #include "core/text/words.hpp"
 #include "core/topology/parameters.hpp"
 
@@ -93,19 +94,25 @@ class Overrides {
     node.fail(fmt::format("unknown key {}; {}", text::quote(node.key()), advice));
   }
 
-  /// From a plain value, or from {value, basis, source}.
+  /// From a plain value, or from {value, basis, source, spread}.
   void set(const Parameter& parameter, const text::Node& node) {
     lines_[parameter.name] = node.line();
     Provenance& provenance =
         product_.provenance[parameter.name] = {.source = text::printable(file_)};
     if (node.kind() != text::Node::Kind::map) return node.as(parameter.set);
 
-    node.allow_only({"value", "basis", "source"});
+    node.allow_only({"value", "basis", "source", "spread"});
     node.require("value").as(parameter.set);
     if (const auto source = node.find("source"))
       provenance.source = text::printable(source->scalar());
+    if (const auto spread = node.find("spread")) {
+      provenance.spread = spread->as(text::parse_number);
+      if (provenance.spread < 1 || provenance.spread > 100) {
+        spread->fail("a spread is a factor from 1 to 100, such as 1.1 for 10%");
+      }
+    }
     if (const auto basis = node.find("basis")) {
-      const std::vector<std::string_view> bases{"nominal", "measured", "estimated"};
+      const std::vector<std::string_view> bases{"nominal", "measured", "estimated", "fitted"};
       provenance.basis = bases[basis->as([&](auto t) { return text::choose("basis", t, bases); })];
     }
   }

@@ -1,0 +1,271 @@
+// HCCL's AIV kernels, for `stock`. A rank gives itself and each peer a vector core, which is a lane
+// here. Data is staged in scratch, and whoever needs it reads it from there.
+//
+// Each costs a staging copy and one read over a full mesh. A two-shot AllReduce and a long
+// Broadcast read twice.
+#include "core/algorithms/vector_kernel.hpp"
+
+#include "core/algorithms/shape.hpp"
+#include "core/algorithms/support.hpp"
+#include "core/base/arithmetic.hpp"
+#include "core/fabric/call.hpp"
+#include "core/fabric/view.hpp"
+
+namespace plait {
+namespace {
+
+constexpr Bytes longest_one_shot = 64 * KiB;
+// What a core's own buffer holds.
+constexpr Bytes longest_star = 190 * KiB;
+constexpr int vector_cores = 48;
+
+// The kernels stage in the input half of the HCCL buffer, with a slot for each rank.
+Bytes slot_room(const Team& team, const Call& call) {
+  return round_down(all_scratch(team).length / 2 / team.size(), size_of(call.type));
+}
+
+// One round of a kernel on one rank.
+class Cores {
+ public:
+  using Slices = std::function<Slice(Rank)>;
+
+  explicit Cores(Fabric& fabric)
+      : fabric_(fabric),
+        count_(std::min({fabric.size(), fabric.limits().lanes, signals_per_channel})) {
+    for (int turn = 1; turn < fabric.size(); ++turn) {
+      peers_.push_back(wrap(fabric.rank() + turn, fabric.size()));
+    }
+  }
+
+  const std::vector<Rank>& peers() const { return peers_; }
+  Lane own() const { return static_cast<Lane>(count_ > 1 ? 1 : 0); }
+  // Peers take turns on the lanes but the rank's own.
+  Lane of(Rank peer) const {
+    const int lane = wrap(peer - fabric_.rank() - 1, fabric_.size()) % std::max(1, count_ - 1);
+    return static_cast<Lane>(lane == 0 ? 0 : lane + 1);
+  }
+
+  // No signal is raised again before its lane has been heard from.
+  void start() const {
+    for (int lane = 0; lane < count_; ++lane) tell(Lane::main, static_cast<Lane>(lane), 0);
+  }
+  void tell_all(Lane from) const {
+    for (int lane = 0; lane < count_; ++lane) tell(from, static_cast<Lane>(lane), lane);
+  }
+  void hear_all(Lane to) const {
+    for (int lane = 0; lane < count_; ++lane) tell(static_cast<Lane>(lane), to, lane);
+  }
+
+  void offer(Rank peer) const { fabric_.signal(of(peer), peer, Strand::ready); }
+  void fetch(Rank peer, Slice to, Slice remote, bool reduces = false) const {
+    fabric_.wait(of(peer), peer, Strand::ready);
+    if (reduces) {
+      fabric_.read_reduce(of(peer), peer, to, remote);
+    } else {
+      fabric_.read(of(peer), peer, to, remote);
+    }
+    fabric_.signal(of(peer), peer, Strand::done);
+  }
+  void reclaim(Rank peer) const { fabric_.wait(of(peer), peer, Strand::done); }
+
+  // Offers scratch to all peers, and reads from each.
+  void swap(const Slices& to, const Slices& remote, bool reduces = false) const {
+    for (const Rank peer : peers_) offer(peer);
+    for (const Rank peer : peers_) fetch(peer, to(peer), remote(peer), reduces);
+    for (const Rank peer : peers_) reclaim(peer);
+  }
+
+ private:
+  void tell(Lane from, Lane to, int signal) const {
+    if (from == to) return;
+    fabric_.signal(from, to, static_cast<Signal>(signal));
+    fabric_.wait(to, static_cast<Signal>(signal));
+  }
+
+  Fabric& fabric_;
+  int count_;
+  std::vector<Rank> peers_;
+};
+
+class Kernel {
+ public:
+  Kernel(Fabric& fabric, const Team& team, const Call& call)
+      : fabric_(fabric),
+        call_(call),
+        cores_(fabric),
+        me_(fabric.rank()),
+        element_(size_of(call.type)),
+        room_(slot_room(team, call)),
+        window_(has_shares(call.op) || is_alltoall(call.op) ? room_ : room_ * (team.size() - 1)) {}
+
+  void run() {
+    if (reduces(call_.op) && fabric_.size() > 2) fabric_.allow_unordered_reductions();
+    for (; skip_ < std::max(call_.input.longest(), call_.output.longest()); skip_ += window_) {
+      cores_.start();
+      round();
+      cores_.hear_all(Lane::main);
+    }
+  }
+
+ private:
+  Slice in(Rank block = 0) const { return call_.input.at(block).window(skip_, window_); }
+  Slice out(Rank block = 0) const { return call_.output.at(block).window(skip_, window_); }
+  Slice slot(Rank rank, Slice like) const { return scratch_at(rank * room_, like.length); }
+
+  void round() const {
+    if (is_alltoall(call_.op)) return all_to_all();
+    if (has_shares(call_.op)) return reduces(call_.op) ? reduce_scatter() : all_gather();
+    if (call_.op == Op::allreduce) {
+      if (in().length > std::min(longest_one_shot, room_)) return two_shots();
+      return fabric_.size() == 2 ? one_shot_of_two() : one_shot();
+    }
+    return out().length <= longest_star || fabric_.size() == 2 ? star() : spread();
+  }
+
+  void all_gather() const {
+    fabric_.copy(cores_.own(), slot(0, in()), in());
+    cores_.tell_all(cores_.own());
+    fabric_.copy(cores_.own(), out(me_), in());
+    cores_.swap([&](Rank peer) { return out(peer); },
+                [&](Rank peer) { return slot(0, out(peer)); });
+  }
+
+  void reduce_scatter() const {
+    for (const Rank peer : cores_.peers()) {
+      fabric_.copy(cores_.of(peer), slot(peer, in(peer)), in(peer));
+    }
+    fabric_.copy(cores_.own(), out(), in(me_));
+    cores_.tell_all(cores_.own());
+    cores_.swap([&](Rank) { return out(); }, [&](Rank) { return slot(me_, out()); }, reducing);
+  }
+
+  // HCCL adds in the order of arrival, which leaves ranks with different bits. Ours must agree.
+  void one_shot() const {
+    const Blocks slots = Blocks::strided(slot(0, in()), fabric_.size(), in().length);
+    const auto staged = [&](Rank owner) { return slots.at(owner); };
+    fabric_.copy(cores_.own(), staged(me_), in());
+    cores_.tell_all(cores_.own());
+    cores_.swap(staged, staged);
+    cores_.hear_all(cores_.own());
+    for (int left = slots.size(); left > 1; left -= left / 2) {
+      fabric_.reduce(cores_.own(), span_of(slots, 0, left / 2),
+                     span_of(slots, left - left / 2, left / 2));
+    }
+    fabric_.copy(cores_.own(), out(), staged(0));
+  }
+
+  void one_shot_of_two() const {
+    fabric_.copy(cores_.own(), slot(0, in()), in());
+    fabric_.copy(cores_.own(), out(), in());
+    cores_.tell_all(cores_.own());
+    cores_.swap([&](Rank) { return out(); }, [&](Rank) { return slot(0, out()); }, reducing);
+  }
+
+  void two_shots() const {
+    const Blocks from = Blocks::split(in(), fabric_.size(), element_);
+    const Blocks to = Blocks::split(out(), fabric_.size(), element_);
+    const auto staged = [&](Rank owner) { return slot(owner, from.at(owner)); };
+    for (const Rank peer : cores_.peers())
+      fabric_.copy(cores_.of(peer), staged(peer), from.at(peer));
+    fabric_.copy(cores_.own(), staged(me_), from.at(me_));
+    cores_.tell_all(cores_.own());
+    cores_.swap([&](Rank) { return staged(me_); }, [&](Rank) { return staged(me_); }, reducing);
+
+    cores_.hear_all(cores_.own());
+    cores_.tell_all(cores_.own());
+    fabric_.copy(cores_.own(), to.at(me_), staged(me_));
+    cores_.swap([&](Rank peer) { return to.at(peer); }, staged);
+  }
+
+  // Only the two ends know a block's length, so an empty one needs no handshake.
+  void all_to_all() const {
+    fabric_.copy(cores_.own(), out(me_), in(me_));
+    for (const Rank peer : cores_.peers()) {
+      fabric_.copy(cores_.of(peer), slot(peer, in(peer)), in(peer));
+      if (in(peer).length > 0) cores_.offer(peer);
+    }
+    for (const Rank peer : cores_.peers()) {
+      if (out(peer).length > 0) cores_.fetch(peer, out(peer), slot(me_, out(peer)));
+    }
+    for (const Rank peer : cores_.peers()) {
+      if (in(peer).length > 0) cores_.reclaim(peer);
+    }
+  }
+
+  void star() const {
+    if (me_ != call_.root) return cores_.fetch(call_.root, out(), slot(0, out()));
+    fabric_.copy(cores_.own(), slot(0, out()), out());
+    cores_.tell_all(cores_.own());
+    for (const Rank peer : cores_.peers()) cores_.offer(peer);
+    for (const Rank peer : cores_.peers()) cores_.reclaim(peer);
+  }
+
+  // Each of the other ranks reads one part from the root, and then the rest from its fellows.
+  void spread() const {
+    const Rank root = call_.root;
+    const Blocks parts = Blocks::split(out(), fabric_.size() - 1, element_);
+    const auto part = [&](Rank owner) { return parts.at(owner > root ? owner - 1 : owner); };
+    const auto staged = [&](Rank owner) { return slot(owner, part(owner)); };
+    std::vector<Rank> others = cores_.peers();
+    std::erase(others, root);
+    if (me_ == root) {
+      for (const Rank peer : others) fabric_.copy(cores_.of(peer), staged(peer), part(peer));
+      for (const Rank peer : others) cores_.offer(peer);
+    } else {
+      cores_.fetch(root, staged(me_), staged(me_));
+      cores_.tell_all(cores_.of(root));
+      fabric_.copy(cores_.own(), part(me_), staged(me_));
+      for (const Rank peer : others) cores_.offer(peer);
+      for (const Rank peer : others) cores_.fetch(peer, part(peer), staged(peer));
+    }
+    for (const Rank peer : others) cores_.reclaim(peer);
+  }
+
+  Fabric& fabric_;
+  const Call& call_;
+  Cores cores_;
+  Rank me_;
+  Bytes element_;
+  Bytes room_;
+  // How much of each block a round takes, and where this round begins.
+  Bytes window_;
+  Bytes skip_ = 0;
+};
+
+std::optional<std::string> vector_kernel_obstacle(const Team& team, const Call& call) {
+  const bool has_kernel =
+      has_root(call.op) ? call.op == Op::broadcast
+                        : call.op == Op::allreduce || has_shares(call.op) || is_alltoall(call.op);
+  if (!has_kernel) return not_served(call);
+  const Link& link = team.shape().all.link;
+  if (team.size() == 1 || !link.reads || link.scratch_only || link.posted) {
+    return "it needs peers whose memory it can read over HCCS";
+  }
+  if (reduces(call.op) && !link.reduces(call.type, call.reduction)) {
+    return "a vector core has no atomic operation for this type and operator";
+  }
+  if (reduces(call.op) && team.size() > 2 && team.determinism() != Determinism::none) {
+    return "its reductions run in any order";
+  }
+  if (slot_room(team, call) == 0) return scratch_too_small(team);
+  return too_many_channels(team, team.size() - 1);
+}
+
+}  // namespace
+
+Algorithm vector_kernel() {
+  return {
+      "hccl-aiv", "the vendor's kernels for vector cores", vector_kernel_obstacle,
+      [](Fabric& fabric, const Team& team, const Call& call) { Kernel(fabric, team, call).run(); }};
+}
+
+int cores_per_peer(const Team& team, const Call& call) {
+  if (is_alltoall(call.op)) {
+    const int most = team.cluster().product().chip == Chip::a3 ? 4 : 2;
+    return std::clamp(vector_cores / team.size(), 1, most);
+  }
+  const bool long_broadcast = call.op == Op::broadcast && call.output.longest() > longest_star;
+  return long_broadcast && team.size() == 2 ? 2 : 1;
+}
+
+}  // namespace plait
