@@ -19,7 +19,7 @@ include(PlaitTargets)
 
 plait_add_subdirectories(src/core src/cann_abi src/backend_npu)
 if(PLAIT_SIMULATOR)
-  plait_add_subdirectories(src/backend_sim src/backend_sim/cann src/api src/replay src/cli python)
+  plait_add_subdirectories(src/backend_sim src/backend_sim/cann src/api src/replay src/calibrate src/cli python)
   if(BUILD_TESTING)
     enable_testing()
     plait_add_subdirectories(tests examples benchmarks)

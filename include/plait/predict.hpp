@@ -38,6 +38,15 @@ struct Settings {
   std::vector<std::string> plugins{};
 };
 
+/// How far a predicted time can be trusted: see docs/accuracy.md.
+struct Confidence {
+  /// Why no measurement vouches for the prediction. Empty inside the validated range.
+  std::string extrapolates;
+  /// The time with every figure of the product at the fast, and at the slow end of its uncertainty.
+  Seconds low = 0;
+  Seconds high = 0;
+};
+
 struct Prediction {
   /// The one that ran.
   std::string algorithm;
@@ -54,6 +63,8 @@ struct Prediction {
   BytesPerSecond bus_bandwidth = 0;
   /// The link that was busy for longest.
   std::string bottleneck;
+  /// Set by `predict`.
+  Confidence confidence{};
 };
 
 /// Needs no memory for the data. Throws InputError for a bad request, Unsupported if the algorithm

@@ -1,5 +1,5 @@
 plait_library(plait_api
-  SOURCES check.cpp critical_path.cpp groups.cpp memory.cpp plan.cpp predictor.cpp simulation.cpp
+  SOURCES check.cpp confidence.cpp critical_path.cpp groups.cpp memory.cpp plan.cpp predictor.cpp simulation.cpp
     sizes.cpp topology.cpp tracer.cpp tuner.cpp
   USES plait_planner plait_plugins plait_sim plait_text plait_topology plait_trace plait_verify)
 

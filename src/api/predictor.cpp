@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <exception>
 
+#include "api/confidence.hpp"
 #include "api/sizes.hpp"
+#include "core/planner/stock.hpp"
 #include "core/plugin/plugins.hpp"
 #include "core/text/file.hpp"
 #include "plait/error.hpp"
@@ -77,7 +79,8 @@ Plan Predictor::plan_with(const std::vector<Planner>& planners, const Collective
   Plan plan{collective, calls_of(collective, ranks()), {}, settings_.iterations, settings_.exact};
   const Call call = plan.calls(0);
   for (const Planner& planner : planners) {
-    plan.groups.push_back({planner.team(), planner.choose(call, algorithm)});
+    const Team team = algorithm == "stock" ? stock_team(planner.team(), call) : planner.team();
+    plan.groups.push_back({team, planner.choose(call, algorithm)});
   }
   return plan;
 }
@@ -130,7 +133,10 @@ Plan fastest(const std::vector<Plan>& plans) {
 
 Prediction predict(const Topology& topology, const Collective& collective,
                    const Settings& settings) {
-  return simulate(Predictor(topology.cluster(), settings).plan(collective, settings.algorithm));
+  const Plan plan = Predictor(topology.cluster(), settings).plan(collective, settings.algorithm);
+  Prediction prediction = simulate(plan);
+  prediction.confidence = confidence_of(plan, settings.algorithm, prediction.time);
+  return prediction;
 }
 
 }  // namespace plait

@@ -30,6 +30,7 @@ endfunction()
 plait_command(predict
   SOURCES explanation.cpp report/chart.cpp report/inspection.cpp report/report.cpp)
 plait_command(replay USES plait_replay)
+plait_command(calibrate USES plait_calibrate)
 plait_command(tune)
 
 # Reading and checking.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "api/confidence.hpp"
 #include "core/text/units.hpp"
 
 namespace plait::cli {
@@ -49,6 +50,11 @@ Json result_row(const Request& request, const Plan& plan, const Prediction& pred
                           {"busbw_GBps", prediction.bus_bandwidth / gigabyte},
                           {"bound_us", prediction.bound * microseconds},
                           {"bottleneck", prediction.bottleneck}};
+  const auto [why, low, high] = confidence_of(plan, request.algorithm, prediction.time);
+  row.set("low_us", low * microseconds);
+  row.set("high_us", high * microseconds);
+  row.set("validated", why.empty());
+  row.set("confidence", why.empty() ? "validated" : "extrapolated: " + why);
   if (plan.groups.size() > 1) row.set("groups", plan.groups.size());
   return row;
 }
@@ -67,7 +73,11 @@ Table results_table(std::span<const Json> rows) {
                               {"algbw_GBps", "algbw GB/s"},
                               {"busbw_GBps", "busbw GB/s"},
                               {"bound_us", "bound us"},
-                              {"bottleneck", "bottleneck"}};
+                              {"bottleneck", "bottleneck"},
+                              {"low_us", "low us"},
+                              {"high_us", "high us"},
+                              {"validated"},
+                              {"confidence", "confidence"}};
   for (const Column& extra :
        std::vector<Column>{{"groups", "groups"}, {"check", "check"}, {"reason"}, {"candidates"}}) {
     if (!rows.empty() && !rows.front()[extra.key].is_null()) columns.push_back(extra);

@@ -1,0 +1,195 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <tuple>
+
+#include "calibrate/fit.hpp"
+#include "calibrate/topology_writer.hpp"
+#include "cli/commands.hpp"
+#include "cli/flags.hpp"
+#include "cli/table.hpp"
+#include "core/base/arithmetic.hpp"
+#include "core/base/enums.hpp"
+#include "core/text/escape.hpp"
+#include "core/text/file.hpp"
+#include "core/text/units.hpp"
+#include "core/text/words.hpp"
+#include "core/topology/load.hpp"
+#include "core/topology/parameters.hpp"
+
+namespace plait::cli {
+namespace {
+
+using calibrate::Measurement;
+using Measurements = std::vector<Measurement>;
+
+struct Split {
+  Measurements fitted;
+  Measurements left_out;
+};
+
+// Whole calls are left out, so that a repeated measurement does not vouch for itself.
+Split split_rows(Measurements rows, std::string_view rule) {
+  const std::vector<std::string_view> words = text::split(rule, '=');
+  const std::size_t kind = text::choose("rule", words[0], {"fifth", "none", "ranks", "op"});
+  if (words.size() != (kind < 2 ? 1 : 2)) throw InputError("write fifth, none, ranks=4 or op=alltoall");
+  const auto call = [](const Measurement& row) { return std::tuple(row.op, row.ranks, row.bytes); };
+  std::ranges::stable_sort(rows, {}, call);
+  Split split;
+  for (std::size_t index = 0, calls = 0; index < rows.size(); ++index) {
+    const Measurement& row = rows[index];
+    if (index > 0 && call(row) != call(rows[index - 1])) ++calls;
+    const bool left_out =
+        (kind == 0 && calls % 5 == 2) ||
+        (kind == 2 && row.ranks == static_cast<int>(text::parse_whole(words[1], 1, most_ranks))) ||
+        (kind == 3 && row.op == text::choose_value("operator", words[1], all_ops));
+    (left_out ? split.left_out : split.fitted).push_back(row);
+  }
+  if (split.fitted.empty()) throw InputError("it leaves no rows to fit");
+  if (kind >= 2 && split.left_out.empty()) throw InputError("no row matches it");
+  return split;
+}
+
+void add_errors(Table& table, const char* set, const Measurements& rows,
+                const calibrate::Model& model, const Product& fitted) {
+  constexpr Bytes large = 16 * MiB;
+  const calibrate::Vector before = model.times(model.product());
+  const calibrate::Vector after = model.times(fitted);
+  for (const bool is_large : {false, true}) {
+    const auto percentages = [&](const calibrate::Vector& times) {
+      calibrate::Vector errors;
+      for (std::size_t row = 0; row < rows.size(); ++row) {
+        if ((rows[row].bytes >= large) != is_large) continue;
+        errors.push_back(100 * std::abs(times[row] / rows[row].time - 1));
+      }
+      return errors;
+    };
+    const calibrate::Vector errors = percentages(after);
+    if (errors.empty()) continue;
+    table.add({set, is_large ? "16 MiB and up" : "below 16 MiB", errors.size(),
+               calibrate::median(percentages(before)), calibrate::median(errors),
+               std::ranges::max(errors)});
+  }
+}
+
+Table figures_table(Product before, Product after, const std::vector<std::string>& fitted) {
+  Table table({{"parameter", "parameter"}, {"before", "before"}, {"after", "after"}, {"spread", "spread"}});
+  const std::vector<Parameter> was = parameters_of(before);
+  for (std::size_t index = 0; const Parameter& parameter : parameters_of(after)) {
+    if (std::ranges::count(fitted, parameter.name) > 0) {
+      table.add({parameter.name, was[index].get(), parameter.get(),
+                 after.provenance[parameter.name].spread});
+    }
+    ++index;
+  }
+  return table;
+}
+
+class CalibrateCommand : public Command {
+ public:
+  void declare(Options& options) override {
+    topology_.declare(options);
+    options.add("FILE", files_, "Measurements: what hccl_test printed, or CSV").required();
+    options.add("-o,--output", output_, "The topology to write, which must not exist yet")
+        .takes("FILE.yaml")
+        .required();
+    options.add("--leave-out", leave_out_, "Rows that only judge the fit: fifth, none, ranks=N, op=OP")
+        .takes("RULE");
+    options.add("--op", op_, "The operator, where a file does not say").takes("OP");
+    options.add("--ranks", defaults_.ranks, "How many ranks, likewise").at_least(2);
+    options.add("--servers", defaults_.servers, "On how many servers, likewise").at_least(1);
+    options.add("--dtype", type_, "The data type, likewise").takes("TYPE");
+    options.add("--engine", engine_, "HCCL_OP_EXPANSION_MODE, likewise: host, host_ts, aicpu or aiv")
+        .takes("ENGINE");
+    options.add("--iters", defaults_.iterations, "Calls timed back to back, likewise").at_least(1);
+    options.add("--format", format_, "How to print the report").one_of({"table", "json"});
+    options.footer("Example: plait calibrate -t cluster.yaml all_reduce.log --ranks 8 -o mine.yaml");
+  }
+
+  Exit run() override {
+    check_output();
+    const Cluster cluster = topology_.load();
+    Measurements rows = read_rows();
+    const Split split = reading("--leave-out", [&] { return split_rows(std::move(rows), leave_out_); });
+    const calibrate::Model fitted(cluster, split.fitted);
+    const calibrate::Model left_out(cluster, split.left_out);
+    const calibrate::Fit fit = calibrate::fit(fitted, fmt::format("{} rows", split.fitted.size()));
+
+    // The report is of the figures as the file rounds them.
+    const std::string yaml = "# Written by `plait calibrate`.\n" +
+                             calibrate::topology_yaml(cluster.with_product(fit.product));
+    const Product written = parse_cluster(yaml, output_).product();
+    text::write_atomically(output_, yaml);
+
+    Table errors({{"set", "rows"},
+                  {"sizes", "sizes"},
+                  {"rows", "count"},
+                  {"median_before_percent", "median error % before", 1},
+                  {"median_after_percent", "after", 1},
+                  {"worst_after_percent", "worst after", 1}});
+    add_errors(errors, "fitted", split.fitted, fitted, written);
+    add_errors(errors, "left out", split.left_out, left_out, written);
+    print_report(errors, figures_table(cluster.product(), written, fit.fitted), fit.undetermined);
+    return Exit::success;
+  }
+
+ private:
+  // Before the fit, which may take minutes.
+  void check_output() const {
+    std::error_code ignored;
+    const std::filesystem::path path = std::filesystem::absolute(output_, ignored);
+    if (std::filesystem::exists(std::filesystem::symlink_status(path, ignored))) {
+      text::fail_at(output_, 0, "it exists, and calibrate replaces no file; choose another name");
+    }
+    if (!std::filesystem::is_directory(path.parent_path(), ignored)) {
+      text::fail_at(output_, 0, "its folder does not exist");
+    }
+  }
+
+  Measurements read_rows() const {
+    calibrate::Defaults defaults = defaults_;
+    if (!op_.empty()) defaults.op = text::choose_value("operator", op_, all_ops);
+    if (!type_.empty()) defaults.type = text::choose_value("data type", type_, all_data_types);
+    if (!engine_.empty()) defaults.engine = text::choose_value("engine", engine_, all_engines);
+    Measurements rows;
+    for (const std::string& file : files_) {
+      const Measurements more = calibrate::parse_measurements(text::read_file(file), file, defaults);
+      rows.insert(rows.end(), more.begin(), more.end());
+    }
+    return rows;
+  }
+
+  void print_report(const Table& errors, const Table& figures,
+                    const std::vector<std::string>& undetermined) const {
+    if (format_ == "json") {
+      fmt::print("{}\n", dump(Json::Object{
+                             {"version", 1},
+                             {"errors", errors.json()},
+                             {"fitted", figures.json()},
+                             {"undetermined", Json::Array(undetermined.begin(), undetermined.end())}}));
+      return;
+    }
+    fmt::print("{}\n{}\n", errors.text(), figures.text());
+    if (!undetermined.empty()) fmt::print("These rows cannot determine, and so leave alone:\n");
+    for (const std::string& name : undetermined) fmt::print("  {}\n", name);
+    fmt::print("\nWrote {}\n", text::printable(output_));
+  }
+
+  TopologyFlags topology_;
+  std::vector<std::string> files_;
+  std::string output_;
+  std::string leave_out_ = "fifth";
+  calibrate::Defaults defaults_;
+  std::string op_;
+  std::string type_;
+  std::string engine_;
+  std::string format_ = "table";
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_calibrate_command() { return std::make_unique<CalibrateCommand>(); }
+
+}  // namespace plait::cli
