@@ -1,0 +1,111 @@
+// The C entry point under plait.predict. It reads and answers as `plait predict` does.
+#include <fmt/core.h>
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "api/check.hpp"
+#include "cli/flags.hpp"
+#include "cli/host.hpp"
+#include "cli/results.hpp"
+#include "core/topology/load.hpp"
+
+namespace plait::cli {
+namespace {
+
+std::vector<std::string> texts_of(const Json& list) {
+  std::vector<std::string> texts;
+  for (const Json& element : list.array()) texts.push_back(element.text());
+  return texts;
+}
+
+Cluster cluster_asked(const Json& asked) {
+  if (!asked["yaml"].is_null()) return parse_cluster(asked["yaml"].text(), "topology");
+  return load_cluster(asked["topology"].text(), asked["product"].text());
+}
+
+Settings settings_asked(const Json& asked) {
+  const SettingsFlags flags{.engine = asked["engine"].text(),
+                            .buffsize = asked["buffsize"].text(),
+                            .deterministic = asked["deterministic"].text(),
+                            .hccl_algo = asked["hccl_algo"].text(),
+                            .tuning_file = asked["tuning_file"].text(),
+                            .plugins = texts_of(asked["plugins"])};
+  Settings settings = flags.settings();
+  settings.iterations = static_cast<int>(asked["iters"].number());
+  settings.exact = std::get<bool>(asked["exact"].value);
+  return settings;
+}
+
+// Running out of memory would end the interpreter, and a notebook's state with it.
+void require_memory(const Request& request, bool check) {
+  constexpr double gibibyte = 1 << 30;
+  const double needed = (check ? cost_of_check(request.plans.front()) : request.cost()).memory;
+  const double available = available_memory();
+  if (needed <= available) return;
+  throw InputError(fmt::format("{} would need about {:.1f} GiB of memory, and {:.1f} is available",
+                               request.label(), needed / gibibyte, available / gibibyte));
+}
+
+Json simulated_row(Request request, bool check, const std::atomic<bool>* cancel) {
+  for (Plan& plan : request.plans) plan.cancel = cancel;
+  const Plan plan = fastest(request.plans);
+  const Checked outcome = check ? simulate_and_check(plan) : Checked{simulate(plan)};
+  Json row = result_row(request, plan, outcome.prediction);
+  if (check) row.set("check", outcome.mismatch ? "failed" : "passed");
+  if (outcome.mismatch) row.set("mismatch", *outcome.mismatch);
+  return row;
+}
+
+Json::Array rows_for(const Json& asked, const std::atomic<bool>* cancel) {
+  const Cluster cluster = cluster_asked(asked);
+  const GroupFlags groups{texts_of(asked["ranks"]), asked["groups"].text()};
+  const Predictor predictor(cluster, settings_asked(asked), groups.members(cluster));
+  const CollectiveFlags collective{.op = asked["op"].text(),
+                                   .bytes = asked["bytes"].text(),
+                                   .counts = asked["counts"].text(),
+                                   .dtype = asked["dtype"].text(),
+                                   .reduce = asked["reduce"].text(),
+                                   .root = static_cast<int>(asked["root"].number())};
+  const std::vector<Request> requests =
+      requests_for(predictor, collective.collectives(predictor.ranks()),
+                   AlgorithmFlag{asked["algorithm"].text()}.names());
+
+  const bool check = std::get<bool>(asked["check"].value);
+  for (const Request& request : requests) require_memory(request, check);
+  Json::Array rows;
+  for (const Request& request : requests) rows.push_back(simulated_row(request, check, cancel));
+  return rows;
+}
+
+Json answer_to(const char* asked, const std::atomic<bool>* cancel) {
+  const auto failure = [](const char* kind, const std::exception& error) {
+    return Json::Object{{"error", kind}, {"message", error.what()}};
+  };
+  try {
+    return Json::Object{{"results", rows_for(parse_json(asked), cancel)}};
+  } catch (const Unsupported& error) {
+    return failure("Unsupported", error);
+  } catch (const InputError& error) {
+    return failure("InputError", error);
+  } catch (const JobFailure& error) {
+    return failure("JobFailure", error);
+  } catch (const std::exception& error) {
+    return failure("Error", error);
+  }
+}
+
+}  // namespace
+}  // namespace plait::cli
+
+/// JSON in, JSON out. The answer lasts until the thread's next call, and is null without memory.
+extern "C" const char* PlaitPredict(const char* asked, const std::atomic<bool>* cancel) noexcept {
+  thread_local std::string answer;
+  try {
+    answer = dump(plait::cli::answer_to(asked, cancel), -1);
+    return answer.c_str();
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}

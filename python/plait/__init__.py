@@ -1,0 +1,6 @@
+"""HCCL-compatible collectives for Ascend NPUs, with a simulator."""
+
+from plait._predict import Prediction, predict
+from plait.errors import CannError, Error, InputError, JobFailure, Unsupported
+
+__all__ = ["CannError", "Error", "InputError", "JobFailure", "Prediction", "Unsupported", "predict"]

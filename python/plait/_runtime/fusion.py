@@ -1,0 +1,73 @@
+"""Which tensors share a call."""
+
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from plait._runtime.cann import Array
+from plait._runtime.group import Group
+
+MOST_SEGMENTS = 8
+#: HCCL's, in percent of the bytes.
+DEFAULT_SHARES = (96.54, 3.46)
+
+
+@dataclass
+class Strategy:
+    """Shares outrank indices, as in HCCL."""
+
+    last_indices: Sequence[int] = ()
+    shares: Sequence[float] = ()
+
+    def segments(self, sizes: Sequence[int]) -> list[range]:
+        """Divides tensors of these sizes. Each is in one segment, and no segment is empty."""
+        if len(sizes) == 0:
+            return []
+        lasts = self.last_indices
+        if self.shares or not lasts:
+            lasts = _nearest_indices(sizes, self.shares or DEFAULT_SHARES)
+        ends = [*(last + 1 for last in lasts if last + 1 < len(sizes)), len(sizes)]
+        return [range(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _nearest_indices(sizes: Sequence[int], shares: Sequence[float]) -> list[int]:
+    """Each segment but the last ends at the tensor nearest its share, and takes at least one."""
+    totals = np.cumsum(sizes, dtype=np.float64)
+    lasts = [-1]
+    for target in np.cumsum(shares[:-1]) / 100 * totals[-1]:
+        lasts.append(max(int(np.abs(totals - target).argmin()), lasts[-1] + 1))
+    return lasts[1:]
+
+
+_strategies: "weakref.WeakKeyDictionary[Group, Strategy]" = weakref.WeakKeyDictionary()
+
+
+def strategy_of(group: Group) -> Strategy:
+    return _strategies.setdefault(group, Strategy())
+
+
+def fused(
+    arrays: Sequence[Array],
+    segments: Iterable[range],
+    call: Callable[[Array], Array],
+    rows: int = 1,
+) -> list[Array]:
+    """Makes one call for each segment and data type, and returns each array's part of the results.
+
+    The call takes a matrix that holds every array as `rows` rows, side by side. It returns one as
+    wide, and so the parts are matrices too.
+    """
+    parts: dict[int, Array] = {}
+    for segment in segments:
+        alike: dict[np.dtype[Any], list[int]] = {}
+        for index in segment:
+            alike.setdefault(arrays[index].dtype, []).append(index)
+        for indices in alike.values():
+            blocks = [arrays[index].reshape(rows, arrays[index].size // rows) for index in indices]
+            result = call(np.concatenate(blocks, axis=1) if len(blocks) > 1 else blocks[0])
+            cuts = np.cumsum([block.shape[1] for block in blocks[:-1]], dtype=np.int64)
+            parts.update(zip(indices, np.split(result, cuts, axis=1), strict=True))
+    return [parts[index] for index in range(len(arrays))]

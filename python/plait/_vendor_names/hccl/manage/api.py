@@ -1,0 +1,1 @@
+from plait.hccl.manage.api import *

@@ -1,0 +1,1 @@
+from plait.hccl_ops import *

@@ -1,0 +1,1 @@
+"""HCCL's Python interface. It is also importable as `hccl` where the vendor's is absent."""

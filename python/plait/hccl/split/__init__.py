@@ -1,0 +1,1 @@
+"""How gradients are fused into AllReduce calls."""

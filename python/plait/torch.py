@@ -1,0 +1,211 @@
+"""Importing this adds the backend "plait", for CPU tensors, to `torch.distributed`."""
+
+import concurrent.futures
+from collections.abc import Callable
+from concurrent.futures import Future
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from plait._runtime.cann import Array
+from plait._runtime.communicator import Communicator
+from plait._runtime.group import Group
+from plait._torch_collectives import Collectives, as_array, fill
+from plait.errors import InputError, Unsupported
+
+__all__: list[str] = []
+
+Tensors = list[Tensor]
+
+
+class _Work(dist.Work):
+    def __init__(self, future: Future[Any], results: list[Tensor], timeout: timedelta) -> None:
+        super().__init__()
+        self._future, self._results, self._timeout = future, results, timeout
+
+    def wait(self, timeout: timedelta = timedelta(0)) -> bool:
+        limit = timeout or self._timeout
+        try:
+            self._future.result(limit.total_seconds())
+        except concurrent.futures.TimeoutError:
+            raise dist.DistBackendError(f"an operation did not finish within {limit}") from None
+        return True
+
+    def is_completed(self) -> bool:
+        return self._future.done()
+
+    def is_success(self) -> bool:
+        return self._future.done() and self._future.exception() is None
+
+    def result(self) -> list[Tensor]:
+        self.wait()
+        return self._results
+
+    def get_future(self) -> torch.futures.Future[Any]:
+        finished: torch.futures.Future[None] = torch.futures.Future()
+        # Only an exception that a callback raises becomes an error that DDP's C++ code sees.
+        chained = finished.then(lambda _: self.result())
+        self._future.add_done_callback(lambda _: finished.set_result(None))
+        return chained
+
+
+class _Operators:
+    """The methods that torch.distributed and DDP call. They only enqueue."""
+
+    _group: Group
+    _collectives: Collectives
+    _timeout: timedelta
+
+    def allreduce(self, tensors: Tensors | Tensor, opts: Any = None) -> _Work:
+        listed = [tensors] if isinstance(tensors, Tensor) else tensors
+        return self._start(listed, self._collectives.all_reduce, listed, _reduction(opts))
+
+    allreduce_coalesced = allreduce
+
+    def reduce(self, tensors: Tensors, opts: Any) -> _Work:
+        reduce = self._collectives.reduce
+        return self._start(tensors, reduce, tensors[0], _reduction(opts), opts.rootRank)
+
+    def broadcast(self, tensors: Tensors, opts: Any) -> _Work:
+        return self._start(tensors, self._collectives.broadcast, tensors[0], opts.rootRank)
+
+    def allgather(self, outputs: list[Tensors], inputs: Tensors, opts: Any = None) -> _Work:
+        return self._start(outputs[0], self._collectives.all_gather, outputs[0], inputs[0])
+
+    def all_gather_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> _Work:
+        return self.all_gather_single_coalesced([output], [tensor])
+
+    def all_gather_single_coalesced(
+        self, outputs: Tensors, inputs: Tensors, opts: Any = None
+    ) -> _Work:
+        def gather_each() -> None:
+            for output, tensor in zip(outputs, inputs, strict=True):
+                self._collectives.all_gather([output], tensor)
+
+        return self._start(outputs, gather_each)
+
+    def reduce_scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any = None) -> _Work:
+        reduction = _reduction(opts)
+
+        def scatter_each() -> None:
+            for output, blocks in zip(outputs, inputs, strict=True):
+                self._collectives.reduce_scatter(output, blocks, reduction)
+
+        return self._start(outputs, scatter_each)
+
+    def reduce_scatter_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> _Work:
+        return self.reduce_scatter([output], [[tensor]], opts)
+
+    def reduce_scatter_single_coalesced(
+        self, outputs: Tensors, inputs: Tensors, opts: Any = None
+    ) -> _Work:
+        return self.reduce_scatter(outputs, [[tensor] for tensor in inputs], opts)
+
+    def gather(self, outputs: list[Tensors], inputs: Tensors, opts: Any) -> _Work:
+        targets = outputs[0] if outputs else []
+        return self._start(targets, self._collectives.gather, targets, inputs[0], opts.rootRank)
+
+    def scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any) -> _Work:
+        sources = inputs[0] if inputs else []
+        return self._start(outputs, self._collectives.scatter, outputs[0], sources, opts.rootRank)
+
+    def alltoall(self, outputs: Tensors, inputs: Tensors, opts: Any = None) -> _Work:
+        counts = ([tensor.numel() for tensor in side] for side in (outputs, inputs))
+        return self._start(outputs, self._collectives.all_to_all, outputs, inputs, *counts)
+
+    def all_to_all_single(
+        self,
+        output: Tensor,
+        tensor: Tensor,
+        rows_out: list[int],
+        rows_in: list[int],
+        opts: Any = None,
+    ) -> _Work:
+        if rows_out or rows_in:
+            return self.alltoall(self._split(output, rows_out), self._split(tensor, rows_in))
+        return self._start([output], self._collectives.all_to_all, [output], [tensor], [], [])
+
+    def barrier(self, opts: Any = None) -> _Work:
+        return self._start([], self._group.comm.barrier)
+
+    def send(self, tensors: Tensors, peer: int, tag: int) -> _Work:
+        return _Work(self._group.send(as_array(tensors[0]), peer, tag), tensors, self._timeout)
+
+    def recv(self, tensors: Tensors, peer: int, tag: int) -> _Work:
+        target = as_array(tensors[0])
+        filled: Future[None] = Future()
+
+        def take(message: Future[Array]) -> None:
+            if error := message.exception():
+                filled.set_exception(error)
+            else:
+                fill(tensors, message.result())
+                filled.set_result(None)
+
+        self._group.receive(target.shape, target.dtype, peer, tag).add_done_callback(take)
+        return _Work(filled, tensors, self._timeout)
+
+    def recv_anysource(self, tensors: Tensors, tag: int) -> _Work:
+        raise Unsupported("HCCL cannot receive from any source: name the sender")
+
+    def _start(self, results: Tensors, job: Callable[..., None], *arguments: object) -> _Work:
+        return _Work(self._group.in_background(lambda: job(*arguments)), results, self._timeout)
+
+    def _split(self, tensor: Tensor, rows: list[int]) -> Tensors:
+        ranks = self._group.size
+        if not rows and len(tensor) % ranks:
+            raise InputError(f"{len(tensor)} rows cannot be divided among {ranks} ranks")
+        return list(tensor.detach().split(rows or [len(tensor) // ranks] * ranks))
+
+
+def _reduction(opts: Any) -> str:
+    """From options, a ReduceOp, or one of its constants."""
+    op = dist.ReduceOp.SUM if opts is None else getattr(opts, "reduceOp", opts)
+    return str(getattr(op, "op", op).name).lower()
+
+
+class _ProcessGroup(_Operators, dist.ProcessGroup):  # type: ignore[misc]
+    def __init__(self, options: Any, backend_options: object = None) -> None:
+        rank, size = options.group_rank, options.group_size
+        # Only this overload, which the stubs lack, can make a subclass.
+        dist.ProcessGroup.__init__(self, rank, size)  # type: ignore[call-arg]
+        self._timeout, self._name, self._description = options.timeout, options.group_id, ""
+
+        def share(root_info: bytes) -> bytes:
+            return _from_first_rank(options.store, rank, root_info)
+
+        self._group = Group(Communicator.from_root_info(f"torch_{self._name}", rank, size, share))
+        self._collectives = Collectives(self._group.comm)
+
+    def shutdown(self) -> None:
+        self._group.close()
+
+    # The base class keeps these in a backend object, which a group written in Python lacks.
+    def getBackendName(self) -> str:
+        return "plait"
+
+    def getGroupName(self) -> str:
+        return str(self._name)
+
+    def setGroupName(self, name: str) -> None:
+        self._name = name
+
+    def getGroupDesc(self) -> str:
+        return self._description
+
+    def setGroupDesc(self, description: str) -> None:
+        self._description = description
+
+
+def _from_first_rank(store: Any, rank: int, value: bytes) -> bytes:
+    # torchrun's store outlives a group, so the key counts how often this rank has been here.
+    key = f"root_info/{store.add(f'visits/{rank}', 1)}"
+    if rank == 0:
+        store.set(key, value.hex())
+    return bytes.fromhex(store.get(key).decode())
+
+
+dist.Backend.register_backend("plait", _ProcessGroup, extended_api=True, devices=["cpu"])
