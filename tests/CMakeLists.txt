@@ -3,4 +3,4 @@ find_package(rapidcheck REQUIRED)
 
 plait_add_subdirectories(
   support text topology fabric verify algorithms planner sim api cli custom cann npu package
-  fuzz docs)
+  fuzz docs python)

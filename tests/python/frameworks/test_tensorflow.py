@@ -1,0 +1,131 @@
+import runpy
+import time
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+
+from plait import hccl_ops
+from plait.hccl.manage.api import get_rank_id
+from plait.hccl.split.api import set_split_strategy_by_idx
+
+DATA = np.arange(16, dtype=np.float32).reshape(2, 4, 2)
+
+
+def every_operator(tf, rank, mine):
+    other = 1 - rank
+    sends = [hccl_ops.send(mine + tag, tag, other) for tag in (1, 2)]
+    counts = tf.constant([[1, 3], [2, 0]], tf.int64)
+    with tf.control_dependencies([send for send in sends if send is not None]):
+        return [
+            hccl_ops.receive([4, 2], tf.float32, 2, other),
+            hccl_ops.receive([4, 2], tf.float32, 1, other),
+            hccl_ops.allreduce(mine, "sum"),
+            tf.cast(hccl_ops.allreduce(tf.cast(mine, tf.bfloat16), "max"), tf.float32),
+            hccl_ops.allgather(mine, 2),
+            hccl_ops.broadcast([mine, mine > 9], 1)[1],
+            hccl_ops.reduce(mine, "min", 1),
+            hccl_ops.reduce_scatter(mine, "sum", 2),
+            hccl_ops.all_to_all_v(mine, [1, 1], [0, 4], [1, 1], [0, 1]),
+            hccl_ops.all_to_all_v_c(mine, counts, rank),
+        ]
+
+
+def check_operators(results, rank):
+    expected = [
+        DATA[1 - rank] + 2,
+        DATA[1 - rank] + 1,
+        DATA.sum(0),
+        DATA[1],
+        DATA.reshape(8, 2),
+        DATA[1] > 9,
+        DATA[0],
+        DATA.sum(0)[2 * rank :][:2],
+        [4 * rank, 8 + 4 * rank],
+        [[0, 8, 9], [1, 2, 3]][rank],
+    ]
+    assert_equal([np.asarray(result) for result in results], list(map(np.array, expected)))
+
+
+def racing_sums(tf, rank):
+    """Independent collectives of one shape, whose inputs get ready in opposite orders."""
+
+    def late(value):
+        def wait():
+            time.sleep(0.1 * (value if rank else 2 - value))
+            return np.float32(value)
+
+        return tf.numpy_function(wait, [], tf.float32, stateful=False)
+
+    return [hccl_ops.allreduce(late(value), "sum") for value in range(3)]
+
+
+def eager_and_traced(tf, rank):
+    mine = tf.constant(DATA[rank])
+    check_operators(every_operator(tf, rank, mine), rank)
+    traced = tf.function(lambda tensor: every_operator(tf, rank, tensor))
+    check_operators(traced(mine), rank)
+    assert traced.get_concrete_function(mine).output_shapes[4] == (8, 2)
+    check_operators(traced.get_concrete_function(tf.TensorSpec(None))(mine), rank)
+    assert_equal(np.array(tf.function(lambda: racing_sums(tf, rank))()), [0, 2, 4])
+
+
+def gradients(tf, rank):
+    def slopes(mine):
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(mine)
+            total = hccl_ops.allreduce(mine, "sum") * (rank + 1.0)
+            gathered = hccl_ops.allgather(mine, 2) * [1.0, 2.0, 3.0, 4.0]
+            share = hccl_ops.reduce_scatter(mine, "sum", 2) * (rank + 5.0)
+        return [tape.gradient(result, mine) for result in (total, gathered, share)]
+
+    for function in slopes, tf.function(slopes):
+        assert_equal(np.array(function(tf.ones(2))), [[3, 3], [[2, 4], [6, 8]][rank], [5, 6]])
+
+
+def sessions(tf, rank):
+    v1 = tf.compat.v1
+    with tf.Graph().as_default():
+        mine = v1.placeholder(tf.float32, [None, 2])
+        first = racing_sums(tf, rank)
+        results = every_operator(tf, rank, mine)
+        second = racing_sums(tf, rank)
+        for threads in 1, 8:
+            config = v1.ConfigProto(inter_op_parallelism_threads=threads, use_per_session_threads=1)
+            with v1.Session(config=config) as session:
+                # The operators between these need a placeholder, and must stay out of the run.
+                assert session.run([first[1:], second[0]]) == [[2, 4], 0]
+                check_operators(session.run(results, {mine: DATA[rank]}), rank)
+
+
+def session_optimizers(tf, rank):
+    from plait.tensorflow import NPUDistributedOptimizer, npu_distributed_optimizer_wrapper
+
+    def train(wrap, batch):
+        with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+            table, bias, _unused = tf.Variable(tf.ones([3, 2])), tf.Variable(0.5), tf.Variable(1.0)
+            loss = tf.reduce_mean(tf.square(batch * tf.gather(table, [1]) + bias - 3))
+            step = wrap(tf.compat.v1.train.MomentumOptimizer(0.001, 0.9)).minimize(loss)
+            session.run(tf.compat.v1.global_variables_initializer())
+            for _ in range(5):
+                session.run(step)
+            return np.append(*session.run([table, bias]))
+
+    set_split_strategy_by_idx([0, 1])
+    alone = train(lambda optimizer: optimizer, DATA.reshape(8, 2))
+    for wrap in NPUDistributedOptimizer, npu_distributed_optimizer_wrapper:
+        assert_allclose(train(wrap, DATA[rank]), alone, atol=1e-6)
+    with pytest.raises(ValueError, match="Keras"):
+        NPUDistributedOptimizer(tf.keras.optimizers.SGD())
+
+
+def test_operators_and_training(run_ranks, examples, capfd):
+    def check_all():
+        import tensorflow as tf
+
+        for check in eager_and_traced, gradients, sessions, session_optimizers:
+            check(tf, get_rank_id())
+        runpy.run_path(str(examples / "train_tensorflow.py"), run_name="__main__")
+
+    run_ranks(check_all, 2)
+    assert capfd.readouterr().out.count("has the weights of one process") == 2
