@@ -17,9 +17,9 @@ std::optional<std::string> railed_alltoall_obstacle(int waves, const Team& team,
 void run_railed_alltoall(int waves, Fabric& fabric, const Team& team, const Call& call);
 
 /// How waves cover the islands at distances 1 to `distances`. Even traffic goes to a few of them at
-/// a time. Uneven traffic balances out only if all of it travels at once.
+/// a time. Uneven traffic balances out only if as much as possible travels at once.
 struct Sweep {
-  Sweep(int distances, int waves, bool even);
+  Sweep(int distances, int peers_at_each, int waves, bool even);
 
   /// The distances that a wave reaches, counting from 0.
   int first(int wave) const { return wave % length * breadth; }

@@ -15,6 +15,8 @@ namespace {
 
 // A wave's inbox fills in one tick and drains in the next, and its outbox the other way round.
 constexpr int boxes = 4;
+// More flows into one NIC gain nothing, and risk an incast that the simulator would not show.
+constexpr int most_flows = 32;
 
 // The blocks that a rank exchanges with the islands at some distances from its own.
 class Waves {
@@ -23,7 +25,7 @@ class Waves {
       : islands_(team.shape().islands),
         call_(call),
         nearest_(nearest),
-        sweep_(distances, waves, call.op == Op::alltoall && islands_.is_even()),
+        sweep_(distances, islands_.largest, waves, call.op == Op::alltoall && islands_.is_even()),
         area_(area) {
     const Bytes room = area.length / boxes / sweep_.breadth / islands_.largest;
     window_ = call.op == Op::alltoall ? window_for(call.input.longest(), room,
@@ -131,9 +133,10 @@ NearAndFar plan_waves(int waves, const Team& team, const Call& call) {
 
 }  // namespace
 
-Sweep::Sweep(int distances, int waves, bool even)
+Sweep::Sweep(int distances, int peers_at_each, int waves, bool even)
     : all(distances),
-      breadth(std::max(1, static_cast<int>(divide_up(distances, even ? waves : 1)))),
+      breadth(std::clamp(static_cast<int>(divide_up(distances, even ? waves : 1)), 1,
+                         std::max(1, most_flows / peers_at_each))),
       length(std::max(1, static_cast<int>(divide_up(distances, breadth)))) {}
 
 std::optional<std::string> direct_alltoall_obstacle(int waves, const Team& team, const Call& call) {

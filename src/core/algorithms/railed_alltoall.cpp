@@ -22,7 +22,7 @@ class Railed {
         islands_(team.shape().islands),
         ranks_(team.size()),
         rails_(islands_.smallest),
-        sweep_(islands_.count() - 1, waves, !call.matrix && islands_.is_even()),
+        sweep_(islands_.count() - 1, 1, waves, !call.matrix && islands_.is_even()),
         unit_(size_of(call.type)) {
     const auto [across, within] = heaviest_traffic();
     const Bytes room = all_scratch(team).length;
