@@ -247,6 +247,19 @@ TEST(Hangs, CommunicatorsUsedInOppositeOrdersFailWithinFiveSeconds) {
   });
 }
 
+TEST(Hangs, DestroyingACommunicatorLetsItsWorkFinish) {
+  run_ranks({}, [](Member& member) {
+    const DeviceArray<int> data(1, 7 + member.rank);
+    if (member.rank == 1) std::this_thread::sleep_for(100ms);
+    const auto pass = member.rank == 0 ? HcclSend : HcclRecv;
+    EXPECT_OK(
+        pass(data.get(), 1, HCCL_DATA_TYPE_INT32, 1 - member.rank, member.comm, member.stream));
+    EXPECT_OK(HcclCommDestroy(std::exchange(member.comm, nullptr)));
+    EXPECT_OK(member.synchronize());
+    EXPECT_THAT(data.values(), testing::Each(7));
+  });
+}
+
 // It sleeps for longer than a deadlock takes to be declared.
 TEST(Hangs, AMerelySlowRankIsWaitedFor) {
   run_ranks({}, [](Member& member) {

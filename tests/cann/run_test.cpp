@@ -64,6 +64,12 @@ TEST_F(Jobs, EveryProductsRankTableIsAccepted) {
   }
 }
 
+TEST_F(Jobs, ARankThatIsSlowToStartItsSecondProgramIsWaitedFor) {
+  const Ran ran = run("-n 2 -- sh -c 'rank_program && sleep $((RANK_ID * 3)) && rank_program'");
+  EXPECT_EQ(ran.status, 0) << ran.err;
+  EXPECT_THAT(ran.err, ContainsRegex("allreduce +2 +8 B"));
+}
+
 TEST_F(Jobs, BadUsageRunsNothing) {
   for (const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
            {"-n 4 -- echo ran", "4 processes need as many NPUs"},

@@ -60,6 +60,17 @@ TEST(Runtime, EachThreadSelectsItsOwnDevice) {
   });
 }
 
+TEST(Runtime, ServesTheMainThreadWhileTheProcessExits) {
+  run_program({}, [] {
+    ASSERT_OK(aclrtSetDevice(1));
+    std::atexit([] {
+      int32_t device = 0;
+      _exit(aclrtGetDevice(&device) == ACL_SUCCESS && device == 1 ? 0 : 1);
+    });
+    std::exit(2);
+  });
+}
+
 TEST(Memory, HasTheDevicesCapacityAndIsCommittedLazily) {
   const Job job{"{product: atlas-800t-a2, servers: [1], device: {memory: 16GiB}}"};
   on_device_0(

@@ -65,6 +65,16 @@ void destroy(Runtime& runtime, const std::shared_ptr<Comm>& comm) {
   if (undone) std::rethrow_exception(undone);
 }
 
+// On the hardware, work that nobody has waited for has usually finished by now.
+void finish_work(Runtime& runtime, const Comm& comm) {
+  if (comm.connecting || comm.destroyed) return;
+  for (const QueueId queue : runtime.ask(comm.device, ListBusyStreams{comm.id})) {
+    const auto stream =
+        runtime.streams.find_if([&](const Stream& one) { return one.queue == queue; });
+    if (stream) drain(runtime, *stream);
+  }
+}
+
 // The request gives key, default name, rank and size.
 std::shared_ptr<Comm> join(Runtime& runtime, Device& device, Join request,
                            const HcclCommConfig* config) {
@@ -247,6 +257,9 @@ HcclResult HcclCommDestroy(HcclComm comm) {
     if (doomed->open_calls > 0 && !doomed->connecting) {
       refuse(Status::busy, "another thread is issuing an operator on '{}'", doomed->name);
     }
-    now_or_at_group_end(runtime, [doomed](Runtime& later) { destroy(later, doomed); });
+    now_or_at_group_end(runtime, [doomed](Runtime& later) {
+      finish_work(later, *doomed);
+      destroy(later, doomed);
+    });
   });
 }

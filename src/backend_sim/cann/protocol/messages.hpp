@@ -232,6 +232,11 @@ struct ListMembers {
   using Reply = std::vector<MemberPlace>;
   CommId comm{};
 };
+/// The caller's streams that have work of the communicator left. None if a thread waits already.
+struct ListBusyStreams {
+  using Reply = std::vector<QueueId>;
+  CommId comm{};
+};
 struct Leave {
   using Reply = Done;
   CommId comm{};
@@ -382,7 +387,8 @@ using Requests =
     RequestList<Hello, Enqueue, SelectDevice, EndThread, Dormant, SpendTime, ReadClock, Allocate,
                 Free, QueryMemory, TouchMemory, AddQueue, RemoveQueue, ReserveNotifies, Transfer,
                 Fill, RecordMark, AwaitMark, ForgetMark, AddGate, OpenGate, Synchronize, Join,
-                AwaitMembers, ListMembers, Leave, CheckHealth, ReadRankTable, QueryLink, Connect,
-                BeginCall, BeginSetUp, EndCall, VendorCall, JoinMessages, ProcessExited, FinishJob>;
+                AwaitMembers, ListMembers, ListBusyStreams, Leave, CheckHealth, ReadRankTable,
+                QueryLink, Connect, BeginCall, BeginSetUp, EndCall, VendorCall, JoinMessages,
+                ProcessExited, FinishJob>;
 
 }  // namespace plait::cann

@@ -2,6 +2,7 @@
 
 #include <acl/acl_base.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -86,21 +87,27 @@ std::mutex& runtime_mutex() {
   return mutex;
 }
 
-ThisThread::ThisThread() {
-  static std::atomic<ThreadId> threads_seen = 0;
-  id = ++threads_seen;
-}
-
-ThisThread::~ThisThread() {
-  const std::scoped_lock lock(runtime_mutex());
-  if (the_runtime == nullptr) return;
-  the_runtime->post(nullptr, EndThread{});
-  the_runtime->flush();
-}
-
+// Destructors of static objects run after the main thread's Farewell, and may still call the
+// runtime. So the state is not itself a thread-local object.
 ThisThread& this_thread() {
-  thread_local ThisThread state;
-  return state;
+  static std::atomic<ThreadId> threads_seen = 0;
+  thread_local ThisThread* state = nullptr;
+  struct Farewell {
+    ~Farewell() {
+      const std::scoped_lock lock(runtime_mutex());
+      if (the_runtime != nullptr) {
+        the_runtime->post(nullptr, EndThread{});
+        the_runtime->flush();
+      }
+      // The main thread keeps its device for those destructors.
+      if (syscall(SYS_gettid) != getpid()) delete std::exchange(state, nullptr);
+    }
+  };
+  if (state == nullptr) {
+    state = new ThisThread{++threads_seen};
+    thread_local const Farewell farewell;
+  }
+  return *state;
 }
 
 Runtime::Runtime() : job_(join_job(memory.file())), marks_made_(job_.welcome.first_id) {

@@ -48,9 +48,6 @@ struct ThisThread {
   std::string last_message;
   /// Forgets what a kernel has left open on returning, and says what that was.
   std::string (*after_kernel)() = nullptr;
-
-  ThisThread();
-  ~ThisThread();
 };
 ThisThread& this_thread();
 

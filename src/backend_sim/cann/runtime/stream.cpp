@@ -65,11 +65,7 @@ std::shared_ptr<Stream> stream_of(Runtime& runtime, const void* handle) {
 void destroy_stream(Runtime& runtime, const std::shared_ptr<Stream>& stream, bool forced) {
   runtime.streams.remove(stream.get());
   stream->capture = nullptr;
-  try {
-    if (!forced) synchronize(runtime, *stream);
-  } catch (const Refusal& refusal) {
-    this_thread().last_message = refusal.what();
-  }
+  if (!forced) drain(runtime, *stream);
   if (std::exchange(stream->destroyed, true)) return;
   stream->errands_changed.notify_all();
   runtime.post(stream->device, RemoveQueue{stream->queue});
@@ -104,6 +100,14 @@ MarkState synchronize(Runtime& runtime, const Stream& stream, bool poll) {
   const MarkId mark = runtime.new_mark();
   runtime.post(stream.device, RecordMark{stream.queue, mark});
   return runtime.await(stream.device, Synchronize{.mark = mark, .poll = poll, .forget = true});
+}
+
+void drain(Runtime& runtime, const Stream& stream) {
+  try {
+    synchronize(runtime, stream);
+  } catch (const Refusal& refusal) {
+    this_thread().last_message = refusal.what();
+  }
 }
 
 }  // namespace plait::cann

@@ -50,8 +50,12 @@ void Service::serve(const Caller& caller, const SelectDevice&) {
   caller.host().newest = &caller.thread;
 }
 void Service::serve(const Caller& caller, const EndThread&) {
-  caller.thread.ended = true;
-  for (auto& [device, host] : caller.process.hosts) host.drivers.erase(&caller.thread);
+  for (auto& [device, host] : caller.process.hosts) {
+    host.drivers.erase(&caller.thread);
+    if (host.newest == &caller.thread) host.newest = nullptr;
+  }
+  std::erase_if(caller.process.threads,
+                [ended = &caller.thread](const auto& entry) { return &entry.second == ended; });
 }
 // It may have crossed a reply, which is about to wake the process.
 void Service::serve(const Caller& caller, const Dormant& request) {
@@ -189,8 +193,11 @@ Service::Later Service::serve(const Caller& caller, const AwaitMembers& request)
 std::vector<MemberPlace> Service::serve(const Caller&, const ListMembers& request) {
   return comms_.places(request.comm);
 }
+std::vector<QueueId> Service::serve(const Caller& caller, const ListBusyStreams& request) {
+  if (std::ranges::any_of(caller.host().drivers, &Thread::blocked)) return {};
+  return world_.busy_streams(caller.host(), request.comm);
+}
 Done Service::serve(const Caller& caller, const Leave& request) {
-  waits_.poll(caller.host(), request.comm);
   if (const auto undone = comms_.leave(caller.host(), request.comm)) {
     throw Refusal(Status::internal, *undone);
   }

@@ -166,7 +166,6 @@ struct Issuer {
 };
 
 struct Thread {
-  bool ended = false;
   bool blocked = false;
   /// For a worker.
   std::optional<Issuer> issuer;

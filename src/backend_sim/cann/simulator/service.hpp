@@ -53,6 +53,7 @@ class Service {
   CommId serve(const Caller& caller, const Join& request);
   Later serve(const Caller& caller, const AwaitMembers& request);
   std::vector<MemberPlace> serve(const Caller& caller, const ListMembers& request);
+  std::vector<QueueId> serve(const Caller& caller, const ListBusyStreams& request);
   Done serve(const Caller& caller, const Leave& request);
   Done serve(const Caller& caller, const CheckHealth& request);
   int serve(const Caller& caller, const ReadRankTable& request);

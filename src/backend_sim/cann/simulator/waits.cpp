@@ -38,9 +38,7 @@ MarkState catch_up(World& world, const Caller& caller, const Mark& mark) {
 
 bool is_running(const Host& host) {
   if (host.process->gone || host.process->dormant) return false;
-  const auto runs = [](const Thread* thread) {
-    return thread != nullptr && !thread->ended && !thread->blocked;
-  };
+  const auto runs = [](const Thread* thread) { return thread != nullptr && !thread->blocked; };
   const auto works = [&](const auto& entry) { return entry.second.working_for == &host; };
   return runs(host.newest) || std::ranges::any_of(host.drivers, runs) ||
          std::ranges::any_of(host.process->threads, works);
@@ -159,11 +157,9 @@ MarkState Waits::poll(const Caller& caller, Mark& mark) {
 }
 
 void Waits::poll(const Host& host, CommId comm) {
-  const auto belongs = [&](const Step& step) { return step.comm && step.comm->id == comm; };
-  for (const QueueId id : host.queues) {
-    const Queue& queue = world_.queue(id);
-    if (queue.owner != CommId::none || std::ranges::none_of(queue.pending, belongs)) continue;
-    if (Closure closure(world_); closure.add(queue.end())) run_epoch(world_, closure);
+  for (const QueueId stream : world_.busy_streams(host, comm)) {
+    Closure closure(world_);
+    if (closure.add(world_.queue(stream).end())) run_epoch(world_, closure);
   }
 }
 

@@ -116,7 +116,7 @@ class Watchdog {
     if (hopeful_hosts_.contains(&host) || is_running(host)) return true;
     std::set<Thread*> threads = host.drivers;
     threads.insert(host.newest);
-    std::erase_if(threads, [](const Thread* thread) { return thread == nullptr || thread->ended; });
+    threads.erase(nullptr);
     // With none of them left, any other thread of the process may take over.
     return threads.empty() || std::ranges::any_of(threads, [this](const Thread* thread) {
              return !thread->blocked || hopeful_threads_.contains(thread);
@@ -130,14 +130,19 @@ class Watchdog {
       if (member.joined) ++members_in[member.host->process];
     }
     const bool one_rank_each = comm.size() <= roster_.expected;
-    std::set<int> accounted = roster_.exited;
+    std::map<int, int> runs_of;
     for (const Process& process : roster_.processes) {
       if (!process.greeted) continue;
-      if (process.rank >= 0) accounted.insert(process.rank);
+      ++runs_of[process.rank];
       const bool spent = one_rank_each && members_in.contains(&process);
       if (is_awake(process) && !spent) return true;
     }
-    if (roster_.expected > 0) return std::cmp_less(accounted.size(), roster_.expected);
+    // A script may run one program after another, so a rank is yet to come if it is a run behind.
+    const int run = std::max(1, runs_of[one.wait->caller.process.rank]);
+    for (int rank = 0; rank < roster_.expected; ++rank) {
+      if (runs_of[rank] < run && !roster_.exited.contains(rank)) return true;
+    }
+    if (roster_.expected > 0) return false;
     const auto is_threaded = [](const auto& entry) { return entry.second > 1; };
     if (!roster_.open || std::ranges::any_of(members_in, is_threaded)) return false;
     const Member& waiter = comm.members[comm.rank_on(one.wait->caller.host().device)];

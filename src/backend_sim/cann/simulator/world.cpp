@@ -86,6 +86,17 @@ Queue& World::queue(QueueId id) {
   return *found;
 }
 
+std::vector<QueueId> World::busy_streams(const Host& host, CommId comm) {
+  const auto belongs = [&](const Step& step) { return step.comm && step.comm->id == comm; };
+  std::vector<QueueId> streams;
+  for (const QueueId id : host.queues) {
+    if (queue(id).owner == CommId::none && std::ranges::any_of(queue(id).pending, belongs)) {
+      streams.push_back(id);
+    }
+  }
+  return streams;
+}
+
 std::shared_ptr<Mark> World::mark(MarkId id, Host& host) {
   std::shared_ptr<Mark>& mark = marks_[id];
   if (!mark) mark = std::make_shared<Mark>(Mark{&host});

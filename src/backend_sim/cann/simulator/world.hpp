@@ -42,6 +42,8 @@ class World {
   /// Null once it is removed.
   Queue* find(QueueId queue);
   Queue& queue(QueueId id);
+  /// Those with pending work of the communicator.
+  std::vector<QueueId> busy_streams(const Host& host, CommId comm);
 
   /// A mark exists once it is named.
   std::shared_ptr<Mark> mark(MarkId id, Host& host);
