@@ -49,22 +49,30 @@ toolkit_library(hcomm EXPORTS hcomm/exports.map
 toolkit_library(hccl_vendor EXPORTS hcomm/exports.map
   SOURCES hcomm/vendor_library.cpp
   USES plait_hccl_entry_points hcomm)
-# What kernels link on a device. Here the primitives are libhcomm.so's.
+# Kernels that name the device's library get libhcomm.so's primitives through this one. At link time
+# the name stands for libhcomm.so itself, since a linker would drop a library that defines nothing.
 file(CONFIGURE OUTPUT ccl_kernel.c CONTENT "typedef int nothing;\n")
-toolkit_library(ccl_kernel EXPORTS hcomm/exports.map
-  SOURCES ${CMAKE_CURRENT_BINARY_DIR}/ccl_kernel.c
-  USES -Wl,--push-state,--no-as-needed hcomm -Wl,--pop-state)
+add_library(ccl_kernel SHARED ${CMAKE_CURRENT_BINARY_DIR}/ccl_kernel.c)
+target_link_libraries(ccl_kernel PRIVATE -Wl,--push-state,--no-as-needed hcomm -Wl,--pop-state)
+set_target_properties(ccl_kernel PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${toolkit}/libexec
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib64)
+install(TARGETS ccl_kernel DESTINATION ${PLAIT_CANN_DIR}/libexec)
+
 # Whoever links the runtime gets all that a program needs when it runs.
 add_dependencies(ascendcl plait_simulator)
 add_custom_target(plait_virtual_cann)
 add_dependencies(plait_virtual_cann ascendcl hcomm hccl_vendor ccl_kernel hccl)
 
-# The other names under which programs link parts of the runtime.
-file(MAKE_DIRECTORY ${toolkit}/lib64)
-foreach(alias acl_rt msprofiler c_sec unified_dlog ascendc_runtime)
-  file(CREATE_LINK libascendcl.so ${toolkit}/lib64/lib${alias}.so SYMBOLIC)
-  install(FILES ${toolkit}/lib64/lib${alias}.so DESTINATION ${PLAIT_CANN_DIR}/lib64)
-endforeach()
+# The other names under which programs link parts of these libraries.
+function(toolkit_aliases library)
+  file(MAKE_DIRECTORY ${toolkit}/lib64)
+  foreach(alias IN LISTS ARGN)
+    file(CREATE_LINK lib${library}.so ${toolkit}/lib64/lib${alias}.so SYMBOLIC)
+    install(FILES ${toolkit}/lib64/lib${alias}.so DESTINATION ${PLAIT_CANN_DIR}/lib64)
+  endforeach()
+endfunction()
+toolkit_aliases(ascendcl acl_rt msprofiler c_sec unified_dlog ascendc_runtime)
+toolkit_aliases(hcomm ccl_kernel)
 
 configure_file(set_env.sh ${toolkit}/set_env.sh COPYONLY)
 configure_file(ascend_package_load.ini ${toolkit}/conf/ascend_package_load.ini COPYONLY)

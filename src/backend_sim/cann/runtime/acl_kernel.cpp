@@ -63,7 +63,7 @@ void* load_library(Runtime& runtime, const std::filesystem::path& descriptor,
   if (handle != nullptr) return handle;
   file = unpack_kernel(descriptor, library);
   // Kernels name this library, which may be on no search path.
-  dlopen((cann_home() / "lib64/libccl_kernel.so").c_str(), RTLD_NOW | RTLD_LOCAL);
+  dlopen((cann_home() / "libexec/libccl_kernel.so").c_str(), RTLD_NOW | RTLD_LOCAL);
   handle =
       dlopen(fmt::format("/proc/{}/fd/{}", getpid(), file.get()).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
