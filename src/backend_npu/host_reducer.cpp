@@ -19,8 +19,10 @@ bool device_reduces(DataType type, ReduceOp reduction) {
   return Link{.in_flight = InFlight::basic}.reduces(type, reduction);
 }
 
-HostReducer::HostReducer(HcclComm comm) : staging_(pinned_memory(2 * piece_bytes)), stream_(make_stream()) {
-  check_hccl(HcclThreadAcquireWithStream(comm, COMM_ENGINE_CPU_TS, stream_.get(), 1, &thread_), "HcclThreadAcquireWithStream");
+HostReducer::HostReducer(HcclComm comm)
+    : staging_(pinned_memory(2 * piece_bytes)), stream_(make_stream()) {
+  check_hccl(HcclThreadAcquireWithStream(comm, COMM_ENGINE_CPU_TS, stream_.get(), 1, &thread_),
+             "HcclThreadAcquireWithStream");
 }
 
 void HostReducer::enqueue(ThreadHandle lane, const Work& work, std::uint32_t timeout) {
@@ -31,7 +33,8 @@ void HostReducer::enqueue(ThreadHandle lane, const Work& work, std::uint32_t tim
   hand_over(lane, thread_);
   for (Bytes done = 0; done < work.bytes; done += piece_bytes) {
     enqueue_piece({work.type, work.reduction, static_cast<char*>(work.to) + done,
-                   static_cast<const char*>(work.from) + done, std::min(piece_bytes, work.bytes - done)});
+                   static_cast<const char*>(work.from) + done,
+                   std::min(piece_bytes, work.bytes - done)});
   }
   hand_over(thread_, lane);
 }
@@ -39,11 +42,15 @@ void HostReducer::enqueue(ThreadHandle lane, const Work& work, std::uint32_t tim
 void HostReducer::enqueue_piece(const Work& piece) {
   auto* const staging = static_cast<std::byte*>(staging_.get());
   const auto copy = [&](void* to, const void* from, aclrtMemcpyKind kind) {
-    check_acl(aclrtMemcpyAsync(to, piece.bytes, from, piece.bytes, kind, stream_.get()), "aclrtMemcpyAsync");
+    check_acl(aclrtMemcpyAsync(to, piece.bytes, from, piece.bytes, kind, stream_.get()),
+              "aclrtMemcpyAsync");
   };
   // Reducing a little too much of the staging memory keeps the jobs few enough to hold for ever.
   const Bytes bytes = std::bit_ceil(piece.bytes);
-  Job& job = jobs_.try_emplace({piece.type, piece.reduction, bytes}, Job{piece.type, piece.reduction, bytes, staging}).first->second;
+  Job& job = jobs_
+                 .try_emplace({piece.type, piece.reduction, bytes},
+                              Job{piece.type, piece.reduction, bytes, staging})
+                 .first->second;
   const auto run = [](void* argument) {
     const Job& it = *static_cast<const Job*>(argument);
     scalar_reduce(it.type, it.reduction, it.staging, it.staging + piece_bytes, it.bytes);

@@ -33,7 +33,8 @@ HcclChannelDesc Resources::describe_channel(Rank peer) const {
     return wanted;
   }
   const std::vector<CommLink> links = links_between(comm_, rank_, peer);
-  for (const CommProtocol protocol : {COMM_PROTOCOL_UB_CTP, COMM_PROTOCOL_UBOE, COMM_PROTOCOL_ROCE}) {
+  for (const CommProtocol protocol :
+       {COMM_PROTOCOL_UB_CTP, COMM_PROTOCOL_UBOE, COMM_PROTOCOL_ROCE}) {
     for (const CommLink& link : links) {
       if (link.linkAttr.linkProtocol != protocol) continue;
       wanted.channelProtocol = protocol;
@@ -53,18 +54,23 @@ std::vector<program::Channel> Resources::channels(std::span<const Rank> peers) {
   // One call for all of them: one after another, a ring of ranks would wait for itself.
   std::vector<ChannelHandle> handles(wanted.size());
   if (!wanted.empty()) {
-    check_hccl(HcclChannelAcquire(comm_, engine_, wanted.data(), wanted.size(), handles.data()), "HcclChannelAcquire");
+    check_hccl(HcclChannelAcquire(comm_, engine_, wanted.data(), wanted.size(), handles.data()),
+               "HcclChannelAcquire");
   }
   for (std::size_t at = 0; at < wanted.size(); ++at) {
     void* remote = nullptr;
     Bytes bytes = 0;
-    check_hccl(HcclChannelGetHcclBuffer(comm_, handles[at], &remote, &bytes), "HcclChannelGetHcclBuffer");
+    check_hccl(HcclChannelGetHcclBuffer(comm_, handles[at], &remote, &bytes),
+               "HcclChannelGetHcclBuffer");
     const auto peer = static_cast<Rank>(wanted[at].remoteRank);
     if (bytes != scratch_bytes_) {
-      throw InputError(fmt::format("HCCL_BUFFSIZE must be equal on all ranks, but rank {} has a buffer of {} bytes and rank {} of {}",
-                                   rank_, scratch_bytes_, peer, bytes));
+      throw InputError(
+          fmt::format("HCCL_BUFFSIZE must be equal on all ranks, but rank {} has a buffer of {} "
+                      "bytes and rank {} of {}",
+                      rank_, scratch_bytes_, peer, bytes));
     }
-    channels_[peer] = {handles[at], channel_signals_, bytes, reinterpret_cast<std::uintptr_t>(remote)};
+    channels_[peer] = {handles[at], channel_signals_, bytes,
+                       reinterpret_cast<std::uintptr_t>(remote)};
   }
   std::vector<program::Channel> found;
   found.reserve(peers.size());
@@ -72,9 +78,11 @@ std::vector<program::Channel> Resources::channels(std::span<const Rank> peers) {
   return found;
 }
 
-std::vector<ThreadHandle> Resources::acquire_threads(std::size_t count, std::uint32_t notifies) const {
+std::vector<ThreadHandle> Resources::acquire_threads(std::size_t count,
+                                                     std::uint32_t notifies) const {
   std::vector<ThreadHandle> handles(count);
-  check_hccl(HcclThreadAcquire(comm_, engine_, count, notifies, handles.data()), "HcclThreadAcquire");
+  check_hccl(HcclThreadAcquire(comm_, engine_, count, notifies, handles.data()),
+             "HcclThreadAcquire");
   return handles;
 }
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "backend_npu/kernel/program.hpp"
-#include "plait/link.hpp"
 #include "core/topology/cluster.hpp"
+#include "plait/link.hpp"
 
 namespace plait::npu {
 

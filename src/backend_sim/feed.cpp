@@ -26,8 +26,12 @@ bool Feed::next(Submission& submission) {
   ++tasks_fed_;
   number_ = call_ * role_.program.tasks + number;
   issued_ = issue_.issued(number);
-  submission = {stage_.lower(role_.rank, task), issued_ - stage_.skipped, no_tag, number_,
-                !role_.program.deterministic, stage_.cores};
+  submission = {stage_.lower(role_.rank, task),
+                issued_ - stage_.skipped,
+                no_tag,
+                number_,
+                !role_.program.deterministic,
+                stage_.cores};
   if (submission.issued > stage_.machine.now()) ++issued_late_;
   if (stage_.tagger)
     submission.tag = stage_.tagger(stage_.lower.placement(role_.rank).device, task);

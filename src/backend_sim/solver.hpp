@@ -1,4 +1,5 @@
-// Max-min sharing, as SimGrid solves it. This is all that crosses into the module that holds SimGrid.
+// Max-min sharing, as SimGrid solves it. This is all that crosses into the module that holds
+// SimGrid.
 #pragma once
 
 #include <cstdint>

@@ -17,13 +17,12 @@ std::uint32_t Executor::add_transfer(Queue& queue) {
       queue.engine, queue.current.cores, is_local ? std::nullopt : std::optional(queue.hop.kind),
       reduces(task.verb));
   Transfer& transfer = transfers_[id];
-  transfer = {
-      .record = {queue.id, task, queue.times, queue.current.tag},
-      .device = queue.device,
-      .live = true,
-      .limit = is_local ? rate : std::min(rate, queue.hop.bandwidth),
-      .outage = resources_.outage(queue.device, task.peer),
-      .version = transfer.version};
+  transfer = {.record = {queue.id, task, queue.times, queue.current.tag},
+              .device = queue.device,
+              .live = true,
+              .limit = is_local ? rate : std::min(rate, queue.hop.bandwidth),
+              .outage = resources_.outage(queue.device, task.peer),
+              .version = transfer.version};
   ++queue.transfers;
   return id;
 }

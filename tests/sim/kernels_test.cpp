@@ -70,7 +70,8 @@ TEST(ScalarReduce, ConvertsEveryFiniteFp16AndRoundsEveryTieToEven) {
   }
 }
 
-/// Zeros, subnormals, the extremes, infinities and NaNs of each sign, whatever the exponent's width.
+/// Zeros, subnormals, the extremes, infinities and NaNs of each sign, whatever the exponent's
+/// width.
 std::vector<std::uint64_t> edge_bits(int width) {
   std::vector<std::uint64_t> edges;
   const std::uint64_t sign = std::uint64_t{1} << (width - 1);

@@ -204,8 +204,8 @@ TEST(Machine, RepeatsBitForBitAfterItsClockIsSetBack) {
 }
 
 TEST(Machine, ASlowLinkSlowsAndADeadOneStopsTheQueueWhenItDies) {
-  Bench bench(pairs_of_npus(
-      "faults: [{link: [0, 1], bandwidth_factor: 0.25}, {nic: 2, down_at: 30us}]"));
+  Bench bench(
+      pairs_of_npus("faults: [{link: [0, 1], bandwidth_factor: 0.25}, {nic: 2, down_at: 30us}]"));
   const Tag slow = bench.write(1, 0, 10'000);
   const Tag in_time = bench.write(0, 2, 1000);
   const QueueId sender = bench.machine.add_queue(1);

@@ -1,8 +1,8 @@
 // What the host hands to the kernel. It is plain data, since the two run on different processors.
 #pragma once
 
-#include <hccl/hcomm_primitives.h>
 #include <hccl/hccl_types.h>
+#include <hccl/hcomm_primitives.h>
 
 #include <cstdint>
 #include <cstdio>

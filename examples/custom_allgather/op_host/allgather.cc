@@ -24,7 +24,8 @@ int enqueue(Arguments& arguments, HcclComm comm, aclrtStream stream) {
   ThreadHandle caller = 0;
   ThreadHandle main = 0;
   CUSTOM_TRY(HcclThreadAcquireWithStream(comm, COMM_ENGINE_CPU_TS, stream, 1, &caller));
-  CUSTOM_TRY(HcclThreadExportToCommEngine(comm, 1, &caller, COMM_ENGINE_AICPU_TS, &arguments.stream));
+  CUSTOM_TRY(
+      HcclThreadExportToCommEngine(comm, 1, &caller, COMM_ENGINE_AICPU_TS, &arguments.stream));
   CUSTOM_TRY(HcclThreadExportToCommEngine(comm, 1, &context.main, COMM_ENGINE_CPU_TS, &main));
 
   CUSTOM_TRY(HcommThreadNotifyRecordOnThread(caller, main, start_notify));

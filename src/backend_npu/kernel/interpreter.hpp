@@ -48,16 +48,21 @@ class Interpreter {
         return HcommLocalCopyOnThread(on, to(step), from(step), step.amount);
       case Code::reduce:
         return HcommLocalReduceOnThread(on, to(step), from(step), count(step), type_, reduction_);
-      case Code::write: return HcommWriteOnThread(on, channel(step), to(step), from(step), step.amount);
+      case Code::write:
+        return HcommWriteOnThread(on, channel(step), to(step), from(step), step.amount);
       case Code::write_reduce:
-        return HcommWriteReduceOnThread(on, channel(step), to(step), from(step), count(step), type_, reduction_);
-      case Code::read: return HcommReadOnThread(on, channel(step), to(step), from(step), step.amount);
+        return HcommWriteReduceOnThread(on, channel(step), to(step), from(step), count(step), type_,
+                                        reduction_);
+      case Code::read:
+        return HcommReadOnThread(on, channel(step), to(step), from(step), step.amount);
       case Code::read_reduce:
-        return HcommReadReduceOnThread(on, channel(step), to(step), from(step), count(step), type_, reduction_);
+        return HcommReadReduceOnThread(on, channel(step), to(step), from(step), count(step), type_,
+                                       reduction_);
       case Code::channel_record: return HcommChannelNotifyRecordOnThread(on, channel(step), notify);
       case Code::channel_wait:
         return HcommChannelNotifyWaitOnThread(on, channel(step), notify, frame_.timeout);
-      case Code::thread_record: return HcommThreadNotifyRecordOnThread(on, thread(step.other), notify);
+      case Code::thread_record:
+        return HcommThreadNotifyRecordOnThread(on, thread(step.other), notify);
       case Code::thread_wait: break;
     }
     return HcommThreadNotifyWaitOnThread(on, notify, frame_.timeout);
@@ -70,7 +75,8 @@ class Interpreter {
   }
   void* address(const Instruction& step, Space space, std::uint64_t offset) const {
     const bool remote = space == Space::remote;
-    return pointer(offset + (remote ? view_.channels[step.other].remote : bases_[static_cast<int>(space)]));
+    return pointer(offset +
+                   (remote ? view_.channels[step.other].remote : bases_[static_cast<int>(space)]));
   }
 
   View view_;

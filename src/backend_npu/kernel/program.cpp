@@ -31,10 +31,12 @@ const char* check_transfer(const View& view, const Instruction& step) {
   if (!fits(view, step, step.to_space, step.to) || !fits(view, step, step.from_space, step.from)) {
     return "an operand lies outside its buffer";
   }
-  if (step.code == Code::copy || step.code == Code::write || step.code == Code::read) return nullptr;
+  if (step.code == Code::copy || step.code == Code::write || step.code == Code::read)
+    return nullptr;
   const std::uint64_t element = element_bytes(view.header->type);
   if (element == 0 || view.header->reduction > last_reduction) return "there is no such reduction";
-  return (step.to | step.from | step.amount) % element == 0 ? nullptr : "a reduction splits elements";
+  return (step.to | step.from | step.amount) % element == 0 ? nullptr
+                                                            : "a reduction splits elements";
 }
 
 const char* check_instruction(const View& view, const Instruction& step) {
@@ -66,9 +68,10 @@ const char* decode(const void* bytes, std::size_t size, View& view) {
   const auto* header = static_cast<const Header*>(bytes);
   if (header->magic != magic) return "this is not a program";
   if (header->version != version) return "the program has another version";
-  if (header->threads == 0 || header->threads > most_threads) return "the threads are too few or many";
-  if (size != sizeof(Header) + header->threads * sizeof(Thread) + header->channels * sizeof(Channel) +
-                  header->instructions * sizeof(Instruction)) {
+  if (header->threads == 0 || header->threads > most_threads)
+    return "the threads are too few or many";
+  if (size != sizeof(Header) + header->threads * sizeof(Thread) +
+                  header->channels * sizeof(Channel) + header->instructions * sizeof(Instruction)) {
     return "the program's size disagrees with its header";
   }
   View found{header, reinterpret_cast<const Thread*>(header + 1), nullptr, nullptr};

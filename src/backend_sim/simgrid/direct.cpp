@@ -10,7 +10,8 @@
 
 extern "C" XBT_PUBLIC double sg_maxmin_precision;
 
-/// Only pointers to it are held, and none of these functions is virtual, so its layout is no matter.
+/// Only pointers to it are held, and none of these functions is virtual, so its layout is no
+/// matter.
 class XBT_PUBLIC simgrid::kernel::lmm::System {
  public:
   static System* build(std::string_view solver_name, bool selective_update);

@@ -238,7 +238,8 @@ Rule rule_for(const Case& c, const Call& call) {
   const Chip chip = c.team.cluster().product().chip;
   const DataType type = call.type;
   if (has_kernel(c)) {
-    if (!vector_kernel().obstacle(c.team, call)) return hccl("aiv", "a kernel for the vector cores");
+    if (!vector_kernel().obstacle(c.team, call))
+      return hccl("aiv", "a kernel for the vector cores");
     if (c.pods == 1 && reduces(c.op)) return hccl("mesh", "the vector cores reduce in order");
   }
   if (is_point_to_point(c.op)) return {"pairwise", "point to point"};

@@ -160,7 +160,8 @@ BytesPerSecond DeviceModel::task_rate(Engine engine, int cores, std::optional<Li
   const bool leaves_card = link && link != LinkKind::sio;
   BytesPerSecond most = unlimited_rate;
   if (!link) most = reduces ? reduce : copy;
-  if (engine == Engine::aiv) return std::min(most, cores * (leaves_card ? core_transfer : core_copy));
+  if (engine == Engine::aiv)
+    return std::min(most, cores * (leaves_card ? core_transfer : core_copy));
   if (leaves_card) most = reduces ? transfer_reduce : transfer;
   return most;
 }

@@ -50,8 +50,8 @@ struct DeviceModel {
   std::array<EngineCosts, 4> engines{};
 
   const EngineCosts& costs(Engine engine) const { return engines[static_cast<int>(engine)]; }
-  /// The most that one task moves over such a link, however wide, or else locally. On `aiv`, `cores`
-  /// share the task.
+  /// The most that one task moves over such a link, however wide, or else locally. On `aiv`,
+  /// `cores` share the task.
   BytesPerSecond task_rate(Engine engine, int cores, std::optional<LinkKind> link,
                            bool reduces) const;
 };
