@@ -15,6 +15,10 @@ set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
 # Contracting a*b+c would let ranks on different processors plan differently.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+# In a unity build GCC takes each source for a header, and warns of its anonymous namespace.
+if(CMAKE_UNITY_BUILD)
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+endif()
 if(PLAIT_SANITIZE)
   add_compile_options(-fsanitize=${PLAIT_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${PLAIT_SANITIZE})

@@ -6,11 +6,12 @@ plait_library(plait_api
 # libplait.so, for users: everything that include/plait declares.
 add_library(plait SHARED version.cpp)
 add_library(Plait::plait ALIAS plait)
-set(public_parts plait_api plait_fabric plait_base)
-target_link_libraries(plait PRIVATE ${public_parts})
-list(JOIN public_parts , public_parts)
+target_link_libraries(plait PRIVATE plait_api)
+# Not CMake's WHOLE_ARCHIVE, which would take an archive whole each time that the link names it.
+target_link_options(plait PRIVATE
+  "LINKER:--whole-archive,$<TARGET_FILE:plait_api>,$<TARGET_FILE:plait_fabric>"
+  "LINKER:$<TARGET_FILE:plait_base>,--no-whole-archive")
 set_target_properties(plait PROPERTIES
-  LINK_LIBRARY_OVERRIDE WHOLE_ARCHIVE,${public_parts}
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_link_options(plait PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
