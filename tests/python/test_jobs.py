@@ -47,6 +47,12 @@ else:
     assert (job.returncode, job.stdout) == (0, "42\n"), job.stderr
 
 
+def test_ranks_that_wait_for_each_other_are_told_so(launch):
+    job = launch("-c", PRELUDE + "hccl_ops.receive([], np.int32, 0, 1 - rank)", ranks=2)
+    assert job.returncode == 1
+    assert "rank 0 waits for rank 1 in a receive" in job.stderr
+
+
 def test_the_fixture_reports_the_rank_that_failed_first(run_ranks):
     def work(culprit):
         assert get_rank_id() != culprit, "on purpose"

@@ -79,11 +79,11 @@ class Group:
 
     def close(self) -> None:
         """Waits for the work that is under way, unless that could keep a failed rank alive."""
-        atexit.unregister(self._close_at_exit)
         boxes = (*self._inboxes.values(), *self._outboxes.values())
         workers = [self._worker, *(box.worker for box in boxes)]
         if _is_failing() and any(worker and worker.is_busy for worker in workers):
             return
+        atexit.unregister(self._close_at_exit)
         with ExitStack() as in_reverse:
             in_reverse.callback(self.comm.close)
             for box in boxes:

@@ -21,7 +21,6 @@ from plait.errors import InputError
 _BUFFER_MIB = 20
 #: It goes ahead of each message.
 _ENVELOPE = np.dtype([("tag", np.int64), ("bytes", np.int64), ("type", "S16")])
-_SENDER, _RECEIVER = 0, 1
 
 
 class _Message(NamedTuple):
@@ -53,7 +52,8 @@ class _End:
         if len(group.encode()) > cann.LONGEST_NAME - 16:
             group = f"{group[:24]}~{zlib.crc32(group.encode()):08x}"
         name = f"{group}:{sender}>{receiver}"
-        self._pair = root.subset(name, [sender, receiver], _BUFFER_MIB)
+        self._pair = root.subset(name, sorted([sender, receiver]), _BUFFER_MIB)
+        self._peer = 1 - self._pair.rank
         self.worker = Worker(name)
 
     def close(self) -> None:
@@ -77,8 +77,8 @@ class Outbox(_End):
 
     def _deliver(self, envelope: Array, content: Array) -> None:
         try:
-            self._pair.send(envelope, _RECEIVER)
-            self._pair.send(content, _RECEIVER)
+            self._pair.send(envelope, self._peer)
+            self._pair.send(content, self._peer)
         except Exception as error:
             self._failure = error
             raise
@@ -124,10 +124,10 @@ class Inbox(_End):
 
     def _next_message(self) -> tuple[int, _Message]:
         envelope = np.empty((), _ENVELOPE)
-        self._pair.receive_into(envelope, _SENDER)
+        self._pair.receive_into(envelope, self._peer)
         tag, size, name = envelope.item()
         content = np.empty(size, np.uint8)
-        self._pair.receive_into(content, _SENDER)
+        self._pair.receive_into(content, self._peer)
         return tag, _Message(name.decode(), content)
 
     def _sort(self, tag: int, message: _Message) -> None:

@@ -51,11 +51,12 @@ def racing_sums(tf, rank):
     """Independent collectives of one shape, whose inputs get ready in opposite orders."""
 
     def late(value):
-        def wait():
+        def wait(_):
             time.sleep(0.1 * (value if rank else 2 - value))
             return np.float32(value)
 
-        return tf.numpy_function(wait, [], tf.float32, stateful=False)
+        # With a constant input, it would be folded away before the graph runs.
+        return tf.numpy_function(wait, [tf.random.uniform([])], tf.float32, stateful=False)
 
     return [hccl_ops.allreduce(late(value), "sum") for value in range(3)]
 
