@@ -37,6 +37,10 @@ class Prediction:
     busbw_GBps: float
     bound_us: float
     bottleneck: str
+    low_us: float
+    high_us: float
+    validated: bool
+    confidence: str
     groups: int = 1
     check: str | None = None
     mismatch: str | None = None
