@@ -83,7 +83,8 @@ void Group::defer_adoption(const HcclComm* comm, Overrides overrides) {
 }
 
 HcclResult Group::end(HcclResult so_far) {
-  if (depth_ == 0 || --depth_ > 0) return so_far;
+  if (depth_ == 0) return so_far;
+  if (--depth_ > 0) return so_far;
   const auto calls = std::exchange(calls_, {});
   const auto adoptions = std::exchange(adoptions_, {});
   if (so_far != HCCL_SUCCESS) return so_far;

@@ -43,9 +43,9 @@ class Layered {
 
   /// The stages of a round that has several layers, for algorithms that overlap them with other
   /// work. Only `middle` uses the later layers, and only the other two use the first.
-  void first(Strand& strand, int round) const;
-  void middle(Strand& strand, int round) const;
-  void last(Strand& strand, int round) const;
+  void first(Strand& strand, int index) const;
+  void middle(Strand& strand, int index) const;
+  void last(Strand& strand, int index) const;
 
  private:
   struct Round;

@@ -33,8 +33,8 @@ class Railed {
     // Each block's window is rounded up to a unit.
     const Bytes pairs = Bytes{1} * islands_.largest * islands_.largest;
     const Bytes load_slack = divide_up(pairs, rails_) * unit_ + 2 * unit_;
-    const Bytes loads = 4 * sweep_.breadth;
-    const Bytes slack = loads * load_slack + islands_.largest * 2 * unit_;
+    const Bytes loads = Bytes{4} * sweep_.breadth;
+    const Bytes slack = loads * load_slack + 2 * unit_ * islands_.largest;
     if (room <= slack) return;
     const Bytes needed = loads * divide_up(across, rails_) + islands_.largest * within;
     windows_ =

@@ -18,8 +18,8 @@ class Copies {
     std::ranges::sort(copies_, {}, [](const Copy& copy) { return copy.to.offset; });
     for (auto next = copies_.begin(); next != copies_.end();) {
       Copy joined = *next;
-      while (++next != copies_.end() && follows(joined.to, next->to) &&
-             follows(joined.from, next->from)) {
+      for (++next; next != copies_.end(); ++next) {
+        if (!follows(joined.to, next->to) || !follows(joined.from, next->from)) break;
         joined.to.length = joined.from.length += next->from.length;
       }
       strand.copy(joined.to, joined.from);

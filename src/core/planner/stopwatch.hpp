@@ -22,8 +22,8 @@ class Stopwatch final : public Meter {
   Link link(Rank peer) const override { return team_.link(rank_, peer); }
   const Limits& limits() const override { return team_.limits(); }
 
-  void visited(Lane lane, const Exchange::Partner& partner) override;
-  void multiply(Lane lane, double times, const std::function<void()>& work) override;
+  void visited(Lane on, const Exchange::Partner& partner) override;
+  void multiply(Lane on, double times, const std::function<void()>& work) override;
 
   Seconds elapsed() const { return std::max(lanes_[0].clock, issued_); }
 

@@ -128,8 +128,8 @@ thread_local std::vector<std::shared_ptr<Comm>> announced;
 
 HcclResult run_vendor_operator(const PlaitCall& call) noexcept {
   if (hccl::has_no_count(call)) return HCCL_SUCCESS;
-  return enter_hccl(hccl::function_name(call).data(),
-                    [&](Runtime& runtime) { submit_vendor_call(runtime, call); });
+  const char* literal = hccl::function_name(call).data();
+  return enter_hccl(literal, [&](Runtime& runtime) { submit_vendor_call(runtime, call); });
 }
 
 }  // namespace plait::cann

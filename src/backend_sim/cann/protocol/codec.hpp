@@ -35,7 +35,7 @@ template <class T>
 void decode(std::string_view& bytes, T& value) {
   if constexpr (std::is_trivially_copyable_v<T>) {
     if (bytes.size() < sizeof value) refuse(Status::internal, "a message is cut short");
-    std::memcpy(&value, bytes.data(), sizeof value);
+    bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
     bytes.remove_prefix(sizeof value);
   } else if constexpr (HasFields<T>) {
     std::apply([&](auto&... field) { (decode(bytes, field), ...); }, value.fields());

@@ -103,7 +103,8 @@ aclError aclrtGetDevice(int32_t* deviceId) {
 aclError aclrtResetDevice(int32_t deviceId) {
   return enter_acl(__func__, [&](Runtime& runtime) {
     Device& device = runtime.device(deviceId);
-    if (device.users > 0 && --device.users == 0) reset_device(runtime, device);
+    if (device.users == 0) return;
+    if (--device.users == 0) reset_device(runtime, device);
   });
 }
 

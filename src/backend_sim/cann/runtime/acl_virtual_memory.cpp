@@ -70,9 +70,9 @@ aclError aclrtMapMem(void* virPtr, size_t size, size_t offset, aclrtDrvMemHandle
              part.size);
     }
     const auto start = reinterpret_cast<std::uintptr_t>(virPtr);
-    auto reservation = runtime.reservations.upper_bound(start);
-    if (reservation == runtime.reservations.begin() ||
-        (--reservation, start + size > reservation->first + reservation->second)) {
+    const auto next = runtime.reservations.upper_bound(start);
+    if (next == runtime.reservations.begin() ||
+        start + size > std::prev(next)->first + std::prev(next)->second) {
       refuse(Status::bad_argument, "the {} bytes at {} are not reserved", size, virPtr);
     }
     part.size = size;

@@ -15,7 +15,9 @@ class Handles {
  public:
   explicit Handles(const char* kind) : kind_(kind) {}
 
-  T* add(std::shared_ptr<T> object) { return (objects_[number_of(object.get())] = object).get(); }
+  T* add(const std::shared_ptr<T>& object) {
+    return (objects_[number_of(object.get())] = object).get();
+  }
   void remove(const T* object) { objects_.erase(number_of(object)); }
 
   const std::shared_ptr<T>& at(std::uint64_t handle) const {

@@ -47,7 +47,8 @@ std::vector<Device> restricted(const std::vector<Device>& all, std::string_view 
     visible.push_back(*device);
     visible.back().id = static_cast<int>(visible.size() - 1);
     previous = id;
-    if (at < end && *at++ != ',') break;
+    if (at == end || *at != ',') break;
+    ++at;
   }
   return visible;
 }

@@ -51,9 +51,9 @@ std::optional<std::string> difference(const Meeting& meeting, const Parameter& p
   std::vector<std::pair<std::string, std::vector<Rank>>> camps;
   for (const Seat& seat : meeting.seats) {
     if (!seat.call) continue;
-    std::string value = parameter.value(seat);
+    const std::string value = parameter.value(seat);
     auto camp = std::ranges::find_if(camps, [&](const auto& one) { return one.first == value; });
-    if (camp == camps.end()) camp = camps.insert(camp, {std::move(value), {}});
+    if (camp == camps.end()) camp = camps.insert(camp, {value, {}});
     camp->second.push_back(seat.rank);
   }
   if (camps.size() < 2) return std::nullopt;
@@ -136,7 +136,8 @@ std::optional<std::string> disagreement(const Meeting& meeting) {
   for (const Parameter& parameter : meeting.is_message
                                         ? std::span<const Parameter>(message_parameters)
                                         : collective_parameters) {
-    if ((found = difference(meeting, parameter))) break;
+    found = difference(meeting, parameter);
+    if (found) break;
   }
   if (!found && !meeting.is_message) found = unmatched_blocks(meeting);
   if (!found) return std::nullopt;
