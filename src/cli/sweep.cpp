@@ -35,7 +35,7 @@ void refuse_if_too_large(const std::vector<Point>& points, int jobs, double memo
     if (point.cost.processor > longest->cost.processor) longest = &point;
   }
   const Seconds wait = std::max(total / jobs, longest->cost.processor);
-  if (wait > hour) {
+  if (wait > hour / 2) {
     throw InputError(fmt::format(
         "this would take about {:.1f} hours (longest: {}); ask for less, or add --force to run it",
         wait / hour, longest->label));
@@ -179,7 +179,7 @@ std::vector<Json> SweepResults::finished() const {
 void SweepFlags::declare(Options& options) {
   options.add("-j,--jobs", jobs, "Simulations to run at once; by default, one for each core")
       .at_least(1);
-  options.flag("--force", force, "Run even if it should exceed memory or take over an hour");
+  options.flag("--force", force, "Run even if it should exceed memory or take over half an hour");
 }
 
 SweepResults sweep(const std::vector<Point>& points, const SweepFlags& flags) {

@@ -39,7 +39,7 @@ struct SweepFlags {
 };
 
 /// Shows progress at a terminal, and returns at once on Ctrl-C. Unless forced, it throws InputError
-/// before it starts if the points would exceed this machine's memory or take over an hour.
+/// before it starts if the points would exceed this machine's memory or take over half an hour.
 SweepResults sweep(const std::vector<Point>& points, const SweepFlags& flags);
 
 }  // namespace plait::cli
