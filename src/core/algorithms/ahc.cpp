@@ -77,7 +77,7 @@ void run_ahc(bool lockstep, Fabric& fabric, const Team& team, const Call& call) 
   const Pattern& within = has_mesh ? patterns::mesh() : patterns::nhr();
   const Bytes window = ahc_window(team, call);
   const Workspace space = Workspace::within(all_scratch(team), window, team, call);
-  Strand strand(fabric, call.type, call.reduction);
+  Strand strand = main_strand(fabric, team, call, lockstep);
 
   for (Bytes skip = 0; skip < call.input.longest(); skip += window) {
     const Blocks input = call.input.window(skip, window);

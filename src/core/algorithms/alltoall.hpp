@@ -10,11 +10,13 @@ void run_pairwise(Fabric& fabric, const Team& team, const Call& call);
 
 /// Every block goes straight to its rank, in at least `waves` waves whose copies overlap.
 std::optional<std::string> direct_alltoall_obstacle(int waves, const Team& team, const Call& call);
-void run_direct_alltoall(int waves, Fabric& fabric, const Team& team, const Call& call);
+void run_direct_alltoall(int waves, bool vendor, Fabric& fabric, const Team& team,
+                         const Call& call);
 
 /// Blocks cross the mesh to the rank on the right rail, and only rails cross the network.
 std::optional<std::string> railed_alltoall_obstacle(int waves, const Team& team, const Call& call);
-void run_railed_alltoall(int waves, Fabric& fabric, const Team& team, const Call& call);
+void run_railed_alltoall(int waves, bool vendor, Fabric& fabric, const Team& team,
+                         const Call& call);
 
 /// How waves cover the islands at distances 1 to `distances`. Even traffic goes to a few of them at
 /// a time. Uneven traffic balances out only if as much as possible travels at once.

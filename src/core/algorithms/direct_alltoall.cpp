@@ -145,10 +145,11 @@ std::optional<std::string> direct_alltoall_obstacle(int waves, const Team& team,
   return too_many_channels(team, team.size() - 1);
 }
 
-void run_direct_alltoall(int waves, Fabric& fabric, const Team& team, const Call& call) {
+void run_direct_alltoall(int waves, bool vendor, Fabric& fabric, const Team& team,
+                         const Call& call) {
   const NearAndFar plan = plan_waves(waves, team, call);
   const Rank me = fabric.rank();
-  Strand(fabric, call.type, call.reduction)
+  main_strand(fabric, team, call, vendor)
       .concurrently({[&](Strand& strand) { strand.copy(call.output.at(me), call.input.at(me)); },
                      [&](Strand& strand) { plan.far.run(strand); },
                      [&](Strand& strand) { plan.near.run(strand); }});

@@ -242,7 +242,7 @@ std::optional<std::string> layered_obstacle(const Recipe& recipe, const Team& te
 }
 
 void run_layered(const Recipe& recipe, Fabric& fabric, const Team& team, const Call& call) {
-  Strand strand(fabric, call.type, call.reduction);
+  Strand strand = main_strand(fabric, team, call, recipe.lockstep);
   Layered(recipe, team, call, fabric.rank(), all_scratch(team)).run(strand);
 }
 

@@ -228,7 +228,7 @@ void run_pipeline(bool braid, Fabric& fabric, const Team& team, const Call& call
   const Team::Shape& shape = team.shape();
   const Pattern& across = shape.rails.largest == 2 ? patterns::mesh() : patterns::bruck();
   const Recipe rails_first{{{&shape.rails, &across}, {&shape.islands, &patterns::mesh()}}};
-  Strand strand(fabric, call.type, call.reduction);
+  Strand strand = main_strand(fabric, team, call, !braid);
 
   for (int round = 0; round < layout.rounds; ++round) {
     const Call all = window_of(call, round * layout.window, layout.window);

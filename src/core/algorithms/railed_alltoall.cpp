@@ -251,8 +251,9 @@ std::optional<std::string> railed_alltoall_obstacle(int waves, const Team& team,
   return too_many_channels(team, islands.count() + islands.largest);
 }
 
-void run_railed_alltoall(int waves, Fabric& fabric, const Team& team, const Call& call) {
-  Strand strand(fabric, call.type, call.reduction);
+void run_railed_alltoall(int waves, bool vendor, Fabric& fabric, const Team& team,
+                         const Call& call) {
+  Strand strand = main_strand(fabric, team, call, vendor);
   Railed(waves, team, call).run(strand);
 }
 

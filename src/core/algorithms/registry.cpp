@@ -48,14 +48,18 @@ Algorithm nothing(std::string name, std::string summary) {
           {}};
 }
 
-Algorithm direct_waves(int waves) {
-  return {
-      {}, {}, bind_front(direct_alltoall_obstacle, waves), bind_front(run_direct_alltoall, waves)};
+Algorithm direct_waves(int waves, bool vendor) {
+  return {{},
+          {},
+          bind_front(direct_alltoall_obstacle, waves),
+          bind_front(run_direct_alltoall, waves, vendor)};
 }
 
-Algorithm railed_waves(int waves) {
-  return {
-      {}, {}, bind_front(railed_alltoall_obstacle, waves), bind_front(run_railed_alltoall, waves)};
+Algorithm railed_waves(int waves, bool vendor) {
+  return {{},
+          {},
+          bind_front(railed_alltoall_obstacle, waves),
+          bind_front(run_railed_alltoall, waves, vendor)};
 }
 
 Algorithm wave_for_each_island() {
@@ -66,21 +70,21 @@ Algorithm wave_for_each_island() {
             return railed_alltoall_obstacle(waves(team), team, call);
           },
           [=](Fabric& fabric, const Team& team, const Call& call) {
-            run_railed_alltoall(waves(team), fabric, team, call);
+            run_railed_alltoall(waves(team), true, fabric, team, call);
           }};
 }
 
 Algorithm direct(int waves) {
   Algorithm algorithm =
       also(nothing("direct", "every block straight to its rank, copies overlapped"), is_alltoall,
-           direct_waves(waves));
+           direct_waves(waves, false));
   algorithm.in_chunks = direct;
   return algorithm;
 }
 
 Algorithm railed(int waves) {
   Algorithm algorithm = also(nothing("railed", "blocks balanced over a server's NICs"), is_alltoall,
-                             railed_waves(waves));
+                             railed_waves(waves, false));
   algorithm.in_chunks = railed;
   return algorithm;
 }
@@ -104,7 +108,7 @@ Algorithm ahc(bool vendor) {
 std::vector<Algorithm> make_builtin_algorithms() {
   const Composition mesh_then_rhd = *Composition::parse("mesh+rhd");
   return {
-      also(by_name("mesh", "all peers at once, in two shots"), is_alltoall, direct_waves(1)),
+      also(by_name("mesh", "all peers at once, in two shots"), is_alltoall, direct_waves(1, true)),
       by_name("ring", "one direction, all ranks in order"),
       by_name("double-ring", "half of the data each way round"),
       by_name("one-shot", "the whole buffer to all peers at once"),
@@ -118,7 +122,7 @@ std::vector<Algorithm> make_builtin_algorithms() {
       by_name("tree", "a binomial tree"),
       pairwise(),
       also(composed("hierarchical", "mesh in each server, then rhd across them", mesh_then_rhd),
-           is_alltoall, railed_waves(1)),
+           is_alltoall, railed_waves(1, true)),
       by_name("mesh+rhd", "mesh in each server, overlapped with rhd across them"),
       by_name("mesh+ring", "mesh in each server, overlapped with a ring across them"),
       by_name("mesh+nhr", "mesh in each server, overlapped with nhr across them"),

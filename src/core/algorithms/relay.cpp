@@ -216,7 +216,7 @@ std::optional<std::string> relay_obstacle(const Team& team, const Call& call) {
 }
 
 void run_relay(int chunks, Fabric& fabric, const Team& team, const Call& call) {
-  Strand strand(fabric, call.type, call.reduction);
+  Strand strand = main_strand(fabric, team, call);
   Relay(chunks, team, call, fabric.rank()).run(strand);
 }
 

@@ -16,6 +16,13 @@ void copy_own_share(Strand& strand, const Call& call) {
   if (call.op != Op::broadcast) strand.copy(call.output.at(0), call.input.at(0));
 }
 
+Strand main_strand(Fabric& fabric, const Team& team, const Call& call, bool vendor) {
+  const EngineCosts& costs = team.cluster().product().device.costs(team.engine());
+  const bool spreads = !vendor && costs.signal > 2 * costs.issue;
+  return {fabric, call.type, call.reduction,
+          spreads ? Strand::Signals::spread : Strand::Signals::serial};
+}
+
 // The simulator reserves addresses for what a schedule reaches, so unlimited scratch has an end.
 Slice all_scratch(const Team& team) {
   return {Region::scratch, 0, std::min(team.limits().scratch, 64 * GiB)};

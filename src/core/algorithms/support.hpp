@@ -24,6 +24,10 @@ const Blocks& data_of(const Call& call);
 /// What is left of a collective when a rank has no peers.
 void copy_own_share(Strand& strand, const Call& call);
 
+/// The main strand. Unless it is the vendor's, it spreads its signals where raising one takes
+/// longer than issuing the tasks for that.
+Strand main_strand(Fabric& fabric, const Team& team, const Call& call, bool vendor = false);
+
 /// As much of scratch as is worth using.
 Slice all_scratch(const Team& team);
 /// Equal parts of an area.

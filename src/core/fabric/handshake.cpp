@@ -10,6 +10,9 @@ namespace {
 using Partner = Exchange::Partner;
 using Move = Exchange::Move;
 
+// The most lanes that posted links take, which leaves some for a mesh beside them.
+constexpr std::size_t widest_spread = 8;
+
 std::vector<const Partner*> partners_of(const Exchange& step) {
   std::vector<const Partner*> partners;
   partners.reserve(step.partners().size());
@@ -30,30 +33,29 @@ Operand shifted(const Operand& operand, Bytes distance) {
 void Strand::exchange(const Exchange& step) { run(partners_of(step), step.options()); }
 
 void Strand::exchange_in_parallel(const Exchange& step) {
-  // Posted writes overlap without a lane each, so they share one.
+  // Posted writes overlap without a lane each.
   std::vector<const Partner*> posted;
   std::vector<const Partner*> blocking;
+  std::vector<const Partner*> visitors;
   for (const Partner& partner : step.partners()) {
     const bool reads = std::ranges::any_of(partner.accesses, &Move::reads);
-    const bool occupies_lane =
-        reads || (!partner.accesses.empty() && !is_posted(partner, step.options()));
-    (occupies_lane ? blocking : posted).push_back(&partner);
+    const bool is_async = !reads && is_posted(partner, step.options());
+    (is_async ? posted : partner.accesses.empty() ? visitors : blocking).push_back(&partner);
   }
   const std::size_t lanes = 1 + lane_limit_ - first_spare_;
-  const std::size_t wanted = blocking.size() + (posted.empty() ? 0 : 1);
-  std::vector<std::vector<const Partner*>> shares(std::min(lanes, wanted));
+  const std::size_t spread = signals_ == Signals::spread && posted.size() > 2 ? widest_spread : 1;
+  posted.insert(posted.end(), visitors.begin(), visitors.end());
+  const std::size_t posted_lanes = std::min({posted.size(), spread, lanes});
+  std::vector<std::vector<const Partner*>> shares(std::min(lanes, blocking.size() + posted_lanes));
   if (shares.empty()) return;
-  shares.back() = std::move(posted);
+  for (std::size_t next = 0; next < posted.size(); ++next) {
+    shares[shares.size() - posted_lanes + next % posted_lanes].push_back(posted[next]);
+  }
   for (std::size_t next = 0; next < blocking.size(); ++next) {
     shares[next % shares.size()].push_back(blocking[next]);
   }
-
-  std::vector<Branch> branches;
-  branches.reserve(shares.size());
-  for (const auto& share : shares) {
-    branches.emplace_back([&](Strand& strand) { strand.run(share, step.options()); });
-  }
-  concurrently(branches);
+  fan_out(static_cast<int>(shares.size()),
+          [&](Strand& strand, int share) { strand.run(shares[share], step.options()); });
 }
 
 void Strand::grant(const Exchange& step) { grant(partners_of(step)); }

@@ -2,6 +2,7 @@
 #include "core/fabric/strand.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "core/fabric/meter.hpp"
@@ -16,11 +17,12 @@ Signal end_of(int lane) { return static_cast<Signal>(lane); }
 
 }  // namespace
 
-Strand::Strand(Fabric& fabric, DataType type, ReduceOp reduction)
+Strand::Strand(Fabric& fabric, DataType type, ReduceOp reduction, Signals signals)
     : fabric_(fabric),
       meter_(dynamic_cast<Meter*>(&fabric)),
       type_(type),
       reduction_(reduction),
+      signals_(signals),
       lane_limit_(std::min(fabric.limits().lanes, signals_per_channel)) {}
 
 Strand::Strand(Strand& parent, int lane, int lane_limit)
@@ -28,6 +30,7 @@ Strand::Strand(Strand& parent, int lane, int lane_limit)
       meter_(parent.meter_),
       type_(parent.type_),
       reduction_(parent.reduction_),
+      signals_(parent.signals_),
       unforked_parent_(&parent),
       lane_(lane),
       first_spare_(lane + 1),
@@ -86,6 +89,34 @@ void Strand::concurrently(std::span<const Branch> branches) {
   branches.back()(*this);
   for (const int child : forked) fabric_.wait(lane(), end_of(child));
   first_spare_ = first_spare;
+}
+
+void Strand::fan_out(int count, const std::function<void(Strand&, int)>& work) {
+  const int last = count - 1;
+  const Lane own = lane();
+  const auto lane_at = [&](int position) {
+    return position == last ? own : static_cast<Lane>(first_spare_ + position);
+  };
+  const auto finish = [&](int position) {
+    Strand child(*this, first_spare_ + position, first_spare_ + position + 1);
+    child.unforked_parent_ = nullptr;
+    work(child, position);
+    fabric_.signal(child.lane(), own, end_of(child.lane_));
+  };
+  // Spread, the lanes that have started double in each round.
+  for (int position = 0; position < last; ++position) {
+    const int round = static_cast<int>(std::bit_floor(static_cast<unsigned>(position + 1)));
+    const bool by_sibling = signals_ == Signals::spread && position >= round;
+    fabric_.signal(by_sibling ? lane_at(position - round) : own, lane_at(position), start);
+    fabric_.wait(lane_at(position), start);
+    if (signals_ == Signals::serial) finish(position);
+  }
+  for (int position = 0; signals_ == Signals::spread && position < last; ++position)
+    finish(position);
+  work(*this, last);
+  for (int child = first_spare_; child < first_spare_ + last; ++child)
+    fabric_.wait(own, end_of(child));
+  lanes_reached_ = std::max(lanes_reached_, first_spare_ + last);
 }
 
 void Strand::pipeline(int chunks, const std::vector<std::vector<Stage>>& tracks) {

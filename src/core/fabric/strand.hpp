@@ -25,8 +25,16 @@ class Strand {
   static constexpr Signal received{2};
   static constexpr int channel_signals = 3;
 
+  /// How a parallel exchange gets its signals raised.
+  enum class Signals : std::uint8_t {
+    /// With the fewest tasks: one lane starts all the others, and one serves all posted links.
+    serial,
+    /// In the least time on the device: lanes start each other, and share the posted links.
+    spread,
+  };
+
   /// Runs on the main lane. The type and operator decide which links reduce in flight.
-  Strand(Fabric& fabric, DataType type, ReduceOp reduction);
+  Strand(Fabric& fabric, DataType type, ReduceOp reduction, Signals signals = Signals::serial);
 
   Fabric& fabric() const { return fabric_; }
   bool reduces_in_flight(const Link& link) const { return link.reduces(type_, reduction_); }
@@ -79,6 +87,9 @@ class Strand {
   /// This strand's lane, which is forked on first use.
   Lane lane();
 
+  /// Runs `work` for each position at once, the last on this lane. It must not fork.
+  void fan_out(int count, const std::function<void(Strand&, int position)>& work);
+
   void run(Partners partners, const Exchange::Options& options);
   void grant(Partners partners);
   void access(Partners partners, const Exchange::Options& options);
@@ -91,6 +102,7 @@ class Strand {
   Meter* meter_;
   DataType type_;
   ReduceOp reduction_;
+  Signals signals_;
   Strand* unforked_parent_ = nullptr;
   int lane_ = 0;
   int first_spare_ = 1;

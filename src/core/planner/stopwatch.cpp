@@ -89,7 +89,7 @@ void Stopwatch::multiply(Lane on, double times, const std::function<void()>& wor
 }
 
 // Lanes are timed one after another, not in the order of time. So a wire that lanes share adds up
-// its load from when they were forked. Posted transfers come from one lane, in order.
+// its load from when they were forked. Posted transfers are timed about in order.
 Seconds Stopwatch::transfer(const LaneState& lane, Rank from, Rank to, Bytes length, bool reduces,
                             Seconds start) {
   const Cluster& cluster = team_.cluster();
