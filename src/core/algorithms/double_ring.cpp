@@ -86,6 +86,40 @@ class DoubleRing final : public Pattern {
     }
     if (!direct) rings.store(phase.strand, steps);
   }
+
+  // On one server, HCCL's level between servers still copies the block to its buffer's other half.
+  void all_reduce(const Phase& phase, Slice data) const override {
+    const Blocks blocks = phase.space.split(data, phase.group.size(), phase.group.size());
+    const Slice mine = blocks.at(phase.group.me);
+    reduce_scatter(phase.first_half(), blocks);
+    if (phase.lockstep) phase.strand.copy(phase.space.spare.window(0, mine.length), mine);
+    all_gather(phase.second_half(), blocks);
+  }
+
+  // The farthest block leaves the root first, so that all arrive in the last step.
+  void scatter(const Phase& phase, const Blocks& blocks, int root) const override {
+    const TwoRings rings(phase, blocks);
+    const Group& group = phase.group;
+    const int steps = group.size() - 1;
+    const Slice mine = blocks.at(group.me);
+    const View source = group.me == root && group.reaches_user_memory() ? phase.in : View{};
+    if (group.me == root) phase.load(source ? mine : blocks.extent());
+    for (int index = 0; index < steps; ++index) {
+      Exchange step = phase.step();
+      for (const int direction : directions) {
+        const int from_root = wrap(direction * (group.me - root), group.size());
+        if (from_root <= index) {
+          source.send(step, rings.downstream(direction), rings.half(direction, index - steps),
+                      !reducing);
+        }
+        if (from_root > 0 && from_root <= index + 1) {
+          step.receive(rings.downstream(-direction), rings.half(direction, index + 1 - steps));
+        }
+      }
+      phase.strand.exchange_in_parallel(step);
+    }
+    phase.store(mine);
+  }
 };
 
 }  // namespace

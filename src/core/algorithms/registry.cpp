@@ -4,6 +4,7 @@
 #include "core/algorithms/ahc.hpp"
 #include "core/algorithms/algorithm.hpp"
 #include "core/algorithms/alltoall.hpp"
+#include "core/algorithms/barrier_mesh.hpp"
 #include "core/algorithms/composition.hpp"
 #include "core/algorithms/pipeline.hpp"
 #include "core/algorithms/point_to_point.hpp"
@@ -182,6 +183,7 @@ Algorithm algorithm_named(std::string_view name) {
   }
   if (text::same_name(spelling, "halving-doubling")) return algorithm_named("rhd");
   if (spelling == ahc(true).name) return ahc(true);
+  if (spelling == barrier_mesh().name) return barrier_mesh();
   if (spelling == vector_kernel().name) return vector_kernel();
   if (constexpr std::string_view prefix = "weighted:"; spelling.starts_with(prefix)) {
     return weighted(spelling, std::string_view(spelling).substr(prefix.size()));

@@ -66,6 +66,11 @@ class Cores {
     }
     fabric_.signal(of(peer), peer, Strand::done);
   }
+  void send(Rank peer, Slice remote, Slice from) const {
+    fabric_.wait(of(peer), peer, Strand::ready);
+    fabric_.write(of(peer), peer, remote, from);
+    fabric_.signal(of(peer), peer, Strand::done);
+  }
   void reclaim(Rank peer) const { fabric_.wait(of(peer), peer, Strand::done); }
 
   // Offers scratch to all peers, and reads from each.
@@ -96,6 +101,7 @@ class Kernel {
         me_(fabric.rank()),
         element_(size_of(call.type)),
         room_(slot_room(team, call)),
+        one_shot_limit_(team.shape().islands.count() == 1 ? std::min(longest_one_shot, room_) : 0),
         window_(has_shares(call.op) || is_alltoall(call.op) ? room_ : room_ * (team.size() - 1)) {}
 
   void run() {
@@ -116,7 +122,7 @@ class Kernel {
     if (is_alltoall(call_.op)) return all_to_all();
     if (has_shares(call_.op)) return reduces(call_.op) ? reduce_scatter() : all_gather();
     if (call_.op == Op::allreduce) {
-      if (in().length > std::min(longest_one_shot, room_)) return two_shots();
+      if (in().length > one_shot_limit_) return two_shots();
       return fabric_.size() == 2 ? one_shot_of_two() : one_shot();
     }
     return out().length <= longest_star || fabric_.size() == 2 ? star() : spread();
@@ -200,7 +206,8 @@ class Kernel {
     for (const Rank peer : cores_.peers()) cores_.reclaim(peer);
   }
 
-  // Each of the other ranks reads one part from the root, and then the rest from its fellows.
+  // Each of the other ranks gets one part from the root, and reads the rest from its fellows.
+  // HCCL's root stages piece by piece as the others read, which comes to writing the parts.
   void spread() const {
     const Rank root = call_.root;
     const Blocks parts = Blocks::split(out(), fabric_.size() - 1, element_);
@@ -209,15 +216,15 @@ class Kernel {
     std::vector<Rank> others = cores_.peers();
     std::erase(others, root);
     if (me_ == root) {
-      for (const Rank peer : others) fabric_.copy(cores_.of(peer), staged(peer), part(peer));
-      for (const Rank peer : others) cores_.offer(peer);
-    } else {
-      cores_.fetch(root, staged(me_), staged(me_));
-      cores_.tell_all(cores_.of(root));
-      fabric_.copy(cores_.own(), part(me_), staged(me_));
-      for (const Rank peer : others) cores_.offer(peer);
-      for (const Rank peer : others) cores_.fetch(peer, part(peer), staged(peer));
+      for (const Rank peer : others) cores_.send(peer, staged(peer), part(peer));
+      return;
     }
+    cores_.offer(root);
+    cores_.reclaim(root);
+    cores_.tell_all(cores_.of(root));
+    fabric_.copy(cores_.own(), part(me_), staged(me_));
+    for (const Rank peer : others) cores_.offer(peer);
+    for (const Rank peer : others) cores_.fetch(peer, part(peer), staged(peer));
     for (const Rank peer : others) cores_.reclaim(peer);
   }
 
@@ -227,6 +234,7 @@ class Kernel {
   Rank me_;
   Bytes element_;
   Bytes room_;
+  Bytes one_shot_limit_;
   // How much of each block a round takes, and where this round begins.
   Bytes window_;
   Bytes skip_ = 0;

@@ -70,6 +70,7 @@ struct Case {
 
 Rule alltoall_rule(const Case& c, Chip chip) {
   if (c.wish.servers == "pairwise") return {"pairwise", "HCCL_ALGO asks for it"};
+  if (chip == Chip::a2 && c.servers == 1) return hccl("barrier-mesh", "a direct full mesh");
   if (chip == Chip::a3 || chip == Chip::ascend950 || c.servers == 1) {
     return {"mesh", "a direct full mesh"};
   }
@@ -107,9 +108,12 @@ bool a2_pipelines(const Case& c) {
 
 Rule a2_rule(const Case& c) {
   if (c.servers == 1) {
-    if (c.op != Op::allreduce || c.bytes > 256 * KiB || !c.in_flight)
-      return hccl("mesh", "one mesh");
-    return hccl("star", "an AllReduce of up to 256 KiB on one mesh");
+    if (c.op == Op::allreduce && c.bytes <= 256 * KiB && c.in_flight) {
+      return hccl("star", "an AllReduce of up to 256 KiB on one mesh");
+    }
+    const bool meets = c.team.cluster().product().chip == Chip::a2 && c.in_flight &&
+                       !has_root(c.op) && c.op != Op::barrier;
+    return hccl(meets ? "barrier-mesh" : "mesh", "one mesh");
   }
   if (!c.even) return hccl("ring", "uneven servers get one flat ring");
   if (a2_pipelines(c)) return {"pipeline", "each rank's share is large"};

@@ -1,0 +1,54 @@
+// HCCL's mesh on one A2 server, for `stock`. Before each shot it forks a lane for every peer,
+// shakes hands and joins, and only then forks again to move the data. So a shot costs twice the
+// signals.
+#include "core/algorithms/barrier_mesh.hpp"
+
+#include "core/algorithms/alltoall.hpp"
+#include "core/algorithms/composition.hpp"
+#include "core/algorithms/mesh.hpp"
+#include "core/algorithms/support.hpp"
+
+namespace plait {
+namespace {
+
+void meet_all(Strand& strand, const Group& group) {
+  Exchange step({.meet_when_empty = true});
+  for (int distance = 1; distance < group.size(); ++distance) {
+    step.fetch(group[group.me + distance], {}, {}).offer(group[group.me + distance], {});
+  }
+  strand.exchange_in_parallel(step);
+}
+
+class BarrierMesh final : public Mesh {
+ public:
+  void reduce_scatter(const Phase& phase, const Blocks& blocks) const override {
+    meet_all(phase.strand, phase.group);
+    Mesh::reduce_scatter(phase, blocks);
+  }
+
+  void all_gather(const Phase& phase, const Blocks& blocks) const override {
+    meet_all(phase.strand, phase.group);
+    Mesh::all_gather(phase, blocks);
+  }
+};
+
+}  // namespace
+
+Algorithm barrier_mesh() {
+  static const BarrierMesh pattern;
+  Algorithm algorithm = composed("hccl-barrier-mesh", "a mesh whose ranks meet before each shot",
+                                 {.patterns = {&pattern}, .vendor = true});
+  algorithm.obstacle = [usual = algorithm.obstacle](const Team& team, const Call& call) {
+    if (!team.shape().all.link.reads) return std::optional<std::string>("it needs one mesh");
+    return is_alltoall(call.op) ? direct_alltoall_obstacle(1, team, call) : usual(team, call);
+  };
+  algorithm.run = [usual = algorithm.run](Fabric& fabric, const Team& team, const Call& call) {
+    if (!is_alltoall(call.op)) return usual(fabric, team, call);
+    Strand strand(fabric, call.type, call.reduction);
+    meet_all(strand, team.shape().all.group(fabric.rank()));
+    run_direct_alltoall(1, fabric, team, call);
+  };
+  return algorithm;
+}
+
+}  // namespace plait
