@@ -2,5 +2,5 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 plait_add_subdirectories(
-  support text topology fabric verify algorithms planner sim api cli custom cann npu package
-  fuzz docs python)
+  support text topology fabric verify algorithms planner sim api cli calibrate custom cann npu
+  package fuzz docs python)

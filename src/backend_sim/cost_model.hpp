@@ -26,6 +26,7 @@ class Issuer {
   struct Call {
     Seconds first = 0;
     Seconds step = 0;
+    Seconds shortest = 0;
 
     /// Tasks count from 0 over all lanes, in the order of issue. Empty ones do not count.
     Seconds issued(std::uint64_t task) const { return first + static_cast<double>(task) * step; }
@@ -33,10 +34,13 @@ class Issuer {
 
   /// Takes up a call made at `called`, as soon as the one before has been issued.
   Call begin(const EngineCosts& costs, Seconds called) const {
-    return {std::max(free_, called) + whole_ticks(costs.launch), whole_ticks(costs.issue)};
+    return {std::max(free_, called) + whole_ticks(costs.launch), whole_ticks(costs.issue),
+            whole_ticks(costs.shortest)};
   }
   /// Closes the call once the number of its tasks is known.
-  void end(const Call& call, std::uint64_t tasks) { free_ = call.issued(tasks); }
+  void end(const Call& call, std::uint64_t tasks) {
+    free_ = std::max(call.issued(tasks), call.first + call.shortest);
+  }
   /// When the last call had been issued.
   Seconds free() const { return free_; }
 

@@ -19,7 +19,8 @@ constexpr double largest_determined_deviation = 0.25;
 // No row is trusted beyond this, however well the model fits.
 constexpr double least_noise = 0.02;
 constexpr double probe = 0.05;
-constexpr int most_rounds = 6;
+constexpr double first_tolerance = 0.5;
+constexpr int most_rounds = 8;
 
 class Fitter {
  public:
@@ -31,10 +32,13 @@ class Fitter {
     }
   }
 
-  void converge() {
-    for (int round = 0; round < most_rounds && !figures_.empty(); ++round) {
+  // Errors up to `tolerance` count in full at first, or else the rows that a bad guess misses by
+  // far would pass for outliers.
+  void converge(double tolerance) {
+    for (int round = 0; round < most_rounds && !figures_.empty(); ++round, tolerance /= 2) {
       learn_shares();
-      if (!step()) return;
+      const double scale = std::max(least_noise, noise() / 2);
+      if (!step(std::max(scale, tolerance)) && tolerance <= scale) return;
     }
   }
 
@@ -98,7 +102,8 @@ class Fitter {
 
   double noise() const {
     Vector errors(times_.size());
-    for (std::size_t row = 0; row < errors.size(); ++row) errors[row] = std::abs(error(times_, row));
+    for (std::size_t row = 0; row < errors.size(); ++row)
+      errors[row] = std::abs(error(times_, row));
     return std::max(least_noise, median(errors));
   }
 
@@ -145,8 +150,7 @@ class Fitter {
   }
 
   // Takes the longest step that the simulator confirms. False once there is little left to gain.
-  bool step() {
-    const double scale = 2 * noise();
+  bool step(double scale) {
     const Vector start = point();
     const auto loss = [&](const Vector& times, const Vector& slowdowns) {
       const Vector all = residuals(times, slowdowns, scale);
@@ -200,9 +204,9 @@ Fit fit(const Model& model, const std::string& source) {
   if (model.measured().empty()) throw InputError("no measurements are left to fit");
   Fit result;
   Fitter fitter(model);
-  fitter.converge();
+  fitter.converge(first_tolerance);
   fitter.drop_undetermined(result.undetermined);
-  fitter.converge();
+  fitter.converge(0);
   fitter.finish(result, source);
   std::ranges::sort(result.undetermined);
   return result;

@@ -21,3 +21,5 @@ device:
   hbm: {value: 1.2TB/s, basis: estimated, source: "a guess: three quarters of A2"}
   copy: {value: 440GB/s, basis: estimated, source: "a guess: three quarters of A2"}
   reduce: {value: 240GB/s, basis: estimated, source: "a guess: three quarters of A2"}
+validated:
+  host: {ops: none}

@@ -6,7 +6,7 @@ chip: a2
 soc_name: Ascend910B3
 npus_per_server: 8
 mesh:
-  bandwidth: {value: 18.5GB/s, basis: measured, source: "aiconfigurator: 2-card AllReduce; 28 nominal"}
+  bandwidth: {value: 18.89 GB/s, basis: fitted, spread: 1.09, source: "aiconfigurator: 220 rows"}
   latency: {value: 0.5us, basis: estimated, source: "msmodeling"}
 network:
   bandwidth: {value: 23GB/s, basis: measured, source: "hixl: 20.7 to 24.1; 25 nominal"}
@@ -18,16 +18,16 @@ limits:
 device:
   memory: {value: 64GiB, basis: nominal, source: "shmem"}
   hbm: {value: 1.6TB/s, basis: nominal, source: "msmodeling; others say 0.8 to 2"}
-  copy: {value: 585GB/s, basis: estimated, source: "hcomm: the figure for A3"}
+  copy: {value: 446.8 GB/s, basis: fitted, spread: 1.50, source: "aiconfigurator: 220 rows"}
   reduce: {value: 320GB/s, basis: estimated, source: "limulidae: half of 642 of traffic"}
 engines:
   vendor: host
   plait: host_ts
   host:
-    launch: {value: 30us, basis: estimated, source: "aiconfigurator: under the 38 us floor on A2"}
-    issue: {value: 0.3us, basis: estimated, source: "a guess: tasks go in one batch"}
+    launch: {value: 37.08 us, basis: fitted, spread: 1.09, source: "aiconfigurator: 220 rows"}
+    issue: {value: 0.6013 us, basis: fitted, spread: 1.10, source: "aiconfigurator: 220 rows"}
     task: {value: 0.6us, basis: estimated, source: "hcomm: SDMA task"}
-    signal: {value: 1us, basis: estimated, source: "hcomm: notify record"}
+    signal: {value: 2.839 us, basis: fitted, spread: 1.14, source: "aiconfigurator: 220 rows"}
   host_ts:
     launch: {value: 10us, basis: estimated, source: "msmodeling: cost per operator"}
     issue: {value: 5.7us, basis: estimated, source: "hixl: 16 KiB copies from the host"}
@@ -43,3 +43,9 @@ engines:
     issue: {value: 0us, basis: estimated, source: "the kernel issues no tasks"}
     task: {value: 0.3us, basis: estimated, source: "msmodeling: from the floors on A3"}
     signal: {value: 0.2us, basis: estimated, source: "msmodeling: from the floors on A3"}
+validated:
+  host:
+    largest: 8673617332 B
+    ops: "allreduce, allgather, reduce_scatter, alltoall"
+    ranks: 8
+    smallest: 2 KiB

@@ -214,6 +214,7 @@ std::vector<Parameter> parameters_of(Product& p) {
     table.push_back(duration(prefix + "issue", costs.issue));
     table.push_back(duration(prefix + "task", costs.task));
     table.push_back(duration(prefix + "signal", costs.signal));
+    table.push_back(duration(prefix + "shortest", costs.shortest));
   }
   for (const Engine engine : all_engines) {
     add_validated(table, engine, p.validated[static_cast<int>(engine)]);

@@ -31,6 +31,9 @@ struct EngineCosts {
   Seconds task = 0;
   /// A lane's time to raise a signal.
   Seconds signal = 0;
+  /// The issuing processor stays with a launched call for at least this long, while the device
+  /// works. No call ends sooner.
+  Seconds shortest = 0;
 };
 
 struct DeviceModel {

@@ -166,6 +166,7 @@ std::shared_ptr<LiveCall> begin_call(World& world, const Caller& caller, LiveCal
   world.push(caller, world.queue(made->stream),
              {.kind = Step::Kind::begin_call, .comm = made->comm, .call = made});
   issuer.launch(world.costs(made->engine));
+  made->launched = issuer.clock;
   return made;
 }
 
@@ -182,6 +183,8 @@ void waive_handshake(LiveCall& call, Host& host, const Enqueue& request, Step& s
 }
 
 void end_call(World& world, const Caller& caller, const std::shared_ptr<LiveCall>& call) {
+  Seconds& clock = caller.issuer().clock;
+  clock = std::max(clock, call->launched + sim::whole_ticks(world.costs(call->engine).shortest));
   world.push(caller, world.queue(call->stream),
              {.kind = Step::Kind::end_call, .comm = call->comm, .call = call});
 }

@@ -51,6 +51,8 @@ struct LiveCall {
   Engine engine = Engine::host_ts;
   bool unordered_reductions = false;
   bool set_up = false;
+  /// When its issuer had launched it.
+  Seconds launched = 0;
   /// Among the rank's collectives on this communicator, from 1.
   std::uint64_t number = 0;
   /// One for a collective, and one for each message. They are let go when the call is over.

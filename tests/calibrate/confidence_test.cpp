@@ -1,0 +1,54 @@
+#include <gmock/gmock.h>
+
+#include "plait/predict.hpp"
+
+namespace plait {
+namespace {
+
+TEST(Confidence, SaysWhyAPredictionExtrapolates) {
+  struct Case {
+    std::string yaml;
+    Collective collective;
+    Settings settings;
+    std::string why;
+  };
+  const std::string a2 = "product: atlas-800t-a2\n";
+  const std::string a3 = "product: atlas-800t-a3\n";
+  const Collective usual{Op::allreduce, 1 << 22};
+  const Settings stock{.algorithm = "stock"};
+  for (const Case& c : std::vector<Case>{
+           {a2, usual, stock, ""},
+           {a2 + "network: {bandwidth: 100Gb/s}", usual, stock, ""},
+           {a3 + "servers: 2", usual, stock, ""},
+           {a2, usual, {}, "host_ts is uncalibrated"},
+           {a3, usual, {}, "only stock was measured"},
+           {a2 + "servers: 2", usual, stock, "RoCE was not measured"},
+           {a3 + "servers: 3", usual, stock, "fewer ranks were measured"},
+           {a3, usual, {.algorithm = "stock", .ranks = {0, 2}}, "this placement was not measured"},
+           {a2, {Op::reduce, 1 << 22}, stock, "reduce was not measured"},
+           {a2, {Op::allreduce, 1}, stock, "this size was not measured"},
+           {a2, {Op::reduce_scatter, 1'000'001}, stock, "unaligned shares may be far slower"},
+           {a2 + "mesh: {bandwidth: 5GB/s}", usual, stock, "mesh.bandwidth is overridden"},
+           {a2 + "faults: [{npu: 1, late_by: 1us}]", usual, stock, "faults were not measured"},
+           {"product: atlas-800", usual, stock, "host is uncalibrated"},
+           {"product: atlas-200t-a2-box16", usual, stock, "host is uncalibrated"},
+           {"product: ascend-950", usual, stock, "aicpu is uncalibrated"}}) {
+    const Prediction prediction = predict(Topology::parse(c.yaml), c.collective, c.settings);
+    EXPECT_EQ(prediction.confidence.extrapolates, c.why) << c.yaml;
+    EXPECT_LT(prediction.confidence.low, prediction.time) << c.yaml;
+    EXPECT_GT(prediction.confidence.high, prediction.time) << c.yaml;
+  }
+}
+
+TEST(Confidence, FollowsTheSpreadOfTheFigureThatLimits) {
+  const Topology topology = Topology::parse(
+      "product: atlas-800t-a2\nservers: [1, 1]\nnetwork: {bandwidth: {value: 0.1GB/s, spread: 3}}");
+  for (const Op op : {Op::allreduce, Op::sendrecv}) {
+    const Prediction prediction = predict(topology, {op, 1 << 26});
+    EXPECT_NEAR(prediction.confidence.high / prediction.time, 3, 0.03);
+    EXPECT_NEAR(prediction.time / prediction.confidence.low, 3, 0.03);
+  }
+}
+
+}  // namespace
+}  // namespace plait
