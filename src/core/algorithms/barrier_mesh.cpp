@@ -46,7 +46,7 @@ Algorithm barrier_mesh() {
     if (!is_alltoall(call.op)) return usual(fabric, team, call);
     Strand strand(fabric, call.type, call.reduction);
     meet_all(strand, team.shape().all.group(fabric.rank()));
-    run_direct_alltoall(1, fabric, team, call);
+    run_direct_alltoall(1, true, fabric, team, call);
   };
   return algorithm;
 }
