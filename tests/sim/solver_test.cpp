@@ -63,7 +63,7 @@ struct Scenario {
     for (PlainFlow& flow : flows) {
       flow = {{}, 5e9 * (1 + below(6)), 1e5 * (1 + below(8)), 1e-5 * below(8)};
       for (int r = below(2); r < std::ssize(capacities); r += 1 + below(6)) {
-        flow.uses.push_back({r, static_cast<float>(1 + below(5) / 3)});
+        flow.uses.push_back({r, below(5) < 3 ? 1.0F : 2.0F});
       }
     }
   }

@@ -46,15 +46,16 @@ void Strand::exchange_in_parallel(const Exchange& step) {
   const std::size_t spread = signals_ == Signals::spread && posted.size() > 2 ? widest_spread : 1;
   posted.insert(posted.end(), visitors.begin(), visitors.end());
   const std::size_t posted_lanes = std::min({posted.size(), spread, lanes});
-  std::vector<std::vector<const Partner*>> shares(std::min(lanes, blocking.size() + posted_lanes));
-  if (shares.empty()) return;
+  const std::size_t count = std::min(lanes, blocking.size() + posted_lanes);
+  if (count == 0) return;
+  std::vector<std::vector<const Partner*>> shares(count);
   for (std::size_t next = 0; next < posted.size(); ++next) {
-    shares[shares.size() - posted_lanes + next % posted_lanes].push_back(posted[next]);
+    shares[count - posted_lanes + next % posted_lanes].push_back(posted[next]);
   }
   for (std::size_t next = 0; next < blocking.size(); ++next) {
-    shares[next % shares.size()].push_back(blocking[next]);
+    shares[next % count].push_back(blocking[next]);
   }
-  fan_out(static_cast<int>(shares.size()),
+  fan_out(static_cast<int>(count),
           [&](Strand& strand, int share) { strand.run(shares[share], step.options()); });
 }
 

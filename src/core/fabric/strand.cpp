@@ -11,7 +11,7 @@ namespace plait {
 namespace {
 
 // A lane starts on its signal 0, and reports its end on the parent's signal of its own number.
-constexpr Signal start{0};
+constexpr Signal lane_start{0};
 
 Signal end_of(int lane) { return static_cast<Signal>(lane); }
 
@@ -40,8 +40,8 @@ Strand::Strand(Strand& parent, int lane, int lane_limit)
 Lane Strand::lane() {
   const auto own = static_cast<Lane>(lane_);
   if (Strand* parent = std::exchange(unforked_parent_, nullptr)) {
-    fabric_.signal(parent->lane(), own, start);
-    fabric_.wait(own, start);
+    fabric_.signal(parent->lane(), own, lane_start);
+    fabric_.wait(own, lane_start);
   }
   return own;
 }
@@ -107,8 +107,8 @@ void Strand::fan_out(int count, const std::function<void(Strand&, int)>& work) {
   for (int position = 0; position < last; ++position) {
     const int round = static_cast<int>(std::bit_floor(static_cast<unsigned>(position + 1)));
     const bool by_sibling = signals_ == Signals::spread && position >= round;
-    fabric_.signal(by_sibling ? lane_at(position - round) : own, lane_at(position), start);
-    fabric_.wait(lane_at(position), start);
+    fabric_.signal(by_sibling ? lane_at(position - round) : own, lane_at(position), lane_start);
+    fabric_.wait(lane_at(position), lane_start);
     if (signals_ == Signals::serial) finish(position);
   }
   for (int position = 0; signals_ == Signals::spread && position < last; ++position)

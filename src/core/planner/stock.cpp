@@ -158,11 +158,11 @@ std::optional<Rule> a3_small_rule(const Case& c) {
   }
   if (c.op != Op::allreduce && c.op != Op::broadcast) return {};
   if (c.pods > 1) {
-    if (c.bytes > c.devices * 16 * KiB) return {};
+    if (c.bytes > 16 * KiB * c.devices) return {};
     return hccl(c.small_nhr("nhr", c.bytes), "up to 16 KiB a die across super-pods");
   }
   if (c.devices <= 2) return {};
-  if (c.servers == 1 && c.in_flight && c.bytes <= c.ranks * 512 * KiB) {
+  if (c.servers == 1 && c.in_flight && c.bytes <= 512 * KiB * c.ranks) {
     return hccl(c.op == Op::allreduce ? "doubling" : "rhd", "up to 512 KiB a rank on one server");
   }
   if (c.servers == 1 || c.bytes > c.devices * MiB) return {};
