@@ -9,14 +9,14 @@ npus_per_server: 16
 dies_per_card: 2
 servers_per_pod: {value: 48, basis: nominal, source: "cloudmatrix"}
 sio:
-  bandwidth: {value: 135.8 GB/s, basis: fitted, spread: 1.17, source: "msmodeling: 430 rows"}
-  latency: {value: 0.2us, basis: measured, source: "stratacl"}
+  bandwidth: {value: 160.6 GB/s, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
+  latency: {value: 0.3809 us, basis: fitted, spread: 1.54, source: "msmodeling: 430 rows"}
 port:
-  bandwidth: {value: 163.4 GB/s, basis: fitted, spread: 1.17, source: "msmodeling: 430 rows"}
-  latency: {value: 0.1846 us, basis: fitted, spread: 1.71, source: "msmodeling: 430 rows"}
+  bandwidth: {value: 157 GB/s, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
+  latency: {value: 0.3224 us, basis: fitted, spread: 1.73, source: "msmodeling: 430 rows"}
 pod:
-  bandwidth: {value: 74.21 GB/s, basis: fitted, spread: 1.28, source: "msmodeling: 430 rows"}
-  latency: {value: 1.143 us, basis: fitted, spread: 1.43, source: "msmodeling: 430 rows"}
+  bandwidth: {value: 68.58 GB/s, basis: fitted, spread: 1.21, source: "msmodeling: 430 rows"}
+  latency: {value: 0.982 us, basis: fitted, spread: 1.44, source: "msmodeling: 430 rows"}
 network:
   bandwidth: {value: 23.5GB/s, basis: measured, source: "hixl: 23.0 to 23.9; 25 nominal"}
   latency: {value: 7us, basis: estimated, source: "hcomm: RDMA task"}
@@ -26,13 +26,13 @@ limits:
   alignment: {value: 512, basis: estimated, source: "unaligned transfers measure slower on A2"}
 device:
   memory: {value: 64GiB, basis: nominal, source: "cloudmatrix"}
-  hbm: {value: 1024 GB/s, basis: fitted, spread: 1.37, source: "msmodeling: 430 rows"}
+  hbm: {value: 1171 GB/s, basis: fitted, spread: 1.39, source: "msmodeling: 430 rows"}
   copy: {value: 585GB/s, basis: estimated, source: "hcomm: planning rate"}
   reduce: {value: 320GB/s, basis: estimated, source: "limulidae: half of 642 of traffic on A2"}
-  transfer: {value: 127.2 GB/s, basis: fitted, spread: 1.17, source: "msmodeling: 430 rows"}
-  transfer_reduce: {value: 108.9 GB/s, basis: fitted, spread: 1.17, source: "msmodeling: 430 rows"}
-  core_copy: {value: 89.85 GB/s, basis: fitted, spread: 1.17, source: "msmodeling: 430 rows"}
-  core_transfer: {value: 30.48 GB/s, basis: fitted, spread: 1.17, source: "msmodeling: 430 rows"}
+  transfer: {value: 126.4 GB/s, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
+  transfer_reduce: {value: 107.8 GB/s, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
+  core_copy: {value: 85.51 GB/s, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
+  core_transfer: {value: 31.71 GB/s, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
 engines:
   vendor: aicpu
   plait: aicpu
@@ -47,16 +47,16 @@ engines:
     task: {value: 0.6us, basis: estimated, source: "hcomm: SDMA task"}
     signal: {value: 1us, basis: estimated, source: "hcomm: notify record"}
   aicpu:
-    launch: {value: 14.01 us, basis: fitted, spread: 2.80, source: "msmodeling: 430 rows"}
-    issue: {value: 0.4589 us, basis: fitted, spread: 1.45, source: "msmodeling: 430 rows"}
+    launch: {value: 9.592 us, basis: fitted, spread: 3.00, source: "msmodeling: 430 rows"}
+    issue: {value: 1us, basis: estimated, source: "hixl: 16 KiB copies from the AICPU"}
     task: {value: 0.6us, basis: estimated, source: "hcomm: SDMA task"}
-    signal: {value: 1.477 us, basis: fitted, spread: 1.62, source: "msmodeling: 430 rows"}
-    shortest: {value: 118.1 us, basis: fitted, spread: 1.18, source: "msmodeling: 430 rows"}
+    signal: {value: 1.317 us, basis: fitted, spread: 1.57, source: "msmodeling: 430 rows"}
+    shortest: {value: 113 us, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
   aiv:
-    launch: {value: 1.241 us, basis: fitted, spread: 1.24, source: "msmodeling: 430 rows"}
+    launch: {value: 0.5544 us, basis: fitted, spread: 2.39, source: "msmodeling: 430 rows"}
     issue: {value: 0us, basis: estimated, source: "the kernel issues no tasks"}
-    task: {value: 0.05454 us, basis: fitted, spread: 3.49, source: "msmodeling: 430 rows"}
-    signal: {value: 0.3015 us, basis: fitted, spread: 1.17, source: "msmodeling: 430 rows"}
+    task: {value: 0.02927 us, basis: fitted, spread: 3.79, source: "msmodeling: 430 rows"}
+    signal: {value: 0.3232 us, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
 validated:
   aicpu:
     largest: 16 GiB
