@@ -33,18 +33,21 @@ TEST(Cluster, EachProductIsWiredAsItsDocumentsSay) {
       "{product: atlas-800t-a2, servers: 4, network: {servers_per_leaf: 2, oversubscription: 32}}";
   const char* const rails =
       "{product: atlas-800t-a2, servers: 4, network: {wiring: rail, oversubscription: 2}}";
+  // These figures change with each calibration.
+  const double a2_mesh = builtin_product("atlas-800t-a2").mesh.bandwidth / 1e9;
+  const Product& fitted = builtin_product("atlas-800t-a3");
   using enum LinkKind;
   for (const Case& c : std::initializer_list<Case>{
-           {"{product: atlas-800t-a2}", 7, 2, hccs, 18.5, "hccs 7->2"},
+           {"{product: atlas-800t-a2}", 7, 2, hccs, a2_mesh, "hccs 7->2"},
            {"{product: atlas-800t-a2, servers: [3, 8]}", 2, 3, roce, 23, "nic 2 out, nic 3 in"},
            {"{product: atlas-800}", 4, 7, hccs, 10, "hccs 4->7"},
            {"{product: atlas-800}", 3, 4, pcie, 27.2, "pcie 3 out, pcie 4 in"},
-           {"{product: atlas-200t-a2-box16}", 8, 15, hccs, 18.5, "hccs 8->15"},
+           {"{product: atlas-200t-a2-box16}", 8, 15, hccs, a2_mesh, "hccs 8->15"},
            {"{product: atlas-200t-a2-box16}", 1, 9, pcie, 54.4, "pcie 1 out, pcie 9 in"},
            {"{product: atlas-200t-a2-box16}", 1, 8, roce, 23, "nic 1 out, nic 8 in"},
-           {a3, 3, 2, sio, 210, "sio 3->2"},
-           {a3, 1, 2, hccs, 170, "hccs port 1 out, hccs port 2 in"},
-           {a3, 0, 767, hccs, 150,
+           {a3, 3, 2, sio, fitted.sio.bandwidth / 1e9, "sio 3->2"},
+           {a3, 1, 2, hccs, fitted.port.bandwidth / 1e9, "hccs port 1 out, hccs port 2 in"},
+           {a3, 0, 767, hccs, fitted.pod.bandwidth / 1e9,
             "hccs port 0 out, hccs pod port 0 out, hccs pod port 767 in, hccs port 767 in"},
            {a3, 767, 768, roce, 23.5, "nic 767 out, nic 768 in"},
            {ub_pods, 0, 7, ub, 47, "ub 0->7"},
@@ -162,14 +165,15 @@ faults:
   EXPECT_THAT(faults, testing::ElementsAre("link 0-1: 25% of its bandwidth",
                                            "nic 9: 50% of its bandwidth, down at 1 ms",
                                            "npu 3: late by 500 us", "npu 4: down at 0 us"));
-  EXPECT_EQ(cluster.degraded_bandwidth(0, 1), 18.5e9 / 4);
-  EXPECT_EQ(cluster.degraded_bandwidth(1, 0), 18.5e9 / 4);
-  EXPECT_EQ(cluster.degraded_bandwidth(0, 2), 18.5e9);
+  const BytesPerSecond mesh = cluster.product().mesh.bandwidth;
+  EXPECT_EQ(cluster.degraded_bandwidth(0, 1), mesh / 4);
+  EXPECT_EQ(cluster.degraded_bandwidth(1, 0), mesh / 4);
+  EXPECT_EQ(cluster.degraded_bandwidth(0, 2), mesh);
   EXPECT_EQ(cluster.degraded_bandwidth(0, 9), 23e9 / 2);
   EXPECT_EQ(cluster.degraded_bandwidth(9, 0), 23e9 / 2);
-  EXPECT_EQ(cluster.degraded_bandwidth(9, 8), 18.5e9);
-  EXPECT_EQ(cluster.link(0, 1).bandwidth, 18.5e9);
-  EXPECT_EQ(cluster.healthy().degraded_bandwidth(0, 1), 18.5e9);
+  EXPECT_EQ(cluster.degraded_bandwidth(9, 8), mesh);
+  EXPECT_EQ(cluster.link(0, 1).bandwidth, mesh);
+  EXPECT_EQ(cluster.healthy().degraded_bandwidth(0, 1), mesh);
   EXPECT_TRUE(cluster.healthy().faults().empty());
 }
 
