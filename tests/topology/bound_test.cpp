@@ -77,8 +77,9 @@ TEST(Bound, UsesGeneralCutsOnOtherShapes) {
   expect_close(bound_of(a2, Op::allreduce, buffer, {5, 2}), buffer / a2.product().mesh.bandwidth);
   expect_close(bound_of(a2, Op::allreduce, buffer, {0, 8}), buffer / 23e9);
   // An A3 card takes in the shares of 14 other dies through its two ports.
-  expect_close(bound_of(load_cluster("atlas-800t-a3"), Op::allgather, buffer),
-               14 * buffer / (2 * builtin_product("atlas-800t-a3").port.bandwidth));
+  const Cluster a3 = parse_cluster(
+      "{product: atlas-800t-a3, sio: {bandwidth: 210GB/s}, port: {bandwidth: 170GB/s}}");
+  expect_close(bound_of(a3, Op::allgather, buffer), 14 * buffer / (2 * 170e9));
 
   const Cluster three = ideal("servers: 3");
   expect_close(lower_bound(three, {}, {.op = Op::allgatherv, .counts = {100, 0, 10}}), 440 / 25e9);
