@@ -79,7 +79,7 @@ bool product_reduces(DataType type, ReduceOp reduction, Op op, Chip chip) {
     case DataType::fp32: return true;
     case DataType::int16:
     case DataType::bf16: return chip != Chip::ascend910 && reduction != ReduceOp::prod;
-    case DataType::int64: return !(uneven && chip == Chip::a2);
+    case DataType::int64: return !uneven || chip != Chip::a2;
     case DataType::uint64:
     case DataType::fp64: return chip == Chip::ascend950 && !uneven;
     default: return false;
