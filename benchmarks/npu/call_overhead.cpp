@@ -98,7 +98,7 @@ BENCHMARK(new_alltoallv)->ArgName("ranks")->Arg(8)->Arg(128);
 
 }  // namespace
 
-void* operator new(std::size_t bytes) {
+[[gnu::noinline]] void* operator new(std::size_t bytes) {
   ++allocations;
   if (void* memory = std::malloc(bytes)) return memory;
   throw std::bad_alloc();

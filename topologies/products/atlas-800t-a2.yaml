@@ -29,10 +29,10 @@ engines:
     task: {value: 0.6us, basis: estimated, source: "hcomm: SDMA task"}
     signal: {value: 2.839 us, basis: fitted, spread: 1.14, source: "aiconfigurator: 220 rows"}
   host_ts:
-    launch: {value: 10us, basis: estimated, source: "msmodeling: cost per operator"}
+    launch: {value: 37us, basis: estimated, source: "as fitted for host"}
     issue: {value: 5.7us, basis: estimated, source: "hixl: 16 KiB copies from the host"}
     task: {value: 0.6us, basis: estimated, source: "hcomm: SDMA task"}
-    signal: {value: 1us, basis: estimated, source: "hcomm: notify record"}
+    signal: {value: 2.8us, basis: estimated, source: "as fitted for host"}
   aicpu:
     launch: {value: 60us, basis: estimated, source: "hcomm: fixed latency in planning"}
     issue: {value: 1us, basis: estimated, source: "hixl: 16 KiB copies from the AICPU"}
