@@ -110,9 +110,11 @@ class HcclTestLog {
     if (line.find("check result failed") != line.npos || cells.back() == "failed") {
       log::warn("{}", text::located(file_, number, "skipped, since its result was wrong"));
     } else if (cells.size() >= 3 && !cells[0].empty() && std::ranges::all_of(cells[0], is_digit)) {
-      rows.push_back(row_from(run_, text::parse_size(cells[0]), text::parse_number(cells[1]), file_));
+      rows.push_back(
+          row_from(run_, text::parse_size(cells[0]), text::parse_number(cells[1]), file_));
     } else if (constexpr std::string_view mark = ", iters is "; line.find(mark) != line.npos) {
-      run_.iterations = parse_iterations(text::split(line.substr(line.find(mark) + mark.size()), ',')[0]);
+      run_.iterations =
+          parse_iterations(text::split(line.substr(line.find(mark) + mark.size()), ',')[0]);
     } else {
       read_command(line);
     }
@@ -163,7 +165,8 @@ std::vector<Measurement> from_hccl_test(std::string_view contents, const std::st
 
 std::vector<Measurement> parse_measurements(std::string_view contents, const std::string& file,
                                             const Defaults& defaults) {
-  const bool is_log = contents.find("data_size") != contents.npos && contents.find('|') != contents.npos;
+  const bool is_log =
+      contents.find("data_size") != contents.npos && contents.find('|') != contents.npos;
   std::vector<Measurement> rows = (is_log ? from_hccl_test : from_csv)(contents, file, defaults);
   if (rows.empty()) text::fail_at(file, 0, "it holds no measurements");
   return rows;

@@ -14,7 +14,8 @@ namespace plait::calibrate {
 namespace {
 
 std::string quoted_if_needed(const std::string& value) {
-  constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 ._-/";
+  constexpr std::string_view plain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 ._-/";
   const bool is_plain = !value.empty() && value[0] != '-' && value != "null" &&
                         value.find_first_not_of(plain) == value.npos;
   return is_plain ? value : text::json_string(value);
@@ -56,7 +57,8 @@ std::string overrides(Product product, Product base) {
     if (name.ends_with(".latency") && *ours[index - 1].figure == 0) continue;
     // A calibration stands whole, whatever a later Plait ships.
     const bool is_calibrated = provenance.basis == "fitted" || name.ends_with(".ops");
-    if (is_calibrated || ours[index].get() != theirs[index].get() || provenance.basis != usual.basis) {
+    if (is_calibrated || ours[index].get() != theirs[index].get() ||
+        provenance.basis != usual.basis) {
       values[name] = value_of(ours[index], provenance);
     }
   }
@@ -91,7 +93,8 @@ std::string fault_line(const Fault& fault) {
 std::string topology_yaml(const Cluster& cluster) {
   const Product& product = cluster.product();
   const std::vector<std::string_view> names = product_names();
-  const Product& base = builtin_product(std::ranges::count(names, product.name) > 0 ? product.name : "ideal");
+  const Product& base =
+      builtin_product(std::ranges::count(names, product.name) > 0 ? product.name : "ideal");
   std::string yaml = fmt::format("version: 1\nproduct: {}\n", base.name);
   yaml += servers_line(cluster) + overrides(product, base);
   if (!cluster.faults().empty()) yaml += "faults:\n";

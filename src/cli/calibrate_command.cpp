@@ -34,7 +34,8 @@ struct Split {
 Split split_rows(Measurements rows, std::string_view rule) {
   const std::vector<std::string_view> words = text::split(rule, '=');
   const std::size_t kind = text::choose("rule", words[0], {"fifth", "none", "ranks", "op"});
-  if (words.size() != (kind < 2 ? 1 : 2)) throw InputError("write fifth, none, ranks=4 or op=alltoall");
+  if (words.size() != (kind < 2 ? 1 : 2))
+    throw InputError("write fifth, none, ranks=4 or op=alltoall");
   const auto call = [](const Measurement& row) { return std::tuple(row.op, row.ranks, row.bytes); };
   std::ranges::stable_sort(rows, {}, call);
   Split split;
@@ -75,7 +76,8 @@ void add_errors(Table& table, const char* set, const Measurements& rows,
 }
 
 Table figures_table(Product before, Product after, const std::vector<std::string>& fitted) {
-  Table table({{"parameter", "parameter"}, {"before", "before"}, {"after", "after"}, {"spread", "spread"}});
+  Table table(
+      {{"parameter", "parameter"}, {"before", "before"}, {"after", "after"}, {"spread", "spread"}});
   const std::vector<Parameter> was = parameters_of(before);
   for (std::size_t index = 0; const Parameter& parameter : parameters_of(after)) {
     if (std::ranges::count(fitted, parameter.name) > 0) {
@@ -95,24 +97,28 @@ class CalibrateCommand : public Command {
     options.add("-o,--output", output_, "The topology to write, which must not exist yet")
         .takes("FILE.yaml")
         .required();
-    options.add("--leave-out", leave_out_, "Rows that only judge the fit: fifth, none, ranks=N, op=OP")
+    options
+        .add("--leave-out", leave_out_, "Rows that only judge the fit: fifth, none, ranks=N, op=OP")
         .takes("RULE");
     options.add("--op", op_, "The operator, where a file does not say").takes("OP");
     options.add("--ranks", defaults_.ranks, "How many ranks, likewise").at_least(2);
     options.add("--servers", defaults_.servers, "On how many servers, likewise").at_least(1);
     options.add("--dtype", type_, "The data type, likewise").takes("TYPE");
-    options.add("--engine", engine_, "HCCL_OP_EXPANSION_MODE, likewise: host, host_ts, aicpu or aiv")
+    options
+        .add("--engine", engine_, "HCCL_OP_EXPANSION_MODE, likewise: host, host_ts, aicpu or aiv")
         .takes("ENGINE");
     options.add("--iters", defaults_.iterations, "Calls timed back to back, likewise").at_least(1);
     options.add("--format", format_, "How to print the report").one_of({"table", "json"});
-    options.footer("Example: plait calibrate -t cluster.yaml all_reduce.log --ranks 8 -o mine.yaml");
+    options.footer(
+        "Example: plait calibrate -t cluster.yaml all_reduce.log --ranks 8 -o mine.yaml");
   }
 
   Exit run() override {
     check_output();
     const Cluster cluster = topology_.load();
     Measurements rows = read_rows();
-    const Split split = reading("--leave-out", [&] { return split_rows(std::move(rows), leave_out_); });
+    const Split split =
+        reading("--leave-out", [&] { return split_rows(std::move(rows), leave_out_); });
     const calibrate::Model fitted(cluster, split.fitted);
     const calibrate::Model left_out(cluster, split.left_out);
     const calibrate::Fit fit = calibrate::fit(fitted, fmt::format("{} rows", split.fitted.size()));
@@ -155,7 +161,8 @@ class CalibrateCommand : public Command {
     if (!engine_.empty()) defaults.engine = text::choose_value("engine", engine_, all_engines);
     Measurements rows;
     for (const std::string& file : files_) {
-      const Measurements more = calibrate::parse_measurements(text::read_file(file), file, defaults);
+      const Measurements more =
+          calibrate::parse_measurements(text::read_file(file), file, defaults);
       rows.insert(rows.end(), more.begin(), more.end());
     }
     return rows;
@@ -164,11 +171,11 @@ class CalibrateCommand : public Command {
   void print_report(const Table& errors, const Table& figures,
                     const std::vector<std::string>& undetermined) const {
     if (format_ == "json") {
-      fmt::print("{}\n", dump(Json::Object{
-                             {"version", 1},
-                             {"errors", errors.json()},
-                             {"fitted", figures.json()},
-                             {"undetermined", Json::Array(undetermined.begin(), undetermined.end())}}));
+      fmt::print("{}\n", dump(Json::Object{{"version", 1},
+                                           {"errors", errors.json()},
+                                           {"fitted", figures.json()},
+                                           {"undetermined", Json::Array(undetermined.begin(),
+                                                                        undetermined.end())}}));
       return;
     }
     fmt::print("{}\n{}\n", errors.text(), figures.text());

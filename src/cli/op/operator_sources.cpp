@@ -84,9 +84,10 @@ void require_file_name(const std::string& what, const std::string& name) {
   constexpr std::size_t longest = 200;
   if (name.empty() || name.size() > longest || name.starts_with('.') ||
       name.find('/') != std::string::npos || text::printable(name) != name) {
-    throw InputError(fmt::format(
-        "{} {} must be a file name of 1 to {} bytes, without '/', control characters or a leading '.'",
-        what, text::quote(name), longest));
+    throw InputError(
+        fmt::format("{} {} must be a file name of 1 to {} bytes, without '/', control characters "
+                    "or a leading '.'",
+                    what, text::quote(name), longest));
   }
 }
 

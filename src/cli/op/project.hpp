@@ -4,7 +4,8 @@
 
 namespace plait::cli {
 
-/// Writes the CMake project of a working plugin. Throws InputError unless the folder is new or empty.
+/// Writes the CMake project of a working plugin. Throws InputError unless the folder is new or
+/// empty.
 void write_plugin_project(const std::filesystem::path& folder);
 
 }  // namespace plait::cli
