@@ -22,6 +22,7 @@ const std::vector<Layout> layouts{
     {"one_mesh", "{product: atlas-800t-a2, servers: [5]}"},
     {"three_servers", "{product: atlas-800t-a2, servers: [3, 3, 3]}"},
     {"uneven_servers", "{product: atlas-800t-a2, servers: [4, 1, 2]}"},
+    {"four_servers", "{product: atlas-800t-a2, servers: [2, 2, 2, 2]}"},
     {"shuffled_subgroup", "{product: atlas-800t-a2, servers: 2}", {9, 2, 14, 5}},
     {"pcie", "{product: atlas-800}", {0, 1, 4, 5}},
     {"box16", "{product: atlas-200t-a2-box16}", {0, 1, 8, 10}},
@@ -37,10 +38,11 @@ struct Workload {
 };
 
 // Empty, tiny, uneven, and larger than scratch; in flight or not, in any order or a fixed one.
+// On A2's host engine, a strand spreads its signals.
 const std::vector<Workload> workloads{
     {0, DataType::fp32, ReduceOp::sum},
     {1, DataType::fp16, ReduceOp::max, {.determinism = Determinism::repeatable}},
-    {1031, DataType::bf16, ReduceOp::sum},
+    {1031, DataType::bf16, ReduceOp::sum, {.engine = Engine::host}},
     {301, DataType::int64, ReduceOp::prod, {.scratch = 8192}},
 };
 

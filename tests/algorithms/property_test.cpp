@@ -38,7 +38,8 @@ Team random_team(Count count) {
   }
   if (per_server == 0) members.resize(std::min<std::size_t>(members.size(), between(1, 11)));
 
-  TeamOptions options{.determinism = one_of({Determinism::none, Determinism::repeatable}),
+  TeamOptions options{.engine = one_of({Engine::host, Engine::host_ts}),
+                      .determinism = one_of({Determinism::none, Determinism::repeatable}),
                       .roce_reduces = between(0, 3) > 0};
   if (between(0, 1) == 0) options.scratch = 4096 + count * between(1, 40);
   return Team(cluster, members, options);
