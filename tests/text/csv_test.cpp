@@ -67,5 +67,13 @@ TEST(Table, FindsItsHeaderAndSeparator) {
        {"bytes,time\n\n1,slow", "m.csv:3: column 'time': 'slow' is not a number"}});
 }
 
+TEST(Table, RefusesAPointThatCouldMarkThousands) {
+  const Table unclear("bytes;time\n1;1.150\n2;17.950\n", "t.csv", {"time"});
+  EXPECT_THAT([&] { unclear.number(0, 1); }, testing::ThrowsMessage<InputError>(testing::HasSubstr(
+                                                 "t.csv:2: column 'time': the point in '1.150'")));
+  EXPECT_EQ(Table("bytes;time\n1;1.150\n2;17.9\n", "t.csv", {"time"}).number(0, 1), 1.15);
+  EXPECT_EQ(Table("bytes,time\n1,1.150\n", "t.csv", {"time"}).number(0, 1), 1.15);
+}
+
 }  // namespace
 }  // namespace plait::text

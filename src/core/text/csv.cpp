@@ -22,6 +22,12 @@ constexpr int most_title_rows = 100;
 
 using Cells = std::vector<std::string>;
 
+/// As "1.150" does where semicolons separate the fields.
+bool may_group_thousands(std::string_view number) {
+  const std::size_t point = number.find('.');
+  return point >= 1 && point <= 3 && number.size() == point + 4 && number[0] != '0';
+}
+
 /// A row that starts with a spreadsheet's error is none, and must not vanish.
 bool is_comment(std::string_view line) {
   constexpr std::array errors{"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"};
@@ -279,7 +285,18 @@ std::string_view Table::cell(std::size_t row, std::size_t column) const {
 
 double Table::number(std::size_t row, std::size_t column) const {
   std::string written(cell(row, column));
-  if (separator_ == ';') std::ranges::replace(written, ',', '.');
+  if (separator_ == ';') {
+    const auto proves_decimal_point = [&](const Row& other) {
+      return column < other.cells.size() && other.cells[column].find('.') != std::string::npos &&
+             !may_group_thousands(other.cells[column]);
+    };
+    if (may_group_thousands(written) && std::ranges::none_of(rows_, proves_decimal_point)) {
+      fail(row, fmt::format("column {}: the point in {} could mark thousands or decimals; write "
+                            "decimals with a comma, and no thousands marks",
+                            quote(header_[column]), quote(written)));
+    }
+    std::ranges::replace(written, ',', '.');
+  }
   try {
     return parse_number(written);
   } catch (const InputError& error) {
