@@ -64,7 +64,10 @@ TEST(Shortcuts, FoldAndSkipWhereTheyCanAndChangeNoBit) {
                "{product: ideal, servers: 32, network: {servers_per_leaf: 4, oversubscription: 4}}",
                Op::alltoall, "pairwise", 1, 8},
            Case{"{product: atlas-800t-a2, servers: 8}", Op::allreduce, "hierarchical", 1, 8},
-           Case{"{product: atlas-800t-a2, servers: [3, 2]}", Op::allreduce, "ring", 200, 10},
+           // How soon calls settle into a period depends on these costs, so they are fixed here.
+           Case{"{product: atlas-800t-a2, servers: [3, 2], engines: {host_ts: {launch: 10us, "
+                "signal: 1us}}}",
+                Op::allreduce, "ring", 200, 10},
            Case{"{product: atlas-800t-a2, faults: [{link: [0, 1], bandwidth_factor: 0.5}]}",
                 Op::allgather, "mesh", 200, 10},
        }) {
