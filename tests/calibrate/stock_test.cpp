@@ -61,8 +61,8 @@ TEST(Stock, LeavesTheVectorCoresAboveHcclsLimits) {
                                              {"2", Op::reduce_scatter, 4 * MiB}}) {
     const Topology topology =
         Topology::parse(std::string("product: atlas-800t-a3\nservers: ") + servers);
-    const auto engine_at = [&, op = op](Bytes bytes) {
-      return predict(topology, with_size({op}, bytes, topology.ranks()),
+    const auto engine_at = [&, called = op](Bytes bytes) {
+      return predict(topology, with_size({called}, bytes, topology.ranks()),
                      {.algorithm = "stock", .engine = Engine::aiv})
           .engine;
     };

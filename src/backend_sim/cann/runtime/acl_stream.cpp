@@ -94,9 +94,9 @@ aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus* statu
 aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* modelRI) {
   return enter_acl(__func__, [&](Runtime& runtime) {
     required(modelRI, "modelRI");
-    std::shared_ptr<Graph> graph = std::exchange(runtime.streams.at(stream)->capture, nullptr);
+    const auto graph = std::exchange(runtime.streams.at(stream)->capture, nullptr);
     if (!graph) refuse(Status::bad_argument, "the stream is not capturing");
-    *modelRI = runtime.graphs.add(std::move(graph));
+    *modelRI = runtime.graphs.add(graph);
   });
 }
 
