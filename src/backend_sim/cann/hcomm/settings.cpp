@@ -1,5 +1,6 @@
 #include "backend_sim/cann/hcomm/settings.hpp"
 
+#include <hccl/hccl_comm.h>
 #include <strings.h>
 
 #include <algorithm>
