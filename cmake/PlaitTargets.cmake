@@ -27,15 +27,6 @@ endif()
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
-function(plait_add_subdirectories)
-  foreach(folder IN LISTS ARGN)
-    file(GLOB found CONFIGURE_DEPENDS ${folder}/CMakeLists.txt)
-    if(found)
-      add_subdirectory(${folder})
-    endif()
-  endforeach()
-endfunction()
-
 # plait_library(NAME SOURCES files... [USES public deps...] [PRIVATE private deps...])
 # An internal static library. Its headers are included from src/, as "core/fabric/schedule.hpp".
 function(plait_library name)

@@ -1,1 +1,2 @@
-plait_add_subdirectories(cpp hccl)
+add_subdirectory(cpp)
+add_subdirectory(hccl)

@@ -1,6 +1,20 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-plait_add_subdirectories(
-  support text topology fabric verify algorithms planner sim api cli calibrate custom cann npu
-  package fuzz docs python)
+add_subdirectory(text)
+add_subdirectory(topology)
+add_subdirectory(fabric)
+add_subdirectory(verify)
+add_subdirectory(algorithms)
+add_subdirectory(planner)
+add_subdirectory(sim)
+add_subdirectory(api)
+add_subdirectory(cli)
+add_subdirectory(calibrate)
+add_subdirectory(custom)
+add_subdirectory(cann)
+add_subdirectory(npu)
+add_subdirectory(package)
+add_subdirectory(fuzz)
+add_subdirectory(docs)
+add_subdirectory(python)

@@ -30,4 +30,5 @@ set_target_properties(hccl PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${toolkit_libraries} BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 install(TARGETS hccl DESTINATION ${PLAIT_CANN_DIR}/lib64)
 
-plait_add_subdirectories(kernel bench)
+add_subdirectory(kernel)
+add_subdirectory(bench)
