@@ -7,11 +7,11 @@ CXXFLAGS ?= -O2
 
 $(PROGRAM): main.cpp ../example.hpp
 	$(CXX) -std=c++11 -Wall -Wextra -Werror -pthread $(CXXFLAGS) -I"$$ASCEND_HOME_PATH/include" $< \
-	  -L"$$ASCEND_HOME_PATH/lib64" -lhccl -lascendcl -o $@
+	  -L"$$ASCEND_HOME_PATH/lib64" -lhccl -lascendcl $(MPI_FLAGS) -o $@
 
 .PHONY: test clean
 test: $(PROGRAM)
-	./$(PROGRAM)
+	$(LAUNCHER) ./$(PROGRAM)
 
 clean:
 	$(RM) $(PROGRAM)

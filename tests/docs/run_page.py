@@ -1,11 +1,10 @@
-"""run_page.py BUILD PAGE: follows a page of the manual as a reader would.
+"""Follows pages of the manual as a reader would: each in one shell, in a copy of the checkout.
 
-One shell runs each `$ ` line of the page's `console` blocks, in a scratch folder that holds copies
-of topologies/ and examples/, and the build as build/test. A command must succeed, unless it ends
-with a comment such as `# status 2`. A block whose first line is a comment that names a file, as
-`# cluster.yaml`, is saved as that file. Every link to another file must lead somewhere.
+docs/development.md says what becomes of each kind of block. Where a page takes something for
+granted, given/TOPIC.sh supplies it before the commands, and given/TOPIC.py before the Python.
 """
 
+import argparse
 import os
 import re
 import shlex
@@ -16,44 +15,120 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
-BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)", re.MULTILINE)
-FILE_NAME = re.compile(r"(?:#|//) ([\w-]+\.\w+)\n")
+from manual import PAGES, SOURCE, STEPS, Block, Command, blocks
+
+HERE = Path(__file__).resolve().parent
+
+# These two are what starts this test.
+OUR_CALLERS = ("scripts/test", ".ci/run")
+
+# A page's places outside the checkout move into the scratch folder.
+OUTSIDE = re.compile(r"(?<![\w/.}])(?:~|(?=/opt/|/usr/local/))")
 
 
-def script_lines(page: str) -> Iterator[str]:
-    for language, block in BLOCK.findall(page):
-        if named := FILE_NAME.match(block):
-            yield f"printf %s {shlex.quote(block)} >{named[1]}"
-        for command in COMMAND.findall(block) if language == "console" else []:
-            stated = re.search(r"# status (\d+)$", command)
-            status = stated[1] if stated else "0"
-            yield f"printf '$ %s\\n' {shlex.quote(command)}\n{command}"
-            yield f'[ $? = {status} ] || {{ echo "Its status was not {status}."; exit 1; }}'
+def saving(name: str, text: str) -> Command:
+    return Command(f"printf %s {shlex.quote(text)} >{name}", [])
 
 
-def broken_links(page: Path) -> list[str]:
-    targets = re.findall(r"\]\((?!\w+:)([^)#]+)[^)]*\)", BLOCK.sub("", page.read_text()))
-    return [target for target in targets if not (page.parent / target).exists()]
+def commands_of(topic: str, chosen: list[Block]) -> Iterator[Command]:
+    given = Path("tests/docs/given", topic)
+    if (SOURCE / f"{given}.sh").exists():
+        yield Command(f"set -e; source {given}.sh; set +e", [])
+    python = ""
+    for block in chosen:
+        if block.file_name:
+            yield saving(block.file_name, block.text)
+        elif block.language == "yaml":
+            yield saving("unnamed.yaml", block.text)
+            yield Command("plait topo unnamed.yaml", [])
+        elif block.language == "python":
+            python += block.text
+        for command in block.commands:
+            if command.text.split("#")[0].strip() not in OUR_CALLERS:
+                yield Command(OUTSIDE.sub("${OUTSIDE}", command.text), command.shown)
+    if python:
+        names = SOURCE / f"{given}.py"
+        yield saving("test_page.py", (names.read_text() if names.exists() else "") + python)
+        pytest = "-m pytest -q -p plait._pytest_plugin " if "def test_" in python else ""
+        yield Command(f"python {pytest}test_page.py", [])
 
 
-def main(build: Path, page: Path) -> int:
-    if broken := broken_links(page):
-        print("These links lead nowhere:", *broken, flush=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        for folder in ("topologies", "examples"):
-            shutil.copytree(SOURCE / folder, Path(scratch, folder))
-        Path(scratch, "build").mkdir()
-        Path(scratch, "build/test").symlink_to(build)
-        status = subprocess.call(
-            ["bash", "-c", "\n".join(script_lines(page.read_text()))],
-            cwd=scratch,
-            stdin=subprocess.DEVNULL,
-            env={**os.environ, "PATH": f"{build / 'bin'}:{os.environ['PATH']}"},
-        )
-    return 1 if broken else status
+def lay_out(scratch: Path, build: Path) -> dict[str, str]:
+    """Makes a checkout with the build as build/test, and returns a reader's environment."""
+    checkout = scratch / "plait"
+    left_out = shutil.ignore_patterns("build", "build[-_]*", ".git", ".*cache", "corpus")
+    shutil.copytree(
+        SOURCE,
+        checkout,
+        ignore=lambda folder, names: [
+            *left_out(folder, names),
+            *(name for name in names if Path(folder, name, "CMakeCache.txt").exists()),
+        ],
+    )
+    (checkout / "build").mkdir()
+    (checkout / "build/test").symlink_to(build)
+
+    python = scratch / "bin/python"
+    python.parent.mkdir()
+    python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    python.chmod(0o755)
+    return {
+        **os.environ,
+        "PATH": f"{build / 'bin'}:{python.parent}:{os.environ['PATH']}",
+        "PYTHONPATH": str(SOURCE / "python"),
+        "PIP_REQUIRE_VIRTUALENV": "1",
+        "OUTSIDE": str(scratch / "outside"),
+        "CMAKE_TOOLCHAIN_FILE": str(HERE / "borrow_objects.cmake"),
+        "PLAIT_BUILD": str(build),
+    }
+
+
+def complaint(command: Command, status: str, output: str) -> str | None:
+    if status != str(command.status):
+        return f"Its status was {status}, not {command.status}."
+    printed = {line.rstrip() for line in output.splitlines()}
+    missing = [line for line in command.shown if line not in printed]
+    return "\n".join(["It did not print:", *missing]) if missing else None
+
+
+def follow(page: Path, build: Path, step: str | None) -> bool:
+    chosen = [block for block in blocks(page.read_text()) if block.step == step]
+    if not any(block.commands or block.language in ("yaml", "python") for block in chosen):
+        return True
+    commands = list(commands_of(page.stem, chosen))
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        script = ["set -o pipefail"]
+        for index, command in enumerate(commands):
+            log = shlex.quote(f"{scratch}/{index}")
+            script += [
+                f"{{ {command.text}\n}} &>{log}.output",
+                f"status=$?; echo $status >{log}.status; [ $status = {command.status} ] || exit",
+            ]
+        environment = lay_out(scratch, build)
+        shell = ["bash", "-c", "\n".join(script)]
+        subprocess.call(shell, cwd=scratch / "plait", env=environment, stdin=subprocess.DEVNULL)
+
+        for index, command in enumerate(commands):
+            output, status = (scratch / f"{index}.{kind}" for kind in ("output", "status"))
+            printed = output.read_text(errors="replace") if output.exists() else ""
+            ended = status.read_text().strip() if status.exists() else "unknown"
+            print(f"{page.name}$ {command.text.splitlines()[0]}", flush=True)
+            if wrong := complaint(command, ended, printed):
+                print(printed + wrong)
+                return False
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="a finished build, with tests")
+    parser.add_argument("pages", type=Path, nargs="*", default=PAGES, help="by default, all")
+    parser.add_argument("--step", choices=STEPS, help="run only the blocks left to this CI step")
+    options = parser.parse_args()
+    followed = [follow(page, options.build.resolve(), options.step) for page in options.pages]
+    return 0 if all(followed) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]).resolve(), Path(sys.argv[2])))
+    sys.exit(main())
