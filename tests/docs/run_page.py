@@ -19,7 +19,7 @@ from manual import PAGES, SOURCE, STEPS, Block, Command, blocks
 
 HERE = Path(__file__).resolve().parent
 
-# These two are what starts this test.
+# These are what starts this test.
 OUR_CALLERS = ("scripts/test", ".ci/run")
 
 # A page's places outside the checkout move into the scratch folder.
@@ -53,18 +53,20 @@ def commands_of(topic: str, chosen: list[Block]) -> Iterator[Command]:
         yield Command(f"python {pytest}test_page.py", [])
 
 
+def not_sources(folder: str, names: list[str]) -> list[str]:
+    marks = ("CMakeCache.txt", "pyvenv.cfg")
+    return [
+        name
+        for name in names
+        if name in ("build", ".cache", ".git", ".mypy_cache")
+        or any(Path(folder, name, mark).exists() for mark in marks)
+    ]
+
+
 def lay_out(scratch: Path, build: Path) -> dict[str, str]:
     """Makes a checkout with the build as build/test, and returns a reader's environment."""
     checkout = scratch / "plait"
-    left_out = shutil.ignore_patterns("build", "build[-_]*", ".git", ".*cache", "corpus")
-    shutil.copytree(
-        SOURCE,
-        checkout,
-        ignore=lambda folder, names: [
-            *left_out(folder, names),
-            *(name for name in names if Path(folder, name, "CMakeCache.txt").exists()),
-        ],
-    )
+    shutil.copytree(SOURCE, checkout, symlinks=True, ignore=not_sources)
     (checkout / "build").mkdir()
     (checkout / "build/test").symlink_to(build)
 

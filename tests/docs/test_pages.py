@@ -1,9 +1,14 @@
 """What can be checked by reading the pages. run_page.py runs them."""
 
+import os
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 from manual import PAGES, SOURCE, STEPS, Block, blocks, prose
+
+OPTION = re.compile(r"(?<![\w-])--?[a-z][\w-]*")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
@@ -86,3 +91,12 @@ def test_the_paths_that_it_names_exist(page):
 def test_the_readme_lists_every_page():
     listed = re.findall(r"^\| \[.*?\]\((.*?)\)", (SOURCE / "README.md").read_text(), re.MULTILINE)
     assert sorted(SOURCE / path for path in listed) == sorted(SOURCE.glob("docs/*.md"))
+
+
+@each_page
+def test_the_options_that_it_mentions_exist(page):
+    plait = Path(os.environ["PLAIT_BUILD"], "bin/plait")
+    for command, rest in re.findall(r"`plait ((?:op )?[a-z]+)([^`]*)`", prose(page.read_text())):
+        usage = subprocess.check_output([plait, *command.split(), "--help"], text=True)
+        assert f"Usage: plait {command} " in usage
+        assert set(OPTION.findall(rest.split(" -- ")[0])) <= set(OPTION.findall(usage))
