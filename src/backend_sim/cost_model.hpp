@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "core/fabric/schedule.hpp"
+#include "core/planner/time_on_lane.hpp"
 #include "core/topology/product.hpp"
 
 namespace plait::sim {
@@ -48,11 +49,8 @@ class Issuer {
   Seconds free_ = 0;
 };
 
-/// How long a task holds its lane before it takes effect. A transfer then adds its link's latency,
-/// and the time of its bytes. Each of the cores that share a lane has a flag of its own to raise.
 inline Seconds lane_time(const EngineCosts& costs, Verb verb, int cores) {
-  if (verb == Verb::wait) return 0;
-  return whole_ticks(verb == Verb::signal ? cores * costs.signal : costs.task);
+  return whole_ticks(time_on_lane(costs, verb, cores));
 }
 
 /// How often each byte passes through the destination's memory. The source's is read once.

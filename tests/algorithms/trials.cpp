@@ -65,9 +65,7 @@ bool serves(const Algorithm& algorithm, const Team& team, const Collective& coll
 
 verify::Proof prove(const Algorithm& algorithm, const Team& team, const Collective& collective) {
   const sim::Job job = job_for(algorithm, team, collective);
-  const verify::Hardware hardware{team.size(), [&](Rank a, Rank b) { return team.link(a, b); },
-                                  team.limits()};
-  return verify::prove(hardware, {job.calls, job.schedule});
+  return verify::prove(hardware_of(team), {job.calls, job.schedule});
 }
 
 testing::AssertionResult is_proved(const Algorithm& algorithm, const Team& team,

@@ -71,13 +71,13 @@ std::optional<std::string> ahc_obstacle(const Team& team, const Call& call) {
   return std::nullopt;
 }
 
-void run_ahc(bool lockstep, Fabric& fabric, const Team& team, const Call& call) {
+void run_ahc(Manner manner, Fabric& fabric, const Team& team, const Call& call) {
   const Grouping& groups = ahc_groups(team);
   const bool has_mesh = &groups == &team.shape().islands && team.cluster().product().mesh;
   const Pattern& within = has_mesh ? patterns::mesh() : patterns::nhr();
   const Bytes window = ahc_window(team, call);
   const Workspace space = Workspace::within(all_scratch(team), window, team, call);
-  Strand strand = main_strand(fabric, team, call, lockstep);
+  Strand strand = main_strand(fabric, team, call, manner);
 
   for (Bytes skip = 0; skip < call.input.longest(); skip += window) {
     const Blocks input = call.input.window(skip, window);
@@ -88,7 +88,7 @@ void run_ahc(bool lockstep, Fabric& fabric, const Team& team, const Call& call) 
                       View(input, data.offset),
                       View(call.output.window(skip, window), data.offset),
                       team.determinism() == Determinism::none,
-                      lockstep};
+                      manner};
     const int ranks = phase.group.size();
     const Blocks blocks = space.split(data, ranks, ranks);
     ranks > 1 ? within.reduce_scatter(phase.first_half(), blocks) : phase.load(data);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/algorithms/algorithm.hpp"
+#include "core/algorithms/manner.hpp"
 
 namespace plait {
 
@@ -10,12 +11,12 @@ void run_pairwise(Fabric& fabric, const Team& team, const Call& call);
 
 /// Every block goes straight to its rank, in at least `waves` waves whose copies overlap.
 std::optional<std::string> direct_alltoall_obstacle(int waves, const Team& team, const Call& call);
-void run_direct_alltoall(int waves, bool vendor, Fabric& fabric, const Team& team,
+void run_direct_alltoall(int waves, Manner manner, Fabric& fabric, const Team& team,
                          const Call& call);
 
 /// Blocks cross the mesh to the rank on the right rail, and only rails cross the network.
 std::optional<std::string> railed_alltoall_obstacle(int waves, const Team& team, const Call& call);
-void run_railed_alltoall(int waves, bool vendor, Fabric& fabric, const Team& team,
+void run_railed_alltoall(int waves, Manner manner, Fabric& fabric, const Team& team,
                          const Call& call);
 
 /// How waves cover the islands at distances 1 to `distances`. Even traffic goes to a few of them at

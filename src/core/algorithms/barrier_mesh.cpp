@@ -37,7 +37,7 @@ class BarrierMesh final : public Mesh {
 Algorithm barrier_mesh() {
   static const BarrierMesh pattern;
   Algorithm algorithm = composed("hccl-barrier-mesh", "a mesh whose ranks meet before each shot",
-                                 {.patterns = {&pattern}, .vendor = true});
+                                 {.patterns = {&pattern}, .manner = Manner::vendor});
   algorithm.obstacle = [usual = algorithm.obstacle](const Team& team, const Call& call) {
     if (!team.shape().all.link.reads) return std::optional<std::string>("it needs one mesh");
     return is_alltoall(call.op) ? direct_alltoall_obstacle(1, team, call) : usual(team, call);
@@ -46,7 +46,7 @@ Algorithm barrier_mesh() {
     if (!is_alltoall(call.op)) return usual(fabric, team, call);
     Strand strand(fabric, call.type, call.reduction);
     meet_all(strand, team.shape().all.group(fabric.rank()));
-    run_direct_alltoall(1, true, fabric, team, call);
+    run_direct_alltoall(1, Manner::vendor, fabric, team, call);
   };
   return algorithm;
 }

@@ -6,6 +6,7 @@
 #include "core/algorithms/steps.hpp"
 
 namespace plait {
+namespace {
 
 std::vector<Step> bruck_steps(int ranks, int me) {
   std::vector<Step> steps;
@@ -20,6 +21,8 @@ std::vector<Step> bruck_steps(int ranks, int me) {
   }
   return steps;
 }
+
+}  // namespace
 
 const Pattern& patterns::bruck() {
   static const Stepwise pattern(bruck_steps);

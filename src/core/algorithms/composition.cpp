@@ -45,9 +45,12 @@ std::optional<std::string> composition_obstacle(const Composition& composition, 
 
 std::optional<Composition> Composition::parse(std::string_view name) {
   constexpr std::string_view wide_suffix = "-wide";
-  Composition composition{{}, name.ends_with(wide_suffix), name.starts_with(vendor_prefix)};
+  Composition composition{.wide = name.ends_with(wide_suffix)};
   if (composition.wide) name.remove_suffix(wide_suffix.size());
-  if (composition.vendor) name.remove_prefix(std::min(name.size(), vendor_prefix.size()));
+  if (name.starts_with(vendor_prefix)) {
+    composition.manner = Manner::vendor;
+    name.remove_prefix(vendor_prefix.size());
+  }
   for (const std::string_view part : text::split(name, '+')) {
     composition.patterns.push_back(pattern_named(part));
     if (composition.patterns.back() == nullptr || composition.patterns.size() > 3) return {};
@@ -62,7 +65,7 @@ Recipe Composition::recipe(const Team& team, int chunks) const {
   if (patterns.size() == 3) {
     levels = {&shape.islands, &shape.rails_in_pods, &shape.rails_across_pods};
   }
-  Recipe recipe{{}, chunks, vendor, weights};
+  Recipe recipe{{}, chunks, manner, weights};
   for (std::size_t layer = 0; layer < levels.size(); ++layer) {
     recipe.layers.push_back({levels[layer], patterns[layer]});
   }
@@ -80,7 +83,7 @@ Algorithm composed(std::string name, std::string summary, const Composition& com
                         run_layered(composition.recipe(team, chunks), fabric, team, call);
                       }};
   algorithm.uniform = true;
-  if (composition.patterns.size() > 1 && !composition.vendor) {
+  if (composition.patterns.size() > 1 && composition.manner == Manner::plait) {
     algorithm.in_chunks = [composition, name = algorithm.name, summary = algorithm.summary](
                               int count) { return composed(name, summary, composition, count); };
   }

@@ -18,8 +18,8 @@ struct Composition {
   /// The outermost level sees all the data, not the islands. Shares then need no reordering, so
   /// there are fewer tasks, but each rail carries the data of whole islands.
   bool wide = false;
-  /// As HCCL runs it: in lockstep, with no overlap of layers.
-  bool vendor = false;
+  /// The vendor overlaps no layers.
+  Manner manner = Manner::plait;
   std::vector<double> weights{};
 
   /// Nothing unless every part of the name is a pattern's.

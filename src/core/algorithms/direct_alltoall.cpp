@@ -145,11 +145,11 @@ std::optional<std::string> direct_alltoall_obstacle(int waves, const Team& team,
   return too_many_channels(team, team.size() - 1);
 }
 
-void run_direct_alltoall(int waves, bool vendor, Fabric& fabric, const Team& team,
+void run_direct_alltoall(int waves, Manner manner, Fabric& fabric, const Team& team,
                          const Call& call) {
   const NearAndFar plan = plan_waves(waves, team, call);
   const Rank me = fabric.rank();
-  main_strand(fabric, team, call, vendor)
+  main_strand(fabric, team, call, manner)
       .concurrently({[&](Strand& strand) { strand.copy(call.output.at(me), call.input.at(me)); },
                      [&](Strand& strand) { plan.far.run(strand); },
                      [&](Strand& strand) { plan.near.run(strand); }});

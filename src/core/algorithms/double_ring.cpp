@@ -92,7 +92,9 @@ class DoubleRing final : public Pattern {
     const Blocks blocks = phase.space.split(data, phase.group.size(), phase.group.size());
     const Slice mine = blocks.at(phase.group.me);
     reduce_scatter(phase.first_half(), blocks);
-    if (phase.lockstep) phase.strand.copy(phase.space.spare.window(0, mine.length), mine);
+    if (phase.manner == Manner::vendor) {
+      phase.strand.copy(phase.space.spare.window(0, mine.length), mine);
+    }
     all_gather(phase.second_half(), blocks);
   }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <numeric>
 #include <utility>
 
@@ -42,17 +43,8 @@ void barrier(Strand& strand, const Group& all) {
 
 }  // namespace
 
-struct Layered::Round {
-  Workspace space;
-  View in{};
-  View out{};
-  /// For each layer that this rank is in: the data, and how its group shares it out.
-  std::vector<Slice> data{};
-  std::vector<Blocks> blocks{};
-};
-
-Layered::Layered(const Recipe& recipe, const Team& team, Call call, Rank me, Slice area)
-    : recipe_(recipe),
+Layered::Layered(Recipe recipe, const Team& team, Call call, Rank me, Slice area)
+    : recipe_(std::move(recipe)),
       team_(team),
       call_(std::move(call)),
       me_(me),
@@ -66,25 +58,21 @@ Layered::Layered(const Recipe& recipe, const Team& team, Call call, Rank me, Sli
   if (shares_ > 1) order_shares();
 }
 
-int Layered::rounds() const { return static_cast<int>(divide_up(ordered_.longest(), window_)); }
-
 void Layered::run(Strand& strand) const {
   if (recipe_.layers.empty()) return copy_own_share(strand, call_);
   if (call_.op == Op::barrier) return barrier(strand, team_.shape().all.group(me_));
+  const int rounds = static_cast<int>(divide_up(ordered_.longest(), window_));
   if (buffers_.size() == 1) {
-    for (int index = 0; index < rounds(); ++index) work_from(0, strand, round(index));
+    for (int index = 0; index < rounds; ++index) Round(*this, index).run(strand);
     return;
   }
-  const auto stage = [this](int lag, auto member) {
-    return Strand::Stage{lag, std::bind_front(member, this)};
-  };
-  strand.pipeline(rounds(), {{stage(1, &Layered::middle)},
-                             {stage(0, &Layered::first), stage(2, &Layered::last)}});
+  std::array<std::optional<Round>, layered_depth> under_way;
+  const auto round = [&](int index) -> auto& { return under_way[index % layered_depth]; };
+  const auto first = [&](Strand& s, int index) { round(index).emplace(*this, index).first(s); };
+  const auto middle = [&](Strand& s, int index) { round(index)->middle(s); };
+  const auto last = [&](Strand& s, int index) { round(index)->last(s); };
+  strand.pipeline(rounds, {{{1, middle}}, {{0, first}, {2, last}}});
 }
-
-void Layered::first(Strand& strand, int index) const { descend(0, strand, round(index)); }
-void Layered::middle(Strand& strand, int index) const { work_from(1, strand, round(index)); }
-void Layered::last(Strand& strand, int index) const { ascend(0, strand, round(index)); }
 
 // Scratch holds the shares so that each layer's blocks are contiguous.
 void Layered::order_shares() {
@@ -114,50 +102,6 @@ Bytes Layered::grain_for(Bytes length) const {
   return 1;
 }
 
-Layered::Round Layered::round(int index) const {
-  const Slice area = buffers_.at(index % buffers_.size());
-  const auto part = [&](const Blocks& blocks) { return blocks.window(index * window_, window_); };
-  const Blocks user = part(ordered_);
-  Blocks shares = user.packed_at(Region::scratch, area.offset);
-
-  Bytes grain = grain_for(user.total());
-  Round round{Workspace::within(area, round_up(shares_ * window_, grain), team_, call_)};
-  const Bytes own = shares.at(own_place_).offset;
-  const bool gathers = user.region() == Region::output;
-  const View whole(user, area.offset);
-  round.in = !gathers || call_.op == Op::broadcast ? whole : View(part(call_.input), own);
-  round.out = gathers ? whole : View(part(call_.output), own);
-
-  Slice data = scratch_at(area.offset, user.total());
-  for (const auto& [level, _] : recipe_.layers) {
-    if (!level->includes(me_)) break;
-    const Group group = level->group(me_);
-    if (shares_ > 1) {
-      round.blocks.push_back(merged_into(shares, group.size()));
-      const int run = shares.size() / group.size();
-      shares = shares.every(group.me * run, 1, run);
-    } else if (round.blocks.empty() && !recipe_.weights.empty()) {
-      round.blocks.push_back(round.space.split(data, recipe_.weights, group.size()));
-    } else {
-      round.blocks.push_back(round.space.split(data, level->smallest, group.size(), grain));
-    }
-    round.data.push_back(std::exchange(data, round.blocks.back().at(group.me)));
-    data.length = round_up(data.length, std::exchange(grain, 1));
-  }
-  return round;
-}
-
-Phase Layered::phase(std::size_t layer, Strand& strand, const Round& round, bool reads_input,
-                     bool writes_output) const {
-  return {strand,
-          recipe_.layers[layer].level->group(me_),
-          round.space,
-          reads_input ? round.in : View{},
-          writes_output ? round.out : View{},
-          team_.determinism() == Determinism::none,
-          recipe_.lockstep};
-}
-
 int Layered::root_in(std::size_t layer) const {
   return recipe_.layers[layer].level->position_of[call_.root];
 }
@@ -170,57 +114,103 @@ bool Layered::serves_root(std::size_t layer) const {
   return true;
 }
 
-void Layered::work_from(std::size_t layer, Strand& strand, const Round& round) const {
-  if (layer == round.blocks.size()) return;
-  // A pattern's own AllReduce would share the data out equally.
-  const bool weighted = layer == 0 && !recipe_.weights.empty();
-  if (layer + 1 == recipe_.layers.size() && !weighted) return innermost(layer, strand, round);
-  descend(layer, strand, round);
-  work_from(layer + 1, strand, round);
-  ascend(layer, strand, round);
-}
+Layered::Round::Round(const Layered& whole, int index)
+    : whole_(whole), recipe_(whole.recipe_), op_(whole.call_.op) {
+  const Call& call = whole.call_;
+  const Bytes window = whole.window_;
+  const Slice area = whole.buffers_.at(index % whole.buffers_.size());
+  const auto part = [&](const Blocks& blocks) { return blocks.window(index * window, window); };
+  const Blocks user = part(whole.ordered_);
+  Blocks shares = user.packed_at(Region::scratch, area.offset);
 
-void Layered::descend(std::size_t layer, Strand& strand, const Round& round) const {
-  const Phase down = phase(layer, strand, round, layer == 0, false);
-  const Pattern& pattern = *recipe_.layers[layer].pattern;
-  const Blocks& blocks = round.blocks[layer];
-  const bool scatters = has_root(call_.op) && !reduces(call_.op) && serves_root(layer);
-  if (down.group.size() == 1) {
-    if (reduces(call_.op) || scatters) down.load(blocks.at(0));
-  } else if (reduces(call_.op)) {
-    pattern.reduce_scatter(down, blocks);
-  } else if (scatters) {
-    pattern.scatter(down, blocks, root_in(layer));
+  Bytes grain = whole.grain_for(user.total());
+  space_ = Workspace::within(area, round_up(whole.shares_ * window, grain), whole.team_, call);
+  const Bytes own = shares.at(whole.own_place_).offset;
+  const bool gathers = user.region() == Region::output;
+  const View all(user, area.offset);
+  in_ = !gathers || op_ == Op::broadcast ? all : View(part(call.input), own);
+  out_ = gathers ? all : View(part(call.output), own);
+
+  Slice data = scratch_at(area.offset, user.total());
+  for (const auto& [level, _] : recipe_.layers) {
+    if (!level->includes(whole.me_)) break;
+    const Group group = level->group(whole.me_);
+    if (whole.shares_ > 1) {
+      blocks_.push_back(merged_into(shares, group.size()));
+      const int run = shares.size() / group.size();
+      shares = shares.every(group.me * run, 1, run);
+    } else if (blocks_.empty() && !recipe_.weights.empty()) {
+      blocks_.push_back(space_.split(data, recipe_.weights, group.size()));
+    } else {
+      blocks_.push_back(space_.split(data, level->smallest, group.size(), grain));
+    }
+    data_.push_back(std::exchange(data, blocks_.back().at(group.me)));
+    data.length = round_up(data.length, std::exchange(grain, 1));
   }
 }
 
-void Layered::innermost(std::size_t layer, Strand& strand, const Round& round) const {
+Phase Layered::Round::phase(std::size_t layer, Strand& strand, bool reads_input,
+                            bool writes_output) const {
+  return {strand,
+          recipe_.layers[layer].level->group(whole_.me_),
+          space_,
+          reads_input ? in_ : View{},
+          writes_output ? out_ : View{},
+          whole_.team_.determinism() == Determinism::none,
+          recipe_.manner};
+}
+
+void Layered::Round::work_from(std::size_t layer, Strand& strand) const {
+  if (layer == blocks_.size()) return;
+  // A pattern's own AllReduce would share the data out equally.
+  const bool weighted = layer == 0 && !recipe_.weights.empty();
+  if (layer + 1 == recipe_.layers.size() && !weighted) return innermost(layer, strand);
+  descend(layer, strand);
+  work_from(layer + 1, strand);
+  ascend(layer, strand);
+}
+
+void Layered::Round::descend(std::size_t layer, Strand& strand) const {
+  const Phase down = phase(layer, strand, layer == 0, false);
   const Pattern& pattern = *recipe_.layers[layer].pattern;
-  const Slice data = round.data[layer];
-  const Blocks& blocks = round.blocks[layer];
+  const Blocks& blocks = blocks_[layer];
+  const bool scatters = has_root(op_) && !reduces(op_) && whole_.serves_root(layer);
+  if (down.group.size() == 1) {
+    if (reduces(op_) || scatters) down.load(blocks.at(0));
+  } else if (reduces(op_)) {
+    pattern.reduce_scatter(down, blocks);
+  } else if (scatters) {
+    pattern.scatter(down, blocks, whole_.root_in(layer));
+  }
+}
+
+void Layered::Round::innermost(std::size_t layer, Strand& strand) const {
+  const Pattern& pattern = *recipe_.layers[layer].pattern;
+  const Slice data = data_[layer];
+  const Blocks& blocks = blocks_[layer];
   const bool flat = layer == 0;
-  const auto with = [&](bool in, bool out) { return phase(layer, strand, round, in, out); };
-  switch (call_.op) {
+  const auto with = [&](bool in, bool out) { return phase(layer, strand, in, out); };
+  switch (op_) {
     case Op::allreduce: return pattern.all_reduce(with(flat, flat), data);
-    case Op::broadcast: return pattern.broadcast(with(flat, flat), data, root_in(layer));
-    case Op::reduce: return pattern.reduce(with(flat, flat), data, root_in(layer));
-    case Op::scatter: return pattern.scatter(with(flat, true), blocks, root_in(layer));
+    case Op::broadcast: return pattern.broadcast(with(flat, flat), data, whole_.root_in(layer));
+    case Op::reduce: return pattern.reduce(with(flat, flat), data, whole_.root_in(layer));
+    case Op::scatter: return pattern.scatter(with(flat, true), blocks, whole_.root_in(layer));
     case Op::allgather:
     case Op::allgatherv: return pattern.all_gather(with(true, flat), blocks);
     default: return pattern.reduce_scatter(with(flat, true), blocks);
   }
 }
 
-void Layered::ascend(std::size_t layer, Strand& strand, const Round& round) const {
-  if (shares_ > 1 && ordered_.region() == Region::input) return;
-  if (call_.op == Op::reduce && !serves_root(layer)) return;
-  const Phase up = phase(layer, strand, round, false, layer == 0);
+void Layered::Round::ascend(std::size_t layer, Strand& strand) const {
+  if (whole_.shares_ > 1 && whole_.ordered_.region() == Region::input) return;
+  if (op_ == Op::reduce && !whole_.serves_root(layer)) return;
+  const Phase up = phase(layer, strand, false, layer == 0);
   const Pattern& pattern = *recipe_.layers[layer].pattern;
-  const Blocks& blocks = round.blocks[layer];
+  const Blocks& blocks = blocks_[layer];
   if (up.group.size() == 1) {
     up.store(blocks.at(0));
-  } else if (call_.op == Op::reduce) {
-    pattern.gather(up, blocks, root_in(layer));
+  } else if (op_ == Op::reduce) {
+    pattern.gather(up, blocks, whole_.root_in(layer));
   } else {
     pattern.all_gather(up, blocks);
   }
@@ -242,7 +232,7 @@ std::optional<std::string> layered_obstacle(const Recipe& recipe, const Team& te
 }
 
 void run_layered(const Recipe& recipe, Fabric& fabric, const Team& team, const Call& call) {
-  Strand strand = main_strand(fabric, team, call, recipe.lockstep);
+  Strand strand = main_strand(fabric, team, call, recipe.manner);
   Layered(recipe, team, call, fabric.rank(), all_scratch(team)).run(strand);
 }
 

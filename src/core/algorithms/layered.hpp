@@ -22,8 +22,7 @@ struct Recipe {
   std::vector<Layer> layers;
   /// With more than one, the first layer works on one chunk while the others work on the next.
   int chunks = 1;
-  /// See Phase.
-  bool lockstep = false;
+  Manner manner = Manner::plait;
   /// How the first layer's positions share an AllReduce, Broadcast or Reduce, if not equally.
   std::vector<double> weights{};
 };
@@ -35,32 +34,18 @@ void run_layered(const Recipe& recipe, Fabric& fabric, const Team& team, const C
 /// One rank's part in a recipe, within an area of scratch.
 class Layered {
  public:
-  Layered(const Recipe& recipe, const Team& team, Call call, Rank me, Slice area);
+  class Round;
+
+  Layered(Recipe recipe, const Team& team, Call call, Rank me, Slice area);
 
   bool fits() const { return window_ > 0; }
-  int rounds() const;
   void run(Strand& strand) const;
 
-  /// The stages of a round that has several layers, for algorithms that overlap them with other
-  /// work. Only `middle` uses the later layers, and only the other two use the first.
-  void first(Strand& strand, int index) const;
-  void middle(Strand& strand, int index) const;
-  void last(Strand& strand, int index) const;
-
  private:
-  struct Round;
-
   void order_shares();
   Bytes grain_for(Bytes length) const;
-  Round round(int index) const;
-  Phase phase(std::size_t layer, Strand& strand, const Round& round, bool reads_input,
-              bool writes_output) const;
   int root_in(std::size_t layer) const;
   bool serves_root(std::size_t layer) const;
-  void work_from(std::size_t layer, Strand& strand, const Round& round) const;
-  void descend(std::size_t layer, Strand& strand, const Round& round) const;
-  void innermost(std::size_t layer, Strand& strand, const Round& round) const;
-  void ascend(std::size_t layer, Strand& strand, const Round& round) const;
 
   Recipe recipe_;
   const Team& team_;
@@ -74,6 +59,37 @@ class Layered {
   /// The shares in the order in which scratch holds them, and this rank's place among them.
   Blocks ordered_;
   int own_place_ = 0;
+};
+
+/// As much of each share as fits scratch at once. Its Layered must outlive it.
+class Layered::Round {
+ public:
+  Round(const Layered& whole, int index);
+
+  void run(Strand& strand) const { work_from(0, strand); }
+
+  /// The same in three stages, to overlap with other work. There must be several layers. Only
+  /// `middle` uses the later ones, and only the other two use the first.
+  void first(Strand& strand) const { descend(0, strand); }
+  void middle(Strand& strand) const { work_from(1, strand); }
+  void last(Strand& strand) const { ascend(0, strand); }
+
+ private:
+  Phase phase(std::size_t layer, Strand& strand, bool reads_input, bool writes_output) const;
+  void work_from(std::size_t layer, Strand& strand) const;
+  void descend(std::size_t layer, Strand& strand) const;
+  void innermost(std::size_t layer, Strand& strand) const;
+  void ascend(std::size_t layer, Strand& strand) const;
+
+  const Layered& whole_;
+  const Recipe& recipe_;
+  Op op_;
+  Workspace space_;
+  View in_;
+  View out_;
+  /// For each layer that this rank is in: the data, and how its group shares it out.
+  std::vector<Slice> data_;
+  std::vector<Blocks> blocks_;
 };
 
 }  // namespace plait

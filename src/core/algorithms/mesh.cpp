@@ -32,13 +32,14 @@ Slice fold(Strand& strand, const Blocks& slots) {
   return slots.at(0);
 }
 
-}  // namespace
-
-bool Mesh::reduces_unordered(const Phase& phase) {
+// Whether a reduce-scatter lets all peers reduce into a block at once.
+bool reduces_unordered(const Phase& phase) {
   // Two contributions can only be added one way.
   return (phase.any_order || phase.group.size() == 2) &&
          phase.strand.reduces_in_flight(phase.group.link);
 }
+
+}  // namespace
 
 void Mesh::reduce_scatter(const Phase& phase, const Blocks& blocks) const {
   if (!reduces_unordered(phase)) return reduce_in_order(phase, blocks);

@@ -12,9 +12,6 @@ class Mesh : public Pattern {
   void gather(const Phase& phase, const Blocks& blocks, int root) const override;
   int channels(int ranks) const override { return ranks - 1; }
 
-  /// Whether a reduce-scatter lets all peers reduce into a block at once.
-  static bool reduces_unordered(const Phase& phase);
-
  protected:
   /// Every rank sends block i to a slot of position i, which adds up its slots in an order that is
   /// the same for all. Blocks may overlap.

@@ -1,6 +1,7 @@
 // A way for one group to move data, such as a ring. Operators, levels and rounds are built on top.
 #pragma once
 
+#include "core/algorithms/manner.hpp"
 #include "core/algorithms/shape.hpp"
 #include "core/fabric/view.hpp"
 #include "plait/collective.hpp"
@@ -37,8 +38,7 @@ struct Phase {
   View out{};
   /// Reductions into one range may run in any order.
   bool any_order = false;
-  /// Every step finishes its own handshake, as HCCL's do.
-  bool lockstep = false;
+  Manner manner = Manner::plait;
   /// An earlier stage has loaded this rank's block, which a mesh need not do again.
   bool own_block_loaded = false;
 
@@ -50,8 +50,8 @@ struct Phase {
   /// Hands over a result that was computed somewhere else than in its `place`.
   void deliver(Slice place, Slice result) const;
   /// The parts of a phase that is done in two.
-  Phase first_half() const { return {strand, group, space, in, {}, any_order, lockstep}; }
-  Phase second_half() const { return {strand, group, space, {}, out, any_order, lockstep}; }
+  Phase first_half() const { return {strand, group, space, in, {}, any_order, manner}; }
+  Phase second_half() const { return {strand, group, space, {}, out, any_order, manner}; }
 };
 
 /// `blocks` are contiguous in scratch, and block i belongs to position i of the group. A root is a

@@ -32,7 +32,7 @@ Call window_of(Call call, Bytes skip, Bytes most) {
 class RingOfIslands {
  public:
   RingOfIslands(Strand& strand, const Team& team, const PipelineLayout& layout, Call call,
-                const Layered* relief)
+                const Layered::Round* relief)
       : strand_(strand),
         team_(team),
         layout_(layout),
@@ -61,7 +61,7 @@ class RingOfIslands {
            [&](Strand& s) { step > 0 ? forward_partial_sums(s, step - 1) : start_network(s); },
            [&](Strand& s) {
              reduce_in_island(s, step);
-             if (step == own_step_ && relief_ != nullptr) relief_->middle(s, 0);
+             if (step == own_step_ && relief_ != nullptr) relief_->middle(s);
            }});
     }
     absorb(strand_, own_step_);
@@ -76,10 +76,10 @@ class RingOfIslands {
       strand_.concurrently({[&](Strand& s) {
                               pass_on(s, step < last ? hand_over(step, !reducing) : Exchange(),
                                       owed);
-                              if (step == last && relief_ != nullptr) relief_->last(s, 0);
+                              if (step == last && relief_ != nullptr) relief_->last(s);
                             },
                             [&](Strand& s) {
-                              if (alone && step == 0 && relief_ != nullptr) relief_->middle(s, 0);
+                              if (alone && step == 0 && relief_ != nullptr) relief_->middle(s);
                               gather_in_island(s, step);
                             }});
     }
@@ -106,7 +106,7 @@ class RingOfIslands {
 
   // The network has nothing to forward in the first step.
   void start_network(Strand& strand) const {
-    if (relief_ != nullptr) relief_->first(strand, 0);
+    if (relief_ != nullptr) relief_->first(strand);
     if (!layout_.eager) return;
     preload(strand, 1);
     strand.grant(hand_over(0, reducing));
@@ -205,7 +205,7 @@ class RingOfIslands {
   const Team& team_;
   const PipelineLayout& layout_;
   Call call_;
-  const Layered* relief_;
+  const Layered::Round* relief_;
   const Grouping& islands_;
   Group group_;
   int here_;
@@ -219,16 +219,16 @@ std::optional<std::string> pipeline_obstacle(const Team& team, const Call& call)
     return not_served(call);
   }
   if (team.shape().islands.count() == 1) return single_island();
-  if (PipelineLayout(true, team, call).window == 0) return scratch_too_small(team);
+  if (PipelineLayout(Manner::plait, team, call).window == 0) return scratch_too_small(team);
   return std::nullopt;
 }
 
-void run_pipeline(bool braid, Fabric& fabric, const Team& team, const Call& call) {
-  const PipelineLayout layout(braid, team, call);
+void run_pipeline(Manner manner, Fabric& fabric, const Team& team, const Call& call) {
+  const PipelineLayout layout(manner, team, call);
   const Team::Shape& shape = team.shape();
   const Pattern& across = shape.rails.largest == 2 ? patterns::mesh() : patterns::bruck();
   const Recipe rails_first{{{&shape.rails, &across}, {&shape.islands, &patterns::mesh()}}};
-  Strand strand = main_strand(fabric, team, call, !braid);
+  Strand strand = main_strand(fabric, team, call, manner);
 
   for (int round = 0; round < layout.rounds; ++round) {
     const Call all = window_of(call, round * layout.window, layout.window);
@@ -236,10 +236,12 @@ void run_pipeline(bool braid, Fabric& fabric, const Team& team, const Call& call
     const Bytes unit = unit_of(team, call) * (has_shares(call.op) ? 1 : team.size());
     const Bytes relieved =
         round_down(static_cast<Bytes>(static_cast<double>(length) * layout.part), unit);
-    std::optional<Layered> relief;
+    std::optional<Layered> layered;
+    std::optional<Layered::Round> relief;
     if (relieved > 0) {
-      relief.emplace(rails_first, team, window_of(all, length - relieved, relieved), fabric.rank(),
-                     layout.relief);
+      layered.emplace(rails_first, team, window_of(all, length - relieved, relieved), fabric.rank(),
+                      layout.relief);
+      relief.emplace(*layered, 0);  // The layout has left room for all of it.
     }
     RingOfIslands(strand, team, layout, window_of(all, 0, length - relieved),
                   relief ? &*relief : nullptr)

@@ -41,11 +41,13 @@ double relieved_part(const Team& team, const Call& call, double share) {
 
 }  // namespace
 
-PipelineLayout::PipelineLayout(bool braid, const Team& team, const Call& call)
+PipelineLayout::PipelineLayout(Manner manner, const Team& team, const Call& call)
     : unordered(team.determinism() == Determinism::none &&
                 team.shape().all.link.reduces(call.type, call.reduction)),
-      eager(braid && team.shape().all.link.posted),
-      part(braid ? relieved_part(team, call, share_in(data_of(call).longest(), team, call)) : 0) {
+      eager(manner == Manner::plait && team.shape().all.link.posted),
+      part(manner == Manner::plait
+               ? relieved_part(team, call, share_in(data_of(call).longest(), team, call))
+               : 0) {
   const Grouping& islands = team.shape().islands;
   const int spare = reduces(call.op) && !unordered ? 3 : 0;
   const Blocks areas =

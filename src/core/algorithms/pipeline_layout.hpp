@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/algorithms/manner.hpp"
 #include "core/algorithms/team.hpp"
 #include "plait/collective.hpp"
 
@@ -7,7 +8,7 @@ namespace plait {
 
 /// How a pipeline cuts a call into rounds, and scratch into buffers.
 struct PipelineLayout {
-  PipelineLayout(bool braid, const Team& team, const Call& call);
+  PipelineLayout(Manner manner, const Team& team, const Call& call);
 
   /// The mesh and the network may reduce into one buffer at once.
   bool unordered;

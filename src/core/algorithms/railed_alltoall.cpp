@@ -46,13 +46,10 @@ class Railed {
   bool fits() const { return windows_ > 0; }
 
   void run(Strand& strand) const {
-    const auto stage = [this](int lag, auto member) {
-      return Strand::Stage{lag, std::bind_front(member, this)};
-    };
     strand.pipeline(static_cast<int>(windows_) * sweep_.length,
-                    {{stage(1, &Railed::cross)},
-                     {stage(0, &Railed::collect), stage(1, &Railed::swap_in_island),
-                      stage(2, &Railed::distribute)}});
+                    {{stage(1, this, &Railed::cross)},
+                     {stage(0, this, &Railed::collect), stage(1, this, &Railed::swap_in_island),
+                      stage(2, this, &Railed::distribute)}});
   }
 
  private:
@@ -251,9 +248,9 @@ std::optional<std::string> railed_alltoall_obstacle(int waves, const Team& team,
   return too_many_channels(team, islands.count() + islands.largest);
 }
 
-void run_railed_alltoall(int waves, bool vendor, Fabric& fabric, const Team& team,
+void run_railed_alltoall(int waves, Manner manner, Fabric& fabric, const Team& team,
                          const Call& call) {
-  Strand strand = main_strand(fabric, team, call, vendor);
+  Strand strand = main_strand(fabric, team, call, manner);
   Railed(waves, team, call).run(strand);
 }
 

@@ -29,8 +29,14 @@ Algorithm by_name(const std::string& name, std::string summary) {
   return composed(name, std::move(summary), *Composition::parse(name));
 }
 
+// What an algorithm does for some of its operators.
+struct Implementation {
+  decltype(Algorithm::obstacle) obstacle;
+  decltype(Algorithm::run) run;
+};
+
 // Hands the operators for which `applies` holds to another implementation.
-Algorithm also(Algorithm first, bool (*applies)(Op), const Algorithm& second) {
+Algorithm also(Algorithm first, bool (*applies)(Op), const Implementation& second) {
   first.obstacle = [=, usual = first.obstacle](const Team& team, const Call& call) {
     return (applies(call.op) ? second.obstacle : usual)(team, call);
   };
@@ -42,50 +48,42 @@ Algorithm also(Algorithm first, bool (*applies)(Op), const Algorithm& second) {
   return first;
 }
 
-Algorithm nothing(std::string name, std::string summary) {
-  return {std::move(name),
-          std::move(summary),
-          [](const Team&, const Call& call) -> Obstacle { return not_served(call); },
-          {}};
+Algorithm for_alltoall(std::string name, std::string summary, const Implementation& code) {
+  const auto refuse = [](const Team&, const Call& call) -> Obstacle { return not_served(call); };
+  return also({std::move(name), std::move(summary), refuse, {}}, is_alltoall, code);
 }
 
-Algorithm direct_waves(int waves, bool vendor) {
-  return {{},
-          {},
-          bind_front(direct_alltoall_obstacle, waves),
-          bind_front(run_direct_alltoall, waves, vendor)};
+Implementation direct_waves(int waves, Manner manner) {
+  return {bind_front(direct_alltoall_obstacle, waves),
+          bind_front(run_direct_alltoall, waves, manner)};
 }
 
-Algorithm railed_waves(int waves, bool vendor) {
-  return {{},
-          {},
-          bind_front(railed_alltoall_obstacle, waves),
-          bind_front(run_railed_alltoall, waves, vendor)};
+Implementation railed_waves(int waves, Manner manner) {
+  return {bind_front(railed_alltoall_obstacle, waves),
+          bind_front(run_railed_alltoall, waves, manner)};
 }
 
-Algorithm wave_for_each_island() {
+Implementation wave_for_each_island() {
   const auto waves = [](const Team& team) { return std::max(1, team.shape().islands.count() - 1); };
-  return {{},
-          {},
-          [=](const Team& team, const Call& call) {
+  return {[=](const Team& team, const Call& call) {
             return railed_alltoall_obstacle(waves(team), team, call);
           },
           [=](Fabric& fabric, const Team& team, const Call& call) {
-            run_railed_alltoall(waves(team), true, fabric, team, call);
+            run_railed_alltoall(waves(team), Manner::vendor, fabric, team, call);
           }};
 }
 
 Algorithm direct(int waves) {
   Algorithm algorithm =
-      also(nothing("direct", "every block straight to its rank, copies overlapped"), is_alltoall,
-           direct_waves(waves, false));
+      for_alltoall("direct", "every block straight to its rank, copies overlapped",
+                   direct_waves(waves, Manner::plait));
   algorithm.in_chunks = direct;
   return algorithm;
 }
 
 Algorithm railed(int waves) {
-  Algorithm algorithm = also(nothing("railed", "blocks balanced over a server's NICs"), is_alltoall,
-                             railed_waves(waves, false));
+  Algorithm algorithm = for_alltoall("railed", "blocks balanced over a server's NICs",
+                                     railed_waves(waves, Manner::plait));
   algorithm.in_chunks = railed;
   return algorithm;
 }
@@ -96,20 +94,21 @@ Algorithm relay(int chunks) {
 }
 
 Algorithm pairwise() {
-  return also(also(nothing("pairwise", "one peer at a time; point-to-point messages"), is_alltoall,
-                   {{}, {}, pairwise_obstacle, run_pairwise}),
-              is_point_to_point, {{}, {}, point_to_point_obstacle, run_point_to_point});
+  return also(for_alltoall("pairwise", "one peer at a time; point-to-point messages",
+                           {pairwise_obstacle, run_pairwise}),
+              is_point_to_point, {point_to_point_obstacle, run_point_to_point});
 }
 
-Algorithm ahc(bool vendor) {
-  return {fmt::format("{}ahc", vendor ? vendor_prefix : ""),
-          "AllReduce over groups of unequal size", ahc_obstacle, bind_front(run_ahc, vendor)};
+Algorithm ahc(Manner manner) {
+  return {fmt::format("{}ahc", manner == Manner::vendor ? vendor_prefix : ""),
+          "AllReduce over groups of unequal size", ahc_obstacle, bind_front(run_ahc, manner)};
 }
 
 std::vector<Algorithm> make_builtin_algorithms() {
   const Composition mesh_then_rhd = *Composition::parse("mesh+rhd");
   return {
-      also(by_name("mesh", "all peers at once, in two shots"), is_alltoall, direct_waves(1, true)),
+      also(by_name("mesh", "all peers at once, in two shots"), is_alltoall,
+           direct_waves(1, Manner::vendor)),
       by_name("ring", "one direction, all ranks in order"),
       by_name("double-ring", "half of the data each way round"),
       by_name("one-shot", "the whole buffer to all peers at once"),
@@ -123,7 +122,7 @@ std::vector<Algorithm> make_builtin_algorithms() {
       by_name("tree", "a binomial tree"),
       pairwise(),
       also(composed("hierarchical", "mesh in each server, then rhd across them", mesh_then_rhd),
-           is_alltoall, railed_waves(1, true)),
+           is_alltoall, railed_waves(1, Manner::vendor)),
       by_name("mesh+rhd", "mesh in each server, overlapped with rhd across them"),
       by_name("mesh+ring", "mesh in each server, overlapped with a ring across them"),
       by_name("mesh+nhr", "mesh in each server, overlapped with nhr across them"),
@@ -139,16 +138,15 @@ std::vector<Algorithm> make_builtin_algorithms() {
       by_name("double-ring+nhr", "two rings in each server, and nhr across them"),
       by_name("double-ring+nhr+nhr", "the same, with a third level across super-pods"),
       by_name("mesh+nhr+nhr", "mesh in each server, nhr in each super-pod and across them"),
-      ahc(false),
+      ahc(Manner::plait),
       also({"pipeline", "a ring of servers, overlapped with their meshes", pipeline_obstacle,
-            bind_front(run_pipeline, false)},
+            bind_front(run_pipeline, Manner::vendor)},
            is_alltoall, wave_for_each_island()),
-      {"braid",
-       "a pipeline in which the NICs relieve the mesh",
-       pipeline_obstacle,
-       bind_front(run_pipeline, true),
-       {},
-       true},
+      {.name = "braid",
+       .summary = "a pipeline in which the NICs relieve the mesh",
+       .obstacle = pipeline_obstacle,
+       .run = bind_front(run_pipeline, Manner::plait),
+       .uniform = true},
       relay(fewest_relay_chunks),
       direct(1),
       railed(1),
@@ -182,9 +180,9 @@ Algorithm algorithm_named(std::string_view name) {
     known.push_back(algorithm.name);
   }
   if (text::same_name(spelling, "halving-doubling")) return algorithm_named("rhd");
-  if (spelling == ahc(true).name) return ahc(true);
-  if (spelling == barrier_mesh().name) return barrier_mesh();
-  if (spelling == vector_kernel().name) return vector_kernel();
+  for (const Algorithm& algorithm : {ahc(Manner::vendor), barrier_mesh(), vector_kernel()}) {
+    if (text::same_name(spelling, algorithm.name)) return algorithm;
+  }
   if (constexpr std::string_view prefix = "weighted:"; spelling.starts_with(prefix)) {
     return weighted(spelling, std::string_view(spelling).substr(prefix.size()));
   }

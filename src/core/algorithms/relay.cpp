@@ -90,21 +90,18 @@ class Relay {
   void run(Strand& strand) const {
     // Stages that no rank has take no tick.
     const int depth = std::min(team_.shape().islands.count(), 3);
-    const auto stage = [this](int lag, auto member) {
-      return Strand::Stage{lag, std::bind_front(member, this)};
-    };
     const int chunks = static_cast<int>(divide_up(data_of(call_).longest(), window_));
     if (call_.op == Op::broadcast) {
-      strand.pipeline(chunks, {{stage(1, &Relay::deal_on_rail)},
-                               {stage(2, &Relay::gather_on_rail)},
-                               {stage(0, &Relay::deal_in_island)},
-                               {stage(depth, &Relay::gather_in_island)}});
+      strand.pipeline(chunks, {{stage(1, this, &Relay::deal_on_rail)},
+                               {stage(2, this, &Relay::gather_on_rail)},
+                               {stage(0, this, &Relay::deal_in_island)},
+                               {stage(depth, this, &Relay::gather_in_island)}});
     } else {
-      strand.pipeline(chunks, {{stage(depth + 1, &Relay::store_at_root)},
-                               {stage(1, &Relay::reduce_on_rail)},
-                               {stage(depth - 1, &Relay::collect_on_rail)},
-                               {stage(depth, &Relay::collect_in_island)},
-                               {stage(0, &Relay::reduce_in_island)}});
+      strand.pipeline(chunks, {{stage(depth + 1, this, &Relay::store_at_root)},
+                               {stage(1, this, &Relay::reduce_on_rail)},
+                               {stage(depth - 1, this, &Relay::collect_on_rail)},
+                               {stage(depth, this, &Relay::collect_in_island)},
+                               {stage(0, this, &Relay::reduce_in_island)}});
     }
   }
 
@@ -216,7 +213,7 @@ std::optional<std::string> relay_obstacle(const Team& team, const Call& call) {
 }
 
 void run_relay(int chunks, Fabric& fabric, const Team& team, const Call& call) {
-  Strand strand = main_strand(fabric, team, call);
+  Strand strand = main_strand(fabric, team, call, Manner::plait);
   Relay(chunks, team, call, fabric.rank()).run(strand);
 }
 

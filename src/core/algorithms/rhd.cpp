@@ -26,6 +26,30 @@ struct Seats {
   int pairs;
 };
 
+std::vector<Step> rhd_steps(int ranks, int me) {
+  const Seats seats(ranks);
+  const int odd = me | 1;
+  const std::vector<Run> own{{odd, 1}};
+  const std::vector<Run> others{{0, odd}, {odd + 1, ranks - odd - 1}};
+  if (seats.sits_out(me)) {
+    return {{.to = me - 1, .sent = own}, {.from = me - 1, .received = others}};
+  }
+
+  std::vector<Step> steps;
+  if (seats.is_paired(me)) steps.push_back({.from = odd, .received = own});
+  for (int width = 1; width < seats.count; width *= 2) {
+    const auto gathered_by = [&](int seat) {
+      const int first = seats.first_rank(seat / width * width);
+      return Run{first, seats.first_rank(seat / width * width + width) - first};
+    };
+    const int seat = seats.seat_of(me);
+    const int partner = seats.first_rank(seat ^ width);
+    steps.push_back({partner, {gathered_by(seat)}, partner, {gathered_by(seat ^ width)}});
+  }
+  if (seats.is_paired(me)) steps.push_back({.to = odd, .sent = others});
+  return steps;
+}
+
 class HalvingDoubling : public Stepwise {
  public:
   HalvingDoubling() : Stepwise(rhd_steps) {}
@@ -77,29 +101,6 @@ class Doubling final : public HalvingDoubling {
 };
 
 }  // namespace
-
-std::vector<Step> rhd_steps(int ranks, int me) {
-  const Seats seats(ranks);
-  const int odd = me | 1;
-  const std::vector<Run> own{{odd, 1}};
-  const std::vector<Run> others{{0, odd}, {odd + 1, ranks - odd - 1}};
-  if (seats.sits_out(me))
-    return {{.to = me - 1, .sent = own}, {.from = me - 1, .received = others}};
-
-  std::vector<Step> steps;
-  if (seats.is_paired(me)) steps.push_back({.from = odd, .received = own});
-  for (int width = 1; width < seats.count; width *= 2) {
-    const auto gathered_by = [&](int seat) {
-      const int first = seats.first_rank(seat / width * width);
-      return Run{first, seats.first_rank(seat / width * width + width) - first};
-    };
-    const int seat = seats.seat_of(me);
-    const int partner = seats.first_rank(seat ^ width);
-    steps.push_back({partner, {gathered_by(seat)}, partner, {gathered_by(seat ^ width)}});
-  }
-  if (seats.is_paired(me)) steps.push_back({.to = odd, .sent = others});
-  return steps;
-}
 
 const Pattern& patterns::rhd() {
   static const HalvingDoubling pattern;

@@ -25,9 +25,7 @@ struct Step {
 
 using StepRule = std::vector<Step> (*)(int ranks, int me);
 
-std::vector<Step> rhd_steps(int ranks, int me);
 std::vector<Step> nhr_steps(int ranks, int me);
-std::vector<Step> bruck_steps(int ranks, int me);
 
 /// Adds the moves of step i to exchange i, so that several groups can advance together.
 void add_moves(std::vector<Exchange>& exchanges, const Phase& phase, const Ranks& ranks,

@@ -16,9 +16,9 @@ void copy_own_share(Strand& strand, const Call& call) {
   if (call.op != Op::broadcast) strand.copy(call.output.at(0), call.input.at(0));
 }
 
-Strand main_strand(Fabric& fabric, const Team& team, const Call& call, bool vendor) {
+Strand main_strand(Fabric& fabric, const Team& team, const Call& call, Manner manner) {
   const EngineCosts& costs = team.cluster().product().device.costs(team.engine());
-  const bool spreads = !vendor && costs.signal > 2 * costs.issue;
+  const bool spreads = manner == Manner::plait && costs.signal > 2 * costs.issue;
   return {fabric, call.type, call.reduction,
           spreads ? Strand::Signals::spread : Strand::Signals::serial};
 }

@@ -1,9 +1,11 @@
 // Small things that most algorithms need: a call's data, round sizes, and common obstacles.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
+#include "core/algorithms/manner.hpp"
 #include "core/algorithms/team.hpp"
 #include "core/fabric/strand.hpp"
 #include "plait/collective.hpp"
@@ -26,7 +28,13 @@ void copy_own_share(Strand& strand, const Call& call);
 
 /// The main strand. Unless it is the vendor's, it spreads its signals where raising one takes
 /// longer than issuing the tasks for that.
-Strand main_strand(Fabric& fabric, const Team& team, const Call& call, bool vendor = false);
+Strand main_strand(Fabric& fabric, const Team& team, const Call& call, Manner manner);
+
+/// A stage of a pipeline that calls a member of `owner`.
+template <class Owner>
+Strand::Stage stage(int lag, const Owner* owner, void (Owner::*work)(Strand&, int chunk) const) {
+  return {lag, std::bind_front(work, owner)};
+}
 
 /// As much of scratch as is worth using.
 Slice all_scratch(const Team& team);
@@ -35,8 +43,10 @@ Blocks buffers_in(Slice area, int count, const Team& team, const Call& call);
 
 /// The product's alignment, and at least an element.
 Bytes unit_of(const Team& team, const Call& call);
+/// Every window is unrolled into tasks of its own, so a schedule of more would not fit in memory.
+inline constexpr Bytes most_windows = Bytes{1} << 20;
 /// The length of equal windows that cut `length` into at least `chunks`, and are at most `room`
-/// long. It is 0 only if no element fits.
+/// long. It is 0 if no element fits, or if it would take more than `most_windows`.
 Bytes window_for(Bytes length, Bytes room, int chunks, const Team& team, const Call& call);
 
 std::string not_served(const Call& call);

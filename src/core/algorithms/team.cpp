@@ -80,4 +80,8 @@ Link Team::link(Rank a, Rank b) const {
   return link;
 }
 
+Hardware hardware_of(const Team& team) {
+  return {team.size(), [team](Rank a, Rank b) { return team.link(a, b); }, team.limits()};
+}
+
 }  // namespace plait

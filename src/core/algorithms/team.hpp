@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/topology/cluster.hpp"
-#include "plait/slice.hpp"
+#include "plait/algorithm.hpp"
 
 namespace plait {
 
@@ -32,6 +32,7 @@ class Team {
   int size() const;
   /// The cluster's rank for each of the team's.
   const std::vector<Rank>& members() const;
+  /// Throws RuleViolation for a rank that is not in the team.
   Link link(Rank a, Rank b) const;
   const Limits& limits() const;
   Engine engine() const;
@@ -50,5 +51,8 @@ class Team {
   struct State;
   std::shared_ptr<const State> state_;
 };
+
+/// The team as a plugin and the verifier see it.
+Hardware hardware_of(const Team& team);
 
 }  // namespace plait

@@ -4,6 +4,7 @@
 
 #include "core/algorithms/shape.hpp"
 #include "core/fabric/strand.hpp"
+#include "core/planner/time_on_lane.hpp"
 
 namespace plait {
 
@@ -24,7 +25,7 @@ void Stopwatch::enqueue(const Task& task) {
   if (lane.clock > limit_) throw OverLimit();
   if (task.verb == Verb::wait) return wait_for(task, lane);
 
-  lane.clock += task.verb == Verb::signal ? team_.cores() * costs_.signal : costs_.task;
+  lane.clock += time_on_lane(costs_, task.verb, team_.cores());
   if (task.verb == Verb::signal) {
     if (task.peer != no_peer) {
       if (task.signal == Strand::ready) lane.granted = lane.clock;

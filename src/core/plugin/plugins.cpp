@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <set>
 
+#include "core/algorithms/support.hpp"
 #include "core/fabric/call.hpp"
 #include "core/text/file.hpp"
 #include "core/text/words.hpp"
@@ -34,9 +35,7 @@ auto guarded(const std::string& algorithm, Action action) {
 
 std::optional<std::string> obstacle_to(const CustomAlgorithm& custom, const Team& team,
                                        const Call& call) {
-  if (std::ranges::find(custom.ops, call.op) == custom.ops.end()) {
-    return fmt::format("it has no {}", name(call.op));
-  }
+  if (std::ranges::find(custom.ops, call.op) == custom.ops.end()) return not_served(call);
   if (reduces(call.op) && custom.determinism < team.determinism()) {
     return fmt::format("it does not promise the bits of HCCL_DETERMINISTIC={}",
                        name(team.determinism()));
@@ -132,10 +131,6 @@ std::vector<std::string> plugin_paths(const char* list) {
     rest.remove_prefix(std::min(length + 1, rest.size()));
   }
   return paths;
-}
-
-Hardware hardware_of(const Team& team) {
-  return {team.size(), [team](Rank a, Rank b) { return team.link(a, b); }, team.limits()};
 }
 
 }  // namespace plait

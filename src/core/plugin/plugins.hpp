@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "core/algorithms/algorithm.hpp"
-#include "plait/algorithm.hpp"
 
 namespace plait {
 
@@ -24,7 +23,5 @@ Plugins load_plugins(std::span<const std::string> paths);
 
 /// Splits the value of PLAIT_PLUGINS, which may be null, at its colons.
 std::vector<std::string> plugin_paths(const char* list);
-
-Hardware hardware_of(const Team& team);
 
 }  // namespace plait
