@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <random>
+#include <tuple>
+
 #include "verify/specimens.hpp"
 
 namespace plait::verify {
@@ -53,24 +56,14 @@ TEST(Verifier, KnowsWhatEveryMovingOperatorMeans) {
   }
 }
 
-TEST(Verifier, RunsDifferentCollectivesBackToBack) {
-  const Hardware hardware = hardware_of(3, roce_link);
-  std::vector<Subject> subjects{subject_of(ring_allreduce, hardware, {Op::allreduce, 7})};
-  for (const Collective& collective : moving_collectives()) {
-    subjects.push_back(subject_of(direct_moves, hardware, collective));
-  }
-  EXPECT_EQ(prove(hardware, subjects).size(), subjects.size());
-}
-
 TEST(Verifier, FindsASignalThatOnlyTheNextCallLoses) {
   const Program one_way = [](Fabric& fabric, const Call&) {
     if (fabric.rank() == 0) fabric.signal(main_lane, 1, ready);
     if (fabric.rank() == 1) fabric.wait(main_lane, 0, ready);
   };
   EXPECT_EQ(verdict(one_way, hardware_of(2), {Op::alltoall, 0}),
-            "in call 2 (alltoall): lost signal: rank 0, lane 0, task 0 (signal 0 to rank 1) may "
-            "raise a signal that is still raised by rank 0, lane 0, task 0 (signal 0 to rank 1) of "
-            "an earlier alltoall");
+            "lost signal: the next call may repeat rank 0, lane 0, task 0 (signal 0 to rank 1) "
+            "before rank 1 has consumed it");
 }
 
 TEST(Verifier, FindsASignalThatOnlyAnotherAlgorithmLoses) {
@@ -83,10 +76,47 @@ TEST(Verifier, FindsASignalThatOnlyAnotherAlgorithmLoses) {
     return verdict(program, hardware_of(2), {Op::alltoall, 0});
   };
   EXPECT_EQ(ping_pong(ready, sent), "");
-  EXPECT_THAT(ping_pong(sent, taken),
-              HasSubstr("previous collective of rank 0 (which may end with signal 1 to rank 1)"));
+  // Plait's own algorithms never raise signal 5, but another plugin may end with it.
+  for (const Signal ping : {sent, Signal{5}}) {
+    EXPECT_THAT(ping_pong(ping, taken), HasSubstr("may find rank 1 still in the call before"));
+  }
   EXPECT_THAT(ping_pong(ready, ready),
-              HasSubstr("next collective of rank 1 (which may start with signal 0 to rank 0)"));
+              HasSubstr("the next call may repeat rank 1, lane 0, task 1 (signal 0 to rank 0)"));
+}
+
+// Joined into one call, two calls meet in the race checker itself, not in the rules for neighbours.
+TEST(Verifier, ProvesOnlyCallsThatCanFollowEachOther) {
+  constexpr int ranks = 3;
+  std::mt19937 random(1);
+  const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
+  const auto is_proved = [](const Program& program) {
+    return verdict(program, hardware_of(ranks, roce_link), {Op::alltoall, 0}).empty();
+  };
+  std::vector<Program> proved;
+  for (int attempt = 0; attempt < 4000; ++attempt) {
+    std::vector<std::tuple<Rank, Rank, Signal>> signals(2 + below(4));
+    for (auto& [from, to, signal] : signals) {
+      from = below(ranks);
+      to = (from + 1 + below(ranks - 1)) % ranks;
+      signal = below(2) == 0 ? ready : Signal{5};
+    }
+    const Program program = [signals](Fabric& fabric, const Call&) {
+      for (const auto& [from, to, signal] : signals) {
+        if (fabric.rank() == from) fabric.signal(main_lane, to, signal);
+        if (fabric.rank() == to) fabric.wait(main_lane, from, signal);
+      }
+    };
+    if (is_proved(program)) proved.push_back(program);
+  }
+  ASSERT_GT(proved.size(), 30);
+  for (int attempt = 0; attempt < 500; ++attempt) {
+    const Program& earlier = proved[random() % proved.size()];
+    const Program& later = proved[random() % proved.size()];
+    ASSERT_TRUE(is_proved([&](Fabric& fabric, const Call& call) {
+      earlier(fabric, call);
+      later(fabric, call);
+    }));
+  }
 }
 
 TEST(Verifier, FindsAReadThatOutlastsTheCallOfItsPeer) {
@@ -131,7 +161,7 @@ TEST(Verifier, FindsWhatBreaksOnlyInPlace) {
     fabric.reduce(main_lane, call.output.at(0), scratch(0, 16));
   };
   EXPECT_THAT(verdict(clobbers, hardware_of(2)),
-              AllOf(HasSubstr("in call 2 (allreduce, in place)"), HasSubstr("counts rank 1 twice"),
+              AllOf(HasSubstr("in place: wrong output"), HasSubstr("counts rank 1 twice"),
                     HasSubstr("stems from rank 0, lane 0, task 10 (reduce")));
 }
 

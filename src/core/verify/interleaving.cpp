@@ -6,7 +6,7 @@
 #include <deque>
 #include <string>
 #include <unordered_map>
-#include <utility>
+#include <unordered_set>
 
 #include "core/verify/rules.hpp"
 #include "plait/error.hpp"
@@ -42,14 +42,14 @@ class Interleaver {
     for (; !runnable.empty(); runnable.pop_front()) {
       for (Cursor& cursor = *runnable.front(); !cursor.finished(); ++cursor.next) {
         const DeviceTask task = lower(cursor, cursor.next);
-        if (!moves_data(task.verb)) {
-          Flag& flag = flags_[task.notify];
-          if (task.verb == Verb::wait && !flag.raised) {
-            flag.waiter = &cursor;
-            break;
-          }
-          flag.raised = task.verb == Verb::signal;
-          if (flag.waiter != nullptr) runnable.push_back(std::exchange(flag.waiter, nullptr));
+        if (task.verb == Verb::wait && raised_.erase(task.notify) == 0) {
+          waiters_[task.notify] = &cursor;
+          break;
+        }
+        if (task.verb == Verb::signal) {
+          raised_.insert(task.notify);
+          if (const auto waiter = waiters_.extract(task.notify))
+            runnable.push_back(waiter.mapped());
         }
         execute(cursor.rank, cursor.numbers[cursor.next], task);
       }
@@ -59,11 +59,6 @@ class Interleaver {
   }
 
  private:
-  struct Flag {
-    bool raised = false;
-    Cursor* waiter = nullptr;
-  };
-
   DeviceTask lower(const Cursor& cursor, std::size_t position) const {
     return lowering_(cursor.rank, ranks_[cursor.rank][cursor.numbers[position]]);
   }
@@ -105,7 +100,9 @@ class Interleaver {
   std::span<const TaskList> ranks_;
   const Lowering& lowering_;
   std::vector<Cursor> cursors_;
-  std::unordered_map<NotifyId, Flag> flags_;
+  // Both hold only the flags in play, and so stay in the cache.
+  std::unordered_set<NotifyId> raised_;
+  std::unordered_map<NotifyId, Cursor*> waiters_;
 };
 
 }  // namespace

@@ -53,6 +53,10 @@ bool has_finished(const Record& earlier, const Clock& clock) {
   return earlier.serial == 0 || (earlier.done && clock.knows(*earlier.done));
 }
 
+bool is_lowered(const NotifyState& notify, const Clock& clock) {
+  return !notify.raised && has_finished(notify.wait, clock);
+}
+
 bool is_ordered(const Record& earlier, const Record& later, const Clock& clock) {
   return has_finished(earlier, clock) || (earlier.is_posted_write() && later.is_posted_write() &&
                                           earlier.task.channel == later.task.channel);
@@ -180,7 +184,7 @@ struct RaceChecker::State {
 
   void raise(const Record& record, Clock& clock) {
     NotifyState& notify = notifies[record.task.notify];
-    if (notify.raised || !has_finished(notify.wait, clock)) {
+    if (!is_lowered(notify, clock)) {
       blame("lost signal", record, "may raise a signal that is still raised by", notify.signal);
     }
     notify.signal = record;
@@ -257,6 +261,10 @@ void RaceChecker::follow(QueueId queue, const Moment& moment) {
 
 bool RaceChecker::is_after(QueueId queue, const Moment& moment) {
   return !moment || state_->clock_of(queue).knows(moment->now());
+}
+
+bool RaceChecker::can_raise(QueueId queue, NotifyId notify) {
+  return is_lowered(state_->notifies[notify], state_->clock_of(queue));
 }
 
 void RaceChecker::remove_region(RegionId region) { state_->regions.erase(region); }

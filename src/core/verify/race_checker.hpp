@@ -62,6 +62,8 @@ class RaceChecker {
   void follow(QueueId queue, const Moment& moment);
   /// Whether the queue's next task happens after the moment.
   bool is_after(QueueId queue, const Moment& moment);
+  /// Whether the queue could raise the flag now without losing a signal.
+  bool can_raise(QueueId queue, NotifyId notify);
 
   void remove_region(RegionId region);
   /// Its work must have been synchronised with.

@@ -3,9 +3,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <span>
 #include <string>
-#include <vector>
 
 #include "core/verify/rules.hpp"
 
@@ -30,13 +28,11 @@ struct Proof {
   std::string tree{};
 };
 
-/// Runs the subjects back to back, out of place and then again in place where HCCL allows that.
-/// Around each call, another operator overwrites every rank's own scratch, and the caller its
-/// buffers; before and after them all, any of Plait's collectives may use the channels. Proves that
-/// the Fabric's rules are kept, that there is no deadlock, race, lost signal or leftover, and that
-/// each output byte is made of exactly the right inputs. Throws RuleViolation, naming the rank,
-/// lane, task and byte range.
-std::vector<Proof> prove(const Hardware& hardware, std::span<const Subject> subjects);
+/// Runs the subject out of place, and again in place where HCCL allows that. Before and after it,
+/// another operator overwrites every rank's own scratch, the caller its buffers, and any proved
+/// collective may use the channels, itself included. Proves that the Fabric's rules are kept, that
+/// there is no deadlock, race, lost signal or leftover, and that each output byte is made of
+/// exactly the right inputs. Throws RuleViolation, naming the rank, lane, task and byte range.
 Proof prove(const Hardware& hardware, const Subject& subject);
 
 }  // namespace plait::verify
