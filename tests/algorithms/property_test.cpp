@@ -6,6 +6,7 @@
 #include <random>
 
 #include "algorithms/trials.hpp"
+#include "core/algorithms/shape.hpp"
 #include "core/fabric/call.hpp"
 #include "core/planner/planner.hpp"
 #include "core/topology/load.hpp"
@@ -27,7 +28,8 @@ Team random_team(Count count) {
       one_of({"ideal, npus_per_server: 3", "atlas-800", "atlas-800t-a2", "atlas-200t-a2-box16",
               "atlas-800t-a3, servers_per_pod: 2", "ascend-950"});
   const Cluster cluster =
-      parse_cluster("{product: " + product + ", servers: " + std::to_string(between(1, 4)) + "}");
+      parse_cluster("{product: " + product + ", servers: " + std::to_string(between(1, 4)) +
+                    ", limits: {lanes: " + one_of({"32", "32", "1", "2", "3", "5"}) + "}}");
   std::vector<Rank> members;
   const int per_server = between(0, 3);
   for (Rank rank = 0; rank < cluster.ranks(); ++rank) {
@@ -71,6 +73,38 @@ TEST(Properties, EveryAlgorithmIsRightOnAnyTeam) {
       if (serves(algorithm, team, collective) && between(0, 3) == 0) {
         check_both_ways(algorithm, team, collective);
       }
+    }
+  }));
+}
+
+// A name that docs/algorithms.md offers, but that `auto` does not try.
+std::string random_name(const Team& team) {
+  if (between(0, 5) == 0) return one_of({"hccl-ahc", "hccl-aiv", "hccl-barrier-mesh"});
+  if (between(0, 5) == 0) {
+    std::string name = "weighted:" + std::to_string(between(1, 9));
+    for (int owner = 1; owner < team.shape().islands.smallest; ++owner) {
+      name += "/" + std::to_string(between(0, 9));
+    }
+    return name;
+  }
+  std::string name = one_of({"", "hccl-"});
+  for (int levels = between(1, 3); levels > 0; --levels) {
+    name += one_of({"ring", "double-ring", "mesh", "one-shot", "star", "rhd", "doubling", "nhr",
+                    "nb", "bruck", "radix", "tree"});
+    name += levels > 1 ? "+" : one_of({"", "-wide"});
+  }
+  return name;
+}
+
+TEST(Properties, EveryNameThatUsersCanComposeIsRight) {
+  EXPECT_TRUE(rc::check([] {
+    const Count count = random_count();
+    const Team team = random_team(count);
+    const Collective collective = random_collective(team.size(), count);
+    for (int attempt = 0; attempt < 8; ++attempt) {
+      Algorithm algorithm = algorithm_named(random_name(team));
+      if (algorithm.in_chunks) algorithm = algorithm.in_chunks(one_of({1, 4}));
+      if (serves(algorithm, team, collective)) check_both_ways(algorithm, team, collective);
     }
   }));
 }

@@ -69,6 +69,13 @@ TEST(Repeat, RefusesNestingAndAnIndexThatEscapes) {
               ThrowsMessage<RuleViolation>(HasSubstr("outside its repeat")));
 }
 
+TEST(Signals, OfRankMinusOneAreNotTakenForThoseOfALane) {
+  EXPECT_THAT([] { tasks_of([](Fabric& f) { f.signal(Lane::main, -1, {}); }); },
+              ThrowsMessage<RuleViolation>(HasSubstr("only ranks 0 to 3")));
+  EXPECT_THAT([] { tasks_of([](Fabric& f) { f.wait(Lane::main, -1, {}); }); },
+              ThrowsMessage<RuleViolation>(HasSubstr("only ranks 0 to 3")));
+}
+
 TEST(Strand, FollowsTheVendorsRoceHandshakeAndReducesAfterwardsIfItMust) {
   const Link roce{.kind = LinkKind::roce, .reads = false, .posted = true, .scratch_only = true};
   const auto step = [](Fabric& fabric) {

@@ -78,6 +78,48 @@ TEST(Auto, NeverSeesFaultsButACandidateDoes) {
             time_of(slow, Op::allreduce, 256 * MiB, "stock"));
 }
 
+TEST(Auto, RunsAnAlltoallForWhichStockHasTooFewChannels) {
+  // Beside the lanes' 1,024 signals there are enough for 25 channels.
+  const Planner planner(team_of("{product: atlas-800t-a3, servers: 4, limits: {signals: 1100}}"));
+  EXPECT_THROW(choice_for(planner, Op::alltoall, MiB, "stock"), Unsupported);
+  EXPECT_FALSE(choice_for(planner, Op::alltoall, MiB).prefer_vendor);
+}
+
+TEST(Auto, ReservesNoSignalsForLanesThatItCannotUse) {
+  const Planner planner(team_of("{product: atlas-800t-a2, limits: {lanes: 100}}"));
+  EXPECT_GT(time_of(planner, Op::allreduce, MiB), 0);
+}
+
+// The number of rounds would overflow an int.
+TEST(Auto, RefusesACallOfBillionsOfRounds) {
+  const Planner planner(team_of("{product: ideal, servers: 2}", {.scratch = 64}));
+  for (const Op op : {Op::allreduce, Op::allgather, Op::broadcast, Op::alltoall}) {
+    EXPECT_THAT([&] { choice_for(planner, op, 100 * GiB); },
+                ThrowsMessage<Unsupported>(testing::AllOf(HasSubstr("no algorithm can run"),
+                                                          HasSubstr("64 bytes is too small"))));
+  }
+}
+
+TEST(Candidates, IncludeAPluginWhosePeerDoesNotExist) {
+  for (const Rank distance : {0, 8}) {
+    const auto run = [=](Fabric& fabric, const Team&, const Call& call) {
+      fabric.write(Lane::main, fabric.rank() + distance, call.input.at(0), call.input.at(0));
+    };
+    const auto none = [](const Team&, const Call&) { return std::optional<std::string>(); };
+    const Planner planner(team_of("{product: atlas-800t-a2}"),
+                          {.extra = {{"astray", "", none, run}}});
+    const Candidate last = planner.candidates(Calls({Op::allreduce, 1}, 8)(0)).back();
+    EXPECT_EQ(last.algorithm.name, "astray");
+    EXPECT_FALSE(last.obstacle);
+    EXPECT_EQ(last.estimate, never);
+  }
+}
+
+TEST(Stock, SeesTwo910ServersInAnyOrderOfRanks) {
+  const Planner planner(team_of("{product: atlas-800, servers: 2}", {}, {0, 8, 9, 1}));
+  EXPECT_EQ(choice_for(planner, Op::allreduce, KiB, "stock").algorithm.name, "hccl-mesh+rhd");
+}
+
 TEST(Determinism, StrictKeepsOneOrderForEverySizeAndOffset) {
   for (const char* yaml :
        {"{product: atlas-800t-a2, servers: [3, 3, 3]}", "{product: atlas-800t-a2, servers: [4, 2]}",
@@ -106,6 +148,7 @@ TEST(Names, AreForgivingAndSuggestWhatWasMeant) {
   const Planner planner(team_of(two_a2_servers));
   EXPECT_EQ(choice_for(planner, Op::allreduce, KiB, "Halving_Doubling").algorithm.name, "rhd");
   EXPECT_EQ(choice_for(planner, Op::allreduce, KiB, "ring+nb").algorithm.name, "ring+nb");
+  EXPECT_NO_THROW(Planner(planner.team(), {.preferred = "Auto"}));
   EXPECT_THAT([&] { choice_for(planner, Op::allreduce, KiB, "rnig"); },
               ThrowsMessage<InputError>(HasSubstr("did you mean 'ring'")));
   EXPECT_THAT([&] { choice_for(planner, Op::alltoall, KiB, "ring"); },

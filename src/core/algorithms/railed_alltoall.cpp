@@ -43,7 +43,7 @@ class Railed {
     local_ = round_up(divide_up(within, windows_), unit_);
   }
 
-  bool fits() const { return windows_ > 0; }
+  bool fits() const { return windows_ > 0 && windows_ * sweep_.length <= most_windows; }
 
   void run(Strand& strand) const {
     strand.pipeline(static_cast<int>(windows_) * sweep_.length,

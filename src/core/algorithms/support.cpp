@@ -45,6 +45,7 @@ Bytes window_for(Bytes length, Bytes room, int chunks, const Team& team, const C
   const Bytes aligned = unit_of(team, call);
   const Bytes unit = room >= aligned ? aligned : element;
   const Bytes windows = std::max<Bytes>(chunks, divide_up(length, round_down(room, unit)));
+  if (windows > most_windows) return 0;
   return std::clamp(round_up(divide_up(length, windows), unit), element, std::max(length, element));
 }
 
@@ -62,8 +63,9 @@ std::string scratch_too_small(const Team& team) {
 }
 
 std::optional<std::string> too_many_channels(const Team& team, int channels) {
-  const int lanes = team.limits().lanes;
-  const int budget = (team.limits().signals - lanes * lanes) / Strand::channel_signals;
+  // A strand uses no more lanes than one has signals, and each lane may hear from all the others.
+  const int lanes = std::min(team.limits().lanes, signals_per_channel);
+  const int budget = std::max(0, team.limits().signals - lanes * lanes) / Strand::channel_signals;
   if (channels <= budget) return std::nullopt;
   return fmt::format("it needs {} channels, and a device has signals for {}", channels, budget);
 }

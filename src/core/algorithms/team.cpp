@@ -75,6 +75,11 @@ Team Team::on(Cluster cluster) const {
 }
 
 Link Team::link(Rank a, Rank b) const {
+  for (const Rank rank : {a, b}) {
+    if (rank >= 0 && rank < size()) continue;
+    throw RuleViolation(fmt::format("no link joins ranks {} and {}: there are only ranks 0 to {}",
+                                    a, b, size() - 1));
+  }
   Link link = state_->cluster.link(state_->members[a], state_->members[b]);
   if (link.kind == LinkKind::roce && !state_->options.roce_reduces) link.in_flight = InFlight::none;
   return link;

@@ -1,11 +1,22 @@
 #include "plait/fabric.hpp"
 
-#include <utility>
+#include <string>
 
 #include "core/fabric/schedule.hpp"
 #include "plait/error.hpp"
 
 namespace plait {
+namespace {
+
+// A task would read as one between lanes, as when rank 0 signals `rank - 1`.
+void refuse_no_peer(const Fabric& fabric, const Peer& peer) {
+  if (peer.at(0) != no_peer) return;
+  throw RuleViolation("rank " + std::to_string(fabric.rank()) +
+                      " shares a signal with rank -1: there are only ranks 0 to " +
+                      std::to_string(fabric.size() - 1));
+}
+
+}  // namespace
 
 void Fabric::copy(Lane lane, const Operand& to, const Operand& from) {
   if (!to.moves() && !from.moves() && to.at(0) == from.at(0)) return;
@@ -33,10 +44,12 @@ void Fabric::read_reduce(Lane lane, const Peer& peer, const Operand& to, const O
 }
 
 void Fabric::signal(Lane lane, const Peer& peer, Signal signal) {
+  refuse_no_peer(*this, peer);
   add({Verb::signal, lane, Lane::main, signal}, peer, {}, {});
 }
 
 void Fabric::wait(Lane lane, const Peer& peer, Signal signal) {
+  refuse_no_peer(*this, peer);
   add({Verb::wait, lane, Lane::main, signal}, peer, {}, {});
 }
 

@@ -77,7 +77,7 @@ class Planner::State {
  public:
   State(Team team, PlannerOptions options)
       : team_(std::move(team)), hccl_algo_(options.hccl_algo), extra_(std::move(options.extra)) {
-    if (!options.preferred.empty() && options.preferred != "auto") {
+    if (!options.preferred.empty() && !text::same_name(options.preferred, "auto")) {
       preferred_ = named(options.preferred);
     }
     if (options.tuning_table.empty() && options.tuning_file.empty()) return;
@@ -139,8 +139,12 @@ class Planner::State {
           algorithm.name != fixed_order_algorithm(team_, call)) {
         obstacle = "HCCL_DETERMINISTIC=strict needs one order of reduction for all sizes";
       }
-      const Timed timed =
-          obstacle ? Timed{algorithm, 0} : in_best_chunks(algorithm, estimator, team_.engine());
+      Timed timed{algorithm, 0};
+      try {
+        if (!obstacle) timed = in_best_chunks(algorithm, estimator, team_.engine());
+      } catch (const RuleViolation&) {
+        timed.time = no_limit;  // A plugin's bug, which running or proving it will name.
+      }
       found.push_back({timed.algorithm, std::move(obstacle), timed.time});
     }
     return found;
@@ -202,11 +206,22 @@ class Planner::State {
           in_best_chunks(algorithm, estimator, team_.engine(), best ? best->time : no_limit);
       if (!best || timed.time < best->time * worthwhile) best = std::move(timed);
     }
-    if (!best) return by_name(call, is_alltoall(call.op) ? "pairwise" : "ring", {});
+    if (best) {
+      return {best->algorithm, "the cost model's fastest",
+              stock_beats(best->time, estimator, call)};
+    }
+    const Algorithm plainest = algorithm_named(is_alltoall(call.op) ? "pairwise" : "ring");
+    throw Unsupported(fmt::format("no algorithm can run this {}, not even '{}': {}", name(call.op),
+                                  plainest.name, *plainest.obstacle(team_, call)));
+  }
 
+  bool stock_beats(Seconds time, const Estimator& estimator, const Call& call) const {
     const Engine vendors = team_.cluster().product().vendor_engine;
-    return {best->algorithm, "the cost model's fastest",
-            estimator.time(stock(call).algorithm, vendors, best->time) < best->time};
+    try {
+      return estimator.time(stock(call).algorithm, vendors, time) < time;
+    } catch (const Unsupported&) {
+      return false;  // As when every rank needs a channel to every other, and has too few.
+    }
   }
 
   using Key = std::tuple<Op, DataType, ReduceOp, Rank, Bytes>;

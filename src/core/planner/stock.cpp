@@ -83,9 +83,8 @@ Rule alltoall_rule(const Case& c, Chip chip) {
 }
 
 Rule ascend910_rule(const Case& c) {
-  const bool one_server = c.team.cluster().place(c.team.members().front()).server ==
-                              c.team.cluster().place(c.team.members().back()).server &&
-                          c.ranks <= 8;
+  // Without super-pods, each server counts as one.
+  const bool one_server = c.pods == 1 && c.ranks <= 8;
   if (one_server && c.op == Op::allreduce && c.bytes <= MiB && (c.ranks == 4 || c.ranks == 8)) {
     return hccl("doubling", "a small AllReduce on one server");
   }

@@ -18,7 +18,7 @@ struct StockChoice {
 /// kernel fall back to the vendor's usual engine.
 Team stock_team(const Team& team, const Call& call);
 
-/// Throws Unsupported only if scratch is too small for anything.
+/// Throws Unsupported if scratch or the signals are too few even for a flat algorithm.
 StockChoice stock_choice(const Team& team, const Call& call, const HcclAlgo::Wish& wish);
 
 }  // namespace plait

@@ -5,6 +5,7 @@
 #include "core/algorithms/shape.hpp"
 #include "core/fabric/strand.hpp"
 #include "core/planner/time_on_lane.hpp"
+#include "plait/error.hpp"
 
 namespace plait {
 
@@ -93,6 +94,7 @@ void Stopwatch::multiply(Lane on, double times, const std::function<void()>& wor
 // its load from when they were forked. Posted transfers are timed about in order.
 Seconds Stopwatch::transfer(const LaneState& lane, Rank from, Rank to, Bytes length, bool reduces,
                             Seconds start) {
+  if (from == to) throw RuleViolation("a rank has no channel to itself");
   const Cluster& cluster = team_.cluster();
   const auto bytes = static_cast<double>(length);
   const Link path = team_.link(from, to);
