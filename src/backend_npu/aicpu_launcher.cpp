@@ -3,7 +3,6 @@
 #include <hccl/hcomm_primitives.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <deque>
 #include <filesystem>
 #include <limits>
@@ -11,6 +10,7 @@
 
 #include "backend_npu/launcher.hpp"
 #include "backend_npu/owned.hpp"
+#include "backend_npu/settings.hpp"
 #include "backend_npu/toolkit.hpp"
 
 namespace plait::npu {
@@ -21,8 +21,9 @@ namespace fs = std::filesystem;
 fs::path find_descriptor() {
   const fs::path within_opp = "vendors/plait/aicpu/config/libplait_aicpu_kernel.json";
   std::vector<fs::path> places;
-  if (const char* opp = std::getenv("ASCEND_OPP_PATH")) places.emplace_back(opp);
-  if (const char* home = std::getenv("ASCEND_HOME_PATH")) places.push_back(fs::path(home) / "opp");
+  if (const std::string opp = variable("ASCEND_OPP_PATH"); !opp.empty()) places.emplace_back(opp);
+  if (const fs::path home = variable("ASCEND_HOME_PATH"); !home.empty())
+    places.push_back(home / "opp");
   places.push_back(hcomm_folder().parent_path() / "opp");
   for (const fs::path& place : places) {
     std::error_code ignored;

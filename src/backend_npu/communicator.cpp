@@ -1,6 +1,8 @@
 #include "backend_npu/communicator.hpp"
 
+#include <algorithm>
 #include <future>
+#include <iterator>
 
 #include "backend_npu/owned.hpp"
 #include "backend_npu/toolkit.hpp"
@@ -43,14 +45,17 @@ Communicator::Communicator(HcclComm comm, Overrides overrides)
   check_hccl(HcclGetRankSize(comm, &ranks), "HcclGetRankSize");
   caller_ = {static_cast<Rank>(rank), static_cast<int>(ranks),
              product_for_soc(Toolkit::get().soc_name())->chip};
+  overrides_.global_determinism = global_determinism();
 }
 
 void Communicator::prepare() {
   if (prepared_) return;
+  const Lifeline::Hold held = lifeline_.hold();
   try {
     settings_ = read_settings(overrides_, Toolkit::get().is_virtual());
     if (settings_.mode != Mode::vendor) {
-      caller_ = operators_.emplace(comm_, caller_.rank, caller_.ranks, settings_).caller();
+      caller_ =
+          operators_.emplace(comm_, lifeline_, caller_.rank, caller_.ranks, settings_).caller();
     }
   } catch (const Unsupported& obstacle) {
     obstacle_ = obstacle.what();
@@ -69,6 +74,7 @@ Survey Communicator::survey(std::vector<Fact> facts, aclrtStream callers) {
   // on it may still need the HCCL buffer, and then we must go after them.
   const Owned own = has_enqueued_ ? Owned(nullptr, nullptr) : make_stream();
   aclrtStream stream = has_enqueued_ ? callers : own.get();
+  if (fault_ && !Toolkit::get().has_vendor()) throw Failure(*fault_);
   if (operators_ && !Toolkit::get().has_vendor()) {
     const auto ours = [this](const PlaitCall& gather) { operators_->run_plainly(gather); };
     return {std::move(facts), caller_.ranks, comm_, stream, ours};
@@ -91,7 +97,7 @@ void Communicator::agree(aclrtStream stream) {
                           {"PLAIT_ALGO", settings_.algorithm},
                           {"HCCL_ALGO", settings_.hccl_algo}};
   const std::size_t shared_facts = facts.size();
-  if (operators_) facts.insert(facts.end(), operators_->facts().begin(), operators_->facts().end());
+  if (operators_) std::ranges::move(operators_->facts(), std::back_inserter(facts));
   const Survey all = survey(facts, stream);
   agreed_ = true;
 
@@ -138,13 +144,36 @@ HcclResult Communicator::forward(const PlaitCall& call, const char* reason) {
     last_reason_ = reason;
     last_forwarded_ = call.op;
   }
-  return Toolkit::get().forward(call);
+  return hand_over(call);
+}
+
+HcclResult Communicator::hand_over(const PlaitCall& call) {
+  has_enqueued_ = true;
+  const Toolkit& toolkit = Toolkit::get();
+  // Put off to the end of a group, it would fall behind ours on this rank and perhaps on no other.
+  const bool keeps_its_place = operators_ && !is_point_to_point(hccl::op_of(call)) &&
+                               toolkit.in_group() && !is_capturing(call.stream);
+  return keeps_its_place ? forward_at_once(call) : toolkit.forward(call);
+}
+
+/// The vendor may accept what we refuse, but may have a call only if it gets every rank's.
+Communicator::Verdict Communicator::judge(const PlaitCall& call) const {
+  try {
+    return hccl::check_arguments(call, caller_) ? Verdict::sound : Verdict::empty;
+  } catch (const Failure& refusal) {
+    if (settings_.mode == Mode::plait || settings_.check_calls || !Toolkit::get().has_vendor())
+      throw;
+    // That is about types and layouts, which all ranks share. Addresses are this rank's alone.
+    if (refusal.result() == HCCL_E_NOT_SUPPORT) return Verdict::unsupported;
+    if (reason_to_forward(call) == nullptr) throw;
+    return Verdict::sound;
+  }
 }
 
 void Communicator::check(const PlaitCall& call) {
   const std::lock_guard lock(mutex_);
   if (!is_capturing(call.stream)) prepare();
-  hccl::check_arguments(call, caller_);
+  judge(call);
 }
 
 HcclResult Communicator::submit(const PlaitCall& call) {
@@ -152,12 +181,10 @@ HcclResult Communicator::submit(const PlaitCall& call) {
   // Before anything else, since a capture forbids allocating and synchronising.
   if (is_capturing(call.stream)) return forward(call, "its stream is being captured");
   prepare();
-  try {
-    if (!hccl::check_arguments(call, caller_)) return HCCL_SUCCESS;
-  } catch (const Failure&) {
-    if (settings_.mode == Mode::plait || !Toolkit::get().has_vendor()) throw;
+  const Verdict verdict = judge(call);
+  if (verdict == Verdict::empty) return HCCL_SUCCESS;
+  if (verdict == Verdict::unsupported)
     return forward(call, "a newer CANN may accept what we refuse");
-  }
 
   const Op op = hccl::op_of(call);
   const bool meets_all = !is_point_to_point(op) && caller_.ranks > 1;
@@ -172,7 +199,7 @@ HcclResult Communicator::submit(const PlaitCall& call) {
         "only the vendor's library can put a Send or Recv off to the end of a group: "
         "unset PLAIT_SEND_RECV, or use HcclBatchSendRecv");
   }
-  return operators_->run(call) ? HCCL_SUCCESS : Toolkit::get().forward(call);
+  return operators_->run(call) ? HCCL_SUCCESS : hand_over(call);
 }
 
 void Communicator::compare_call(const PlaitCall& call) {

@@ -18,18 +18,22 @@ class Communicator {
   HcclResult submit(const PlaitCall& call);
   /// Throws Failure for arguments that submit() would refuse.
   void check(const PlaitCall& call);
-  /// Returns once no other thread is within submit().
-  void wait_until_idle() { const std::lock_guard lock(mutex_); }
+  Lifeline& lifeline() { return lifeline_; }
 
  private:
+  enum class Verdict { sound, empty, unsupported };
+
   void prepare();
+  Verdict judge(const PlaitCall& call) const;
   void agree(aclrtStream stream);
   Survey survey(std::vector<Fact> facts, aclrtStream callers);
   const char* reason_to_forward(const PlaitCall& call) const;
   HcclResult forward(const PlaitCall& call, const char* reason);
+  HcclResult hand_over(const PlaitCall& call);
   void compare_call(const PlaitCall& call);
 
   std::mutex mutex_;
+  Lifeline lifeline_;
   HcclComm comm_;
   Overrides overrides_;
   hccl::Caller caller_;

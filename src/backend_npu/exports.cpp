@@ -3,6 +3,7 @@
 #include "backend_npu/group.hpp"
 #include "backend_npu/registry.hpp"
 #include "backend_npu/toolkit.hpp"
+#include "core/base/log.hpp"
 
 using plait::npu::Group;
 using plait::npu::guarded;
@@ -17,17 +18,25 @@ HcclResult call_hcomm(const char* name, Args... args) {
   return reinterpret_cast<decltype(Ours)>(theirs)(args...);
 }
 
-/// Calls libhcomm.so to make `*made`, and keeps what `config` says about our operators.
+/// Calls libhcomm.so to make `*made`, and keeps what `config` says about our operators. Within a
+/// group, the vendor writes `*made` only at the end.
 template <auto Ours, class... Args>
 HcclResult create(const char* name, const HcclCommConfig* config, const HcclComm* made,
                   Args... args) {
   return guarded(name, [&] {
+    const Toolkit& toolkit = Toolkit::get();
     const HcclResult result = call_hcomm<Ours>(name, args...);
-    if (result != HCCL_SUCCESS || made == nullptr || Toolkit::get().obstacle()) return result;
+    if (result != HCCL_SUCCESS || toolkit.obstacle()) return result;
+    const plait::npu::Overrides overrides = plait::npu::overrides_of(config);
     if (Group::current().is_open()) {
-      Group::current().defer_adoption(made, plait::npu::overrides_of(config));
-    } else if (!Toolkit::get().in_group()) {
-      plait::npu::adopt(*made, plait::npu::overrides_of(config));
+      Group::current().defer_adoption(made, overrides);
+    } else if (!toolkit.in_group()) {
+      plait::npu::adopt(*made, overrides);
+    } else if (overrides.determinism || overrides.timeout || !overrides.algo.empty()) {
+      plait::log::warn(
+          "{}: Plait's algorithms will ignore this configuration, because the group was opened "
+          "through libhcomm.so",
+          name);
     }
     return result;
   });
@@ -46,7 +55,7 @@ HcclResult plait::hccl::submit(const PlaitCall& call) noexcept {
       Group::current().defer(call);
       return HCCL_SUCCESS;
     }
-    return npu::communicator_of(call.comm).submit(call);
+    return npu::communicator_of(call.comm)->submit(call);
   });
 }
 
@@ -69,13 +78,19 @@ HcclResult HcclCommInitClusterInfoConfig(const char* clusterInfo, uint32_t rank,
                                                comm);
 }
 
+// No group puts this one off.
 HcclResult HcclCreateSubCommConfig(HcclComm* comm, uint32_t rankNum, uint32_t* rankIds,
                                    uint64_t subCommId, uint32_t subCommRankId,
                                    HcclCommConfig* config, HcclComm* subComm) {
-  const bool is_member = rankIds != nullptr;
-  return create<HcclCreateSubCommConfig>(__func__, config, is_member ? subComm : nullptr, comm,
-                                         rankNum, rankIds, subCommId, subCommRankId, config,
-                                         subComm);
+  return guarded(__func__, [&] {
+    const bool is_ours = rankIds != nullptr && !Toolkit::get().obstacle();
+    const HcclResult result =
+        call_hcomm<HcclCreateSubCommConfig>("HcclCreateSubCommConfig", comm, rankNum, rankIds,
+                                            subCommId, subCommRankId, config, subComm);
+    if (result == HCCL_SUCCESS && is_ours)
+      plait::npu::adopt(*subComm, plait::npu::overrides_of(config));
+    return result;
+  });
 }
 
 HcclResult HcclCommDestroy(HcclComm comm) {

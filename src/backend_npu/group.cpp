@@ -29,7 +29,7 @@ HcclResult submit_chain(const Chain& chain) {
   return guarded("HcclGroupEnd", [&] {
     for (const Group::Deferred* deferred : chain) {
       check_acl(aclrtSetCurrentContext(deferred->context), "aclrtSetCurrentContext");
-      const HcclResult result = communicator_of(deferred->call.comm).submit(deferred->call);
+      const HcclResult result = communicator_of(deferred->call.comm)->submit(deferred->call);
       if (result != HCCL_SUCCESS) return result;
     }
     return HCCL_SUCCESS;
@@ -61,7 +61,7 @@ Group& Group::current() {
 }
 
 void Group::defer(const PlaitCall& call) {
-  communicator_of(call.comm).check(call);
+  communicator_of(call.comm)->check(call);
   std::uint32_t ranks = 0;
   aclrtContext context = nullptr;
   check_hccl(HcclGetRankSize(call.comm, &ranks), "HcclGetRankSize");
@@ -74,6 +74,7 @@ void Group::defer(const PlaitCall& call) {
        {&copy.send_counts, &copy.send_displs, &copy.recv_counts, &copy.recv_displs}) {
     if (*array != nullptr) *array = deferred.arrays.emplace_back(*array, *array + length).data();
   }
+  if (call.items == nullptr) return;
   deferred.items.assign(call.items, call.items + call.item_count);
   copy.items = deferred.items.data();
 }

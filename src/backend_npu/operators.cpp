@@ -66,13 +66,12 @@ std::string describe_call(const PlaitCall& call, const Call& lowered, Rank rank)
 
 }  // namespace
 
-Operators::Operators(HcclComm comm, Rank rank, int ranks, Settings settings)
-    : settings_(std::move(settings)),
-      cluster_(
-          cluster_for(discover_seats(comm, ranks), Toolkit::get().soc_name(), settings_.topology)),
+Operators::Operators(HcclComm comm, Lifeline& lifeline, Rank rank, int ranks, Settings settings)
+    : lifeline_(lifeline),
+      settings_(std::move(settings)),
+      cluster_(cluster_for(discover_seats(comm, ranks), Toolkit::get().soc_name(), settings_)),
       caller_(caller_in(cluster_, rank)),
       engine_(engine_for(cluster_.product(), settings_.engine)),
-      roce_reduces_(overflows_to_infinity()),
       options_{.hccl_algo = settings_.hccl_algo, .tuning_file = settings_.tuning_file} {
   options_.preferred = settings_.algorithm;
   if (!settings_.tuning_file.empty())
@@ -80,15 +79,13 @@ Operators::Operators(HcclComm comm, Rank rank, int ranks, Settings settings)
   Plugins plugins = load_plugins(plugin_paths(settings_.plugins.c_str()));
   options_.extra = std::move(plugins.algorithms);
   resources_.emplace(comm, rank, cluster_, engine_, signals_for(cluster_, !options_.extra.empty()));
-  const Team& team = planner(determinism()).team();
+  planner(numerics(true));  // It refuses a bad HCCL_ALGO, PLAIT_ALGO or tuning table.
 
-  facts_ = {{"the hardware", describe_hardware(cluster_, settings_.topology)},
-            {"the engine", std::string(name(engine_))},
-            {"the HCCL buffer's size", std::to_string(resources_->scratch_bytes())},
-            {"HCCL_DETERMINISTIC", std::string(name(team.determinism()))},
-            {"the overflow mode", roce_reduces_ ? "INF/NaN" : "saturation"},
-            {"PLAIT_TUNING_FILE's content", fingerprint(options_.tuning_table)},
-            {"PLAIT_PLUGINS' content", fmt::format("{}", plugins.digest)}};
+  lasting_facts_ = {{"the hardware", describe_hardware(cluster_, settings_.topology)},
+                    {"the engine", std::string(name(engine_))},
+                    {"the HCCL buffer's size", std::to_string(resources_->scratch_bytes())},
+                    {"PLAIT_TUNING_FILE's content", fingerprint(options_.tuning_table)},
+                    {"PLAIT_PLUGINS' content", fmt::format("{}", plugins.digest)}};
 
   LaunchTarget target{comm, std::string(COMM_NAME_MAX_LENGTH, '\0'), caller_.chip,
                       settings_.timeout};
@@ -97,32 +94,37 @@ Operators::Operators(HcclComm comm, Rank rank, int ranks, Settings settings)
   launcher_ = engine_ == Engine::aicpu ? make_aicpu_launcher(target) : make_host_launcher(target);
 }
 
-Determinism Operators::determinism() const {
-  if (settings_.determinism) return *settings_.determinism;
-  // Frameworks switch this between calls, on all ranks alike.
-  HcclConfigValue level{};
-  check_hccl(HcclGetConfig(HCCL_DETERMINISTIC, &level), "HcclGetConfig");
-  return static_cast<Determinism>(std::clamp(level.value, 0, 2));
+std::vector<Fact> Operators::facts() {
+  const Numerics now = numerics(true);
+  std::vector<Fact> facts = lasting_facts_;
+  facts.push_back({"HCCL_DETERMINISTIC", std::string(name(planner(now).team().determinism()))});
+  facts.push_back({"the overflow mode", now.roce_reduces ? "INF/NaN" : "saturation"});
+  return facts;
 }
 
-const Planner& Operators::planner(Determinism determinism) {
-  std::optional<Planner>& planner = planners_.at(static_cast<std::size_t>(determinism));
-  if (!planner) {
-    planner.emplace(
-        Team(cluster_, {}, {engine_, resources_->scratch_bytes(), determinism, roce_reduces_}),
-        options_);
-  }
-  return *planner;
+Numerics Operators::numerics(bool reducing) const {
+  const Determinism global = global_determinism();
+  const bool changed = global != settings_.global_determinism;
+  return {changed ? global : settings_.determinism.value_or(global),
+          !reducing || overflows_to_infinity()};
 }
 
-Choice Operators::choose(const Call& call, Determinism determinism) {
-  if (call.op != Op::alltoallv) return planner(determinism).choose(call);
+const Planner& Operators::planner(Numerics numerics) {
+  if (const auto known = planners_.find(numerics); known != planners_.end()) return known->second;
+  const Team team(
+      cluster_, {},
+      {engine_, resources_->scratch_bytes(), numerics.determinism, numerics.roce_reduces});
+  return planners_.try_emplace(numerics, team, options_).first->second;
+}
+
+Choice Operators::choose(const Call& call, Numerics numerics) {
+  if (call.op != Op::alltoallv) return planner(numerics).choose(call);
   // Its ranks have no count in common, so one choice serves all its calls, whose counts often vary.
-  if (!alltoallv_choice_) alltoallv_choice_ = planner(determinism).choose(call);
+  if (!alltoallv_choice_) alltoallv_choice_ = planner(numerics).choose(call);
   return *alltoallv_choice_;
 }
 
-Plan Operators::make_plan(const PlaitCall& call, Determinism determinism) {
+Plan Operators::make_plan(const PlaitCall& call, Numerics numerics) {
   const Call lowered = hccl::to_call(call, caller_.ranks, caller_.rank);
   const auto to_vendor = [&](std::string_view reason) {
     log::info("{} goes to the vendor: {}", describe_call(call, lowered, caller_.rank), reason);
@@ -138,7 +140,7 @@ Plan Operators::make_plan(const PlaitCall& call, Determinism determinism) {
   }
   std::optional<Choice> choice;
   try {
-    choice = choose(lowered, determinism);
+    choice = choose(lowered, numerics);
   } catch (const Unsupported& obstacle) {
     return to_vendor(obstacle.what());
   }
@@ -146,44 +148,49 @@ Plan Operators::make_plan(const PlaitCall& call, Determinism determinism) {
 
   log::info("{} runs {} on {}: {}", describe_call(call, lowered, caller_.rank),
             choice->algorithm.name, name(engine_), choice->reason);
-  Schedule schedule = record(choice->algorithm, planner(determinism).team(), caller_.rank, lowered);
+  Schedule schedule = record(choice->algorithm, planner(numerics).team(), caller_.rank, lowered);
   return {.deterministic = schedule.deterministic, .schedule = std::move(schedule)};
 }
 
-void Operators::execute(Plan& plan, PlaitCall call) {
+void Operators::execute(Plan& plan, PlaitCall call, Numerics numerics, Lifeline::Hold& held) {
   call.unordered_reductions = !plan.deterministic;
   call.from_aicpu = engine_ == Engine::aicpu;
   const Toolkit::Announcement announcement(call);
   if (!plan.executable) {
-    NpuFabric fabric(planner(determinism()).team(), caller_.rank);
+    NpuFabric fabric(planner(numerics).team(), caller_.rank);
     fabric.play(*plan.schedule);
-    plan.executable = launcher_->load(
-        fabric.finish(hccl::to_call(call, caller_.ranks, caller_.rank), *resources_));
+    const Call lowered = hccl::to_call(call, caller_.ranks, caller_.rank);
+    held.unlock();
+    Program program = fabric.finish(lowered, *resources_);
+    held = lifeline_.hold();
+    plan.executable = launcher_->load(std::move(program));
     plan.schedule.reset();
   }
   plan.executable->run(hccl::bases_of(call), call.stream);
 }
 
 bool Operators::run(const PlaitCall& call) {
-  const Determinism level = determinism();
-  Plan* plan = plans_.find(call, caller_.ranks, level);
+  Lifeline::Hold held = lifeline_.hold();
+  const Numerics now = numerics(reduces(hccl::op_of(call)));
+  Plan* plan = plans_.find(call, caller_.ranks, now);
   if (plan == nullptr) {
     if (plans_.full()) {
       plans_.clear();
       launcher_->collect(call.stream);
     }
-    plan = &plans_.add(make_plan(call, level));
+    plan = &plans_.add(make_plan(call, now));
   }
-  if (!plan->forward) execute(*plan, call);
+  if (!plan->forward) execute(*plan, call, now, held);
   return !plan->forward;
 }
 
 void Operators::run_plainly(const PlaitCall& call) {
+  Lifeline::Hold held = lifeline_.hold();
   const Call lowered = hccl::to_call(call, caller_.ranks, caller_.rank);
-  const Planner& plain = planner(determinism());
+  const Planner& plain = planner({});
   Plan plan{.schedule = record(plain.choose(lowered, "ring").algorithm, plain.team(), caller_.rank,
                                lowered)};
-  execute(plan, call);
+  execute(plan, call, {}, held);
   launcher_->collect(call.stream);
 }
 

@@ -1,6 +1,7 @@
 // What was decided for each shape of call, so that a repeated call plans and allocates nothing.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -10,6 +11,15 @@
 #include "backend_npu/launcher.hpp"
 
 namespace plait::npu {
+
+/// What a plan rests on that a program may change between calls.
+struct Numerics {
+  Determinism determinism = Determinism::none;
+  /// Only while floats overflow to infinity.
+  bool roce_reduces = true;
+
+  auto operator<=>(const Numerics&) const = default;
+};
 
 struct Plan {
   bool forward = false;
@@ -22,7 +32,7 @@ struct Plan {
 class PlanCache {
  public:
   /// Every argument counts but the addresses of the buffers, the communicator and the stream.
-  Plan* find(const PlaitCall& call, int ranks, Determinism determinism);
+  Plan* find(const PlaitCall& call, int ranks, Numerics numerics);
   /// For the call that find() has just missed.
   Plan& add(Plan plan);
 

@@ -3,9 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
-#include <optional>
-#include <span>
 
 #include "backend_npu/status.hpp"
 #include "core/topology/load.hpp"
@@ -100,13 +97,15 @@ std::vector<Seat> discover_seats(HcclComm comm, int ranks) {
 }
 
 Cluster cluster_for(const std::vector<Seat>& seats, const std::string& soc_name,
-                    const std::string& topology) {
+                    const Settings& settings) {
+  const std::string& topology = settings.topology;
   const int devices = std::ranges::max(seats, {}, &Seat::device).device + 1;
   const Product& installed = *product_for_soc(soc_name, devices);
   if (topology.empty()) return seated(installed, seats);
 
+  const bool guess = settings.product.empty() && topology.ends_with(".json");
   const Cluster described =
-      load_cluster(topology, topology.ends_with(".json") ? installed.name : "").healthy();
+      load_cluster(topology, guess ? installed.name : settings.product).healthy();
   const Product& product = described.product();
   if (product.chip != installed.chip && product.chip != Chip::ideal) {
     throw InputError(

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "backend_npu/settings.hpp"
 #include "core/topology/cluster.hpp"
 
 namespace plait::npu {
@@ -16,9 +17,9 @@ std::vector<CommLink> links_between(HcclComm comm, Rank from, Rank to);
 /// Asks no peer, so that it serves a point-to-point call too.
 std::vector<Seat> discover_seats(HcclComm comm, int ranks);
 
-/// A cluster with a rank for each seat. Its figures are those of `topology`, a value of
-/// PLAIT_TOPOLOGY, or if that is empty, of the SoC's product. It has no faults.
+/// A cluster with a rank for each seat. Its figures are those of the settings' topology, or if
+/// there is none, of the SoC's product. It has no faults.
 Cluster cluster_for(const std::vector<Seat>& seats, const std::string& soc_name,
-                    const std::string& topology);
+                    const Settings& settings);
 
 }  // namespace plait::npu

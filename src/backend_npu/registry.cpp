@@ -1,23 +1,19 @@
 // A program may destroy a communicator through libhcomm.so, unseen by us, and the next may get the
-// same handle. So the way to our state is kept in an engine context, which dies with it.
+// same handle. So we mark each with an engine context, which dies with it.
 #include "backend_npu/registry.hpp"
 
-#include <memory>
 #include <mutex>
 #include <unordered_map>
+#include <utility>
 
 namespace plait::npu {
 namespace {
 
-constexpr const char* anchor_tag = "plait_communicator";
-
-struct Anchor {
-  Communicator* communicator;
-};
+constexpr const char* marker_tag = "plait_communicator";
 
 struct Registry {
   std::mutex mutex;
-  std::unordered_map<HcclComm, std::unique_ptr<Communicator>> communicators;
+  std::unordered_map<HcclComm, std::shared_ptr<Communicator>> communicators;
 };
 
 Registry& registry() {
@@ -26,48 +22,56 @@ Registry& registry() {
   return *instance;
 }
 
-Communicator* anchored_in(HcclComm comm) {
-  void* anchor = nullptr;
+bool is_marked(HcclComm comm) {
+  void* marker = nullptr;
   std::uint64_t size = 0;
-  if (HcclEngineCtxGet(comm, anchor_tag, COMM_ENGINE_CPU_TS, &anchor, &size) != HCCL_SUCCESS)
-    return nullptr;
-  return static_cast<Anchor*>(anchor)->communicator;
+  return HcclEngineCtxGet(comm, marker_tag, COMM_ENGINE_CPU_TS, &marker, &size) == HCCL_SUCCESS;
 }
 
-Communicator& attach(HcclComm comm, Overrides overrides) {
+/// The caller holds the registry's lock.
+std::shared_ptr<Communicator> listed(HcclComm comm) {
+  const auto found = registry().communicators.find(comm);
+  return found == registry().communicators.end() ? nullptr : found->second;
+}
+
+std::shared_ptr<Communicator> attach(HcclComm comm, const Overrides& overrides) {
+  // What a former owner of the handle has left goes after the lock, for that may wait for a stream.
+  std::shared_ptr<Communicator> known;
   const std::lock_guard lock(registry().mutex);
-  if (Communicator* known = anchored_in(comm)) return *known;
-  auto made = std::make_unique<Communicator>(comm, std::move(overrides));
-  const auto& slot = registry().communicators[comm] = std::move(made);
-  void* anchor = nullptr;
-  check_hccl(HcclEngineCtxCreate(comm, anchor_tag, COMM_ENGINE_CPU_TS, sizeof(Anchor), &anchor),
-             "HcclEngineCtxCreate");
-  *static_cast<Anchor*>(anchor) = {slot.get()};
-  return *slot;
+  known = listed(comm);
+  const bool marked = is_marked(comm);
+  if (known && marked) return known;
+
+  auto made = std::make_shared<Communicator>(comm, overrides);
+  if (void* marker = nullptr; !marked) {
+    check_hccl(HcclEngineCtxCreate(comm, marker_tag, COMM_ENGINE_CPU_TS, sizeof marker, &marker),
+               "HcclEngineCtxCreate");
+  }
+  return registry().communicators[comm] = std::move(made);
 }
 
 }  // namespace
 
-Communicator& communicator_of(HcclComm comm) {
-  Communicator* known = anchored_in(comm);
-  return known != nullptr ? *known : attach(comm, {});
+std::shared_ptr<Communicator> communicator_of(HcclComm comm) {
+  if (is_marked(comm)) {
+    const std::lock_guard lock(registry().mutex);
+    if (auto known = listed(comm)) return known;
+  }
+  return attach(comm, {});
 }
 
-void adopt(HcclComm comm, Overrides overrides) { attach(comm, std::move(overrides)); }
+void adopt(HcclComm comm, const Overrides& overrides) { attach(comm, overrides); }
 
 HcclResult release(HcclComm comm, const std::function<HcclResult()>& destroy) {
-  // Taken out first, since another thread may be given the handle as soon as it is free.
   std::unique_lock lock(registry().mutex);
-  auto entry = registry().communicators.extract(comm);
+  const std::shared_ptr<Communicator> known = listed(comm);
   lock.unlock();
+  if (!known) return destroy();
 
-  const HcclResult result = destroy();
-  if (result != HCCL_SUCCESS) {
-    lock.lock();
-    registry().communicators.insert(std::move(entry));
-  } else if (entry) {
-    entry.mapped()->wait_until_idle();
-  }
+  const HcclResult result = known->lifeline().cut(destroy);
+  const std::lock_guard again(registry().mutex);
+  // Another thread may have been given the handle as soon as it was free.
+  if (result == HCCL_SUCCESS && listed(comm) == known) registry().communicators.erase(comm);
   return result;
 }
 

@@ -2,16 +2,17 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "backend_npu/communicator.hpp"
 
 namespace plait::npu {
 
 /// Makes our state on first use. Throws Failure if the handle is not a communicator.
-Communicator& communicator_of(HcclComm comm);
+std::shared_ptr<Communicator> communicator_of(HcclComm comm);
 
 /// For a communicator that has just been made.
-void adopt(HcclComm comm, Overrides overrides);
+void adopt(HcclComm comm, const Overrides& overrides);
 
 /// Drops our state if `destroy` succeeds, and returns its result.
 HcclResult release(HcclComm comm, const std::function<HcclResult()>& destroy);

@@ -19,11 +19,6 @@ namespace {
 // HCCL documents 0 as no limit, but its host primitives take 0 for their default.
 constexpr std::uint32_t longest_timeout = std::numeric_limits<std::int32_t>::max();
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 template <class Value>
 std::optional<Value> one_of(const char* name,
                             std::initializer_list<std::pair<std::string_view, Value>> words) {
@@ -52,6 +47,11 @@ std::optional<std::uint32_t> timeout_variable() {
 }
 
 }  // namespace
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
 
 std::string_view name(Mode mode) {
   if (mode == Mode::automatic) return "auto";
@@ -97,11 +97,13 @@ Settings read_settings(const Overrides& overrides, bool on_virtual_cann) {
                                                  {"true", Determinism::repeatable},
                                                  {"strict", Determinism::strict}});
   if (overrides.determinism) settings.determinism = overrides.determinism;
+  settings.global_determinism = overrides.global_determinism;
   settings.timeout = overrides.timeout.value_or(timeout_variable().value_or(settings.timeout));
   if (settings.timeout == 0) settings.timeout = longest_timeout;
   settings.hccl_algo = overrides.algo.empty() ? variable("HCCL_ALGO") : overrides.algo;
 
   settings.topology = variable("PLAIT_TOPOLOGY");
+  settings.product = variable("PLAIT_PRODUCT");
   settings.tuning_file = variable("PLAIT_TUNING_FILE");
   settings.plugins = variable("PLAIT_PLUGINS");
   return settings;

@@ -12,6 +12,9 @@
 
 namespace plait::npu {
 
+/// Of the environment. Empty if it is unset.
+std::string variable(const char* name);
+
 enum class Mode : std::uint8_t { plait, vendor, automatic };
 
 std::string_view name(Mode mode);
@@ -21,6 +24,8 @@ struct Overrides {
   std::optional<Determinism> determinism;
   std::optional<std::uint32_t> timeout;
   std::string algo;
+  /// What HcclGetConfig gave when the communicator was made.
+  Determinism global_determinism = Determinism::none;
 };
 
 /// Reads no field that the caller's version of the structure lacks.
@@ -35,12 +40,15 @@ struct Settings {
   std::string algorithm;
   /// By default, the product's.
   std::optional<Engine> engine;
-  /// If unset, HcclSetConfig decides.
+  /// HcclSetConfig decides if this is unset, or once it has changed the level from the second.
   std::optional<Determinism> determinism;
+  Determinism global_determinism = Determinism::none;
   /// For each wait, in seconds.
   std::uint32_t timeout = 1836;
   std::string hccl_algo;
   std::string topology;
+  /// For a topology that is a rank table.
+  std::string product;
   std::string tuning_file;
   std::string plugins;
 };

@@ -2,9 +2,10 @@
 
 #include <dlfcn.h>
 
-#include <cstdlib>
+#include <algorithm>
 
 #include "backend_npu/required_symbols.hpp"
+#include "backend_npu/settings.hpp"
 #include "core/base/log.hpp"
 
 namespace plait::npu {
@@ -30,7 +31,7 @@ void* open_vendor(const std::filesystem::path& file) {
 }
 
 std::pair<void*, std::string> find_vendor() {
-  if (const char* named = std::getenv("PLAIT_VENDOR_HCCL"); named != nullptr && *named != '\0') {
+  if (const std::string named = variable("PLAIT_VENDOR_HCCL"); !named.empty()) {
     void* library = open_vendor(std::filesystem::absolute(named));
     if (library == nullptr)
       throw InputError(fmt::format("PLAIT_VENDOR_HCCL names Plait itself: {}", named));
@@ -77,6 +78,12 @@ HcclResult call_vendor(const PlaitCall& call, Args... args) {
 }
 
 }  // namespace
+
+Determinism global_determinism() {
+  HcclConfigValue level{};
+  check_hccl(HcclGetConfig(HCCL_DETERMINISTIC, &level), "HcclGetConfig");
+  return static_cast<Determinism>(std::clamp(level.value, 0, 2));
+}
 
 void* hcomm_symbol(const char* name) {
   static void* const hcomm = loaded_library("libhcomm.so");

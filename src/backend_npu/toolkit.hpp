@@ -53,6 +53,9 @@ class Toolkit {
   decltype(&HcclGroupStatusGet) group_status_;
 };
 
+/// The level of HcclSetConfig, which frameworks switch between calls, on all ranks alike.
+Determinism global_determinism();
+
 /// libhcomm.so's own definition, even of a name that we export too, or null.
 void* hcomm_symbol(const char* name);
 /// The folder that libhcomm.so was loaded from.

@@ -151,16 +151,52 @@ TEST(Communicators, Report6EachReservesTwiceItsBufferSize) {
 
 TEST(Communicators, ABadVariableIsNamed) {
   for (const auto& [variable, value] :
-       std::map<std::string, std::string>{{"HCCL_BUFFSIZE", "0"},
-                                          {"HCCL_CONNECT_TIMEOUT", "60"},
-                                          {"HCCL_DETERMINISTIC", "yes"},
-                                          {"HCCL_EXEC_TIMEOUT", "1h"}}) {
+       std::multimap<std::string, std::string>{{"HCCL_BUFFSIZE", "0"},
+                                               {"HCCL_CONNECT_TIMEOUT", "60"},
+                                               {"HCCL_DETERMINISTIC", "yes"},
+                                               {"HCCL_EXEC_TIMEOUT", "1h"},
+                                               {"HCCL_EXEC_TIMEOUT", "0.125"}}) {
     run_program({two_npus, {{variable, value}}}, [&] {
       int32_t device = 0;
       HcclComm comm = nullptr;
       EXPECT_REFUSED(HcclCommInitAll(1, &device, &comm), HCCL_E_PARA, variable);
     });
   }
+}
+
+TEST(Communicators, TheExecTimeoutFollowsTheProductsRule) {
+  const auto expect_limit = [](const std::string& product, const char* value, const char* limit) {
+    const Job job{"{servers: [2], product: " + product + "}",
+                  {{"HCCL_EXEC_TIMEOUT", value}, {"PLAIT_MODE", "vendor"}}};
+    run_ranks(job, [&](Member& member) {
+      expect_sum_of_ranks(member);
+      EXPECT_OK(PlaitSimSpendTime(member.rank * 1000));
+      EXPECT_OK(sum(member, device_bytes(4), 1));
+      EXPECT_NE(member.synchronize(), ACL_SUCCESS);
+      EXPECT_THAT(recent_error(), testing::HasSubstr(limit));
+    });
+  };
+  expect_limit("atlas-800t-a2", "2.50", "timeout after 3 s");
+  expect_limit("atlas-800", "600", "timeout after 544 s");
+  run_program({"{product: atlas-800}", {{"HCCL_EXEC_TIMEOUT", "0"}}}, [] {
+    int32_t device = 0;
+    HcclComm comm = nullptr;
+    EXPECT_REFUSED(HcclCommInitAll(1, &device, &comm), HCCL_E_PARA, "HCCL_EXEC_TIMEOUT");
+  });
+}
+
+TEST(Communicators, HcclSetConfigFollowsTheProductsRule) {
+  const auto expect_level = [](const char* product, HcclResult result, int level) {
+    run_program({std::string("product: ") + product}, [&] {
+      HcclConfigValue now{};
+      EXPECT_EQ(HcclSetConfig(HCCL_DETERMINISTIC, {.value = 2}), result);
+      EXPECT_OK(HcclGetConfig(HCCL_DETERMINISTIC, &now));
+      EXPECT_EQ(now.value, level);
+    });
+  };
+  expect_level("atlas-800t-a2", HCCL_SUCCESS, 2);
+  expect_level("atlas-800t-a3", HCCL_E_NOT_SUPPORT, 0);
+  expect_level("ascend-950", HCCL_SUCCESS, 1);
 }
 
 TEST(Communicators, InitAllRanksDevicesInTheOrderGiven) {
@@ -192,12 +228,14 @@ TEST(Communicators, OneThreadMakesAllRanksInAGroup) {
       ASSERT_OK(aclrtSetDevice(device));
       EXPECT_OK(HcclCommInitRootInfo(2, &root, device, &comms[device]));
     }
+    EXPECT_THAT(comms, testing::Each(nullptr));
     EXPECT_OK(HcclGroupEnd());
     uint32_t rank = 0;
     EXPECT_OK(HcclGetRankId(comms[1], &rank));
     EXPECT_EQ(rank, 1);
     EXPECT_OK(HcclCommDestroy(comms[1]));
     EXPECT_REFUSED(HcclGetRankId(comms[1], &rank), HCCL_E_PARA, "has been destroyed");
+    EXPECT_OK(HcclCommDestroy(nullptr));
   });
 }
 

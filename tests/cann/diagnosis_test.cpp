@@ -1,6 +1,10 @@
 // No mismatch or hang stays silent, whether Plait or the stand-in for the vendor serves the calls.
+#include <fmt/core.h>
+
 #include <array>
+#include <barrier>
 #include <chrono>
+#include <optional>
 #include <thread>
 
 #include "cann/harness.hpp"
@@ -189,23 +193,77 @@ TEST_P(Diagnosis, Report10TypesAreExactOrRefusedAsOnTheProduct) {
 }
 
 TEST_P(Diagnosis, Report11StrictSumsDependOnNeitherOffsetNorSize) {
-  const Job strict =
-      job("{product: atlas-800t-a2, servers: [2, 2]}", {{"HCCL_DETERMINISTIC", "strict"}});
-  std::array<float, 4> results{};
-  run_program(strict, [&] {
-    with_communicator([&](Member& member) {
-      // Their sum is 0, 1, 3 or 4, depending on the order.
-      constexpr std::array<float, 4> cancelling{1e8F, 1, -1e8F, 3};
-      for (const std::size_t count : {1, 1000, 300'000}) {
-        const DeviceArray<float> data(count, cancelling[member.rank]);
-        EXPECT_OK(sum(member, data.get(), count));
-        EXPECT_OK(member.synchronize());
-        if (count == 1) results[member.rank] = data.values()[0];
-        EXPECT_TRUE(data.values() == std::vector(count, results[member.rank])) << count;
-      }
+  // Without the variable, HcclSetConfig asks for it.
+  for (const auto& [servers, variable] :
+       std::map<std::string, std::string>{{"[2, 2]", "strict"}, {"[1, 1, 1]", ""}}) {
+    const Job strict = job(fmt::format("{{product: atlas-800t-a2, servers: {}}}", servers),
+                           {{"HCCL_DETERMINISTIC", variable}});
+    std::array<std::optional<float>, 4> results{};
+    run_program(strict, [&] {
+      with_communicator([&](Member& member) {
+        EXPECT_OK(HcclSetConfig(HCCL_DETERMINISTIC, {.value = variable.empty() ? 2 : 0}));
+        // Their sum is 0, 1, 3 or 4, depending on the order.
+        constexpr std::array<float, 4> cancelling{1e8F, 1, -1e8F, 3};
+        for (const std::size_t count : {1, 1000, 300'000}) {
+          const DeviceArray<float> data(count, cancelling[member.rank]);
+          EXPECT_OK(sum(member, data.get(), count));
+          EXPECT_OK(member.synchronize());
+          if (count == 1) results[member.rank] = data.values()[0];
+          EXPECT_TRUE(data.values() == std::vector(count, *results[member.rank])) << count;
+        }
+      });
+      EXPECT_THAT(results, testing::Each(testing::AnyOf(results[0], std::nullopt)));
     });
-    EXPECT_THAT(results, testing::Each(results[0]));
+  }
+}
+
+TEST_P(Diagnosis, AMismatchThatNobodyWaitsForIsToldAtTheEnd) {
+  std::barrier both(2);
+  run_ranks(job(two_npus), [&](Member& member) {
+    warm_up(member);
+    sum(member, device_bytes(8), 1 + member.rank);
+    both.arrive_and_wait();
+    EXPECT_OK(HcclCommDestroy(std::exchange(member.comm, nullptr)));
+    EXPECT_THAT(recent_error(), testing::HasSubstr("the count: 1 on rank 0; 2 on rank 1"));
   });
+}
+
+TEST_P(Diagnosis, ARankThatOnlyPollsLearnsThatItsPeerHasGone) {
+  using Fails = std::function<bool(const Member&, aclrtEvent)>;
+  const std::vector<Fails> polls{[](const Member& member, aclrtEvent) {
+                                   aclrtStreamStatus status{};
+                                   return aclrtStreamQuery(member.stream, &status) != ACL_SUCCESS;
+                                 },
+                                 [](const Member&, aclrtEvent event) {
+                                   aclrtEventRecordedStatus status{};
+                                   return aclrtQueryEventStatus(event, &status) != ACL_SUCCESS;
+                                 },
+                                 [](const Member& member, aclrtEvent) {
+                                   HcclResult error = HCCL_SUCCESS;
+                                   EXPECT_OK(HcclGetCommAsyncError(member.comm, &error));
+                                   return error == HCCL_E_REMOTE;
+                                 }};
+  for (const Fails& fails : polls) {
+    std::barrier both(2);
+    run_ranks(job(two_npus), [&](Member& member) {
+      warm_up(member);
+      aclrtEvent done = nullptr;
+      if (member.rank == 0) {
+        EXPECT_OK(sum(member, device_bytes(4), 1));
+        EXPECT_OK(aclrtCreateEvent(&done));
+        EXPECT_OK(aclrtRecordEvent(done, member.stream));
+        EXPECT_FALSE(fails(member, done));
+      }
+      both.arrive_and_wait();
+      if (member.rank == 1) {
+        EXPECT_OK(HcclCommDestroy(std::exchange(member.comm, nullptr)));
+      }
+      both.arrive_and_wait();
+      if (member.rank == 1) return;
+      EXPECT_TRUE(fails(member, done));
+      EXPECT_THAT(recent_error(), testing::HasSubstr("rank 1 has destroyed the communicator"));
+    });
+  }
 }
 
 TEST_P(Diagnosis, ALinkThatDiesFailsEveryRankByName) {

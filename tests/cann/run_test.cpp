@@ -64,6 +64,18 @@ TEST_F(Jobs, EveryProductsRankTableIsAccepted) {
   }
 }
 
+TEST_F(Jobs, TheLibraryIsToldTheProductOfARankTable) {
+  const Ran ran =
+      shell(R"(plait run -t atlas-800t-a3 -n 2 -- sh -c 'cat $RANK_TABLE_FILE >table$RANK'
+    plait run -t table0 --product atlas-800t-a3 -n 2 -- rank_program)");
+  EXPECT_THAT(sorted_lines(ran.out), ElementsAre("rank 0 has 1", "rank 1 has 1")) << ran.err;
+}
+
+TEST_F(Jobs, BuffersOfDifferentSizesAreNamed) {
+  EXPECT_THAT(run("-n 2 -- sh -c 'HCCL_BUFFSIZE=$((RANK + 1)) rank_program'").err,
+              ContainsRegex("in the set-up for the first collective .*HCCL_BUFFSIZE=2"));
+}
+
 TEST_F(Jobs, ARankThatIsSlowToStartItsSecondProgramIsWaitedFor) {
   const Ran ran = run("-n 2 -- sh -c 'rank_program && sleep $((RANK_ID * 3)) && rank_program'");
   EXPECT_EQ(ran.status, 0) << ran.err;
@@ -74,6 +86,8 @@ TEST_F(Jobs, BadUsageRunsNothing) {
   for (const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
            {"-n 4 -- echo ran", "4 processes need as many NPUs"},
            {"--trace missing/trace.json -- echo ran", "missing/trace.json"},
+           {"--trace . -- echo ran", "cannot write the trace to ."},
+           {"--trace /dev/null -- echo ran", "cannot write the trace to /dev/null"},
            {"-- ./no-such-program", "cannot run './no-such-program'"}}) {
     const Ran ran = run(arguments);
     EXPECT_EQ(ran.status, 2);

@@ -193,6 +193,20 @@ TEST(Streams, AHostCopyBeforeTheSynchronisationIsARace) {
   });
 }
 
+TEST(Streams, ACopyFromAnotherDeviceRacesWithWritesToItsSource) {
+  on_device_0([](aclrtStream stream) {
+    const DeviceArray<int> target(1, 0);
+    ASSERT_OK(aclrtSetDevice(1));
+    const DeviceArray<int> source(1, 5);
+    aclrtStream other = nullptr;
+    ASSERT_OK(aclrtCreateStream(&other));
+    EXPECT_OK(copy_on(stream, target, source));
+    EXPECT_OK(aclrtMemsetAsync(source.get(), 4, 0, 4, other));
+    EXPECT_OK(aclrtSynchronizeStream(other));
+    EXPECT_REFUSED(aclrtSynchronizeStream(stream), ACL_ERROR_RT_INTERNAL_ERROR, "on device 1");
+  });
+}
+
 TEST(Streams, ACapturedGraphRunsEachTimeThatItIsExecuted) {
   on_device_0([](aclrtStream stream) {
     const DeviceArray<int> total(1, 0);

@@ -8,7 +8,9 @@ plait_test(plait_npu_test
 
 # These two run HCCL programs on the virtual CANN. The first needs no launcher, so that little has to
 # be built for ThreadSanitizer.
-plait_test(plait_hccl_threads_test SOURCES calls_test.cpp USES plait_bench_client LABELS threads)
+plait_test(plait_hccl_threads_test
+  SOURCES calls_test.cpp destroy_test.cpp USES plait_bench_client LABELS threads)
+target_link_options(plait_hccl_threads_test PRIVATE LINKER:--export-dynamic-symbol=HcommAcquireComm)
 plait_test(plait_hccl_test
   SOURCES matrix_test.cpp modes_test.cpp programs_test.cpp
   USES plait_bench_client plait_planner plait_sim)

@@ -1,7 +1,8 @@
-// Groups, streams, buffers and the life of a communicator.
+// Groups, streams, buffers and settings.
 #include <dlfcn.h>
 #include <plait_cann/simulator.h>
 
+#include <barrier>
 #include <deque>
 #include <numeric>
 
@@ -44,6 +45,19 @@ TEST_F(CallsThroughLibhccl, TheFirstCollectiveMayBeInAGroupOnOneRankOnly) {
     trial.enqueue();
     if (member.rank == 0) through_libhcomm("HcclGroupEnd");
     EXPECT_EQ(trial.mismatch(), std::nullopt);
+  });
+}
+
+TEST_F(CallsThroughLibhccl, ForwardedCollectivesKeepTheirPlaceInAGroup) {
+  run_ranks({"{product: atlas-800t-a3, servers: [2]}"}, [](const Member& member) {
+    const Trial theirs(member, {Op::allreduce, 300, DataType::int64});
+    const Trial ours(member, {Op::allreduce, 300});
+    if (member.rank == 0) through_libhcomm("HcclGroupStart");
+    theirs.enqueue();
+    ours.enqueue();
+    if (member.rank == 0) through_libhcomm("HcclGroupEnd");
+    EXPECT_EQ(theirs.mismatch(), std::nullopt);
+    EXPECT_EQ(ours.mismatch(), std::nullopt);
   });
 }
 
@@ -165,6 +179,51 @@ TEST_F(CallsThroughLibhccl, SubCommunicatorsHaveTheirOwnConfig) {
   EXPECT_THAT(ran.err, testing::HasSubstr("but 'strict' on rank 1"));
 }
 
+TEST_F(CallsThroughLibhccl, ASubCommunicatorKeepsItsConfigWithinAGroup) {
+  run_ranks({}, [](const Member& member) {
+    std::array<std::uint32_t, 2> ranks{0, 1};
+    HcclCommConfig config;
+    HcclCommConfigInit(&config);
+    config.hcclDeterministic = member.rank;
+    HcclComm parent = member.comm;
+    Member inner = member;
+    through_libhcomm("HcclGroupStart");
+    PLAIT_CANN(HcclCreateSubCommConfig, &parent, 2, ranks.data(), 1, inner.rank, &config,
+               &inner.comm);
+    through_libhcomm("HcclGroupEnd");
+    EXPECT_EQ(result_of([&] { expect_right(inner, {Op::allgather, 33}); }), HCCL_E_PARA);
+    PLAIT_CANN(HcclCommDestroy, inner.comm);
+  });
+}
+
+TEST_F(CallsThroughLibhccl, ALaterHcclSetConfigOutranksTheConfig) {
+  const Job job{"{product: atlas-800t-a2, servers: [3]}", "PLAIT_LOG=info"};
+  const Ran ran = run_program(job, [] {
+    HcclCommConfig config;
+    HcclCommConfigInit(&config);
+    config.hcclDeterministic = 0;
+    std::barrier all(3);
+    const auto body = [&](const Member& member) {
+      all.arrive_and_wait();
+      PLAIT_CANN(HcclSetConfig, HCCL_DETERMINISTIC, {.value = 2});
+      expect_right(member, {Op::allreduce, 10});
+    };
+    bench::run_members(0, body, &config);
+  });
+  EXPECT_THAT(ran.err, testing::HasSubstr("HCCL_DETERMINISTIC is strict"));
+}
+
+// Ranks 0 and 1 have used the communicator before the change, and rank 2 has not.
+TEST_F(CallsThroughLibhccl, SettingsAreComparedAsTheyAreAtTheFirstCollective) {
+  std::barrier all(3);
+  run_ranks({"{product: atlas-800t-a2, servers: [3]}"}, [&](const Member& member) {
+    expect_right(member, message(0, 1));
+    all.arrive_and_wait();
+    PLAIT_CANN(HcclSetConfig, HCCL_DETERMINISTIC, {.value = 1});
+    expect_right(member, {Op::allreduce, 10});
+  });
+}
+
 TEST_F(CallsThroughLibhccl, AConfigsTimeoutBoundsEveryWait) {
   const auto with_late_root = [](const Member& member) {
     for (const double delay : {0.0, 9.0, 11.0}) {
@@ -186,8 +245,10 @@ TEST_F(CallsThroughLibhccl, AConfigsTimeoutBoundsEveryWait) {
 
 TEST_F(CallsThroughLibhccl, RoceDoesNotReduceInSaturationMode) {
   run_ranks({"{product: atlas-800t-a2, servers: [1, 1]}"}, [](const Member& member) {
-    PLAIT_CANN(aclrtSetDeviceSatMode, ACL_RT_OVERFLOW_MODE_SATURATION);
-    expect_right(member, {Op::allreduce, 100'000});
+    for (const auto mode : {ACL_RT_OVERFLOW_MODE_INFNAN, ACL_RT_OVERFLOW_MODE_SATURATION}) {
+      PLAIT_CANN(aclrtSetDeviceSatMode, mode);
+      expect_right(member, {Op::allreduce, 4'000'000});
+    }
   });
 }
 

@@ -87,6 +87,57 @@ TEST_F(Modes, ACapturedCallIsTheVendors) {
   EXPECT_THAT(ran.err, HasSubstr("its stream is being captured"));
 }
 
+TEST_F(Modes, TheFirstCollectiveGoesAfterACapturedOne) {
+  run_ranks({}, [](const Member& member) {
+    const Trial captured(member, {Op::allreduce, 100'000});
+    const Trial eager(member, small_sum);
+    aclmdlRI graph = nullptr;
+    PLAIT_CANN(aclmdlRICaptureBegin, member.stream, ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL);
+    captured.enqueue();
+    PLAIT_CANN(aclmdlRICaptureEnd, member.stream, &graph);
+    PLAIT_CANN(aclmdlRIExecuteAsync, graph, member.stream);
+    eager.enqueue();
+    EXPECT_EQ(captured.mismatch(), std::nullopt);
+    EXPECT_EQ(eager.mismatch(), std::nullopt);
+  });
+}
+
+/// With a vendor whose AllReduce takes any arguments, and gives `accepted`.
+class LenientVendor : public RunsJob {
+ protected:
+  static constexpr int accepted = HCCL_E_CCE;
+
+  void run_in(const std::string& mode, const std::function<void(const Member&)>& body) {
+    write("vendor.c", fmt::format("int HcclAllReduce(void) {{ return {}; }}", accepted));
+    prepare("cc -shared -fPIC vendor.c -o vendor.so -L'" PLAIT_TOOLKIT
+            "/lib64' -Wl,--no-as-needed -lhccl_vendor");
+    run_ranks({.environment = "PLAIT_VENDOR_HCCL=vendor.so PLAIT_MODE=" + mode}, body);
+  }
+
+  static int sum_at(const Member& member, int offset, HcclDataType type) {
+    const bench::Handle memory = bench::allocate(64);
+    char* const buffer = static_cast<char*>(memory.get()) + offset;
+    return PLAIT_CANN_FUNCTION(HcclAllReduce)(buffer, buffer, 1, type, HCCL_REDUCE_SUM, member.comm,
+                                              member.stream);
+  }
+};
+
+TEST_F(LenientVendor, InAutoGetsOnlyWhatEveryRankRefuses) {
+  run_in("auto", [](const Member& member) {
+    EXPECT_EQ(sum_at(member, 1, HCCL_DATA_TYPE_FP32), HCCL_E_PARA);
+    EXPECT_EQ(sum_at(member, 0, HCCL_DATA_TYPE_FP64), accepted);
+    PLAIT_CANN(HcclGroupStart);
+    EXPECT_EQ(sum_at(member, 0, HCCL_DATA_TYPE_FP64), HCCL_SUCCESS);
+    EXPECT_EQ(PLAIT_CANN_FUNCTION(HcclGroupEnd)(), accepted);
+  });
+}
+
+TEST_F(LenientVendor, InItsOwnModeGetsWhatOneRankRefuses) {
+  run_in("vendor", [](const Member& member) {
+    EXPECT_EQ(sum_at(member, member.rank, HCCL_DATA_TYPE_FP32), accepted);
+  });
+}
+
 TEST_F(Modes, GraphModeKeepsEveryArgument) {
   write("vendor.c",
         "int HcclAlltoAllVGraphMode(long a, long b, long c, long d, long e, long f, long g, long h,"
@@ -102,9 +153,19 @@ TEST_F(Modes, GraphModeKeepsEveryArgument) {
   });
 }
 
+constexpr const char* copy_without_vendor =
+    "cp -RL '" PLAIT_TOOLKIT "/lib64' . && rm lib64/libhccl_vendor.so && ln -s '" PLAIT_TOOLKIT
+    "/libexec' .";
+
+TEST_F(Modes, WithoutTheVendorsLibraryABadSettingIsStillNamed) {
+  prepare(copy_without_vendor);
+  const Ran ran =
+      run_ranks({.environment = "PLAIT_MODE=fastest LD_LIBRARY_PATH=$PWD/lib64"}, expect_refusal);
+  EXPECT_THAT(ran.err, HasSubstr("PLAIT_MODE is 'fastest'"));
+}
+
 TEST_F(Modes, WithoutTheVendorsLibraryWeServeEverything) {
-  prepare("cp -RL '" PLAIT_TOOLKIT
-          "/lib64' . && rm lib64/libhccl_vendor.so && ln -s '" PLAIT_TOOLKIT "/libexec' .");
+  prepare(copy_without_vendor);
   const Ran ran = run_ranks(
       {.environment = "PLAIT_LOG=info PLAIT_MODE=auto LD_LIBRARY_PATH=$PWD/lib64"}, one_of_each);
   EXPECT_THAT(ran.err, HasSubstr("the vendor's library is none"));

@@ -59,6 +59,16 @@ const std::vector<MemberPlace>& places_of(Runtime& runtime, Comm& comm) {
   return comm.places;
 }
 
+bool has_failed(Runtime& runtime, const Comm& comm, const char* function) {
+  try {
+    runtime.ask(comm.device, CheckHealth{comm.id});
+    return false;
+  } catch (const Refusal& failure) {
+    report_error(function, failure.what());
+    return true;
+  }
+}
+
 void now_or_at_group_end(Runtime& runtime, std::function<void(Runtime&)> action) {
   if (this_group.depth > 0) return this_group.deferred.push_back(std::move(action));
   run_together(runtime, {std::move(action)});
@@ -113,14 +123,8 @@ HcclResult HcclCommGetHandleWithName(const char* commName, HcclComm* comm) {
 
 HcclResult HcclGetCommAsyncError(HcclComm comm, HcclResult* asyncError) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
-    const std::shared_ptr<Comm> asked = comm_of(runtime, comm);
-    required(asyncError, "asyncError") = HCCL_SUCCESS;
-    try {
-      runtime.ask(asked->device, CheckHealth{asked->id});
-    } catch (const Refusal& failure) {
-      this_thread().last_message = failure.what();
-      *asyncError = HCCL_E_REMOTE;
-    }
+    const bool failed = has_failed(runtime, *comm_of(runtime, comm), "HcclGetCommAsyncError");
+    required(asyncError, "asyncError") = failed ? HCCL_E_REMOTE : HCCL_SUCCESS;
   });
 }
 
@@ -149,7 +153,18 @@ HcclResult HcclSetConfig(HcclConfig config, HcclConfigValue configValue) {
     if (config != HCCL_DETERMINISTIC || configValue.value < 0 || configValue.value > 2) {
       refuse(Status::bad_argument, "the one setting is HCCL_DETERMINISTIC, from 0 to 2");
     }
-    communication(runtime).deterministic = configValue.value;
+    if (runtime.chip() == Chip::ascend950 || environment("HCCL_DETERMINISTIC")) return;
+    if (configValue.value > highest_determinism(runtime.chip())) {
+      refuse(Status::unsupported, "only on A2 can HcclSetConfig make HCCL_DETERMINISTIC 2");
+    }
+    Communication& state = communication(runtime);
+    state.deterministic = configValue.value;
+    // It also reaches the communicators of the thread's device, whatever their configuration said.
+    const std::shared_ptr<Context>& context = this_thread().context;
+    for (const auto& comm : state.comms.all()) {
+      if (context && comm->device != context->device) continue;
+      comm->settings.determinism = static_cast<Determinism>(configValue.value);
+    }
   });
 }
 
@@ -158,7 +173,8 @@ HcclResult HcclGetConfig(HcclConfig config, HcclConfigValue* configValue) {
     if (config != HCCL_DETERMINISTIC)
       refuse(Status::bad_argument, "the one setting is HCCL_DETERMINISTIC");
     required(configValue, "configValue").value =
-        determinism_level(communication(runtime).deterministic);
+        runtime.chip() == Chip::ascend950 ? 1
+                                          : determinism_level(communication(runtime).deterministic);
   });
 }
 

@@ -68,8 +68,6 @@ struct Comm {
   bool suspended = false;
   /// Set while HcclChannelAcquire blocks.
   bool connecting = false;
-  /// Operators that are being issued.
-  int open_calls = 0;
 
   std::vector<MemberPlace> places{};
   std::vector<std::shared_ptr<CommThread>> threads{};
@@ -97,6 +95,8 @@ std::shared_ptr<Comm> comm_named(Runtime& runtime, const char* name);
 /// Blocks until all members have joined, unless that is known.
 void await_members(Runtime& runtime, Comm& comm);
 const std::vector<MemberPlace>& places_of(Runtime& runtime, Comm& comm);
+/// Reports its failure, if it has one.
+bool has_failed(Runtime& runtime, const Comm& comm, const char* function);
 /// The protocol under which the rank graph lists a link.
 CommProtocol protocol_of(LinkKind kind);
 

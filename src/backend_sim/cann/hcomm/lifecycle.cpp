@@ -73,6 +73,8 @@ void finish_work(Runtime& runtime, const Comm& comm) {
         runtime.streams.find_if([&](const Stream& one) { return one.queue == queue; });
     if (stream) drain(runtime, *stream);
   }
+  // A program that has never waited would otherwise not hear of it.
+  if (!comm.destroyed) has_failed(runtime, comm, "earlier work");
 }
 
 // The request gives key, default name, rank and size.
@@ -115,15 +117,18 @@ std::shared_ptr<Comm> join(Runtime& runtime, Device& device, Join request,
   return comm;
 }
 
+// Within a group, the handle is written only at the end.
 void meet_members(Runtime& runtime, const std::shared_ptr<Comm>& comm, HcclComm& handle) {
-  handle = comm.get();
-  try {
-    now_or_at_group_end(runtime, [comm](Runtime& later) { await_members(later, *comm); });
-  } catch (const Refusal&) {
-    handle = nullptr;
-    destroy(runtime, comm);
-    throw;
-  }
+  now_or_at_group_end(runtime, [comm, &handle](Runtime& later) {
+    try {
+      await_members(later, *comm);
+    } catch (const Refusal&) {
+      handle = nullptr;
+      destroy(later, comm);
+      throw;
+    }
+    handle = comm.get();
+  });
 }
 
 void init_from_root_info(Runtime& runtime, uint32_t ranks, const HcclRootInfo* root, uint32_t rank,
@@ -252,11 +257,9 @@ HcclResult HcclCreateSubCommConfig(HcclComm* comm, uint32_t rankNum, uint32_t* r
 }
 
 HcclResult HcclCommDestroy(HcclComm comm) {
+  if (comm == nullptr) return HCCL_SUCCESS;
   return enter_hccl(__func__, [&](Runtime& runtime) {
     const std::shared_ptr<Comm> doomed = comm_of(runtime, comm);
-    if (doomed->open_calls > 0 && !doomed->connecting) {
-      refuse(Status::busy, "another thread is issuing an operator on '{}'", doomed->name);
-    }
     now_or_at_group_end(runtime, [doomed](Runtime& later) {
       finish_work(later, *doomed);
       destroy(later, doomed);

@@ -63,8 +63,7 @@ VendorCall describe_call(Runtime& runtime, const Comm& comm, const PlaitCall& ar
   } else if (takes_counts(call.op)) {
     const uint64_t* counts =
         call.op == Op::allgatherv ? arguments.recv_counts : arguments.send_counts;
-    const std::size_t ranks = comm.size;
-    is.counts.assign(counts, counts + (call.op == Op::alltoallvc ? ranks * ranks : ranks));
+    is.counts.assign(counts, counts + hccl::array_length(arguments, comm.size));
   }
   if (arguments.send_displs != nullptr) request.input_offsets = offsets_of(call.input);
   if (arguments.recv_displs != nullptr) request.output_offsets = offsets_of(call.output);
@@ -121,8 +120,8 @@ void submit_vendor_call(Runtime& runtime, const PlaitCall& call) {
                       [enqueue, queue = stream.queue](Runtime& now) { enqueue(now, queue); });
 }
 
-// The communicators of this thread's open announcements, which HcclCommDestroy may outrun.
-thread_local std::vector<std::shared_ptr<Comm>> announced;
+// The devices of this thread's open announcements, whose communicators may be destroyed meanwhile.
+thread_local std::vector<const Device*> announced;
 
 }  // namespace
 
@@ -155,16 +154,14 @@ HcclResult PlaitCallBegin(const PlaitCall* call) {
                              call->unordered_reductions,
                              call->from_aicpu ? Engine::aicpu : Engine::host_ts});
     }
-    ++comm->open_calls;
-    announced.push_back(comm);
+    announced.push_back(comm->device);
   });
 }
 
 HcclResult PlaitCallEnd(HcclComm) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
     if (announced.empty()) refuse(Status::internal, "this thread has begun no call");
-    --announced.back()->open_calls;
-    runtime.post(announced.back()->device, EndCall{});
+    runtime.post(announced.back(), EndCall{});
     runtime.flush();
     announced.pop_back();
   });

@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "backend_sim/cann/runtime/job.hpp"
 #include "core/base/arithmetic.hpp"
@@ -28,6 +30,26 @@ int whole_from(const char* variable, int least, int greatest, int otherwise) {
            variable, *text, least, greatest);
   }
   return value;
+}
+
+Seconds exec_timeout_from_environment(Chip chip) {
+  const std::string text = environment("HCCL_EXEC_TIMEOUT").value_or("1836");
+  const bool is_910 = chip == Chip::ascend910;
+  const int greatest = is_910 ? 17340 : most;
+  const std::size_t point = text.find('.');
+  const bool has_two_decimals_at_most = point == std::string::npos || text.size() - point <= 3;
+  double value = -1;
+  const char* end =
+      std::from_chars(text.data(), text.data() + text.size(), value, std::chars_format::fixed).ptr;
+  const bool in_range = (is_910 ? value > 0 : value >= 0) && value <= greatest;
+  if (*end != '\0' || !has_two_decimals_at_most || !in_range) {
+    refuse(
+        Status::bad_argument,
+        "HCCL_EXEC_TIMEOUT is '{}', but must be from {} to {} seconds, with at most two decimals "
+        "(EI0001)",
+        text, is_910 ? 1 : 0, greatest);
+  }
+  return std::ceil(value);
 }
 
 template <std::size_t size>
@@ -56,7 +78,7 @@ void apply_config(Settings& settings, const HcclCommConfig& given, Chip chip) {
     settings.buffer_size = 2 * MiB * config.hcclBufferSize;
   }
   if (config.hcclDeterministic != HCCL_COMM_DETERMINISTIC_CONFIG_NOT_SET) {
-    if (config.hcclDeterministic > (chip == Chip::a2 || chip == Chip::ideal ? 2U : 1U)) {
+    if (std::cmp_greater(config.hcclDeterministic, highest_determinism(chip))) {
       refuse(Status::bad_argument, "hcclDeterministic is {}, but must be 0, 1, or on A2 also 2",
              config.hcclDeterministic);
     }
@@ -86,10 +108,14 @@ int determinism_level(int configured) {
 Settings read_settings(const HcclCommConfig* config, Chip chip, int configured_determinism) {
   Settings settings{2 * MiB * whole_from("HCCL_BUFFSIZE", 1, most, HCCL_COMM_DEFAULT_BUFFSIZE),
                     static_cast<Determinism>(determinism_level(configured_determinism)),
-                    static_cast<Seconds>(whole_from("HCCL_EXEC_TIMEOUT", 0, most, 1836)),
+                    exec_timeout_from_environment(chip),
                     static_cast<Seconds>(whole_from("HCCL_CONNECT_TIMEOUT", 120, 7200, 120)),
                     environment("HCCL_ALGO").value_or("")};
   if (config != nullptr) apply_config(settings, *config, chip);
+  if (chip == Chip::ascend910) {
+    constexpr Seconds step = 68;
+    settings.exec_timeout = std::max(std::floor(settings.exec_timeout / step), 1.0) * step;
+  }
   return settings;
 }
 

@@ -23,6 +23,10 @@ struct Settings {
 
 /// `config` may be null, or of any version. Refuses a bad value.
 Settings read_settings(const HcclCommConfig* config, Chip chip, int configured_determinism);
+/// What a configuration or HcclSetConfig may ask for.
+inline int highest_determinism(Chip chip) {
+  return chip == Chip::a2 || chip == Chip::ideal ? 2 : 1;
+}
 /// HCCL_DETERMINISTIC as 0, 1 or 2, or else what HcclSetConfig has set.
 int determinism_level(int configured);
 

@@ -47,7 +47,8 @@ Variables job_variables(const fs::path& toolkit, const SimulatorSettings& settin
   variables.insert(variables.end(), {{"LD_LIBRARY_PATH", (toolkit / "lib64").string() +
                                                              (others.empty() ? "" : ":") + others},
                                      {"PLAIT_JOB", settings.job},
-                                     {"PLAIT_TOPOLOGY", settings.topology}});
+                                     {"PLAIT_TOPOLOGY", settings.topology},
+                                     {"PLAIT_PRODUCT", settings.product}});
   return variables;
 }
 
@@ -121,10 +122,20 @@ void check_launch(const Launch& job, const Cluster& cluster) {
       !fs::is_directory(job.topology)) {
     throw InputError(fmt::format("every process reads {}, so it cannot be a pipe", job.topology));
   }
-  if (!job.trace_file.empty() &&
-      access(fs::absolute(job.trace_file).parent_path().c_str(), W_OK) != 0) {
-    throw InputError(fmt::format("cannot write the trace to {}: check its folder", job.trace_file));
+}
+
+// The simulator writes it, and has neither this process's standard output nor its pipes.
+std::string checked_trace_file(const std::string& given) {
+  if (given.empty()) return given;
+  std::error_code error;
+  const fs::path file = fs::weakly_canonical(fs::absolute(given), error);
+  if (fs::exists(given, error) && !fs::is_regular_file(given, error)) {
+    throw InputError(fmt::format("cannot write the trace to {}: it is not a regular file", given));
   }
+  if (access(file.parent_path().c_str(), W_OK) != 0) {
+    throw InputError(fmt::format("cannot write the trace to {}: check its folder", given));
+  }
+  return file.string();
 }
 
 }  // namespace
@@ -133,9 +144,11 @@ JobReport launch(const Launch& job) {
   const Cluster cluster = load_cluster(job.topology, job.product);
   check_launch(job, cluster);
   const fs::path toolkit = chosen_toolkit();
-  SimulatorSettings settings{new_job_name(), job.topology,  job.product, job.processes.value_or(0),
-                             true,           job.trace_file};
+  SimulatorSettings settings{new_job_name(), job.topology,
+                             job.product,    job.processes.value_or(0),
+                             true,           checked_trace_file(job.trace_file)};
   if (fs::is_regular_file(job.topology)) settings.topology = fs::absolute(job.topology).string();
+  if (fs::is_regular_file(job.product)) settings.product = fs::absolute(job.product).string();
   if (job.processes)
     settings.folder = (fs::temp_directory_path() / ("plait-" + new_job_name())).string();
 

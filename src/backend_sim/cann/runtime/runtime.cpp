@@ -53,13 +53,6 @@ std::vector<Device> restricted(const std::vector<Device>& all, std::string_view 
   return visible;
 }
 
-// All threads of a job that has failed get the same long report, which is worth reading once.
-void report_error(const char* function, const char* reason) {
-  static auto* const last_reported = new std::string;
-  this_thread().last_message = fmt::format("{}: {}", function, reason);
-  if (std::exchange(*last_reported, reason) != reason) log::error("{}", this_thread().last_message);
-}
-
 int acl_error_of(Status status) {
   switch (status) {
     case Status::ok: return ACL_SUCCESS;
@@ -161,6 +154,13 @@ Origin Runtime::origin(const Device* device) {
   const ThisThread& thread = this_thread();
   return {device != nullptr ? device->rank : no_peer, thread.id,
           thread.role != ThisThread::Role::program};
+}
+
+// All threads of a job that has failed get the same long report, which is worth reading once.
+void report_error(const char* function, const char* reason) {
+  static auto* const last_reported = new std::string;
+  this_thread().last_message = fmt::format("{}: {}", function, reason);
+  if (std::exchange(*last_reported, reason) != reason) log::error("{}", this_thread().last_message);
 }
 
 Status enter(const char* function, const std::function<void(Runtime&)>& body) noexcept {

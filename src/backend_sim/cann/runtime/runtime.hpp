@@ -117,6 +117,9 @@ class Runtime {
 
 std::mutex& runtime_mutex();
 
+/// Logs it, and keeps it for aclGetRecentErrMsg. The caller holds the lock.
+void report_error(const char* function, const char* reason);
+
 /// The body of an entry point. It runs under the lock, after the process has joined its job. What
 /// it throws is logged, kept for aclGetRecentErrMsg, and returned.
 Status enter(const char* function, const std::function<void(Runtime&)>& body) noexcept;

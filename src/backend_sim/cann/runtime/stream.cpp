@@ -106,7 +106,7 @@ void drain(Runtime& runtime, const Stream& stream) {
   try {
     synchronize(runtime, stream);
   } catch (const Refusal& refusal) {
-    this_thread().last_message = refusal.what();
+    report_error("earlier work", refusal.what());
   }
 }
 

@@ -52,7 +52,7 @@ void require_not_capturing(const Stream& stream, const char* what);
 
 /// Throws the stream's failure, if it has one. A poll does not block.
 MarkState synchronize(Runtime& runtime, const Stream& stream, bool poll = false);
-/// Lets its work finish. A failure is only kept for aclGetRecentErrMsg.
+/// Lets its work finish. A failure is only reported.
 void drain(Runtime& runtime, const Stream& stream);
 
 }  // namespace plait::cann

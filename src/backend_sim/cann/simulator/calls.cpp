@@ -143,10 +143,12 @@ std::optional<std::string> disagreement(const Meeting& meeting) {
   if (!found) return std::nullopt;
   const auto is_taken = [](const Seat& seat) { return seat.call != nullptr; };
   const LiveCall& call = *std::ranges::find_if(meeting.seats, is_taken)->call;
-  const std::string what = meeting.is_message
-                               ? fmt::format("a message from rank {} to rank {}",
-                                             meeting.seats[0].rank, meeting.seats[1].rank)
-                               : fmt::format("call {}", call.number);
+  std::string what =
+      call.set_up ? "the set-up for the first collective" : fmt::format("call {}", call.number);
+  if (meeting.is_message) {
+    what = fmt::format("a message from rank {} to rank {}", meeting.seats[0].rank,
+                       meeting.seats[1].rank);
+  }
   return fmt::format("mismatch (EI0005): in {} on communicator '{}', the ranks disagree on {}",
                      what, call.comm->name, *found);
 }

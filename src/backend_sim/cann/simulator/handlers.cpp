@@ -180,7 +180,13 @@ Service::Later Service::serve(const Caller& caller, const Synchronize& request) 
   std::shared_ptr<Mark> mark = world_.mark(request.mark, caller.host());
   if (request.forget) world_.forget(request.mark);
   if (!request.poll) return wait_for(caller, std::move(mark));
+  watch_poll(world_, comms_, roster_, waits_.all(), caller, mark);
   reply_.send(waits_.poll(caller, *mark));
+  // A loop that polls a stream would otherwise lengthen it without end.
+  if (request.forget && !mark->reached && mark->position) {
+    std::deque<Step>& pending = world_.queue(mark->position->queue).pending;
+    if (pending.back().mark == mark) pending.pop_back();
+  }
   return {};
 }
 
@@ -204,6 +210,10 @@ Done Service::serve(const Caller& caller, const Leave& request) {
   return {};
 }
 Done Service::serve(const Caller& caller, const CheckHealth& request) {
+  for (const QueueId stream : world_.busy_streams(caller.host(), request.comm)) {
+    watch_poll(world_, comms_, roster_, waits_.all(), caller,
+               std::make_shared<Mark>(Mark{&caller.host(), world_.queue(stream).end()}));
+  }
   waits_.poll(caller.host(), request.comm);
   require_healthy(*comms_.at(request.comm));
   return {};

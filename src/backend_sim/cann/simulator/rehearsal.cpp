@@ -58,12 +58,8 @@ class Rehearser {
     const DeviceTask& task = step.task;
     switch (step.kind) {
       case Step::Kind::task: pass_task(step); return checker.execute(checked, task);
-      case Step::Kind::transfer:
-      case Step::Kind::fill:
-        // Hosts order their accesses to their own memory by means that cannot be seen from here.
-        return world_.memory.is_pinned(task.to.region)
-                   ? checker.read(checked, task.from, task.length)
-                   : checker.write(checked, task.to, task.length);
+      case Step::Kind::transfer: return pass_transfer(checked, task);
+      case Step::Kind::fill: return checker.write(checked, task.to, task.length);
       case Step::Kind::record:
         step.mark->moment = checker.mark(queue.id);
         recorded_.insert(step.mark.get());
@@ -74,6 +70,16 @@ class Rehearser {
       case Step::Kind::end_call: break;
     }
     return std::nullopt;
+  }
+
+  // Hosts order their accesses to their own memory by means that cannot be seen from here.
+  verify::Finding pass_transfer(const verify::Step& checked, const DeviceTask& task) {
+    verify::Finding race;
+    if (!world_.memory.is_pinned(task.from.region))
+      race = world_.checker.read(checked, task.from, task.length);
+    if (!race && !world_.memory.is_pinned(task.to.region))
+      race = world_.checker.write(checked, task.to, task.length);
+    return race;
   }
 
   void pass_task(const Step& step) {

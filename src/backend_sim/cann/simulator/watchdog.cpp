@@ -242,4 +242,13 @@ void watch(World& world, Communicators& comms, const Roster& roster, std::list<W
   Watchdog(world, comms, roster).watch(waits);
 }
 
+void watch_poll(World& world, Communicators& comms, const Roster& roster,
+                const std::list<Wait>& waits, const Caller& caller,
+                const std::shared_ptr<Mark>& mark) {
+  if (Closure closure(world); closure.add(*mark) || !is_final(closure.lacks().front())) return;
+  std::list<Wait> all = waits;
+  all.push_back({caller, {}, mark});
+  watch(world, comms, roster, all);
+}
+
 }  // namespace plait::cann

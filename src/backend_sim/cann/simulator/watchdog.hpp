@@ -21,5 +21,10 @@ struct Roster {
 
 /// Call it a few times a second while anybody waits.
 void watch(World& world, Communicators& comms, const Roster& roster, std::list<Wait>& waits);
+/// For a caller that only polls for a mark. It may do anything next, so that fails only once it
+/// needs a rank that has gone.
+void watch_poll(World& world, Communicators& comms, const Roster& roster,
+                const std::list<Wait>& waits, const Caller& caller,
+                const std::shared_ptr<Mark>& mark);
 
 }  // namespace plait::cann
