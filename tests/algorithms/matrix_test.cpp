@@ -96,6 +96,12 @@ TEST(LargeCalls, AreProved) {
   }
 }
 
+// At this size, three blocks are worth aligning and four are not.
+TEST(Weighted, CutsAlikeOnUnevenServers) {
+  const Team team = team_of("{product: atlas-800t-a2, servers: [3, 4]}");
+  EXPECT_TRUE(is_proved(algorithm_named("weighted:6/8/8"), team, {Op::allreduce, 28'000}));
+}
+
 TEST(Braid, MovesTheRightDataWhereItRelievesTheMesh) {
   const Team team = team_of("{product: ideal, npus_per_server: 4, servers: 2}");
   for (const Op op : {Op::allreduce, Op::allgather, Op::reduce_scatter}) {

@@ -32,8 +32,10 @@ Workspace Workspace::within(Slice area, Bytes length, const Team& team, const Ca
 }
 
 Blocks Workspace::split(Slice whole, std::vector<double> weights, int count) const {
+  // Groups of any size must cut alike, so only the owners count.
+  const Bytes unit = unit_for(*this, whole, 2 * static_cast<int>(weights.size()));
   weights.resize(count);
-  return Blocks::split(whole, weights, unit_for(*this, whole, 2 * count));
+  return Blocks::split(whole, weights, unit);
 }
 
 Blocks Workspace::split(Slice whole, int owners, int count, Bytes grain) const {
