@@ -118,6 +118,10 @@ def mindspore_functions(rank):
     assert_same(result, np.concatenate(data[:, share]))
     results, _ = comm_func.all_to_all_with_output_shape([(2, 2)] * 3, np.split(mine, 3))
     assert_equal(results, data[:, share])
+    rows = np.empty((COUNTS[:, rank].sum(), 2), np.float32)
+    assert comm_func.all_to_all_v_c(rows, mine, COUNTS.ravel().tolist()) is None
+    blocks = [np.split(data[sender], COUNTS[sender].cumsum())[rank] for sender in range(RANKS)]
+    assert_same(rows, np.concatenate(blocks))
     batch = [comm_func.P2POp("irecv", mine, before), comm_func.P2POp(comm_func.isend, mine, after)]
     assert_same(comm_func.batch_isend_irecv(batch)[0], data[before])
     comm_func.barrier()

@@ -4,17 +4,21 @@ They also take NumPy arrays, and then return them. `src`, `dst` and `peer` are w
 collective has finished when it returns, even with `async_op`.
 """
 
+import itertools
 import math
-import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from plait._runtime.cann import REDUCTIONS, Array
+from plait._runtime.communicator import Communicator
+from plait._runtime.group import Group
+from plait.communication._tensors import apply, as_array, assign, joined, like
 from plait.communication.management import HCCL_WORLD_COMM_GROUP as WORLD
-from plait.communication.management import find_group
+from plait.communication.management import check_type, find_group
 
 __all__ = [
     "CommHandle",
@@ -22,6 +26,7 @@ __all__ = [
     "all_gather_into_tensor",
     "all_reduce",
     "all_to_all_single_with_output_shape",
+    "all_to_all_v_c",
     "all_to_all_with_output_shape",
     "barrier",
     "batch_isend_irecv",
@@ -49,42 +54,52 @@ Pending = tuple[Any, CommHandle | None]
 
 
 def all_reduce(tensor: Any, op: str = "sum", group: str = WORLD, async_op: bool = False) -> Pending:
-    result = find_group(group).comm.all_reduce(_array(tensor), _checked(op))
-    return _like(tensor, result), _handle(async_op)
+    comm, handle = find_group(group).comm, _handle(async_op)
+    reduce_all = partial(comm.all_reduce, reduction=_checked(op))
+    return apply(reduce_all, tensor, reduce_all if op == "sum" else None), handle
 
 
 def all_gather_into_tensor(tensor: Any, group: str = WORLD, async_op: bool = False) -> Pending:
-    stacked = find_group(group).comm.all_gather(np.atleast_1d(_array(tensor)))
-    return _like(tensor, np.concatenate(stacked)), _handle(async_op)
+    comm, handle = find_group(group).comm, _handle(async_op)
+    gradient = partial(comm.reduce_scatter, reduction="sum")
+    return apply(
+        lambda a: np.concatenate(comm.all_gather(np.atleast_1d(a))), tensor, gradient
+    ), handle
 
 
 def reduce_scatter_tensor(
     tensor: Any, op: str = "sum", group: str = WORLD, async_op: bool = False
 ) -> Pending:
-    result = find_group(group).comm.reduce_scatter(_array(tensor), _checked(op))
-    return _like(tensor, result), _handle(async_op)
+    comm, handle = find_group(group).comm, _handle(async_op)
+    forward = partial(comm.reduce_scatter, reduction=_checked(op))
+    return apply(forward, tensor, comm.all_gather if op == "sum" else None), handle
 
 
 def reduce(tensor: Any, dst: int, op: str = "sum", group: str = WORLD) -> Any:
     """The other ranks get their input back."""
-    found = find_group(group)
-    return _like(tensor, found.comm.reduce(_array(tensor), _checked(op), _place(dst, group)))
+    comm = find_group(group).comm
+    return apply(partial(comm.reduce, reduction=_checked(op), root=_place(dst, group)), tensor)
 
 
 def broadcast(tensor: Any, src: int = 0, group: str = WORLD) -> Any:
-    return _like(tensor, find_group(group).comm.broadcast(_array(tensor), _place(src, group)))
+    return apply(partial(find_group(group).comm.broadcast, root=_place(src, group)), tensor)
 
 
 def scatter_tensor(tensor: Any, src: int = 0, group: str = WORLD) -> Any:
-    return _like(tensor, find_group(group).comm.scatter(_array(tensor), _place(src, group)))
+    return apply(partial(find_group(group).comm.scatter, root=_place(src, group)), tensor)
 
 
 def gather_into_tensor(tensor: Any, dst: int = 0, group: str = WORLD) -> Any:
     """The other ranks get a zero."""
-    comm, array, root = find_group(group).comm, np.atleast_1d(_array(tensor)), _place(dst, group)
-    flat = comm.gather(array, root)
-    shape = (comm.size * len(array), *array.shape[1:])
-    return _like(tensor, flat.reshape(shape) if comm.rank == root else np.zeros(1, array.dtype))
+    comm, root = find_group(group).comm, _place(dst, group)
+
+    def gather(array: Array) -> Array:
+        flat, (rows, *rest) = comm.gather(array, root), array.shape or (1,)
+        return (
+            flat.reshape(comm.size * rows, *rest) if comm.rank == root else np.zeros(1, flat.dtype)
+        )
+
+    return apply(gather, tensor)
 
 
 def all_to_all_with_output_shape(
@@ -93,14 +108,14 @@ def all_to_all_with_output_shape(
     group: str | None = None,
     async_op: bool = False,
 ) -> Pending:
-    arrays = [_array(tensor).reshape(-1) for tensor in input_tensor_list]
+    comm, handle = _group(group).comm, _handle(async_op)
+    sent = [as_array(tensor).size for tensor in input_tensor_list]
     shapes = list(map(_shape, output_shape_list))
-    sent, received = [array.size for array in arrays], list(map(math.prod, shapes))
-    comm = find_group(group or WORLD).comm
-    flat = comm.all_to_all_v(np.concatenate(arrays, casting="no"), sent, received)
-    parts = zip(np.split(flat, np.cumsum(received)[:-1]), shapes, strict=True)
-    results = tuple(_like(input_tensor_list[0], part.reshape(shape)) for part, shape in parts)
-    return results, _handle(async_op)
+    received = list(map(math.prod, shapes))
+    flat = _exchange(comm, joined(input_tensor_list), sent, received, (-1,))
+    ends = itertools.accumulate(received)
+    blocks = zip(ends, received, shapes, strict=True)
+    return tuple(flat[end - count : end].reshape(shape) for end, count, shape in blocks), handle
 
 
 def all_to_all_single_with_output_shape(
@@ -111,10 +126,32 @@ def all_to_all_single_with_output_shape(
     group: str | None = None,
     async_op: bool = False,
 ) -> Pending:
-    comm, array, shape = find_group(group or WORLD).comm, _array(tensor), _shape(output_shape)
-    sent = _split(array.shape, input_split_sizes, comm.size)
-    flat = comm.all_to_all_v(array, sent, _split(shape, output_split_sizes, comm.size))
-    return _like(tensor, flat.reshape(shape)), _handle(async_op)
+    comm, shape, handle = _group(group).comm, _shape(output_shape), _handle(async_op)
+    sent = _split(as_array(tensor).shape, input_split_sizes, comm.size)
+    received = _split(shape, output_split_sizes, comm.size)
+    return _exchange(comm, tensor, sent, received, shape), handle
+
+
+def all_to_all_v_c(
+    output: Any,
+    input: Any,
+    send_count_matrix: list[int],
+    group: str | None = None,
+    async_op: bool = False,
+) -> CommHandle | None:
+    """Fills `output`. The matrix is flat: i * size + j counts the rows that rank i sends to j."""
+    comm, array, target = _group(group).comm, as_array(input), as_array(output)
+    check_type("send_count_matrix", send_count_matrix, list)
+    for count in send_count_matrix:
+        check_type("each of send_count_matrix", count, int)
+    if len(send_count_matrix) != comm.size**2:
+        raise TypeError(f"send_count_matrix needs {comm.size**2} counts: {send_count_matrix}")
+    rows, handle = np.reshape(send_count_matrix, (comm.size, -1)), _handle(async_op)
+    shape = (int(rows[:, comm.rank].sum()), *array.shape[1:])
+    if (target.shape, target.dtype) != (shape, array.dtype):
+        raise ValueError(f"output must be {shape} of {array.dtype}, like the rows that it receives")
+    assign(output, comm.all_to_all_vc(array, rows * math.prod(shape[1:])).reshape(shape))
+    return handle
 
 
 def barrier(group: str = WORLD) -> None:
@@ -122,22 +159,15 @@ def barrier(group: str = WORLD) -> None:
 
 
 def isend(tensor: Any, dst: int = 0, group: str = WORLD, tag: int = 0) -> CommHandle:
-    return CommHandle(find_group(group).send(_array(tensor), _place(dst, group), tag).result)
+    return CommHandle(find_group(group).send(as_array(tensor), _place(dst, group), tag).result)
 
 
 def irecv(tensor: Any, src: int = 0, group: str = WORLD, tag: int = 0) -> tuple[Any, CommHandle]:
     """`tensor` gives the shape and type. The result is filled when the handle has been awaited."""
-    like = _array(tensor)
-    message = find_group(group).receive(like.shape, like.dtype, _place(src, group), tag)
-    result = _like(tensor, np.zeros_like(like))
-
-    def fill() -> None:
-        if isinstance(result, np.ndarray):
-            result[...] = message.result()
-        else:
-            result.assign_value(_like(tensor, message.result()))
-
-    return result, CommHandle(fill)
+    model = as_array(tensor)
+    message = find_group(group).receive(model.shape, model.dtype, _place(src, group), tag)
+    result = like(tensor, np.zeros_like(model))
+    return result, CommHandle(lambda: assign(result, message.result()))
 
 
 def send(tensor: Any, dst: int = 0, group: str = WORLD, tag: int = 0) -> None:
@@ -160,11 +190,24 @@ class P2POp:
     peer: int
     group: str | None = None
     tag: int = 0
+    _: KW_ONLY
     recv_dtype: Any = None
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.op, str) and not callable(self.op):
+            raise TypeError(f"op must be a string or a function, not {type(self.op).__name__}")
+        self.op = getattr(self.op, "__name__", self.op)
+        if self.op not in ("isend", "irecv"):
+            raise ValueError(f"a P2POp is isend or irecv, not {self.op!r}")
+        if self.op == "isend" or not isinstance(self.tensor, tuple):
+            as_array(self.tensor)
+        check_type("peer", self.peer, int)
 
-def batch_isend_irecv(p2p_op_list: Sequence[P2POp]) -> tuple[Any, ...]:
+
+def batch_isend_irecv(p2p_op_list: list[P2POp]) -> tuple[Any, ...]:
     """Returns what each irecv received, and a zero for each isend."""
+    if not isinstance(p2p_op_list, list) or {type(item) for item in p2p_op_list} != {P2POp}:
+        raise TypeError(f"p2p_op_list must be a list of at least one P2POp, not {p2p_op_list!r}")
     started = list(map(_start, p2p_op_list))
     for _, handle in started:
         handle.wait()
@@ -172,12 +215,9 @@ def batch_isend_irecv(p2p_op_list: Sequence[P2POp]) -> tuple[Any, ...]:
 
 
 def _start(item: P2POp) -> tuple[Any, CommHandle]:
-    kind, tensor = getattr(item.op, "__name__", item.op), item.tensor
-    where = item.peer, item.group or WORLD, item.tag
-    if kind == "isend":
-        return _like(tensor, np.zeros((), _array(tensor).dtype)), isend(tensor, *where)
-    if kind != "irecv":
-        raise TypeError(f"a P2POp is isend or irecv, not {item.op!r}")
+    tensor, where = item.tensor, (item.peer, item.group or WORLD, item.tag)
+    if item.op == "isend":
+        return like(tensor, np.zeros((), as_array(tensor).dtype)), isend(tensor, *where)
     if isinstance(tensor, tuple):
         if item.recv_dtype is None:
             raise ValueError("an irecv that gives a shape needs recv_dtype")
@@ -187,16 +227,18 @@ def _start(item: P2POp) -> tuple[Any, CommHandle]:
     return irecv(tensor, *where)
 
 
-def _array(tensor: Any) -> Array:
-    if not isinstance(tensor, np.ndarray) and not hasattr(tensor, "asnumpy"):
-        raise TypeError(f"expected a Tensor or a NumPy array, not {type(tensor).__name__}")
-    return np.asarray(tensor if isinstance(tensor, np.ndarray) else tensor.asnumpy())
+def _exchange(
+    comm: Communicator, tensor: Any, sent: list[int], received: list[int], shape: tuple[int, ...]
+) -> Any:
+    return apply(
+        lambda array: comm.all_to_all_v(array, sent, received).reshape(shape),
+        tensor,
+        lambda upstream: comm.all_to_all_v(upstream, received, sent),
+    )
 
 
-def _like(tensor: Any, array: Array) -> Any:
-    if isinstance(tensor, np.ndarray):
-        return array
-    return sys.modules["mindspore"].Tensor(array, tensor.dtype)
+def _group(name: str | None) -> Group:
+    return find_group(WORLD if name is None else name)
 
 
 def _shape(tensor_or_shape: Any) -> tuple[int, ...]:
@@ -212,8 +254,7 @@ def _split(shape: tuple[int, ...], rows: Sequence[int] | None, ranks: int) -> li
 
 
 def _place(world_rank: int, group: str) -> int:
-    if not isinstance(world_rank, int):
-        raise TypeError(f"a rank must be of type int, not {type(world_rank).__name__}")
+    check_type("a rank", world_rank, int)
     return find_group(group).place_of(world_rank)
 
 
@@ -224,4 +265,5 @@ def _checked(op: str) -> str:
 
 
 def _handle(async_op: bool) -> CommHandle | None:
+    check_type("async_op", async_op, bool)
     return CommHandle() if async_op else None

@@ -45,11 +45,11 @@ _created: dict[str, list[int]] = {}
 def init(backend_name: str | None = None) -> None:
     """Waits for all ranks of the job."""
     if backend_name is not None:
-        _check_type("backend_name", backend_name, str)
+        check_type("backend_name", backend_name, str)
     if backend_name not in (None, "hccl"):
         raise RuntimeError(f"the backend of Ascend NPUs is 'hccl', not {backend_name!r}")
     world.find()
-    GlobalComm.INITED = True
+    GlobalComm.INITED, GlobalComm.WORLD_COMM_GROUP = True, HCCL_WORLD_COMM_GROUP
 
 
 def release() -> None:
@@ -60,11 +60,11 @@ def release() -> None:
 
 def create_group(group: str, rank_ids: list[int], options: None = None) -> None:
     """Every member calls it, and other ranks may."""
-    _check_type("group", group, str)
-    caller = find_group(HCCL_WORLD_COMM_GROUP).rank
-    _check_type("rank_ids", rank_ids, list)
+    check_type("group", group, str)
+    caller = _world_rank()
+    check_type("rank_ids", rank_ids, list)
     for rank in rank_ids:
-        _check_type("each of rank_ids", rank, int)
+        check_type("each of rank_ids", rank, int)
     if options is not None:
         raise TypeError("Plait takes no options for a group")
     world.check_name(group)
@@ -79,8 +79,8 @@ def create_group(group: str, rank_ids: list[int], options: None = None) -> None:
 
 
 def destroy_group(group: str) -> None:
-    _check_type("group", group, str)
-    caller = find_group(HCCL_WORLD_COMM_GROUP).rank
+    check_type("group", group, str)
+    caller = _world_rank()
     members = _created.pop(group, None)
     if members is None or caller in members:
         find_group(group)
@@ -97,7 +97,7 @@ def get_group_size(group: str = HCCL_WORLD_COMM_GROUP) -> int:
 
 def get_local_rank(group: str = HCCL_WORLD_COMM_GROUP) -> int:
     """The caller's place among the group's ranks on its server."""
-    return find_group(group).local_members().index(get_rank())
+    return find_group(group).local_members().index(_world_rank())
 
 
 def get_local_rank_size(group: str = HCCL_WORLD_COMM_GROUP) -> int:
@@ -106,14 +106,14 @@ def get_local_rank_size(group: str = HCCL_WORLD_COMM_GROUP) -> int:
 
 
 def get_world_rank_from_group_rank(group: str, group_rank_id: int) -> int:
-    _check_type("group_rank_id", group_rank_id, int)
+    check_type("group_rank_id", group_rank_id, int)
     found = _find_user_group(group)
     with _as_runtime_error():
         return found.root_rank_of(group_rank_id)
 
 
 def get_group_rank_from_world_rank(world_rank_id: int, group: str) -> int:
-    _check_type("world_rank_id", world_rank_id, int)
+    check_type("world_rank_id", world_rank_id, int)
     found = _find_user_group(group)
     with _as_runtime_error():
         return found.place_of(world_rank_id)
@@ -128,11 +128,21 @@ def get_comm_name(group: str = HCCL_WORLD_COMM_GROUP) -> str:
 
 
 def find_group(group: str) -> Group:
-    _check_type("group", group, str)
+    """The default group is whichever a script has made GlobalComm.WORLD_COMM_GROUP."""
+    check_type("group", group, str)
+    _require_init()
+    with _as_runtime_error():
+        return world.find(GlobalComm.WORLD_COMM_GROUP if group == HCCL_WORLD_COMM_GROUP else group)
+
+
+def _world_rank() -> int:
+    _require_init()
+    return world.find().rank
+
+
+def _require_init() -> None:
     if not GlobalComm.INITED:
         raise RuntimeError("distributed communication is not initialised: call init() first")
-    with _as_runtime_error():
-        return world.find(group)
 
 
 def _find_user_group(group: str) -> Group:
@@ -142,7 +152,7 @@ def _find_user_group(group: str) -> Group:
     return found
 
 
-def _check_type(name: str, value: object, wanted: type) -> None:
+def check_type(name: str, value: object, wanted: type) -> None:
     if not isinstance(value, wanted):
         raise TypeError(f"{name} must be of type {wanted.__name__}, not {type(value).__name__}")
 
