@@ -91,6 +91,9 @@ class Collectives:
             whole = [tensor.numel()] * ranks
             fill(outputs, self._comm.all_to_all_v(as_array(tensor), whole, sizes, [0] * ranks))
 
+    def all_gather_coalesced(self, outputs: list[Tensor], inputs: list[Tensor]) -> None:
+        fill(outputs, self._comm.all_gather(_joined(inputs)))
+
     def gather(self, outputs: list[Tensor], tensor: Tensor, root: int) -> None:
         result = self._comm.gather(as_array(tensor), root)
         if outputs:

@@ -75,6 +75,12 @@ class _Operators:
     def allgather(self, outputs: list[Tensors], inputs: Tensors, opts: Any = None) -> _Work:
         return self._start(outputs[0], self._collectives.all_gather, outputs[0], inputs[0])
 
+    def allgather_coalesced(
+        self, outputs: list[Tensors], inputs: Tensors, opts: Any = None
+    ) -> _Work:
+        flat = [output for of_rank in outputs for output in of_rank]
+        return self._start(flat, self._collectives.all_gather_coalesced, flat, inputs)
+
     def all_gather_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> _Work:
         return self.all_gather_single_coalesced([output], [tensor])
 
@@ -149,7 +155,7 @@ class _Operators:
         return _Work(filled, tensors, self._timeout)
 
     def recv_anysource(self, tensors: Tensors, tag: int) -> _Work:
-        raise Unsupported("HCCL cannot receive from any source: name the sender")
+        raise Unsupported("HCCL, like NCCL, cannot receive from any source: give recv a src")
 
     def _start(self, results: Tensors, job: Callable[..., None], *arguments: object) -> _Work:
         return _Work(self._group.in_background(lambda: job(*arguments)), results, self._timeout)

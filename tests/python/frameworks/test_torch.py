@@ -55,6 +55,9 @@ def collectives(group):
     results["gather"] = gathered and [one.tolist() for one in gathered]
     results["objects"] = [None] * size
     dist.all_gather_object(results["objects"], {"rank": "r" * rank}, group)
+    pieces = [[data(2), data(1)] for _ in range(size)]
+    dist.all_gather_coalesced(pieces, [data(2), data(1)], group)
+    results["coalesced"] = [torch.cat(of_rank).tolist() for of_rank in pieces]
     tensor = data(4)
     future = dist.all_reduce(tensor, group=group, async_op=True).get_future()
     results["future"] = future.then(lambda done: done.value()[0] + 1).wait().tolist()
@@ -87,11 +90,37 @@ def what_gloo_lacks(rank):
     dist.all_to_all(outputs, [torch.full([rank + 1], 10.0 * rank + peer) for peer in range(3)])
     assert [one[0] for one in outputs] == [rank, 10 + rank, 20 + rank]
 
+    with pytest.raises(ValueError, match="any source"):
+        dist.recv(share)
     with pytest.raises(RuntimeError, match="sparse"):
         dist.all_reduce(torch.ones(2).to_sparse(), async_op=True).get_future().wait()
 
 
+def uneven_training(group):
+    """DDP with an unused layer, accumulated gradients, and ranks that run out of data in turn."""
+    import torch
+    import torch.distributed as dist
+
+    rank = dist.get_rank(group)
+    torch.manual_seed(rank)
+    layers = torch.nn.ModuleList(torch.nn.Linear(2, 2) for _ in range(2))
+    layers.forward = lambda inputs: layers[rank % 2](inputs).square().sum()
+    model = torch.nn.parallel.DistributedDataParallel(
+        layers, process_group=group, find_unused_parameters=True
+    )
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    with model.join():
+        for _ in range(rank + 1):
+            optimizer.zero_grad()
+            with model.no_sync():
+                model(torch.randn(3, 2)).backward()
+            model(torch.randn(3, 2)).backward()
+            optimizer.step()
+    return list(model.parameters())
+
+
 def compare_backends(example):
+    import torch
     import torch.distributed as dist
 
     import plait.torch  # noqa: F401
@@ -102,6 +131,7 @@ def compare_backends(example):
     if dist.get_rank() != 1:
         pairs.append(subgroups)
     results = [(collectives(ours or dist.group.WORLD), collectives(gloo)) for ours, gloo in pairs]
+    torch.testing.assert_close(*map(uneven_training, pairs[0]))
     what_gloo_lacks(dist.get_rank())
     runpy.run_path(example)["main"]()
     dist.destroy_process_group()
