@@ -67,7 +67,7 @@ def predict(
     deterministic: bool | str | None = None,
     hccl_algo: str = "",
     tuning_file: File = "",
-    plugins: Iterable[File] = (),
+    plugins: File | Iterable[File] = (),
 ) -> Any:
     """Simulates a collective, as `plait predict` does with the flags of these names.
 
@@ -90,7 +90,7 @@ def predict(
         "exact": bool(exact),
         "buffsize": _comma_list(buffsize),
         "deterministic": _comma_list(deterministic).lower(),
-        "plugins": [os.fspath(plugin) for plugin in plugins],
+        "plugins": [_text("a plugin", path) for path in _as_list(plugins)],
     }
     with ExitStack() as cleanup:
         request["counts"] = _counts_file(counts, cleanup)
@@ -106,7 +106,12 @@ def _prediction(row: dict[str, Any]) -> Prediction:
 
 
 def _is_list(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)
+    is_scalar = isinstance(value, str) or getattr(value, "ndim", None) == 0
+    return isinstance(value, Iterable) and not is_scalar
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if _is_list(value) else [value]
 
 
 def _comma_list(value: Any) -> str:
@@ -123,11 +128,14 @@ def _whole(name: str, value: object, least: int) -> int:
     return operator.index(value)
 
 
+def _text(name: str, value: object) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise errors.InputError(f"{name} must be a string, not {value!r}")
+    return os.fsdecode(value)
+
+
 def _text_fields(**values: object) -> dict[str, str]:
-    for name, value in values.items():
-        if not isinstance(value, str | os.PathLike):
-            raise errors.InputError(f"{name} must be a string, not {value!r}")
-    return {name: str(value) for name, value in values.items()}
+    return {name: _text(name, value) for name, value in values.items()}
 
 
 def _topology_fields(topology: Topology) -> dict[str, str]:
@@ -151,7 +159,7 @@ def _rank_lists(ranks: object) -> list[str]:
 
 def _counts_file(counts: Any, cleanup: ExitStack) -> str:
     if not _is_list(counts):
-        return _text_fields(counts="" if counts is None else counts)["counts"]
+        return "" if counts is None else _text("counts, unless a list,", counts)
     rows = list(counts)
     path = os.path.join(cleanup.enter_context(tempfile.TemporaryDirectory()), "counts.csv")
     with open(path, "w", encoding="utf-8") as file:

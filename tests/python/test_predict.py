@@ -44,6 +44,7 @@ def test_it_answers_as_the_command_does(keywords, flags):
 def test_lists_and_ranges_give_lists():
     assert [r.bytes for r in plait.predict(A2, "allreduce", "1KiB:4KiB")] == [1024, 2048, 4096]
     assert [r.bytes for r in plait.predict(A2, "allreduce", np.array([64]))] == [64]
+    assert plait.predict(A2, "allreduce", np.array(64)).bytes == 64
     results = plait.predict(A2, "allreduce", 1e6, algorithm=["ring", "stock"])
     assert [result.requested for result in results] == ["ring", "stock"]
 
@@ -63,6 +64,8 @@ def test_counts_may_be_a_matrix():
         ({"bytes": None}, "bytes"),
         ({"ranks": [0, 99]}, "99"),
         ({"ranks": []}, "ranks"),
+        ({"plugins": "absent.so"}, "absent.so"),
+        ({"plugins": [1]}, "plugin"),
         ({"iters": 0}, "iters"),
         ({"algorithm": "nothing"}, "nothing"),
         ({"topology": {"product": A2, "servers": 64}, "bytes": "64GiB", "check": True}, "memory"),
