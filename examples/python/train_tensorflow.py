@@ -26,8 +26,8 @@ def new_optimizer() -> Any:
 
 def train(model: Any, optimizer: Any, inputs: Any) -> Any:
     model.compile(optimizer, loss="mse")
-    for _ in range(10):
-        model.train_on_batch(inputs, np.sin(inputs).sum(axis=1, keepdims=True))
+    targets = np.sin(inputs).sum(axis=1, keepdims=True)
+    model.fit(inputs, targets, batch_size=len(inputs), epochs=10, verbose=0)
     return model.get_weights()
 
 

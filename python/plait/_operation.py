@@ -1,12 +1,22 @@
 """An operator, described so that it can run now or become a node of a graph."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from plait._runtime.cann import Array
 
 #: None stands for what is not known before the graph runs.
 Shape = tuple[int | None, ...] | None
+
+
+class Fusion(NamedTuple):
+    """Operations that are equal in this may merge: any of them computes for the inputs of all."""
+
+    group: str
+    arguments: tuple[object, ...]
 
 
 class Operation(NamedTuple):
@@ -16,3 +26,13 @@ class Operation(NamedTuple):
     describe: Callable[[list[tuple[Any, Shape]]], list[tuple[Any, Shape]]]
     #: From the gradients of the results, those of the inputs.
     gradient: Callable[[list[Any]], Any] | None = None
+    fusion: Fusion | None = None
+
+    def run(self, inputs: list[Any], wants_tensors: bool = False) -> Any:
+        """A list of results; or, for an operation that has none, whatever stands for it."""
+        tf = sys.modules.get("tensorflow")
+        if tf and (wants_tensors or not tf.executing_eagerly() or any(map(tf.is_tensor, inputs))):
+            from plait import _graphs
+
+            return _graphs.run(self, inputs)
+        return self.compute(*map(np.asarray, inputs)) or None

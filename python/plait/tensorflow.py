@@ -7,8 +7,10 @@ from typing import Any
 import tensorflow as tf
 
 from plait import hccl_ops
+from plait._collective import BY_STRATEGY, Collective
+from plait._runtime import world
 from plait.errors import InputError, Unsupported
-from plait.hccl.manage.api import get_rank_size
+from plait.hccl._checks import fails_with_value_error
 
 __all__ = ["NPUDistributedOptimizer", "npu_distributed_optimizer_wrapper"]
 
@@ -57,6 +59,7 @@ def npu_distributed_optimizer_wrapper(optimizer: Any) -> Any:
         compute = optimizer.compute_gradients
         optimizer.compute_gradients = lambda *a, **kw: _averaged_pairs(compute(*a, **kw))
     elif isinstance(optimizer, tf.keras.optimizers.Optimizer):
+        _share_overflows()
         # apply_gradients and Model.fit both come here.
         apply = optimizer.apply
         optimizer.apply = functools.wraps(apply)(
@@ -68,11 +71,32 @@ def npu_distributed_optimizer_wrapper(optimizer: Any) -> Any:
     return optimizer
 
 
+@functools.cache
+def _share_overflows() -> None:
+    """For float16, Keras puts a LossScaleOptimizer around ours. All ranks must skip alike."""
+    scaler = tf.keras.optimizers.LossScaleOptimizer
+    check_locally = scaler.check_finite
+
+    def check_finite(self: Any, grads: Any) -> Any:
+        is_finite = check_locally(self, grads)
+        if not getattr(self.inner_optimizer, _WRAPPED, False) or not world.was_launched():
+            return is_finite
+        return hccl_ops.allreduce(tf.cast(is_finite, tf.int32), "min", fusion=0) > 0
+
+    scaler.check_finite = check_finite
+
+
+@fails_with_value_error
 def _averaged(gradients: Sequence[Any]) -> list[Any]:
+    if not world.was_launched():
+        return list(gradients)
     # The last variable's gradient is ready first, so it has the strategy's index 0.
     places = [place for place, gradient in enumerate(gradients) if gradient is not None][::-1]
-    sums = hccl_ops.allreduce([tf.convert_to_tensor(gradients[place]) for place in places], "sum")
-    ranks = get_rank_size()
+    dense = [tf.convert_to_tensor(gradients[place]) for place in places]
+    # They merge with no other operator, so the strategy's indices count gradients alone.
+    summing = Collective("allreduce", world.WORLD, BY_STRATEGY, lambda c, a: c.all_reduce(a, "sum"))
+    sums = summing.run(dense, None, lambda upstream: hccl_ops.allreduce(upstream, "sum"))
+    ranks = world.find().size
     means = {place: total / ranks for place, total in zip(places, sums, strict=True)}
     return [means.get(place) for place in range(len(gradients))]
 

@@ -5,6 +5,7 @@ import pytest
 
 from plait import communication as ms
 from plait import hccl_ops
+from plait.communication import comm_func
 from plait.hccl.manage import api as hccl
 from plait.hccl.split import api as split
 
@@ -47,6 +48,8 @@ def places_by_mindspore():
         assert ms.get_world_rank_from_group_rank("even", 1) == 2
         assert ms.get_group_rank_from_world_rank(4, "even") == 2
         result = place(), place("even")
+        ms.GlobalComm.WORLD_COMM_GROUP = "even"
+        assert place() == place("even")
     ms.destroy_group("even")
     ms.release()
     return result
@@ -104,6 +107,7 @@ HCCL_MISUSES = [
     "split.set_split_strategy_by_size([10] * 10)",
     "hccl_ops.allreduce(np.ones(2, 'f4'), 'mean')",
     "hccl_ops.allreduce(np.ones(2, 'f4'), 'sum', fusion=3)",
+    "hccl_ops.allreduce(np.ones(2, 'f4'), 'sum', fusion=2, fusion_id='a')",
     "hccl_ops.allreduce(np.ones(2, bool), 'sum')",
     "hccl_ops.allreduce(np.ones(2, 'f8'), 'sum')",
     "hccl_ops.allgather(np.ones(2), 3)",
@@ -129,6 +133,15 @@ MINDSPORE_MISUSES = {
     "ms.destroy_group(0)": TypeError,
     "ms.get_world_rank_from_group_rank('mine', '0')": TypeError,
     "ms.get_group_rank_from_world_rank(0, 0)": TypeError,
+    "comm_func.all_reduce([1.0])": TypeError,
+    "comm_func.all_to_all_v_c(np.ones(2), np.ones(2), (1, 1, 1, 1))": TypeError,
+    "comm_func.all_to_all_v_c(np.ones(2), np.ones(2), [1, 1])": TypeError,
+    "comm_func.all_to_all_v_c(np.ones(2), np.ones(2), [1] * 4, async_op=1)": TypeError,
+    "comm_func.all_to_all_v_c(np.ones((2, 3)), np.ones((2, 4)), [1] * 4)": ValueError,
+    "comm_func.P2POp(0, np.ones(2), 1)": TypeError,
+    "comm_func.P2POp('isend', (2,), 1)": TypeError,
+    "comm_func.P2POp('send', np.ones(2), 1)": ValueError,
+    "comm_func.batch_isend_irecv([])": TypeError,
     "ms.create_group('g', [])": ValueError,
     "ms.create_group('g', [0, 0])": ValueError,
     "ms.create_group('mine', [0, 1])": ValueError,
@@ -163,7 +176,7 @@ def try_misuses(names):
 @pytest.fixture(scope="module")
 def raised(run_ranks):
     names = {"hccl": hccl, "split": split, "hccl_ops": hccl_ops, "ms": ms, "np": np, "WORLD": WORLD}
-    return run_ranks(try_misuses, 2, names)[0]
+    return run_ranks(try_misuses, 2, {**names, "comm_func": comm_func})[0]
 
 
 def test_each_misuse_raises_the_documented_exception(raised):

@@ -47,6 +47,24 @@ else:
     assert (job.returncode, job.stdout) == (0, "42\n"), job.stderr
 
 
+@pytest.mark.parametrize("taken", ["pass", "hccl_ops.receive([], np.int32, 8, 0)"])
+def test_a_message_that_is_never_received_fails_the_job(launch, tmp_path, taken):
+    """It stays with the sender, or the receiver sets it aside on the way to a later one."""
+    script = f"""
+unflushed = open(f"{tmp_path}/{{rank}}", "w")
+unflushed.write("kept")
+if rank == 0:
+    hccl_ops.send(np.int32(1), 7, 1)
+    hccl_ops.send(np.int32(2), 8, 1)
+else:
+    {taken}
+"""
+    job = launch("-c", PRELUDE + script, ranks=2)
+    assert job.returncode == 1
+    assert "a message with tag 7 on 'hccl_world_group:0>1' was never received" in job.stderr
+    assert [(tmp_path / rank).read_text() for rank in "01"] == ["kept", "kept"]
+
+
 def test_ranks_that_wait_for_each_other_are_told_so(launch):
     job = launch("-c", PRELUDE + "hccl_ops.receive([], np.int32, 0, 1 - rank)", ranks=2)
     assert job.returncode == 1

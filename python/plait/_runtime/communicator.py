@@ -59,6 +59,12 @@ class Communicator:
         )
         return Communicator(self.device, handle, name, rank, size)
 
+    def auxiliary(self, group: str, purpose: str, ranks: Sequence[int], mib: int) -> "Communicator":
+        """A subset for Plait's own traffic, which the job's report shows as `group:purpose`."""
+        if len(f"{group}:{purpose}".encode()) > cann.LONGEST_NAME:
+            group = f"{group[:24]}~{zlib.crc32(group.encode()):08x}"
+        return self.subset(f"{group}:{purpose}", ranks, mib)
+
     def ranks_on_this_server(self) -> list[int]:
         self.device.enter()
         ranks, server_layer = ctypes.POINTER(ctypes.c_uint32)(), 0
@@ -149,8 +155,7 @@ class Communicator:
         return result
 
     def all_to_all_vc(self, array: Array, count_matrix: ArrayLike) -> Array:
-        matrix = _counts("send_count_matrix", count_matrix, self.size**2).reshape(self.size, -1)
-        _require_elements(array, int(matrix[self.rank].sum()))
+        matrix = self.checked_matrix(array, count_matrix)
         result = np.empty(matrix[:, self.rank].sum(), array.dtype)
         units, code = _wire_type(array)
         matrix = matrix * units
@@ -179,6 +184,11 @@ class Communicator:
         if not isinstance(rank, SupportsIndex) or not 0 <= int(rank) < self.size:
             raise InputError(f"{rank!r} is not one of the {self.size} ranks of '{self.name}'")
         return int(rank)
+
+    def checked_matrix(self, array: Array, count_matrix: ArrayLike) -> Array:
+        matrix = _counts("send_count_matrix", count_matrix, self.size**2).reshape(self.size, -1)
+        _require_elements(array, int(matrix[self.rank].sum()))
+        return matrix
 
     def _open_handle(self) -> ctypes.c_void_p:
         if self._handle is None:

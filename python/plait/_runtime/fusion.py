@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from plait._runtime.cann import Array
+from plait._runtime.communicator import Communicator
 from plait._runtime.group import Group
 
 MOST_SEGMENTS = 8
@@ -62,12 +63,32 @@ def fused(
     """
     parts: dict[int, Array] = {}
     for segment in segments:
-        alike: dict[np.dtype[Any], list[int]] = {}
-        for index in segment:
-            alike.setdefault(arrays[index].dtype, []).append(index)
-        for indices in alike.values():
+        for indices in _by_type(arrays, segment):
             blocks = [arrays[index].reshape(rows, arrays[index].size // rows) for index in indices]
             result = call(np.concatenate(blocks, axis=1) if len(blocks) > 1 else blocks[0])
             cuts = np.cumsum([block.shape[1] for block in blocks[:-1]], dtype=np.int64)
             parts.update(zip(indices, np.split(result, cuts, axis=1), strict=True))
     return [parts[index] for index in range(len(arrays))]
+
+
+def fused_exchanges(
+    comm: Communicator, arrays: Sequence[Array], count_matrices: Sequence[Array]
+) -> list[Array]:
+    """Makes one AlltoAllVC for each data type. Its block for a peer joins those of the arrays."""
+    matrices = np.stack(list(map(comm.checked_matrix, arrays, count_matrices)))
+    results: dict[int, Array] = {}
+    for indices in _by_type(arrays, range(len(arrays))):
+        sent = [np.split(arrays[i].reshape(-1), matrices[i, comm.rank].cumsum()) for i in indices]
+        joined = np.concatenate([blocks[peer] for peer in range(comm.size) for blocks in sent])
+        arrived = comm.all_to_all_vc(joined, matrices[indices].sum(axis=0))
+        received = np.split(arrived, matrices[indices, :, comm.rank].T.cumsum()[:-1])
+        for place, index in enumerate(indices):
+            results[index] = np.concatenate(received[place :: len(indices)])
+    return [results[index] for index in range(len(arrays))]
+
+
+def _by_type(arrays: Sequence[Array], indices: Iterable[int]) -> Iterable[list[int]]:
+    alike: dict[np.dtype[Any], list[int]] = {}
+    for index in indices:
+        alike.setdefault(arrays[index].dtype, []).append(index)
+    return alike.values()

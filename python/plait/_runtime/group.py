@@ -1,6 +1,7 @@
 """Some ranks, with their collectives and their messages."""
 
 import atexit
+import ctypes
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ from plait._runtime.cann import Array
 from plait._runtime.communicator import Communicator
 from plait._runtime.post import Inbox, Outbox
 from plait._runtime.worker import Worker
-from plait.errors import InputError
+from plait.errors import CannError, InputError
 
 T = TypeVar("T")
 
@@ -33,6 +34,7 @@ class Group:
         self._outboxes: dict[int, Outbox] = {}
         self._inboxes: dict[int, Inbox] = {}
         self._worker: Worker | None = None
+        self._ballot: Communicator | None = None
         atexit.register(self._close_at_exit)
 
     def local_members(self) -> list[int]:
@@ -47,6 +49,12 @@ class Group:
             raise InputError(f"rank {root_rank!r} is not in '{self.name}'")
         return self.members.index(root_rank)
 
+    def least(self, offer: int) -> int:
+        """The least that any member offers. It stays out of the report's rows for the group."""
+        if self._ballot is None:
+            self._ballot = self._root.auxiliary(self.name, "fusion", self.members, mib=1)
+        return int(self._ballot.all_reduce(np.array(offer, np.int32), "min"))
+
     def in_background(self, job: Callable[[], T]) -> Future[T]:
         """Jobs run in the order of these calls."""
         with self._lock:
@@ -54,7 +62,7 @@ class Group:
         return worker.submit(job)
 
     def send(self, array: Array, peer: int, tag: int) -> Future[None]:
-        other, tag = self.checked_peer(peer), checked_tag(tag)
+        other, tag = self.checked_peer(peer), checked_integer("a tag", tag)
         if array.dtype.hasobject:
             raise InputError("an array of Python objects cannot be sent")
         with self._lock:
@@ -65,7 +73,7 @@ class Group:
     def receive(
         self, shape: Sequence[int], dtype: np.dtype[Any], peer: int, tag: int
     ) -> Future[Array]:
-        other, tag = self.checked_peer(peer), checked_tag(tag)
+        other, tag = self.checked_peer(peer), checked_integer("a tag", tag)
         with self._lock:
             if other not in self._inboxes:
                 self._inboxes[other] = Inbox(self._root, self.name, other, self._root.rank)
@@ -86,6 +94,8 @@ class Group:
         atexit.unregister(self._close_at_exit)
         with ExitStack() as in_reverse:
             in_reverse.callback(self.comm.close)
+            if self._ballot is not None:
+                in_reverse.callback(self._ballot.close)
             for box in boxes:
                 in_reverse.callback(box.close)
             if self._worker is not None:
@@ -93,8 +103,24 @@ class Group:
             self._inboxes, self._outboxes, self._worker = {}, {}, None
 
     def _close_at_exit(self) -> None:
-        if not self.comm.device.is_inherited:
+        if self.comm.device.is_inherited:
+            return
+        was_failing = _is_failing()
+        try:
             self.close()
+        except CannError as error:
+            if not was_failing:
+                print(f"plait: error: {error}", file=sys.stderr)
+                _exit_as_failed()
+
+
+def _exit_as_failed() -> None:
+    """Python ignores what an exit handler raises, and os._exit would skip the rest of its cleanup.
+
+    So C's `exit` is called again when the interpreter has finished, which glibc supports.
+    """
+    libc = ctypes.CDLL(None)
+    libc["__cxa_atexit"](libc.exit, ctypes.c_void_p(1), None)
 
 
 def _is_failing() -> bool:
@@ -102,7 +128,7 @@ def _is_failing() -> bool:
     return sys.exc_info()[0] is not None or hasattr(sys, "last_value")
 
 
-def checked_tag(tag: object) -> int:
-    if not isinstance(tag, SupportsIndex) or not -(2**63) <= int(tag) < 2**63:
-        raise InputError(f"a tag must be a whole number of 64 bits, not {tag!r}")
-    return int(tag)
+def checked_integer(name: str, value: object) -> int:
+    if not isinstance(value, SupportsIndex) or not -(2**63) <= int(value) < 2**63:
+        raise InputError(f"{name} must be a whole number of 64 bits, not {value!r}")
+    return int(value)

@@ -5,7 +5,6 @@ that waits holds up neither the caller, nor collectives, nor messages in the oth
 """
 
 import threading
-import zlib
 from collections import defaultdict, deque
 from concurrent.futures import Future
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from plait._runtime import cann
 from plait._runtime.cann import Array
 from plait._runtime.communicator import Communicator
 from plait._runtime.worker import Worker
-from plait.errors import InputError
+from plait.errors import CannError, InputError
 
 _BUFFER_MIB = 20
 #: It goes ahead of each message.
@@ -49,16 +48,17 @@ class _Order(NamedTuple):
 
 class _End:
     def __init__(self, root: Communicator, group: str, sender: int, receiver: int) -> None:
-        if len(group.encode()) > cann.LONGEST_NAME - 16:
-            group = f"{group[:24]}~{zlib.crc32(group.encode()):08x}"
-        name = f"{group}:{sender}>{receiver}"
-        self._pair = root.subset(name, sorted([sender, receiver]), _BUFFER_MIB)
+        ranks = sorted([sender, receiver])
+        self._pair = root.auxiliary(group, f"{sender}>{receiver}", ranks, _BUFFER_MIB)
         self._peer = 1 - self._pair.rank
-        self.worker = Worker(name)
+        self.worker = Worker(self._pair.name)
 
     def close(self) -> None:
         self.worker.finish()
         self._pair.close()
+
+    def _loss_of(self, tag: int) -> str:
+        return f"a message with tag {tag} on '{self._pair.name}' was never received"
 
 
 class Outbox(_End):
@@ -69,19 +69,19 @@ class Outbox(_End):
         self._report_failure()
         content = np.frombuffer(array.tobytes(), np.uint8)
         envelope = np.array((tag, content.size, cann.type_name(array.dtype)), _ENVELOPE)
-        return self.worker.submit(lambda: self._deliver(envelope, content))
+        return self.worker.submit(lambda: self._deliver(tag, envelope, content))
 
     def close(self) -> None:
         super().close()
         self._report_failure()
 
-    def _deliver(self, envelope: Array, content: Array) -> None:
+    def _deliver(self, tag: int, envelope: Array, content: Array) -> None:
         try:
             self._pair.send(envelope, self._peer)
             self._pair.send(content, self._peer)
-        except Exception as error:
-            self._failure = error
-            raise
+        except CannError as error:
+            self._failure = self._failure or CannError(f"{self._loss_of(tag)}: {error}")
+            raise self._failure from None
 
     def _report_failure(self) -> None:
         """Nobody may have waited for the send that failed."""
@@ -111,6 +111,9 @@ class Inbox(_End):
         # Nobody waits for these messages any more, and they may never come.
         if not self._orders:
             super().close()
+        for tag, messages in self._early.items():
+            if messages:
+                raise CannError(self._loss_of(tag))
 
     def _fill_orders(self) -> None:
         try:

@@ -13,6 +13,8 @@ from plait.errors import CannError, InputError
 
 WORLD = "hccl_world_group"
 
+_RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "RANK_ID")
+
 _lock = threading.RLock()
 _groups: dict[str, Group] = {}
 
@@ -26,6 +28,11 @@ def find(name: str = WORLD) -> Group:
         if name not in _groups:
             raise InputError(f"this rank is in no group named '{name}'")
         return _groups[name]
+
+
+def was_launched() -> bool:
+    """Whether this process is a rank at all."""
+    return any(map(os.environ.get, _RANK_VARIABLES))
 
 
 def create(name: str, ranks: Sequence[int]) -> Group:
@@ -72,7 +79,7 @@ def check_name(name: object) -> None:
 
 def _join() -> Communicator:
     table = os.environ.get("MINDSPORE_HCCL_CONFIG_PATH") or os.environ.get("RANK_TABLE_FILE")
-    ranks = [name for name in ("OMPI_COMM_WORLD_RANK", "RANK_ID") if os.environ.get(name)]
+    ranks = [name for name in _RANK_VARIABLES if os.environ.get(name)]
     if table and ranks:
         return Communicator.from_rank_table(WORLD, table, number_in(ranks[0]))
     if "OMPI_COMM_WORLD_RANK" in ranks:

@@ -1,5 +1,7 @@
+import os
 import runpy
 import time
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -58,7 +60,7 @@ def racing_sums(tf, rank):
         # With a constant input, it would be folded away before the graph runs.
         return tf.numpy_function(wait, [tf.random.uniform([])], tf.float32, stateful=False)
 
-    return [hccl_ops.allreduce(late(value), "sum") for value in range(3)]
+    return [hccl_ops.allreduce(late(value), "sum", fusion=0) for value in range(3)]
 
 
 def eager_and_traced(tf, rank):
@@ -103,14 +105,15 @@ def session_optimizers(tf, rank):
     from plait.tensorflow import NPUDistributedOptimizer, npu_distributed_optimizer_wrapper
 
     def train(wrap, batch):
-        with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        with tf.Graph().as_default():
             table, bias, _unused = tf.Variable(tf.ones([3, 2])), tf.Variable(0.5), tf.Variable(1.0)
             loss = tf.reduce_mean(tf.square(batch * tf.gather(table, [1]) + bias - 3))
             step = wrap(tf.compat.v1.train.MomentumOptimizer(0.001, 0.9)).minimize(loss)
-            session.run(tf.compat.v1.global_variables_initializer())
-            for _ in range(5):
-                session.run(step)
-            return np.append(*session.run([table, bias]))
+            hooks = [tf.compat.v1.train.NanTensorHook(loss)]
+            with tf.compat.v1.train.MonitoredSession(hooks=hooks) as session:
+                for _ in range(5):
+                    session.run(step)
+                return np.append(*session.run([table, bias]))
 
     set_split_strategy_by_idx([0, 1])
     alone = train(lambda optimizer: optimizer, DATA.reshape(8, 2))
@@ -120,13 +123,48 @@ def session_optimizers(tf, rank):
         NPUDistributedOptimizer(tf.keras.optimizers.SGD())
 
 
-def test_operators_and_training(run_ranks, examples, capfd):
+def loss_scaling(tf, rank):
+    """The first step overflows on one rank. Both must skip it."""
+    from plait.tensorflow import npu_distributed_optimizer_wrapper
+
+    weight = tf.keras.Variable(0.0)
+    inner = npu_distributed_optimizer_wrapper(tf.keras.optimizers.SGD(1.0))
+    optimizer = tf.keras.optimizers.LossScaleOptimizer(inner, initial_scale=2.0)
+    for gradient in [np.inf, 100.0][rank], [2.0, 4.0][rank]:
+        optimizer.apply([tf.constant(gradient)], [weight])
+    assert weight.numpy() == -3
+
+
+def without_a_launcher(tf, rank):
+    from plait.tensorflow import npu_distributed_optimizer_wrapper
+
+    weight = tf.keras.Variable(0.0)
+    with mock.patch.dict(os.environ, RANK_ID=""):
+        optimizer = npu_distributed_optimizer_wrapper(tf.keras.optimizers.SGD(1.0))
+        optimizer.apply([tf.constant(rank + 1.0)], [weight])
+    assert weight.numpy() == -rank - 1
+
+
+def test_operators_and_training(run_ranks, examples, capfd, calls_in):
+    """All in one job, because importing TensorFlow takes longer than the checks."""
+
     def check_all():
         import tensorflow as tf
+        import tensorflow_fusion
+        import tensorflow_order
 
-        for check in eager_and_traced, gradients, sessions, session_optimizers:
-            check(tf, get_rank_id())
+        rank, calls = get_rank_id(), {}
+        optimizers = session_optimizers, loss_scaling, without_a_launcher
+        for check in eager_and_traced, gradients, sessions, *optimizers:
+            check(tf, rank)
+        for check in tensorflow_order.CHECKS:
+            check(rank)
+        for check in tensorflow_fusion.CHECKS:
+            calls |= check(rank)
         runpy.run_path(str(examples / "train_tensorflow.py"), run_name="__main__")
+        return calls
 
-    run_ranks(check_all, 2)
-    assert capfd.readouterr().out.count("has the weights of one process") == 2
+    expected = run_ranks(check_all, 2)[0]
+    output, log = capfd.readouterr()
+    assert output.count("has the weights of one process") == 2
+    assert {row: calls_in(log).get(row) for row in expected} == expected
