@@ -13,8 +13,8 @@ plait_library(plait_program SOURCES kernel/program.cpp)
 
 add_library(hccl SHARED
   agreement.cpp aicpu_launcher.cpp communicator.cpp exports.cpp group.cpp host_launcher.cpp
-  host_reducer.cpp npu_fabric.cpp operators.cpp pass_through.cpp plan_cache.cpp rank_graph.cpp
-  registry.cpp resources.cpp settings.cpp status.cpp toolkit.cpp)
+  host_reducer.cpp immortal_statics.cpp npu_fabric.cpp operators.cpp pass_through.cpp plan_cache.cpp
+  rank_graph.cpp registry.cpp resources.cpp settings.cpp status.cpp toolkit.cpp)
 target_compile_definitions(hccl PRIVATE PLAIT_VERSION_TEXT="${PROJECT_VERSION}")
 target_link_libraries(hccl
   PUBLIC plait_cann_abi
@@ -25,7 +25,8 @@ target_link_libraries(hccl
           $<TARGET_FILE:plait_ascendcl_name> -Wl,--pop-state)
 add_dependencies(hccl plait_hcomm_name plait_ascendcl_name)
 target_link_options(hccl PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,lazy LINKER:-z,nodelete)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,lazy LINKER:-z,nodelete
+  LINKER:--wrap=__cxa_atexit)
 set_target_properties(hccl PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${toolkit_libraries} BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 install(TARGETS hccl DESTINATION ${PLAIT_CANN_DIR}/lib64)

@@ -28,8 +28,8 @@ HcclResult create(const char* name, const HcclCommConfig* config, const HcclComm
     const HcclResult result = call_hcomm<Ours>(name, args...);
     if (result != HCCL_SUCCESS || toolkit.obstacle()) return result;
     const plait::npu::Overrides overrides = plait::npu::overrides_of(config);
-    if (Group::current().is_open()) {
-      Group::current().defer_adoption(made, overrides);
+    if (Group* group = Group::current()) {
+      group->defer_adoption(made, overrides);
     } else if (!toolkit.in_group()) {
       plait::npu::adopt(*made, overrides);
     } else if (overrides.determinism || overrides.timeout || !overrides.algo.empty()) {
@@ -51,8 +51,8 @@ HcclResult plait::hccl::submit(const PlaitCall& call) noexcept {
     const Toolkit& toolkit = Toolkit::get();
     if (toolkit.obstacle() || Toolkit::forwarding()) return toolkit.forward(call);
     // The vendor's library puts a Send or Recv off itself.
-    if (Group::current().is_open() && op_of(call) != Op::sendrecv) {
-      Group::current().defer(call);
+    if (Group* group = Group::current(); group != nullptr && op_of(call) != Op::sendrecv) {
+      group->defer(call);
       return HCCL_SUCCESS;
     }
     return npu::communicator_of(call.comm)->submit(call);
@@ -101,12 +101,11 @@ HcclResult HcclCommDestroy(HcclComm comm) {
 HcclResult HcclGroupStart() {
   return guarded(__func__, [] {
     const HcclResult result = call_hcomm<HcclGroupStart>("HcclGroupStart");
-    if (result == HCCL_SUCCESS) Group::current().start();
+    if (result == HCCL_SUCCESS) Group::start();
     return result;
   });
 }
 
 HcclResult HcclGroupEnd() {
-  return guarded(__func__,
-                 [] { return Group::current().end(call_hcomm<HcclGroupEnd>("HcclGroupEnd")); });
+  return guarded(__func__, [] { return Group::end(call_hcomm<HcclGroupEnd>("HcclGroupEnd")); });
 }

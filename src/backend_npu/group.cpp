@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <future>
 #include <map>
+#include <memory>
 
 #include "backend_npu/registry.hpp"
 
 namespace plait::npu {
 namespace {
+
+// It has no destructor, so it still serves those of a program's static objects.
+thread_local Group* open_group = nullptr;
 
 using Chain = std::vector<const Group::Deferred*>;
 
@@ -55,9 +59,11 @@ HcclResult submit_all(const std::deque<Group::Deferred>& calls) {
 
 }  // namespace
 
-Group& Group::current() {
-  thread_local Group group;
-  return group;
+Group* Group::current() { return open_group; }
+
+void Group::start() {
+  if (open_group == nullptr) open_group = new Group;
+  ++open_group->depth_;
 }
 
 void Group::defer(const PlaitCall& call) {
@@ -84,13 +90,11 @@ void Group::defer_adoption(const HcclComm* comm, Overrides overrides) {
 }
 
 HcclResult Group::end(HcclResult so_far) {
-  if (depth_ == 0) return so_far;
-  if (--depth_ > 0) return so_far;
-  const auto calls = std::exchange(calls_, {});
-  const auto adoptions = std::exchange(adoptions_, {});
+  if (open_group == nullptr || --open_group->depth_ > 0) return so_far;
+  const std::unique_ptr<Group> group(std::exchange(open_group, nullptr));
   if (so_far != HCCL_SUCCESS) return so_far;
-  for (const auto& [comm, overrides] : adoptions) adopt(*comm, overrides);
-  return calls.empty() ? HCCL_SUCCESS : submit_all(calls);
+  for (const auto& [comm, overrides] : group->adoptions_) adopt(*comm, overrides);
+  return group->calls_.empty() ? HCCL_SUCCESS : submit_all(group->calls_);
 }
 
 }  // namespace plait::npu

@@ -13,13 +13,11 @@ namespace plait::npu {
 
 class Group {
  public:
-  /// The calling thread's.
-  static Group& current();
-
-  bool is_open() const { return depth_ > 0; }
-  void start() { ++depth_; }
+  /// The calling thread's, or null outside one.
+  static Group* current();
+  static void start();
   /// After the vendor's own HcclGroupEnd, which gave `so_far`. Returns the first failure.
-  HcclResult end(HcclResult so_far);
+  static HcclResult end(HcclResult so_far);
 
   /// Keeps a copy of the call and of its arrays.
   void defer(const PlaitCall& call);

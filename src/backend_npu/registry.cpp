@@ -17,9 +17,8 @@ struct Registry {
 };
 
 Registry& registry() {
-  // Never destroyed: by the time that statics are, the runtime may have gone.
-  static auto* const instance = new Registry;
-  return *instance;
+  static Registry instance;
+  return instance;
 }
 
 bool is_marked(HcclComm comm) {

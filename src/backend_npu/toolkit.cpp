@@ -97,9 +97,8 @@ std::filesystem::path hcomm_folder() {
 }
 
 const Toolkit& Toolkit::get() {
-  // Never destroyed, because threads may still call operators while the process exits.
-  static const Toolkit* const toolkit = new Toolkit;
-  return *toolkit;
+  static const Toolkit toolkit;
+  return toolkit;
 }
 
 Toolkit::Toolkit()

@@ -71,6 +71,31 @@ TEST(Runtime, ServesTheMainThreadWhileTheProcessExits) {
   });
 }
 
+// By then its thread-local objects have been destroyed, and so have the statics that it has made.
+TEST(Runtime, ServesOperatorsWhileTheProcessExits) {
+  static Member member{0, 1};
+  static const auto gathers = [](std::size_t count) {
+    const DeviceArray<int> sent(count, 7);
+    const DeviceArray<int> received(count, 0);
+    EXPECT_OK(HcclGroupStart());
+    EXPECT_OK(HcclAllGather(sent.get(), received.get(), count, HCCL_DATA_TYPE_INT32, member.comm,
+                            member.stream));
+    EXPECT_OK(HcclGroupEnd());
+    EXPECT_OK(member.synchronize());
+    return received.values() == std::vector(count, 7);
+  };
+  for (const char* product : {"atlas-800t-a2", "ascend-950"}) {
+    run_program({std::string("product: ") + product}, [] {
+      std::atexit([] { _exit(gathers(1) && gathers(1000) ? 0 : 1); });
+      int32_t device = 0;
+      ASSERT_OK(aclrtSetDevice(device));
+      ASSERT_OK(HcclCommInitAll(1, &device, &member.comm));
+      ASSERT_OK(aclrtCreateStream(&member.stream));
+      std::exit(gathers(1) ? 2 : 3);
+    });
+  }
+}
+
 TEST(Memory, HasTheDevicesCapacityAndIsCommittedLazily) {
   const Job job{"{product: atlas-800t-a2, servers: [1], device: {memory: 16GiB}}"};
   on_device_0(

@@ -10,7 +10,7 @@ struct Group {
   int depth = 0;
   std::vector<std::function<void(Runtime&)>> deferred;
 };
-thread_local Group this_group;
+Group& this_group() { return of_this_thread<Group>(); }
 
 // Every action runs, since peers may wait for any of them. The first failure is thrown.
 void run_together(Runtime& runtime, const std::vector<std::function<void(Runtime&)>>& actions) {
@@ -70,7 +70,7 @@ bool has_failed(Runtime& runtime, const Comm& comm, const char* function) {
 }
 
 void now_or_at_group_end(Runtime& runtime, std::function<void(Runtime&)> action) {
-  if (this_group.depth > 0) return this_group.deferred.push_back(std::move(action));
+  if (this_group().depth > 0) return this_group().deferred.push_back(std::move(action));
   run_together(runtime, {std::move(action)});
 }
 
@@ -80,20 +80,20 @@ using namespace plait;
 using namespace plait::cann;
 
 HcclResult HcclGroupStart() {
-  ++this_group.depth;
+  ++this_group().depth;
   return HCCL_SUCCESS;
 }
 
 HcclResult HcclGroupEnd() {
   return enter_hccl(__func__, [](Runtime& runtime) {
-    if (this_group.depth == 0) refuse(Status::unsupported, "this thread has started no group");
-    if (--this_group.depth == 0) run_together(runtime, std::exchange(this_group.deferred, {}));
+    if (this_group().depth == 0) refuse(Status::unsupported, "this thread has started no group");
+    if (--this_group().depth == 0) run_together(runtime, std::exchange(this_group().deferred, {}));
   });
 }
 
 HcclResult HcclGroupStatusGet(bool* isGroupEnabled) {
   if (isGroupEnabled == nullptr) return HCCL_E_PTR;
-  *isGroupEnabled = this_group.depth > 0;
+  *isGroupEnabled = this_group().depth > 0;
   return HCCL_SUCCESS;
 }
 

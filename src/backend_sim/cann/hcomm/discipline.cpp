@@ -18,10 +18,10 @@ struct Brackets {
   /// The auxiliary threads that have been given tasks.
   std::map<QueueId, Use> uses;
 };
-thread_local Brackets this_brackets;
+Brackets& this_brackets() { return of_this_thread<Brackets>(); }
 
 std::string loose_thread() {
-  for (const auto& [queue, use] : std::exchange(this_brackets.uses, {})) {
+  for (const auto& [queue, use] : std::exchange(this_brackets().uses, {})) {
     if (!use.forked) return "a thread was not forked: its first task must wait for a thread notify";
     if (!use.joined) return "a thread was not joined: its last task must record a thread notify";
   }
@@ -30,15 +30,15 @@ std::string loose_thread() {
 
 std::string close_after_kernel() {
   std::string left_open = loose_thread();
-  if (!this_brackets.acquired.empty()) left_open = "it has not called HcommReleaseComm";
-  if (this_brackets.batch) left_open = "it has not called HcommBatchModeEnd";
-  this_brackets = {};
+  if (!this_brackets().acquired.empty()) left_open = "it has not called HcommReleaseComm";
+  if (this_brackets().batch) left_open = "it has not called HcommBatchModeEnd";
+  this_brackets() = {};
   return left_open;
 }
 
 Brackets& brackets() {
   this_thread().after_kernel = close_after_kernel;
-  return this_brackets;
+  return this_brackets();
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ Side calling_side() {
 }
 
 bool is_inside_brackets() {
-  return calling_side() == Side::aicpu || !this_brackets.acquired.empty();
+  return calling_side() == Side::aicpu || !this_brackets().acquired.empty();
 }
 
 void admit(const Runtime& runtime, const CommThread& thread, const DeviceTask& task) {

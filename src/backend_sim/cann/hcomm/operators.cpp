@@ -121,7 +121,7 @@ void submit_vendor_call(Runtime& runtime, const PlaitCall& call) {
 }
 
 // The devices of this thread's open announcements, whose communicators may be destroyed meanwhile.
-thread_local std::vector<const Device*> announced;
+struct Announced : std::vector<const Device*> {};
 
 }  // namespace
 
@@ -154,12 +154,13 @@ HcclResult PlaitCallBegin(const PlaitCall* call) {
                              call->unordered_reductions,
                              call->from_aicpu ? Engine::aicpu : Engine::host_ts});
     }
-    announced.push_back(comm->device);
+    of_this_thread<Announced>().push_back(comm->device);
   });
 }
 
 HcclResult PlaitCallEnd(HcclComm) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
+    auto& announced = of_this_thread<Announced>();
     if (announced.empty()) refuse(Status::internal, "this thread has begun no call");
     runtime.post(announced.back(), EndCall{});
     runtime.flush();

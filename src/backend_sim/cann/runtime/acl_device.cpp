@@ -68,7 +68,8 @@ aclError aclrtGetLastError(aclrtLastErrLevel) { return std::exchange(this_thread
 aclError aclrtPeekAtLastError(aclrtLastErrLevel) { return this_thread().last_error; }
 
 const char* aclGetRecentErrMsg() {
-  thread_local std::string handed_out;
+  struct HandedOut : std::string {};
+  std::string& handed_out = of_this_thread<HandedOut>();
   handed_out = std::exchange(this_thread().last_message, {});
   return handed_out.empty() ? nullptr : handed_out.c_str();
 }

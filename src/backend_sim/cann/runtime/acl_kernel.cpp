@@ -41,8 +41,7 @@ struct KernelArguments {
 
 // Nothing destroys a handle, so each thread keeps its latest few.
 std::deque<KernelArguments>& recent_arguments() {
-  thread_local std::deque<KernelArguments> recent;
-  return recent;
+  return of_this_thread<std::deque<KernelArguments>>();
 }
 
 KernelArguments& arguments_of(aclrtArgsHandle handle) {

@@ -22,6 +22,7 @@ void prepare_for_forks() {
   const auto in_child = [] {
     if (the_runtime != nullptr) std::exchange(the_runtime, nullptr)->close_descriptors();
     this_thread().context = nullptr;
+    this_thread().belongings.clear();
     runtime_mutex().unlock();
   };
   pthread_atfork([] { runtime_mutex().lock(); }, in_parent, in_child);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -48,8 +49,19 @@ struct ThisThread {
   std::string last_message;
   /// Forgets what a kernel has left open on returning, and says what that was.
   std::string (*after_kernel)() = nullptr;
+  std::map<const void*, std::shared_ptr<void>> belongings;
 };
 ThisThread& this_thread();
+
+/// The calling thread's one T. A thread_local would be gone when the destructors of a program's
+/// static objects call us.
+template <class T>
+T& of_this_thread() {
+  static char key = 0;
+  std::shared_ptr<void>& kept = this_thread().belongings[&key];
+  if (!kept) kept = std::make_shared<T>();
+  return *static_cast<T*>(kept.get());
+}
 
 class Runtime {
  public:
