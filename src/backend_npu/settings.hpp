@@ -40,7 +40,7 @@ struct Settings {
   std::string algorithm;
   /// By default, the product's.
   std::optional<Engine> engine;
-  /// HcclSetConfig decides if this is unset, or once it has changed the level from the second.
+  /// It holds until HcclSetConfig moves the level away from `global_determinism`.
   std::optional<Determinism> determinism;
   Determinism global_determinism = Determinism::none;
   /// For each wait, in seconds.
