@@ -5,12 +5,15 @@
 #include <algorithm>
 
 #include "core/base/enums.hpp"
-#include "core/text/csv.hpp"
+#include "core/text/counts.hpp"
 #include "core/text/file.hpp"
 #include "plait/error.hpp"
 
 namespace plait {
 namespace {
+
+/// As many as a file can hold a row for.
+constexpr std::size_t most_senders = 4096;
 
 constexpr bool splits_into_shares(Op op) {
   return op == Op::allgather || op == Op::reduce_scatter || op == Op::scatter ||
@@ -27,6 +30,11 @@ std::vector<Count> counts_from_file(const std::string& path, Op op, std::size_t 
                   fmt::format("{} on {} ranks takes one row of {} counts{}, but this has {} by {}",
                               name(op), ranks, ranks, takes_list ? "" : " or a row for each sender",
                               counts.rows, counts.columns));
+  }
+  if (ranks > most_senders) {
+    text::fail_at(
+        path, 0,
+        fmt::format("{} takes counts for at most {} ranks, not {}", name(op), most_senders, ranks));
   }
   std::vector<Count> matrix;
   for (std::size_t sender = 0; sender < ranks; ++sender) {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
+#include <map>
+#include <sstream>
 
 #include "core/base/enums.hpp"
 #include "core/base/log.hpp"
@@ -21,6 +23,9 @@ namespace {
 constexpr int hccl_test_iterations = 20;
 // Back-to-back calls have long settled by then, and each one more costs time to simulate.
 constexpr int most_iterations = hccl_test_iterations;
+
+// No result or command is as long.
+constexpr std::size_t longest_log_line = 100'000;
 
 int parse_count(std::string_view word) {
   return static_cast<int>(text::parse_whole(word, 1, most_ranks));
@@ -58,13 +63,19 @@ Measurement row_from(const Defaults& known, Bytes bytes, double microseconds,
 
 std::vector<Measurement> from_csv(std::string_view contents, const std::string& file,
                                   const Defaults& defaults) {
-  const text::Table table(contents, file, {"bytes", "time_us"});
+  const text::Table table(contents, file, {"bytes", "time_us"},
+                          {"op", "ranks", "servers", "dtype", "engine", "iters"});
+  std::map<std::string_view, std::optional<std::size_t>> columns;
+  const auto column_of = [&](std::string_view heading) {
+    if (!columns.contains(heading)) columns[heading] = table.column(heading);
+    return columns[heading];
+  };
   std::vector<Measurement> rows;
   for (std::size_t row = 0; row < table.rows(); ++row) {
-    const double microseconds = table.number(row, *table.column("time_us"));
+    const double microseconds = table.number(row, *column_of("time_us"));
     const auto read = [&](std::string_view heading, auto& field, auto parse) {
-      const auto column = table.column(heading);
-      if (column && !table.cell(row, *column).empty()) field = parse(table.cell(row, *column));
+      const auto column = column_of(heading);
+      if (column && !table.cell(row, *column).empty()) field = parse(table.digits(row, *column));
     };
     try {
       Defaults known = defaults;
@@ -75,7 +86,7 @@ std::vector<Measurement> from_csv(std::string_view contents, const std::string& 
       read("engine", known.engine,
            [](auto word) { return text::choose_value("engine", word, all_engines); });
       read("iters", known.iterations, parse_iterations);
-      const Bytes bytes = text::parse_size(table.cell(row, *table.column("bytes")));
+      const Bytes bytes = text::parse_size(table.digits(row, *column_of("bytes")));
       rows.push_back(row_from(known, bytes, microseconds, file));
     } catch (const InputError& error) {
       table.fail(row, error.what());
@@ -150,13 +161,14 @@ class HcclTestLog {
 std::vector<Measurement> from_hccl_test(std::string_view contents, const std::string& file,
                                         const Defaults& defaults) {
   HcclTestLog log(file, defaults);
-  for (int number = 1; const std::string_view line : text::split(contents, '\n')) {
+  std::istringstream lines(text::with_plain_spaces(contents));
+  int number = 1;
+  for (std::string line; std::getline(lines, line); ++number) {
     try {
-      if (!line.empty()) log.read(line, number);
+      if (line.size() <= longest_log_line) log.read(text::trim(line), number);
     } catch (const InputError& error) {
       text::fail_at(file, number, error.what());
     }
-    ++number;
   }
   return log.rows;
 }

@@ -10,6 +10,9 @@
 
 namespace plait::calibrate {
 
+/// Some 100,000 rows, each of which a fit simulates many times.
+inline constexpr Bytes largest_measurements = Bytes{4} << 20;
+
 struct Measurement {
   Op op = Op::allreduce;
   int ranks = 0;

@@ -161,8 +161,8 @@ class CalibrateCommand : public Command {
     if (!engine_.empty()) defaults.engine = text::choose_value("engine", engine_, all_engines);
     Measurements rows;
     for (const std::string& file : files_) {
-      const Measurements more =
-          calibrate::parse_measurements(text::read_file(file), file, defaults);
+      const Measurements more = calibrate::parse_measurements(
+          text::read_file(file, calibrate::largest_measurements), file, defaults);
       rows.insert(rows.end(), more.begin(), more.end());
     }
     return rows;

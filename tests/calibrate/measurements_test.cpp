@@ -36,12 +36,28 @@ TEST(Measurements, ComeFromCsvWhoseCellsBeatTheDefaults) {
                                     std::nullopt, 1, "m.csv")));
 }
 
+TEST(Measurements, MayHaveThousandsMarksAndNoBreakSpaces) {
+  for (const char* contents :
+       {"ranks,bytes,time_us,source\n\"1,024\",\"4,096\",\"1,150.5\",lab",
+        "ranks;bytes;time_us\n1 024;4\u00A0096;1 150,5",
+        "mpirun\u00A0-n\u00A01024\u00A0all_reduce_test\niters,\u00A0iters\u00A0is\u00A01\n"
+        "data_size | t | b\n4096\u00A0|\u00A01150.5 | 1"}) {
+    EXPECT_THAT(parse_measurements(contents, "m", {.op = Op::allreduce}),
+                ElementsAre(FieldsAre(Op::allreduce, 1024, 0, DataType::fp32, 4096,
+                                      DoubleEq(1150.5e-6), std::nullopt, 1, "m")))
+        << contents;
+  }
+}
+
 TEST(Measurements, AreRefusedWithLineAndCause) {
   const std::string header = "op,ranks,bytes,time_us\n";
   for (const auto& [contents, message] : std::vector<std::pair<std::string, std::string>>{
            {header, "holds no measurements"},
            {header + "allreduce,2,64,0", "m:2: 0 us is not a plausible time"},
            {header + "alreduce,2,64,1", "did you mean 'allreduce'"},
+           {"op;ranks;bytes;time_us\nallreduce;2;128.000;1", "m:2: '128.000' is ambiguous"},
+           {"op,ranks,type,bytes,time_us\n", "m:1: unknown column 'type'; did you mean 'dtype'?"},
+           {"op,ranks,Ranks,bytes,time_us\n", "names 'ranks' twice"},
            {header + "allreduce,1,64,1", "at least two ranks"},
            {"data_size | t | b\n64 | 1 | 1", "m:2: the operator is not stated; give --op"}}) {
     const auto parse = [text = contents] { parse_measurements(text, "m"); };

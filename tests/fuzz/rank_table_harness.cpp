@@ -3,8 +3,10 @@
 
 bool plait::fuzz::rank_table(std::string_view bytes) {
   RankTable table;
-  const bool strictly = accepts([&] { parse_rank_table(bytes, "f", Strictness::vendor); });
-  if (!accepts([&] { table = parse_rank_table(bytes, "f", Strictness::lenient); })) return false;
+  const bool strictly =
+      accepts([&] { parse_rank_table(std::string(bytes), "f", Strictness::vendor); });
+  if (!accepts([&] { table = parse_rank_table(std::string(bytes), "f", Strictness::lenient); }))
+    return false;
   promise(strictly || !table.warnings.empty(), "a table that HCCL rejects gets a warning");
   return accepts([&] {
     const Cluster cluster =

@@ -5,7 +5,7 @@
 
 bool plait::fuzz::step(std::string_view bytes) {
   return accepts([&] {
-    const std::string yaml = text::decode(bytes, "f");
+    const std::string yaml = text::decode(std::string(bytes), "f");
     // `counts` names a file, and an escape could spell it.
     if (text::bare_name(yaml).find("counts") != std::string::npos ||
         yaml.find('\\') != std::string::npos) {

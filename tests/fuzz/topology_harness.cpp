@@ -9,7 +9,7 @@
 
 bool plait::fuzz::topology(std::string_view bytes) {
   return accepts([&] {
-    const auto document = text::Document::from_yaml(text::decode(bytes, "f"), "f");
+    const auto document = text::Document::from_yaml(text::decode(std::string(bytes), "f"), "f");
     const auto product = document.root().find("product");
     if (product && looks_like_path(product->scalar())) product->fail("a fuzzer opens no files");
 

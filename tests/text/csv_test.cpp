@@ -1,5 +1,6 @@
 #include "core/text/csv.hpp"
 
+#include "core/text/counts.hpp"
 #include "text/refusal.hpp"
 
 namespace plait::text {
@@ -8,12 +9,30 @@ namespace {
 using testing::ElementsAre;
 
 TEST(Counts, EveryWayToSaveAMatrixGivesTheSameOne) {
-  for (const char* text :
-       {"0,1\n30,4", "0;1\n30;4\n", "0\t1\n30\t4\n", " 0  1\n30  4\n", "0, 1,\n\n,,\n30, 4,\n",
-        "\"0\",\"1\"\n\"30\",\"4\"\n", "# 每个专家\n0,1\n30,4\n# end; 2\n",
-        "Tokens; layer 3\n\n0,1\n30,4\n", "Tokens, 2024, final\n0,1\n30,4\n", "sep=;\n0;1\n30;4\n",
-        "to 0,to 1\n0,1\n30,4\n", "from,r0,r1\nr0,0,1\nr1,30,4\n", ",0,1\n0,0,1\n1,30,4\n",
-        "sender,a,b\n0,0,1\n1,30,4\n", "0.0,1.0\n3.0e+01,4.0\n", "0,1\n0,1\n30,4\n"}) {
+  for (const char* text : {"0,1\n30,4",
+                           "0;1\n30;4\n",
+                           "0\t1\n30\t4\n",
+                           " 0  1\n30  4\n",
+                           "0, 1,\n\n,,\n30, 4,\n",
+                           "\"0\",\"1\"\n\"30\",\"4\"\n",
+                           "# 每个专家\n0,1\n30,4\n# end; 2\n",
+                           "Tokens; layer 3\n\n0,1\n30,4\n",
+                           "Tokens, 2024, final\n0,1\n30,4\n",
+                           "sep=;\n0;1\n30;4\n",
+                           "to 0,to 1\n0,1\n30,4\n",
+                           "from,r0,r1\nr0,0,1\nr1,30,4\n",
+                           ",0,1\n0,0,1\n1,30,4\n",
+                           "sender,a,b\n0,0,1\n1,30,4\n",
+                           "0.0,1.0\n3.0e+01,4.0\n",
+                           "0,1\n0,1\n30,4\n",
+                           "r0,r1,from\n0,1,r0\n30,4,r1\n",
+                           "0,1,r0\n30,4,r1\n",
+                           "to 1,to 0,from\n1,0,r0\n4,30,r1\n",
+                           "r1,30,4\nr0,0,1\n",
+                           ",0,1\n1,30,4\n0,0,1\n",
+                           "from,r8,r9\nr8,0,1\nr9,30,4\n",
+                           "a,b,sender\n0,1,0\n30,4,1\n",
+                           "from,a,b,note\nr0,0,1,checked\nr1,30,4,checked\n"}) {
     const Counts counts = parse_counts(text, "c.csv");
     EXPECT_THAT(counts.values, ElementsAre(0, 1, 30, 4)) << text;
     EXPECT_EQ(counts.rows, 2) << text;
@@ -33,6 +52,9 @@ TEST(Counts, ASlipIsReportedAndNeverSkipped) {
                    {"1,x,3\n1,2,3", "c.csv:1: count 2 of this row: 'x' is not a number"},
                    {"1O,2,3", "c.csv:1: count 1 of this row"},
                    {"1,2\nx,4", "c.csv:2: count 1 of this row"},
+                   {"1,n/a\n3,4", "c.csv:1: count 2 of this row: 'n/a'"},
+                   {"r9,1,2\nr8,3,4", "c.csv: the labels 'rN' are out of order"},
+                   {"1,2,n/a", "c.csv:1: count 3 of this row: 'n/a'"},
                    {"NaN,2\n3,4", "c.csv:1: count 1 of this row: 'NaN'"},
                    {"n/a,2,3", "c.csv:1: count 1 of this row: 'n/a'"},
                    {"#DIV/0!,2\n3,4", "c.csv:1: count 1 of this row"},
@@ -44,7 +66,8 @@ TEST(Counts, ASlipIsReportedAndNeverSkipped) {
                    {"1.024;2.048", "not a whole number"},
                    {"1.000;2.000", "ambiguous"},
                    {"1,\"2", "a quote is never closed"},
-                   {repeated("1,", 300'001), "limit of 300000 columns"}});
+                   {repeated("1,", 300'001), "limit of 300000 columns"},
+                   {"1,x\n" + std::string(17'000'000, '\n'), "limit of 17000000 cells"}});
 }
 
 TEST(Table, FindsItsHeaderAndSeparator) {
@@ -61,7 +84,11 @@ TEST(Table, FindsItsHeaderAndSeparator) {
   expect_refusals(
       [](std::string_view text) { Table(text, "m.csv", {"bytes", "time"}).number(0, 1); },
       {{"", "m.csv: the file is empty"},
-       {"title\nbytes,tiem\n1,2", "m.csv:2: the header has no column 'time'"},
+       {"title\nbytes,tiem\n1,2", "m.csv:2: unknown column 'tiem'; did you mean 'time'?"},
+       {"title\nbytes,speed\n1,2", "m.csv:2: the header has no column 'time'"},
+       {"bytes,time" + repeated(",a", 1000), "limit of 1000 columns"},
+       {"bytes,time\n" + repeated("1,1\n", 250'000), "limit of 500000 cells"},
+       {"bytes,time\n1,\"1,150\"", "'1,150' is not a number"},
        {"bytes,time,Time\n1,2,3", "names 'time' twice"},
        {"bytes,time\n1,2,5", "m.csv:2: this row has 3 fields"},
        {"bytes,time\n\n1,slow", "m.csv:3: column 'time': 'slow' is not a number"}});

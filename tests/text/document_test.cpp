@@ -46,7 +46,12 @@ TEST(Document, YamlErrorsNameLineAndFix) {
        {"size: &a [*a]", "refers to itself"},
        {bomb, "limit of 500000 values"},
        {repeated("[", 40) + repeated("]", 40), "limit of 32 levels"},
-       {repeated("[", 500'000), "limit of 32 levels"},
+       {"a: &a " + repeated("[", 20) + repeated("]", 20) + "\nb: " + repeated("[", 20) + "*a" +
+            repeated("]", 20),
+        "d.yaml:2: values nest deeper"},
+       {"a: &a " + std::string(100'000, 'x') + "\nb: [" + repeated("*a,", 200) + "]",
+        "limit of 16 MiB of text"},
+       {repeated("[\"]\",", 100'001), "limit of 200000 commas, colons and brackets"},
        {repeated("- ", 1000), "limit of 32 levels"},
        {std::string(largest_yaml + 1, '#'), "limit of 1 MiB"}});
 }
@@ -58,14 +63,20 @@ TEST(Document, JsonKeepsLinesAndTypes) {
   EXPECT_EQ(items.at(0).line(), 2);
   EXPECT_EQ(items.at(1).kind(), Node::Kind::string);
   EXPECT_EQ(document.root().require("b").line(), 4);
-  expect_refusals([](std::string_view text) { Document::from_json(text, "d.json"); },
-                  {{"", "d.json:1: JSON syntax error"},
-                   {"[1,\n\n]", "d.json:3: JSON syntax error"},
-                   {repeated("[", 100'000), "limit of 32 levels"}});
+  expect_refusals(
+      [](std::string_view text) { Document::from_json(text, "d.json"); },
+      {{"", "d.json: the file is empty"},
+       // It is counted before it is parsed, so the slip on line 1 is never reached.
+       {"[x,\n" + repeated("0,", most_json_values), "d.json:2: the file expands to more than"},
+       {"[1,\n\n]", "d.json:3: JSON syntax error"},
+       {repeated("[", 100'000), "limit of 32 levels"}});
 }
 
 TEST(Document, TidyingJsonLeavesStringsAndLinesAlone) {
-  EXPECT_EQ(tidy_json("[\"a,]\\\"//\", // b\n/* c\n*/]"), "[\"a,]\\\"//\"      \n    \n  ]");
+  std::string json = "[\"a,]\\\"//\", // b\n/* c\n*/]";
+  EXPECT_THAT(tidy_json(json), testing::Optional(testing::FieldsAre(1, "comment")));
+  EXPECT_FALSE(tidy_json(json));
+  EXPECT_EQ(json, "[\"a,]\\\"//\"      \n    \n  ]");
 }
 
 }  // namespace

@@ -17,8 +17,12 @@ TEST(Decode, EveryEncodingGivesTheSameText) {
     EXPECT_EQ(decode(bytes, "f"), "a\n# 集群\n");
   }
   EXPECT_EQ(decode("2\xB5s", "f"), "2\u00B5s");
-  EXPECT_EQ(refusal([] { decode(std::string("\177ELF\0\0\0\0", 8), "f"); }),
-            "f: this is not a text file; save it as UTF-8");
+  expect_refusals(
+      [](const std::string& bytes) { decode(bytes, "f"); },
+      {{std::string("\177ELF\0\0\0\0", 8), "f: this is not a text file; save it as UTF-8"},
+       {std::string("bytes,time\n1,2\0\n", 16), "not a text file"},
+       {"```yaml\na: 1\n```", "f:1: this is a Markdown fence"},
+       {"\xFF\xFE" + std::string(largest_converted_file, 'a'), "limit of 16 MiB for UTF-16LE"}});
 }
 
 TEST_F(Files, ReadingNamesTheCause) {

@@ -72,10 +72,12 @@ TEST_F(Load, MistakesGetFileLineCauseAndFix) {
        {a2 + "faults: [{nic: 1, bandwidth_factor: 2}]", "at most 1"},
        {a2 + "faults: [{nic: 1, late_by: 1us}]", "only an 'npu' can be late"},
        {a2 + "faults: [{npu: 1, bandwidth_factor: 0.5}]", "an NPU takes late_by or down_at"}});
-  expect_refusals([](const std::string& word) { load_cluster(word); },
-                  {{"idael", "'idael' is neither a file nor a product; did you mean 'ideal'?"},
-                   {"absent.yaml", "absent.yaml: cannot read it"},
-                   {write("loop.yaml", "product: loop.yaml"), "is there a loop?"}});
+  expect_refusals(
+      [](const std::string& word) { load_cluster(word); },
+      {{"idael", "'idael' is neither a file nor a product; did you mean 'ideal'?"},
+       {"absent.yaml", "absent.yaml: cannot read it"},
+       {write("loop.yaml", "product: loop.yaml"), "is there a loop?"},
+       {write("long.yaml", "product: long.yaml\n" + repeated("#\n", 40'000)), "limit of 64 KiB"}});
 }
 
 TEST_F(Load, AUserMayDescribeAProductAndOverrideIt) {

@@ -11,21 +11,21 @@ using Code = RankTableError::Code;
 using RankTables = InFolder;
 
 // Ranks are listed out of order, on devices that are not the first.
-constexpr std::string_view version_1 =
+const std::string version_1 =
     R"({"version": "1.0", "status": "completed", "server_count": "2",
 "server_list": [
 {"server_id": "b", "device": [{"device_id": "5", "device_ip": "192.0.2.3", "rank_id": "2"}]},
 {"server_id": "a", "device": [{"device_id": "3", "device_ip": "192.0.2.2", "rank_id": "1"},
                               {"device_id": "2", "device_ip": "192.0.2.1", "rank_id": "0"}]}]})";
 
-constexpr std::string_view by_pod_name =
+const std::string by_pod_name =
     R"({"status": "completed", "group_count": "1", "group_list": [
 {"group_name": "", "device_count": "3", "instance_count": "2", "instance_list": [
 {"pod_name": "second", "server_id": "10.0.0.9", "devices": [{"device_id": "5", "device_ip": "192.0.2.3"}]},
 {"pod_name": "first", "server_id": "10.0.0.10", "devices": [{"device_id": "3", "device_ip": "192.0.2.2"},
                                                            {"device_id": "2", "device_ip": "192.0.2.1"}]}]}]})";
 
-constexpr std::string_view by_deploy_mode =
+const std::string by_deploy_mode =
     R"({"status": "completed", "deploy_mode": "lab", "group_count": "1",
 "para_plane_nic_location": "device", "group_list": [
 {"group_name": "", "device_num": "3", "server_num": "2", "instance_count": "3", "instance_list": [
@@ -33,7 +33,7 @@ constexpr std::string_view by_deploy_mode =
 {"rank_id": "0", "server_id": "b", "devices": [{"device_id": "2", "device_ip": "192.0.2.1"}]},
 {"rank_id": "1", "server_id": "b", "devices": [{"device_id": "3", "device_ip": "192.0.2.2"}]}]}]})";
 
-constexpr std::string_view version_2 = R"({"version": "2.0", "rank_count": 3, "rank_list": [
+const std::string version_2 = R"({"version": "2.0", "rank_count": 3, "rank_list": [
 {"rank_id": 2, "local_id": 5, "device_id": 5, "level_list": [{"net_layer": 0, "net_instance_id": "b",
  "net_type": "TOPO_FILE_DESC", "rank_addr_list": [{"addr_type": "IPV4", "addr": "192.0.2.3", "ports": ["0/0"]}]}]},
 {"rank_id": 0, "local_id": 2, "device_id": 2, "level_list": [{"net_layer": 0, "net_instance_id": "a",
@@ -65,7 +65,7 @@ std::optional<Code> code_of(Action action) {
 }
 
 TEST_F(RankTables, EveryVersionGivesTheSameSeats) {
-  for (const std::string_view text : {version_1, by_pod_name, by_deploy_mode, version_2}) {
+  for (const std::string& text : {version_1, by_pod_name, by_deploy_mode, version_2}) {
     for (const Strictness strictness : {Strictness::vendor, Strictness::lenient}) {
       const RankTable table = parse_rank_table(text, "t.json", strictness);
       EXPECT_EQ(seating(table), "0/0/2 0/0/3 1/1/5 ") << text;
@@ -79,8 +79,7 @@ TEST_F(RankTables, EveryVersionGivesTheSameSeats) {
       version_1, R"("1.0",)",
       R"("1.2", "super_pod_list": [{"super_pod_id": "7", "server_list": [{"server_id": "a"}, {"server_id": "b"}]}],)");
   EXPECT_EQ(load_cluster(write("pod.json", one_pod), "atlas-800t-a3").level(0, 2), Level::pod);
-  EXPECT_EQ(load_cluster(write("no-pod", std::string(version_1)), "atlas-800t-a3").level(0, 2),
-            Level::network);
+  EXPECT_EQ(load_cluster(write("no-pod", version_1), "atlas-800t-a3").level(0, 2), Level::network);
   EXPECT_EQ(load_cluster(path("no-pod")).product().name, "atlas-800t-a2");
   EXPECT_EQ(load_cluster(path("no-pod"), "ideal").level(0, 1), Level::mesh);
 }
@@ -130,7 +129,12 @@ TEST_F(RankTables, WhatHcclRejectsButHasOneMeaningIsReadWithAWarning) {
 
 TEST_F(RankTables, WhatHasNoSingleMeaningIsRefused) {
   for (const Defect& defect : std::initializer_list<Defect>{
-           {std::string(version_1.substr(0, 100)), Code::para, "t.json:3: JSON syntax error"},
+           {version_1.substr(0, 100), Code::para, "t.json:3: JSON syntax error"},
+           {R"({"version": "2.0", "peer_list": [], "edge_list": []})", Code::not_found,
+            "this is the driver's topology file"},
+           {edited(version_1, R"("5")", "null"), Code::para, "t.json:3: 'device_id' has no value"},
+           {"[" + repeated(R"({"Device_ID": 0},)", most_ranks + 1), Code::para,
+            "limit of 262144 ranks"},
            {"[]", Code::para, "expected an object"},
            {edited(version_1, "rank_id", "rankid"), Code::not_found,
             "t.json:3: unknown key 'rankid'; did you mean 'rank_id'?"},
@@ -166,13 +170,25 @@ TEST_F(RankTables, TheFileAndTheProductHaveRulesToo) {
                  Strictness::vendor);
     });
   };
-  const std::string uneven = write("uneven.json", std::string(version_1));
+  const std::string uneven = write("uneven.json", version_1);
   EXPECT_EQ(open(uneven, "atlas-800t-a2"), std::nullopt);
   EXPECT_EQ(open(uneven, "atlas-800"), Code::para);
   EXPECT_EQ(open(write("wide.json", edited(version_1, R"("5")", R"("8")")), "atlas-800t-a2"),
             Code::para);
   EXPECT_EQ(open(path("absent.json"), "ideal"), Code::para);
-  EXPECT_EQ(open(write("table.txt", std::string(version_1)), "ideal"), Code::internal);
+  EXPECT_EQ(open(write("table.txt", version_1), "ideal"), Code::internal);
+}
+
+TEST_F(RankTables, AFileInPlaceOfTheProductGivesTheNetworkAndTheFaults) {
+  const std::string table = write("t.json", version_1);
+  const std::string site = "product: atlas-800t-a2\nnetwork: {bandwidth: 10GB/s}\nfaults:\n";
+  const Cluster cluster =
+      load_cluster(table, write("site.yaml", site + "- {nic: 2, bandwidth_factor: 0.5}"));
+  EXPECT_EQ(cluster.ranks(), 3);
+  EXPECT_EQ(cluster.degraded_bandwidth(0, 2), 5e9);
+  EXPECT_THAT(
+      refusal([&] { load_cluster(table, write("bad.yaml", site + "- {nic: 3, down_at: 0}")); }),
+      testing::HasSubstr("bad.yaml:4: nic 3: the ranks are 0 to 2"));
 }
 
 TEST_F(RankTables, AWrittenTablePassesTheVendorsRulesAndGivesItsClusterBack) {

@@ -44,10 +44,13 @@ std::vector<Node> Node::items() const {
   return children();
 }
 
+void Node::require_map() const {
+  if (kind() == Kind::map || kind() == Kind::null) return;
+  fail(label() + " must hold keys, each written as 'key: value' with a space after the colon");
+}
+
 std::vector<Node> Node::entries() const {
-  if (kind() != Kind::map && kind() != Kind::null) {
-    fail(label() + " must hold keys, each written as 'key: value' with a space after the colon");
-  }
+  require_map();
   std::vector<Node> nodes = children();
   std::map<std::string, int> lines;
   for (const Node& node : nodes) {
@@ -61,17 +64,18 @@ std::vector<Node> Node::entries() const {
 }
 
 void Node::allow_only(const std::vector<std::string_view>& keys) const {
-  for (const Node& node : entries()) {
-    try {
-      choose("key", node.key(), keys);
-    } catch (const InputError& error) {
-      node.fail(error.what());
-    }
-  }
+  for (const Node& node : entries()) node.blame([&] { choose("key", node.key(), keys); });
+}
+
+void Node::allow_version(int version) const {
+  const std::optional<Node> stated = find("version");
+  if (!stated || stated->whole(0, 1'000'000) == version) return;
+  stated->fail(fmt::format("this Plait reads version {}, not {}", version, stated->scalar()));
 }
 
 std::optional<Node> Node::find(std::string_view key) const {
-  for (const Node& node : entries()) {
+  require_map();
+  for (const Node& node : children()) {
     if (same_name(node.key(), key)) return node;
   }
   return std::nullopt;
@@ -109,10 +113,9 @@ void Document::Builder::key(std::string_view key, int line) {
 
 std::size_t Document::Builder::add(Node::Kind kind, std::string_view value, int line) {
   const std::size_t index = document_.entries_.size();
-  require_room(1, line);
-  append({.kind = kind, .line = line, .value = store(value)});
-  if (kind == Node::Kind::list || kind == Node::Kind::map) open_.push_back(index);
-  if (open_.size() > deepest_nesting) refuse_depth(line);
+  const bool opens = kind == Node::Kind::list || kind == Node::Kind::map;
+  append({.kind = kind, .line = line, .value = store(value)}, open_.size() + (opens ? 1 : 0));
+  if (opens) open_.push_back(index);
   return index;
 }
 
@@ -127,9 +130,19 @@ void Document::Builder::repeat(std::size_t index, int line) {
   auto& entries = document_.entries_;
   Entry first = entries[index];
   first.line = line;
-  require_room(first.size, line);
-  append(first);
-  for (std::size_t at = 1; at < first.size; ++at) entries.push_back(entries[index + at]);
+  const bool opens = first.kind == Node::Kind::list || first.kind == Node::Kind::map;
+  const std::size_t depth = open_.size() + (opens ? 1 : 0);
+  append(first, depth);
+  repeated_text_ += first.value.length;
+  for (std::size_t at = index + 1; at < index + first.size; ++at) {
+    Entry entry = entries[at];
+    repeated_text_ += entry.key.length + entry.value.length;
+    push(entry, depth + entry.depth - first.depth, line);
+  }
+  if (repeated_text_ > most_yaml_text) {
+    fail(line, fmt::format("aliases expand to more than the limit of {} of text",
+                           format_size(most_yaml_text)));
+  }
 }
 
 Document Document::Builder::finish() && {
@@ -141,8 +154,13 @@ void Document::Builder::fail(int line, std::string_view cause) const {
   fail_at(document_.name_, line, cause);
 }
 
-void Document::Builder::refuse_depth(int line) const {
-  fail(line, fmt::format("values nest deeper than the limit of {} levels", deepest_nesting));
+void Document::Builder::check_limits(std::size_t values, std::size_t depth, int line) const {
+  if (depth > deepest_nesting) {
+    fail(line, fmt::format("values nest deeper than the limit of {} levels", deepest_nesting));
+  }
+  if (values > most_values_) {
+    fail(line, fmt::format("the file expands to more than the limit of {} values", most_values_));
+  }
 }
 
 Document::Span Document::Builder::store(std::string_view text) {
@@ -151,17 +169,18 @@ Document::Span Document::Builder::store(std::string_view text) {
   return {start, static_cast<std::uint32_t>(text.size())};
 }
 
-void Document::Builder::append(Entry entry) {
+void Document::Builder::append(Entry entry, std::size_t depth) {
   if (wants_key()) fail(entry.line, "a key must be a plain word");
   entry.key = key_.value_or(Span{});
   if (key_) entry.line = key_line_;
   key_.reset();
-  document_.entries_.push_back(entry);
+  push(entry, depth, entry.line);
 }
 
-void Document::Builder::require_room(std::size_t values, int line) const {
-  if (document_.entries_.size() + values <= most_values_) return;
-  fail(line, fmt::format("the file expands to more than the limit of {} values", most_values_));
+void Document::Builder::push(Entry entry, std::size_t depth, int line) {
+  check_limits(document_.entries_.size() + 1, depth, line);
+  entry.depth = static_cast<std::uint8_t>(depth);
+  document_.entries_.push_back(entry);
 }
 
 }  // namespace plait::text

@@ -17,6 +17,9 @@ inline constexpr Bytes largest_yaml = Bytes{1} << 20;
 inline constexpr std::size_t deepest_nesting = 32;
 /// With every alias expanded.
 inline constexpr std::size_t most_yaml_values = 500'000;
+inline constexpr Bytes most_yaml_text = Bytes{16} << 20;
+/// Commas, colons, question marks and opening brackets.
+inline constexpr std::size_t most_yaml_marks = 200'000;
 inline constexpr std::size_t most_json_values = 4'000'000;
 
 class Document;
@@ -40,7 +43,8 @@ class Node {
   /// Fails for a key that stands twice, however it is spelt.
   std::vector<Node> entries() const;
 
-  /// Fails for any other key, with a suggestion. Keys match as same_name does.
+  /// Fails for any other key, with a suggestion, and as entries() does. Keys match as same_name
+  /// does.
   void allow_only(const std::vector<std::string_view>& keys) const;
   std::optional<Node> find(std::string_view key) const;
   Node require(std::string_view key) const;
@@ -56,6 +60,17 @@ class Node {
     }
   }
   int whole(int least, int most) const;
+  /// Returns what `action` does, and gives its InputError this node's file and line.
+  template <class Action>
+  auto blame(const Action& action) const {
+    try {
+      return action();
+    } catch (const InputError& error) {
+      fail(error.what());
+    }
+  }
+  /// Fails if the map states another `version`. Call it first: a newer format may have new keys.
+  void allow_version(int version) const;
 
   [[noreturn]] void fail(std::string_view cause) const;
 
@@ -63,6 +78,7 @@ class Node {
   friend class Document;
   Node(const Document& document, std::size_t index) : document_(&document), index_(index) {}
   std::string label() const;
+  void require_map() const;
 
   const Document* document_;
   std::size_t index_;
@@ -89,6 +105,8 @@ class Document {
   /// Entries lie in document order, each followed by its descendants.
   struct Entry {
     Node::Kind kind = Node::Kind::null;
+    /// The lists and maps around it, and itself if it is one.
+    std::uint8_t depth = 0;
     int line = 0;
     Span key;
     Span value;
@@ -103,7 +121,12 @@ class Document {
   std::vector<Entry> entries_;
 };
 
-/// JSON without the comments and trailing commas that people leave in it. Lines stay in place.
-std::string tidy_json(std::string_view text);
+/// A comment or a trailing comma, which people leave in JSON.
+struct Blemish {
+  int line = 0;
+  std::string_view what;
+};
+/// Blanks out every blemish, and returns the first. Lines stay in place.
+std::optional<Blemish> tidy_json(std::string& text);
 
 }  // namespace plait::text

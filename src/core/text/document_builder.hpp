@@ -20,16 +20,17 @@ class Document::Builder {
 
   Document finish() &&;
   [[noreturn]] void fail(int line, std::string_view cause) const;
-  [[noreturn]] void refuse_depth(int line) const;
-  /// Fails unless that many more values are within the limit.
-  void require_room(std::size_t values, int line) const;
+  void check_limits(std::size_t values, std::size_t depth, int line) const;
 
  private:
   Span store(std::string_view text);
-  void append(Entry entry);
+  /// Under the key that waits for it, if any.
+  void append(Entry entry, std::size_t depth);
+  void push(Entry entry, std::size_t depth, int line);
 
   Document document_;
   std::size_t most_values_;
+  Bytes repeated_text_ = 0;
   std::vector<std::size_t> open_;
   std::optional<Span> key_;
   int key_line_ = 0;

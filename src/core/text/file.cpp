@@ -80,7 +80,8 @@ const char* encoding_of(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xFE")) return "UTF-16LE";
   if (bytes.starts_with("\xFE\xFF")) return "UTF-16BE";
   // Without a mark, UTF-16 shows in the zero half of each ASCII character.
-  if (const std::size_t zero = bytes.find('\0'); zero != std::string_view::npos) {
+  if (const std::size_t zero = bytes.find('\0');
+      zero != bytes.npos && 8 * std::ranges::count(bytes, '\0') >= std::ssize(bytes)) {
     return zero % 2 == 0 ? "UTF-16BE" : "UTF-16LE";
   }
   if (is_utf8(bytes)) return nullptr;
@@ -124,14 +125,23 @@ std::string read_bytes(const std::string& path, Bytes limit) {
   }
 }
 
-std::string decode(std::string_view bytes, std::string_view name_in_errors) {
+std::string decode(std::string bytes, std::string_view name_in_errors, bool* converted) {
   const char* encoding = encoding_of(bytes);
-  std::optional<std::string> text = encoding ? convert(bytes, encoding) : std::string(bytes);
-  if (!text || text->find('\0') != std::string::npos || !is_utf8(*text)) {
+  if (converted != nullptr) *converted = encoding != nullptr;
+  if (encoding != nullptr && bytes.size() > largest_converted_file) {
+    fail_at(name_in_errors, 0,
+            fmt::format("the file is larger than the limit of {} for {}; save it as UTF-8",
+                        format_size(largest_converted_file), encoding));
+  }
+  std::optional<std::string> text = encoding ? convert(bytes, encoding) : std::move(bytes);
+  if (!text || text->find('\0') != std::string::npos || (encoding && !is_utf8(*text))) {
     fail_at(name_in_errors, 0, "this is not a text file; save it as UTF-8");
   }
   constexpr std::string_view mark = "\uFEFF";
   if (text->starts_with(mark)) text->erase(0, mark.size());
+  if (text->starts_with("```")) {
+    fail_at(name_in_errors, 1, "this is a Markdown fence; remove the lines that start with ```");
+  }
   unify_line_ends(*text);
   return std::move(*text);
 }

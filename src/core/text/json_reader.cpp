@@ -83,38 +83,69 @@ class JsonEvents {
   int line_ = 1;
 };
 
+/// The position of the quote that closes the string which opens at `at`, or one beyond the text.
+std::size_t end_of_string(std::string_view text, std::size_t at) {
+  for (++at; at < text.size() && text[at] != '"'; ++at) {
+    if (text[at] == '\\') ++at;
+  }
+  return at;
+}
+
+/// Many times faster than parsing, and it needs no memory.
+void check_json_limits(std::string_view text, const Document::Builder& builder) {
+  std::size_t values = 1;
+  std::size_t depth = 0;
+  int line = 1;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    switch (text[at]) {
+      case '\n': ++line; break;
+      case '"': at = end_of_string(text, at); break;
+      case ',': builder.check_limits(++values, depth, line); break;
+      case '[':
+      case '{': builder.check_limits(++values, ++depth, line); break;
+      case ']':
+      case '}': depth -= depth > 0 ? 1 : 0; break;
+      default: break;
+    }
+  }
+}
+
 }  // namespace
 
 Document Document::from_json(std::string_view text, std::string_view name_in_errors) {
   Builder builder(name_in_errors, most_json_values);
+  if (text.empty()) builder.fail(0, "the file is empty");
+  check_json_limits(text, builder);
   JsonEvents events(text, builder);
   nlohmann::json::sax_parse(events.watch(0), events.watch(text.size()), &events);
   return std::move(builder).finish();
 }
 
-std::string tidy_json(std::string_view text) {
-  std::string tidy(text);
+std::optional<Blemish> tidy_json(std::string& text) {
+  std::optional<Blemish> first;
+  const auto blank = [&](std::size_t at, std::string_view what) {
+    if (!first) {
+      first = {1 + static_cast<int>(std::count(text.data(), text.data() + at, '\n')), what};
+    }
+    if (text[at] != '\n') text[at] = ' ';
+  };
   std::size_t comma = std::string::npos;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     if (c == ' ' || c == '\t' || c == '\n') continue;
-    const std::string_view rest = text.substr(at);
-    if (c == '#' || rest.starts_with("//") || rest.starts_with("/*")) {
-      const std::string_view close = rest.starts_with("/*") ? "*/" : "\n";
-      const std::size_t end =
-          std::min(rest.size(), std::min(rest.find(close, 1), rest.size()) + close.size());
-      for (std::size_t i = 0; i < end; ++i) tidy[at + i] = rest[i] == '\n' ? '\n' : ' ';
-      at += end - 1;
-      continue;
-    }
-    if ((c == ']' || c == '}') && comma != std::string::npos) tidy[comma] = ' ';
-    comma = c == ',' ? at : std::string::npos;
-    if (c != '"') continue;
-    for (++at; at < text.size() && text[at] != '"'; ++at) {
-      if (text[at] == '\\') ++at;
+    if (c == '#' || (c == '/' && text[at + 1] == '/')) {
+      for (; at < text.size() && text[at] != '\n'; ++at) blank(at, "comment");
+    } else if (c == '/' && text[at + 1] == '*') {
+      const std::size_t last = std::min(text.find("*/", at + 2), text.size() - 2) + 1;
+      for (; at < last; ++at) blank(at, "comment");
+      blank(last, "comment");
+    } else {
+      if ((c == ']' || c == '}') && comma != std::string::npos) blank(comma, "trailing comma");
+      comma = c == ',' ? at : std::string::npos;
+      if (c == '"') at = end_of_string(text, at);
     }
   }
-  return tidy;
+  return first;
 }
 
 }  // namespace plait::text

@@ -23,10 +23,10 @@ constexpr std::size_t utf8_length(std::string_view text) {
 }
 
 constexpr bool is_utf8(std::string_view text) {
-  while (!text.empty()) {
-    const std::size_t length = utf8_length(text);
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t length = (text[at] & 0x80) == 0 ? 1 : utf8_length(text.substr(at));
     if (length == 0) return false;
-    text.remove_prefix(length);
+    at += length;
   }
   return true;
 }

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <numeric>
+#include <ranges>
 
 #include "core/text/escape.hpp"
 #include "core/text/utf8.hpp"
@@ -14,6 +16,15 @@ namespace plait::text {
 namespace {
 
 constexpr std::size_t longest_quote = 80;
+constexpr std::size_t longest_list = 500;
+
+char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+/// Those that tell one name from another.
+auto letters_of(std::string_view name) {
+  return trim(name) | std::views::filter([](char c) { return c != ' ' && c != '-' && c != '_'; }) |
+         std::views::transform(lower_letter);
+}
 
 /// Insertions, deletions, substitutions and swaps of neighbours.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
@@ -64,19 +75,38 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 
 std::string lower(std::string_view text) {
   std::string result(text);
-  for (char& c : result) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
+  std::ranges::transform(result, result.begin(), lower_letter);
   return result;
 }
 
-std::string bare_name(std::string_view text) {
-  std::string name = lower(trim(text));
-  std::erase_if(name, [](char c) { return c == ' ' || c == '-' || c == '_'; });
-  return name;
+std::string with_plain_spaces(std::string_view text) {
+  std::string plain;
+  plain.reserve(text.size());
+  while (!text.empty()) {
+    const std::size_t odd = text.starts_with("\u00A0") ? 2 : text.starts_with("\u3000") ? 3 : 0;
+    plain += odd > 0 ? ' ' : text[0];
+    text.remove_prefix(std::max<std::size_t>(odd, 1));
+  }
+  return plain;
 }
 
-bool same_name(std::string_view a, std::string_view b) { return bare_name(a) == bare_name(b); }
+int count_word(const std::string& text, const char* word) {
+  int count = 0;
+  for (const char* at = strcasestr(text.c_str(), word); at != nullptr;
+       at = strcasestr(at + 1, word)) {
+    ++count;
+  }
+  return count;
+}
+
+std::string bare_name(std::string_view text) {
+  auto letters = letters_of(text);
+  return {letters.begin(), letters.end()};
+}
+
+bool same_name(std::string_view a, std::string_view b) {
+  return std::ranges::equal(letters_of(a), letters_of(b));
+}
 
 std::string quote(std::string_view text) {
   std::size_t end = 0;
@@ -86,26 +116,33 @@ std::string quote(std::string_view text) {
   return fmt::format("'{}{}'", printable(text.substr(0, end)), end < text.size() ? "..." : "");
 }
 
-std::string suggest(std::string_view word, const std::vector<std::string_view>& choices) {
+std::optional<std::string_view> closest(std::string_view word,
+                                        const std::vector<std::string_view>& choices) {
   const std::string typed = bare_name(word.substr(0, longest_quote));
-  std::string_view closest;
+  std::optional<std::string_view> best;
   std::size_t least = typed.size() / 3 + 1;
   std::vector<std::string_view> containing;
   for (const std::string_view choice : choices) {
-    const std::string known = bare_name(choice);
+    const std::string known = bare_name(choice.substr(0, longest_quote));
     if (const std::size_t distance = edit_distance(typed, known); distance < least) {
       least = distance;
-      closest = choice;
+      best = choice;
     }
     if (typed.size() >= 2 && known.find(typed) != std::string::npos) containing.push_back(choice);
   }
-  if (closest.empty() && containing.size() == 1) closest = containing[0];
-  if (!closest.empty()) return fmt::format("did you mean '{}'?", closest);
+  return !best && containing.size() == 1 ? containing[0] : best;
+}
+
+std::string suggest(std::string_view word, const std::vector<std::string_view>& choices) {
+  if (const auto meant = closest(word, choices))
+    return fmt::format("did you mean {}?", quote(*meant));
 
   std::string list = choices.empty() ? "expected none" : "expected ";
   for (std::size_t i = 0; i < choices.size(); ++i) {
     if (i > 0) list += i + 1 == choices.size() ? " or " : ", ";
-    list += choices[i];
+    // Choices can be users' names, of any number and length.
+    if (list.size() > longest_list) return list + "...";
+    list += printable(choices[i].substr(0, longest_quote));
   }
   return list;
 }

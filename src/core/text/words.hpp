@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <iterator>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,12 @@ std::string_view trim(std::string_view text);
 /// Trimmed pieces, empty ones included.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string lower(std::string_view text);
+/// With a plain space for each no-break or ideographic one, as web pages and Chinese keyboards
+/// give.
+std::string with_plain_spaces(std::string_view text);
+
+/// How often `word` stands in the text, in any letter case.
+int count_word(const std::string& text, const char* word);
 
 /// In lower case, without spaces, '-' and '_'.
 std::string bare_name(std::string_view text);
@@ -23,6 +30,9 @@ bool same_name(std::string_view a, std::string_view b);
 /// A user's text for a message: in quotes, on one line, and cut short if it is long.
 std::string quote(std::string_view text);
 
+/// The choice that `word` may be a misspelling or a part of.
+std::optional<std::string_view> closest(std::string_view word,
+                                        const std::vector<std::string_view>& choices);
 /// "did you mean 'x'?" if a choice is close to `word`, and otherwise "expected a, b or c".
 std::string suggest(std::string_view word, const std::vector<std::string_view>& choices);
 

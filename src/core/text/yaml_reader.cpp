@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <map>
 #include <sstream>
+#include <utility>
 
 #include "core/text/document_builder.hpp"
 #include "core/text/escape.hpp"
@@ -63,11 +64,25 @@ class YamlEvents final : public YAML::EventHandler {
   int documents_ = 0;
 };
 
-/// Names the slips that yaml-cpp would blame on another line, and stops a flood of brackets or
-/// commas, which it would queue in memory before it reported the first.
+/// yaml-cpp queues all of a bracketed list, at some 300 bytes a mark, before it reports any of it.
+void check_size(std::string_view text, const Document::Builder& builder) {
+  if (text.size() > largest_yaml) {
+    builder.fail(0,
+                 fmt::format("the file is larger than the limit of {}", format_size(largest_yaml)));
+  }
+  const auto is_mark = [](char c) {
+    return std::string_view(",:?[{").find(c) != std::string::npos;
+  };
+  if (std::cmp_greater(std::ranges::count_if(text, is_mark), most_yaml_marks)) {
+    builder.fail(0,
+                 fmt::format("the file has more than the limit of {} commas, colons and brackets",
+                             most_yaml_marks));
+  }
+}
+
+/// Names the slips that yaml-cpp would blame on another line.
 void check_lines(std::string_view text, const Document::Builder& builder) {
   std::size_t depth = 0;
-  std::size_t values = 0;
   for (int number = 1; !text.empty(); ++number) {
     std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
@@ -84,34 +99,15 @@ void check_lines(std::string_view text, const Document::Builder& builder) {
     for (const char c : line) {
       if (c == '[' || c == '{') ++depth;
       if ((c == ']' || c == '}') && depth > 0) --depth;
-      // Generous, because brackets in strings are counted too.
-      if (depth > 100 * deepest_nesting) builder.refuse_depth(number);
-      if (c == ',' && depth > 0) builder.require_room(++values, number);
     }
   }
-}
-
-/// Text that is pasted from a web page, or typed in Chinese, has spaces that YAML takes for
-/// letters.
-std::string with_plain_spaces(std::string_view text) {
-  std::string plain;
-  plain.reserve(text.size());
-  while (!text.empty()) {
-    const std::size_t odd = text.starts_with("\u00A0") ? 2 : text.starts_with("\u3000") ? 3 : 0;
-    plain += odd > 0 ? ' ' : text[0];
-    text.remove_prefix(std::max<std::size_t>(odd, 1));
-  }
-  return plain;
 }
 
 }  // namespace
 
 Document Document::from_yaml(std::string_view text, std::string_view name_in_errors) {
   Builder builder(name_in_errors, most_yaml_values);
-  if (text.size() > largest_yaml) {
-    builder.fail(0,
-                 fmt::format("the file is larger than the limit of {}", format_size(largest_yaml)));
-  }
+  check_size(text, builder);
   check_lines(text, builder);
   std::istringstream stream(with_plain_spaces(text));
   YamlEvents events(builder);

@@ -16,22 +16,12 @@
 namespace plait {
 namespace {
 
-/// Blames `node` for whatever InputError `action` throws.
-template <class Action>
-auto on_behalf_of(const text::Node& node, Action action) {
-  try {
-    return action();
-  } catch (const InputError& error) {
-    node.fail(error.what());
-  }
-}
-
 Cluster read_servers(const text::Node& root, Product product) {
   const std::optional<text::Node> servers = root.find("servers");
-  if (!servers) return on_behalf_of(root, [&] { return Cluster(product); });
+  if (!servers) return root.blame([&] { return Cluster(product); });
   if (servers->kind() != text::Node::Kind::list) {
     const int count = servers->whole(1, most_ranks);
-    return on_behalf_of(*servers, [&] { return Cluster(product, count); });
+    return servers->blame([&] { return Cluster(product, count); });
   }
 
   const bool grows = product.chip == Chip::ideal && !product.provenance.contains("npus_per_server");
@@ -47,7 +37,7 @@ Cluster read_servers(const text::Node& root, Product product) {
     }
     product.npus_per_server = npus.back();
   }
-  return on_behalf_of(*servers, [&] { return Cluster(product, seats_in_order(product, npus)); });
+  return servers->blame([&] { return Cluster(product, seats_in_order(product, npus)); });
 }
 
 Fault read_fault(const text::Node& node) {
@@ -82,22 +72,23 @@ Fault read_fault(const text::Node& node) {
   return fault;
 }
 
-Cluster read_faults(const text::Node& list, const Cluster& cluster) {
+Cluster with_faults_of(const text::Node& root, const Cluster& cluster) {
+  const std::optional<text::Node> list = root.find("faults");
+  if (!list) return cluster;
   std::vector<Fault> faults;
-  for (const text::Node& item : list.items()) {
+  for (const text::Node& item : list->items()) {
     faults.push_back(read_fault(item));
-    on_behalf_of(item, [&] { return cluster.with_faults({faults.back()}); });
+    item.blame([&] { return cluster.with_faults({faults.back()}); });
   }
   return cluster.with_faults(std::move(faults));
 }
 
-bool is_rank_table(std::string_view contents, std::string_view lower_path) {
-  const auto has = [&](std::string_view word) {
-    const auto same_letter = [](char a, char b) { return a == b || a + ('a' - 'A') == b; };
-    return !std::ranges::search(contents, word, same_letter).empty();
-  };
+bool is_rank_table(const std::string& bytes, const std::string& path) {
+  if (bytes.size() > text::largest_yaml) return true;
+  const std::string contents = text::decode(bytes, path);
+  const auto has = [&](const char* word) { return text::count_word(contents, word) > 0; };
   if (has("\"server_list\"") || has("\"rank_list\"") || has("\"group_list\"")) return true;
-  return lower_path.ends_with(".json") && !has("product");
+  return text::lower(path).ends_with(".json") && !has("product");
 }
 
 /// A file beats a product of the same name, but a folder does not.
@@ -117,31 +108,37 @@ const Product& product_named(const std::string& word) {
   return builtin_product(word);
 }
 
+void warn_of_idle_keys(const Network& network, const text::Node& root, std::string_view file) {
+  if (network.wiring == Wiring::leaf && network.servers_per_leaf == 0 &&
+      (network.oversubscription > 1 || network.routing == Routing::ecmp)) {
+    log::warn("{}",
+              text::located(file, root.find("network").value_or(root).line(),
+                            "all servers share one switch, so there are no uplinks to "
+                            "oversubscribe or hash; add 'servers_per_leaf' or 'wiring: rail'"));
+  }
+}
+
+/// The table seats the ranks. A file in place of a product gives all else, faults included.
+Cluster cluster_from(const RankTable& table, const std::string& file_or_product) {
+  if (!names_a_file(file_or_product)) {
+    return cluster_of(table, product_named(file_or_product), Strictness::lenient);
+  }
+  const auto document = text::Document::from_yaml(
+      text::read_file(file_or_product, text::largest_yaml), file_or_product);
+  const Product product = read_product(document.root(), file_or_product);
+  warn_of_idle_keys(product.network, document.root(), file_or_product);
+  return with_faults_of(document.root(), cluster_of(table, product, Strictness::lenient));
+}
+
 }  // namespace
 
 Cluster parse_cluster(std::string_view yaml, std::string_view name_in_errors) {
   const auto document =
-      text::Document::from_yaml(text::decode(yaml, name_in_errors), name_in_errors);
+      text::Document::from_yaml(text::decode(std::string(yaml), name_in_errors), name_in_errors);
   const text::Node root = document.root();
-  Cluster cluster = read_servers(root, read_product(root, name_in_errors));
-  if (const auto faults = root.find("faults")) cluster = read_faults(*faults, cluster);
-
-  const Network& network = cluster.product().network;
-  if (network.wiring == Wiring::leaf && network.servers_per_leaf == 0 &&
-      (network.oversubscription > 1 || network.routing == Routing::ecmp)) {
-    log::warn("{}",
-              text::located(name_in_errors, root.find("network").value_or(root).line(),
-                            "all servers share one switch, so there are no uplinks to "
-                            "oversubscribe or hash; add 'servers_per_leaf' or 'wiring: rail'"));
-  }
+  Cluster cluster = with_faults_of(root, read_servers(root, read_product(root, name_in_errors)));
+  warn_of_idle_keys(cluster.product().network, root, name_in_errors);
   return cluster;
-}
-
-Product load_product(const std::string& file_or_product) {
-  if (!names_a_file(file_or_product)) return product_named(file_or_product);
-  const auto document = text::Document::from_yaml(
-      text::read_file(file_or_product, text::largest_yaml), file_or_product);
-  return read_product(document.root(), file_or_product);
 }
 
 Cluster load_cluster(const std::string& file_or_product, std::string_view product_for_rank_table) {
@@ -158,14 +155,11 @@ Cluster load_cluster(const std::string& file_or_product, std::string_view produc
 
   const std::string lower_path = text::lower(path);
   const bool yaml = lower_path.ends_with(".yaml") || lower_path.ends_with(".yml");
-  const std::string bytes = text::read_bytes(path, yaml ? text::largest_yaml : text::largest_file);
-  if (!is_rank_table(text::decode(bytes, path), lower_path))
-    return with_its_own_product(parse_cluster(bytes, path));
-
-  const Product product = load_product(
+  std::string bytes = text::read_bytes(path, yaml ? text::largest_yaml : text::largest_file);
+  if (!is_rank_table(bytes, path)) return with_its_own_product(parse_cluster(bytes, path));
+  return cluster_from(
+      parse_rank_table(std::move(bytes), path, Strictness::lenient),
       std::string(product_for_rank_table.empty() ? default_product : product_for_rank_table));
-  return cluster_of(parse_rank_table(bytes, path, Strictness::lenient), product,
-                    Strictness::lenient);
 }
 
 }  // namespace plait

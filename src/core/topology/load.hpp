@@ -11,14 +11,12 @@ namespace plait {
 
 inline constexpr std::string_view default_product = "atlas-800t-a2";
 
-/// A YAML file, an HCCL rank table, or a product's name, which means one server of it.
+/// A YAML file, an HCCL rank table, or a product's name, which means one server of it. A rank
+/// table's product is a name, or a YAML file whose figures and faults then apply.
 Cluster load_cluster(const std::string& file_or_product,
                      std::string_view product_for_rank_table = {});
 
 /// A product file that the text names is looked for beside `name_in_errors`.
 Cluster parse_cluster(std::string_view yaml, std::string_view name_in_errors = "topology");
-
-/// A built-in product, or the product of a YAML file with that file's overrides.
-Product load_product(const std::string& file_or_product);
 
 }  // namespace plait

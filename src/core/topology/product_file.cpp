@@ -25,6 +25,7 @@ constexpr std::array product_files{
 };
 
 constexpr int longest_chain_of_files = 8;
+constexpr Bytes largest_product_file = Bytes{64} << 10;
 
 /// Sets the parameters that one file names.
 class Overrides {
@@ -144,15 +145,13 @@ Product base_product(const text::Node& node, std::string_view file, int depth) {
   const std::string yaml = node.as([&](std::string_view) {
     if (std::error_code ignored; std::filesystem::is_other(path, ignored))
       text::fail_at(path, 0, "it is not a file");
-    return text::read_file(path, text::largest_yaml);
+    return text::read_file(path, largest_product_file);
   });
   return parse_product(yaml, path, depth + 1);
 }
 
 Product read_chain(const text::Node& root, std::string_view file, int depth) {
-  if (const auto version = root.find("version"); version && version->whole(0, 1'000'000) != 1) {
-    version->fail(fmt::format("this Plait reads version 1, not {}", version->scalar()));
-  }
+  root.allow_version(1);
   const std::optional<text::Node> base = root.find("product");
   Product product = base ? base_product(*base, file, depth) : Product{.name = "custom"};
   Overrides overrides(product, file);

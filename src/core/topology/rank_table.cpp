@@ -22,7 +22,7 @@ RankTable read_rank_table(const std::string& path, Strictness strictness) {
     throw RankTableError(RankTableError::Code::internal,
                          text::located(path, 0, "a rank table's name must end in .json"));
   }
-  return parse_rank_table(bytes, path, strictness);
+  return parse_rank_table(std::move(bytes), path, strictness);
 }
 
 Cluster cluster_of(const RankTable& table, const Product& product, Strictness strictness) {

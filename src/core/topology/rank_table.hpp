@@ -45,7 +45,7 @@ struct RankTable {
 
 /// Both throw RankTableError. `bytes` is the file as it is stored.
 RankTable read_rank_table(const std::string& path, Strictness strictness);
-RankTable parse_rank_table(std::string_view bytes, std::string_view name_in_errors,
+RankTable parse_rank_table(std::string bytes, std::string_view name_in_errors,
                            Strictness strictness);
 
 /// Applies the rules that depend on the product. Throws RankTableError, and logs warnings.

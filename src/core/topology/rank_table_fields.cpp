@@ -21,34 +21,23 @@ void RankTableFields::object(Code code, int line, std::string_view topic, std::s
       text::located(file_, line, fmt::format("HCCL would reject this table: {}", cause)));
 }
 
-text::Document RankTableFields::parse(std::string_view bytes) {
-  std::string complaint;
-  try {
-    return text::Document::from_json(bytes, file_);
-  } catch (const InputError& error) {
-    complaint = error.what();
-    // Tidying cannot bring a file within a limit.
-    if (strictness_ == Strictness::vendor || complaint.find("syntax error") == std::string::npos) {
-      throw RankTableError(Code::para, complaint);
+text::Document RankTableFields::parse(std::string bytes) try {
+  if (strictness_ == Strictness::lenient) {
+    bool converted = false;
+    bytes = text::decode(std::move(bytes), file_, &converted);
+    if (converted) object(Code::para, 0, "encoding", "it is not UTF-8");
+    if (const auto blemish = text::tidy_json(bytes)) {
+      object(Code::para, blemish->line, "syntax",
+             fmt::format("JSON syntax error: remove this {}", blemish->what));
     }
   }
-  try {
-    const std::string decoded = text::decode(bytes, file_);
-    const std::string tidy = text::tidy_json(decoded);
-    if (tidy == bytes) throw InputError(complaint);
-    text::Document document = text::Document::from_json(tidy, file_);
-    if (tidy == decoded) {
-      object(Code::para, 0, "encoding", "it is not UTF-8");
-    } else {
-      const auto first = std::ranges::mismatch(decoded, tidy).in1;
-      object(Code::para, static_cast<int>(std::count(decoded.begin(), first, '\n')) + 1, "syntax",
-             fmt::format("JSON syntax error: remove this {}",
-                         *first == ',' ? "trailing comma" : "comment"));
-    }
-    return document;
-  } catch (const InputError& error) {
-    throw RankTableError(Code::para, error.what());
+  if (text::count_word(bytes, "\"device_id\"") > most_ranks) {
+    refuse(Code::para, 0,
+           fmt::format("the table lists more than the limit of {} ranks", most_ranks));
   }
+  return text::Document::from_json(bytes, file_);
+} catch (const InputError& error) {
+  throw RankTableError(Code::para, error.what());
 }
 
 std::optional<text::Node> RankTableFields::find(const Node& map, std::string_view key) {
@@ -80,7 +69,7 @@ text::Node RankTableFields::require(const Node& map, std::string_view key) {
   if (const std::optional<Node> node = find(map, key)) return *node;
   for (const Node& node : map.children()) {
     // "device_ip" is close to "device_id", and is no slip.
-    if (node.key() != "device_ip" && text::suggest(node.key(), {key}).starts_with("did") &&
+    if (node.key() != "device_ip" && text::closest(node.key(), {key}) &&
         node.key().size() + 3 > key.size()) {
       refuse(Code::not_found, node.line(),
              fmt::format("unknown key {}; did you mean '{}'?", text::quote(node.key()), key));
@@ -106,8 +95,10 @@ std::vector<text::Node> RankTableFields::list(const Node& node) const {
 
 std::string_view RankTableFields::scalar(const Node& node) const {
   if (node.kind() != Node::Kind::string && node.kind() != Node::Kind::literal) {
-    refuse(Code::para, node.line(),
-           fmt::format("{} must be a single value", text::quote(node.key())));
+    refuse(
+        Code::para, node.line(),
+        fmt::format("{} {}", text::quote(node.key()),
+                    node.kind() == Node::Kind::null ? "has no value" : "must be a single value"));
   }
   return node.scalar();
 }

@@ -26,7 +26,7 @@ class RankTableFields {
   void object(Code code, int line, std::string_view topic, std::string_view cause);
   std::vector<std::string> take_warnings() { return std::move(warnings_); }
 
-  text::Document parse(std::string_view bytes);
+  text::Document parse(std::string bytes);
 
   std::optional<Node> find(const Node& map, std::string_view key);
   Node require(const Node& map, std::string_view key);

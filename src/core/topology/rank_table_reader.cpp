@@ -43,6 +43,11 @@ class RankTableReader {
   explicit RankTableReader(RankTableFields& fields) : fields_(fields) {}
 
   RankTable read(const Node& root) && {
+    if (fields_.find(root, "edge_list") && !fields_.find(root, "rank_list")) {
+      fields_.refuse(Code::not_found, root.line(),
+                     "this is the driver's topology file, which lists no ranks; give the rank "
+                     "table, and name its servers' product with --product");
+    }
     const std::optional<Node> version = fields_.find(root, "version");
     if (version) table_.version = fields_.string(*version);
     const bool old = !version && fields_.find(root, "group_list");
@@ -76,14 +81,6 @@ class RankTableReader {
   }
 
  private:
-  void add(const Listing& listing) {
-    if (listings_.size() == most_ranks) {
-      fields_.refuse(Code::para, listing.line,
-                     fmt::format("the table lists more than the limit of {} ranks", most_ranks));
-    }
-    listings_.push_back(listing);
-  }
-
   std::string_view server_id(const Node& map) {
     const Node node = fields_.require(map, "server_id");
     const std::string_view id = fields_.string(node);
@@ -107,7 +104,8 @@ class RankTableReader {
       if (devices.empty())
         fields_.object(Code::para, server.line(), "device", "this server lists no device");
       for (const Node& device : devices) {
-        add({device.line(), fields_.whole(fields_.require(device, "rank_id"), largest_id), id,
+        listings_.push_back(
+            {device.line(), fields_.whole(fields_.require(device, "rank_id"), largest_id), id,
              fields_.whole(fields_.require(device, "device_id"), largest_id),
              fields_.find(device, "device_ip"), fields_.find(device, "super_device_id")});
       }
@@ -160,7 +158,7 @@ class RankTableReader {
       listing.line = device.line();
       listing.device = fields_.whole(fields_.require(device, "device_id"), largest_id);
       listing.address = fields_.find(device, "device_ip");
-      add(listing);
+      listings_.push_back(listing);
     }
   }
 
@@ -181,8 +179,8 @@ class RankTableReader {
         check_level(level);
       }
       if (!instances[0]) fields_.refuse(Code::para, rank.line(), "this rank lists no net_layer 0");
-      add({rank.line(), fields_.whole(fields_.require(rank, "rank_id"), largest_id), *instances[0],
-           fields_.whole(fields_.require(rank, "device_id"), 64)});
+      listings_.push_back({rank.line(), fields_.whole(fields_.require(rank, "rank_id"), largest_id),
+                           *instances[0], fields_.whole(fields_.require(rank, "device_id"), 64)});
       if (instances[1]) pod_of_server_.emplace(*instances[0], *instances[1]);
     }
   }
@@ -290,10 +288,10 @@ class RankTableReader {
 
 }  // namespace
 
-RankTable parse_rank_table(std::string_view bytes, std::string_view name_in_errors,
+RankTable parse_rank_table(std::string bytes, std::string_view name_in_errors,
                            Strictness strictness) {
   RankTableFields fields(name_in_errors, strictness);
-  const text::Document document = fields.parse(bytes);
+  const text::Document document = fields.parse(std::move(bytes));
   RankTable table = RankTableReader(fields).read(document.root());
   table.file = name_in_errors;
   table.warnings = fields.take_warnings();
