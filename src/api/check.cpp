@@ -6,12 +6,12 @@
 namespace plait {
 
 Checked simulate_and_check(const Plan& plan, RunOptions options) {
-  const int ranks = plan.calls.ranks();
   std::vector<verify::Reference> references;
   std::vector<GroupMemory> memories;
-  for (std::size_t group = 0; group < plan.groups.size(); ++group) {
-    const auto& reference = references.emplace_back(plan.collective, ranks, group);
-    const auto& memory = memories.emplace_back(plan.calls, Placement::out_of_place);
+  for (const Plan::Group& group : plan.groups) {
+    const int ranks = group.team.size();
+    const auto& reference = references.emplace_back(group.collective, ranks, memories.size());
+    const auto& memory = memories.emplace_back(group.calls, Placement::out_of_place);
     for (Rank rank = 0; rank < ranks; ++rank) {
       reference.fill(rank, memory.input(rank), memory.output(rank));
     }
@@ -19,7 +19,7 @@ Checked simulate_and_check(const Plan& plan, RunOptions options) {
   }
   Checked checked{simulate(plan, options)};
   for (std::size_t group = 0; group < plan.groups.size(); ++group) {
-    for (Rank rank = 0; rank < ranks && !checked.mismatch; ++rank) {
+    for (Rank rank = 0; rank < plan.groups[group].team.size() && !checked.mismatch; ++rank) {
       checked.mismatch = references[group].mismatch(rank, memories[group].output(rank));
     }
   }
@@ -30,9 +30,11 @@ Cost cost_of_check(const Plan& plan) {
   // Filling and comparing, on one core.
   constexpr BytesPerSecond rate = 0.5e9;
   double memory = 0;
-  for (Rank rank = 0; rank < plan.calls.ranks(); ++rank) {
-    const BufferSizes sizes = buffer_sizes(plan.calls(rank), rank);
-    memory += static_cast<double>((sizes.input + sizes.output) * plan.groups.size());
+  for (const Plan::Group& group : plan.groups) {
+    for (Rank rank = 0; rank < group.team.size(); ++rank) {
+      const BufferSizes sizes = buffer_sizes(group.calls(rank), rank);
+      memory += static_cast<double>(sizes.input + sizes.output);
+    }
   }
   const Cost moving = cost_of(plan, true);
   return {moving.processor + memory / rate, moving.memory + memory};

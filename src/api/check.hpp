@@ -9,7 +9,7 @@
 namespace plait {
 
 struct Checked {
-  Prediction prediction;
+  Forecast prediction;
   /// The first wrong element, if there is one.
   std::optional<std::string> mismatch;
 };

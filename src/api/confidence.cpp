@@ -62,11 +62,11 @@ std::string unmeasured_ranks(const Team& team, const Validated& range) {
   return {};
 }
 
-std::string unmeasured_call(const Plan& plan, const Validated& range) {
-  const Team& team = plan.groups.front().team;
-  const Collective& collective = plan.collective;
+std::string unmeasured_call(const Plan::Group& group, const Validated& range) {
+  const Team& team = group.team;
+  const Collective& collective = group.collective;
   const Op op = collective.op;
-  const Bytes bytes = plan.calls.bytes();
+  const Bytes bytes = group.calls.bytes();
   if (std::ranges::count(range.ops, op) == 0) return fmt::format("{} was not measured", name(op));
   if (bytes < range.smallest || bytes > range.largest) return "this size was not measured";
   const Bytes share = bytes / team.size();
@@ -77,27 +77,29 @@ std::string unmeasured_call(const Plan& plan, const Validated& range) {
   if (reduces(op) && !team.shape().all.link.reduces(collective.type, collective.reduction)) {
     return "this reduction was not measured";
   }
-  return plan.groups.size() > 1 ? "groups were measured one at a time" : "";
+  return {};
 }
 
-std::string extrapolation(const Plan& plan, std::string_view requested) {
-  const Team& team = plan.groups.front().team;
+std::string extrapolation(const Plan& plan, const Plan::Group& group, std::string_view requested) {
+  const Team& team = group.team;
   const Validated& range = team.cluster().product().validated[static_cast<int>(team.engine())];
   if (range.ops.empty()) return fmt::format("{} is uncalibrated", name(team.engine()));
   for (const std::string& why :
-       {unmeasured_ranks(team, range), changed_hardware(team), unmeasured_call(plan, range)}) {
+       {unmeasured_ranks(team, range), changed_hardware(team), unmeasured_call(group, range)}) {
     if (!why.empty()) return why;
   }
+  if (plan.groups.size() > 1) return "groups were measured one at a time";
   return requested == "stock" ? "" : "only stock was measured";
 }
 
 // Only ratios of these are used, so the planner's estimate does wherever it knows the call.
-Seconds rough_time(const Plan& plan, const Cluster& cluster) {
-  const Plan moved = moved_to(cluster, plan);
-  const Op op = plan.collective.op;
-  if (is_point_to_point(op) || op == Op::alltoallv) return simulate(moved).time;
-  const auto& [team, choice] = moved.groups.front();
-  return Estimator(team, plan.calls(0)).time(choice.algorithm, team.engine());
+Seconds rough_time(const Plan& plan, const Plan::Group& group, const Cluster& cluster) {
+  const Op op = group.collective.op;
+  if (is_point_to_point(op) || op == Op::alltoallv) {
+    return simulate(moved_to(cluster, plan)).last.time;
+  }
+  const Team team = group.team.on(cluster);
+  return Estimator(team, group.calls(0)).time(group.choice.algorithm, team.engine());
 }
 
 }  // namespace
@@ -120,14 +122,15 @@ Plan moved_to(const Cluster& cluster, Plan plan) {
   return plan;
 }
 
-Confidence confidence_of(const Plan& plan, std::string_view requested, Seconds time) {
-  Confidence confidence{extrapolation(plan, requested), time, time};
-  const Cluster healthy = plan.groups.front().team.cluster().healthy();
+Confidence confidence_of(const Plan& plan, const Plan::Group& group, std::string_view requested,
+                         Seconds time) {
+  Confidence confidence{extrapolation(plan, group, requested), time, time};
+  const Cluster healthy = group.team.cluster().healthy();
   if (healthy.product().chip == Chip::ideal) {
     confidence.extrapolates = "the product is ideal";
     return confidence;
   }
-  const Seconds usual = rough_time(plan, healthy);
+  const Seconds usual = rough_time(plan, group, healthy);
   if (usual <= 0 || !std::isfinite(usual)) return confidence;
   const auto at_end = [&](double direction) {
     Product product = healthy.product();
@@ -136,7 +139,7 @@ Confidence confidence_of(const Plan& plan, std::string_view requested, Seconds t
       const double spread = spread_of(product.provenance[parameter.name], product);
       slow_down(parameter, std::pow(spread, direction));
     }
-    return time * rough_time(plan, healthy.with_product(product)) / usual;
+    return time * rough_time(plan, group, healthy.with_product(product)) / usual;
   };
   confidence.low = std::min(time, at_end(-1));
   confidence.high = std::max(time, at_end(1));

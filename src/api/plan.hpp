@@ -16,19 +16,17 @@ namespace plait {
 struct Plan {
   struct Group {
     Team team;
+    Collective collective;
+    Calls calls;
     Choice choice;
   };
 
-  Collective collective;
-  Calls calls;
-  /// They are equally large, and all call the collective at once.
+  /// They all call at once. Their collectives differ only as their sizes do.
   std::vector<Group> groups;
   int iterations = 1;
   bool exact = false;
   /// As that of sim::Job.
   const std::atomic<bool>* cancel = nullptr;
-
-  const std::string& algorithm() const { return groups.front().choice.algorithm.name; }
 };
 
 /// A group's buffers, for each of its ranks.
@@ -45,8 +43,16 @@ struct RunOptions {
 /// It refers to the plan and the group.
 sim::Job job_of(const Plan& plan, const Plan::Group& group);
 
-/// Of several groups, it describes the one that finishes last.
-Prediction simulate(const Plan& plan, const RunOptions& options = {});
+struct Forecast {
+  /// Of the group that finishes last. Its bottleneck is that of all groups together.
+  Prediction last;
+  /// The first such group.
+  std::size_t last_group = 0;
+  /// For each group.
+  std::vector<Seconds> times;
+};
+
+Forecast simulate(const Plan& plan, const RunOptions& options = {});
 
 /// Beyond the ranks' own buffers.
 Cost cost_of(const Plan& plan, bool with_data = false);

@@ -1,14 +1,15 @@
 #include "api/predictor.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <exception>
+#include <set>
 
 #include "api/confidence.hpp"
 #include "api/sizes.hpp"
+#include "core/planner/fault_weights.hpp"
 #include "core/planner/stock.hpp"
 #include "core/plugin/plugins.hpp"
+#include "core/text/document.hpp"
 #include "core/text/file.hpp"
 #include "plait/error.hpp"
 
@@ -19,6 +20,10 @@ namespace {
 /// model puts `hopeless` times behind the leader, such as a flat ring of 16,384 ranks.
 constexpr Seconds cheap_simulation = 2;
 constexpr double hopeless = 4;
+
+const std::string& name_of_candidate(const Candidate& candidate) {
+  return candidate.algorithm.name;
+}
 
 }  // namespace
 
@@ -37,7 +42,8 @@ PlannerOptions planner_options_for(const Settings& settings) {
   options.hccl_algo = settings.hccl_algo;
   options.preferred = settings.preferred;
   options.tuning_file = settings.tuning_file;
-  if (!settings.tuning_file.empty()) options.tuning_table = text::read_file(settings.tuning_file);
+  if (!settings.tuning_file.empty())
+    options.tuning_table = text::read_file(settings.tuning_file, text::largest_yaml);
   options.extra = load_plugins(settings.plugins).algorithms;
   return options;
 }
@@ -50,12 +56,6 @@ Predictor::Predictor(const Cluster& cluster, const Settings& settings,
   PlannerOptions options = planner_options_for(settings);
   Settings group = settings;
   for (const std::vector<Rank>& members : groups) {
-    if (members.size() != groups.front().size()) {
-      throw InputError(
-          fmt::format("groups that run at once must be equally large, not {} and {}; `plait "
-                      "replay` runs any mix",
-                      groups.front().size(), members.size()));
-    }
     group.ranks = members;
     group.algorithm = "auto";
     planners_.emplace_back(team_for(cluster, group), options);
@@ -65,50 +65,92 @@ Predictor::Predictor(const Cluster& cluster, const Settings& settings,
   }
 }
 
-Plan Predictor::plan(const Collective& collective, std::string_view algorithm) const {
-  return fastest(plans(collective, algorithm));
+std::vector<int> Predictor::ranks() const {
+  std::vector<int> sizes;
+  sizes.reserve(planners_.size());
+  for (const Planner& planner : planners_) sizes.push_back(planner.team().size());
+  return sizes;
 }
 
-std::vector<Plan> Predictor::plans(const Collective& collective, std::string_view algorithm) const {
-  if (algorithm == "best") return contenders(collective);
-  return {plan_with(algorithm == "stock" ? stock_planners_ : planners_, collective, algorithm)};
+Plan Predictor::plan(const Collectives& collectives, std::string_view algorithm) const {
+  return fastest(plans(collectives, algorithm));
 }
 
-Plan Predictor::plan_with(const std::vector<Planner>& planners, const Collective& collective,
-                          std::string_view algorithm) const {
-  Plan plan{collective, calls_of(collective, ranks()), {}, settings_.iterations, settings_.exact};
-  const Call call = plan.calls(0);
-  for (const Planner& planner : planners) {
-    const Team team = algorithm == "stock" ? stock_team(planner.team(), call) : planner.team();
-    plan.groups.push_back({team, planner.choose(call, algorithm)});
+std::vector<Plan> Predictor::plans(const Collectives& collectives,
+                                   std::string_view algorithm) const {
+  if (algorithm == "best") return contenders(collectives);
+  return {plan_with(collectives, algorithm)};
+}
+
+Plan Predictor::plan_with(const Collectives& collectives, std::string_view algorithm) const {
+  const bool stock = algorithm == "stock";
+  Plan plan{.iterations = settings_.iterations, .exact = settings_.exact};
+  for (std::size_t group = 0; group < planners_.size(); ++group) {
+    const Planner& planner = (stock ? stock_planners_ : planners_)[group];
+    const Calls calls = calls_of(collectives.at(group), planner.team().size());
+    const Call call = calls(0);
+    plan.groups.push_back({stock ? stock_team(planner.team(), call) : planner.team(),
+                           collectives[group], calls, planner.choose(call, algorithm)});
   }
   return plan;
 }
 
-std::vector<Candidate> Predictor::candidates(const Collective& collective) const {
-  const Call call = calls_of(collective, ranks())(0);
-  std::vector<Candidate> candidates = planners_.front().candidates(call);
-  for (Candidate& candidate : candidates) {
-    for (std::size_t group = 1; group < planners_.size() && !candidate.obstacle; ++group) {
-      candidate.obstacle = candidate.algorithm.obstacle(planners_[group].team(), call);
+std::vector<Candidate> Predictor::candidates(const Collectives& collectives) const {
+  std::vector<Candidate> candidates;
+  std::set<int> sizes;
+  for (std::size_t group = 0; group < planners_.size(); ++group) {
+    const Team& team = planners_[group].team();
+    const Call call = calls_of(collectives.at(group), team.size())(0);
+    // Estimates are costly, so the first group of a size speaks for the others.
+    std::vector<Candidate> own;
+    if (sizes.insert(team.size()).second) own = planners_[group].candidates(call);
+    if (group == 0) candidates = own;
+    for (Candidate& candidate : candidates) {
+      if (candidate.obstacle) continue;
+      const auto same = std::ranges::find(own, candidate.algorithm.name, name_of_candidate);
+      if (same == own.end()) {
+        candidate.obstacle = candidate.algorithm.obstacle(team, call);
+      } else {
+        candidate.obstacle = same->obstacle;
+        candidate.estimate = std::max(candidate.estimate, same->estimate);
+      }
     }
   }
   return candidates;
 }
 
-std::vector<Plan> Predictor::contenders(const Collective& collective) const {
-  std::vector<Plan> plans{plan_with(planners_, collective, "auto")};
-  std::vector<Candidate> able = candidates(collective);
+std::vector<Plan> Predictor::contenders(const Collectives& collectives) const {
+  std::vector<Plan> plans{plan_with(collectives, "auto")};
+  if (Plan mixed = plans.front(); planners_.size() > 1 && shift_load_from_faults(mixed)) {
+    plans.push_back(std::move(mixed));
+  }
+  std::vector<Candidate> able = candidates(collectives);
   std::erase_if(able, [](const Candidate& candidate) { return candidate.obstacle.has_value(); });
   std::ranges::stable_sort(able, {}, &Candidate::estimate);
   for (const Candidate& candidate : able) {
-    Plan plan = plan_with(planners_, collective, candidate.algorithm.name);
+    Plan plan = plan_with(collectives, candidate.algorithm.name);
     if (candidate.estimate <= hopeless * able.front().estimate ||
         cost_of(plan).processor < cheap_simulation) {
       plans.push_back(std::move(plan));
     }
   }
   return plans;
+}
+
+/// Gives each group with a slow part the algorithm that works round it. False if none has one.
+bool Predictor::shift_load_from_faults(Plan& plan) const {
+  bool shifted = false;
+  for (std::size_t index = 0; index < planners_.size(); ++index) {
+    Plan::Group& group = plan.groups[index];
+    const std::optional<Algorithm> weighted = weighted_for_faults(group.team);
+    if (!weighted) continue;
+    const std::vector<Candidate> own = planners_[index].candidates(group.calls(0));
+    const auto offered = std::ranges::find(own, weighted->name, name_of_candidate);
+    if (offered == own.end() || offered->obstacle) continue;
+    group.choice = planners_[index].choose(group.calls(0), weighted->name);
+    shifted = true;
+  }
+  return shifted;
 }
 
 Plan fastest(const std::vector<Plan>& plans) {
@@ -118,7 +160,7 @@ Plan fastest(const std::vector<Plan>& plans) {
   std::exception_ptr failure;
   for (const Plan& plan : plans) {
     try {
-      const Seconds time = simulate(plan).time;
+      const Seconds time = simulate(plan).last.time;
       if (time < least) winner = &plan;
       least = std::min(least, time);
     } catch (const JobFailure&) {
@@ -127,15 +169,16 @@ Plan fastest(const std::vector<Plan>& plans) {
   }
   if (winner == nullptr) std::rethrow_exception(failure);
   Plan best = *winner;
-  best.groups.front().choice.reason = "it is the fastest in simulation";
+  for (Plan::Group& group : best.groups) group.choice.reason = "it is the fastest in simulation";
   return best;
 }
 
 Prediction predict(const Topology& topology, const Collective& collective,
                    const Settings& settings) {
-  const Plan plan = Predictor(topology.cluster(), settings).plan(collective, settings.algorithm);
-  Prediction prediction = simulate(plan);
-  prediction.confidence = confidence_of(plan, settings.algorithm, prediction.time);
+  const Plan plan = Predictor(topology.cluster(), settings).plan({collective}, settings.algorithm);
+  Prediction prediction = simulate(plan).last;
+  prediction.confidence =
+      confidence_of(plan, plan.groups.front(), settings.algorithm, prediction.time);
   return prediction;
 }
 

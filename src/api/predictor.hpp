@@ -15,6 +15,9 @@ Team team_for(const Cluster& cluster, const Settings& settings);
 /// Reads the tuning file, and loads the plugins.
 PlannerOptions planner_options_for(const Settings& settings);
 
+/// One for each group.
+using Collectives = std::vector<Collective>;
+
 /// Keeps what many collectives of the same ranks can share.
 class Predictor {
  public:
@@ -22,20 +25,21 @@ class Predictor {
   Predictor(const Cluster& cluster, const Settings& settings,
             std::vector<std::vector<Rank>> groups = {});
 
-  /// Of one group.
-  int ranks() const { return planners_.front().team().size(); }
+  /// Of each group.
+  std::vector<int> ranks() const;
 
   /// `algorithm` is a name, auto, stock or best. Only best simulates. Throws as Planner::choose.
-  Plan plan(const Collective& collective, std::string_view algorithm) const;
+  Plan plan(const Collectives& collectives, std::string_view algorithm) const;
   /// The same without simulating: one plan, or for best those among which `fastest` chooses.
-  std::vector<Plan> plans(const Collective& collective, std::string_view algorithm) const;
-  /// Every algorithm with a name. One that some group cannot run has an obstacle.
-  std::vector<Candidate> candidates(const Collective& collective) const;
+  std::vector<Plan> plans(const Collectives& collectives, std::string_view algorithm) const;
+  /// Every algorithm with a name, and its estimate for the slowest size of group. One that some
+  /// group cannot run has an obstacle.
+  std::vector<Candidate> candidates(const Collectives& collectives) const;
 
  private:
-  std::vector<Plan> contenders(const Collective& collective) const;
-  Plan plan_with(const std::vector<Planner>& planners, const Collective& collective,
-                 std::string_view algorithm) const;
+  std::vector<Plan> contenders(const Collectives& collectives) const;
+  bool shift_load_from_faults(Plan& plan) const;
+  Plan plan_with(const Collectives& collectives, std::string_view algorithm) const;
 
   Settings settings_;
   /// One for each group.

@@ -51,16 +51,16 @@ Tuner::Tuner(const Cluster& cluster, const Settings& settings)
       section_(TuningTable::section_for(team_for(cluster, settings))) {}
 
 Verdict Tuner::judge(const Collective& collective) const {
-  const Prediction best = simulate(predictor_.plan(collective, "best"));
+  const Prediction best = simulate(predictor_.plan({collective}, "best")).last;
   return {.algorithm = best.algorithm,
           .time = best.time,
-          .untuned = simulate(predictor_.plan(collective, "auto")).time,
-          .stock = simulate(predictor_.plan(collective, "stock")).time};
+          .untuned = simulate(predictor_.plan({collective}, "auto")).last.time,
+          .stock = simulate(predictor_.plan({collective}, "stock")).last.time};
 }
 
 Cost Tuner::cost(const Collective& collective) const {
   // Listing the contenders is itself work for all cores, so one plan stands for each of them.
-  Cost cost = cost_of(predictor_.plan(collective, "auto"));
+  Cost cost = cost_of(predictor_.plan({collective}, "auto"));
   cost.processor *= static_cast<double>(builtin_algorithms().size());
   return cost;
 }

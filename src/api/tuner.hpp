@@ -42,7 +42,7 @@ class Tuner {
  public:
   Tuner(const Cluster& cluster, const Settings& settings);
 
-  int ranks() const { return predictor_.ranks(); }
+  int ranks() const { return predictor_.ranks().front(); }
   const TuningTable::Section& empty_section() const { return section_; }
 
   Verdict judge(const Collective& collective) const;

@@ -45,8 +45,9 @@ Plan plan_for(const Cluster& cluster, const Measurement& row) try {
                           .engine = row.engine,
                           .iterations = row.iterations};
   const Collective collective = with_size({.op = row.op, .type = row.type}, row.bytes, row.ranks);
-  Plan plan = Predictor(cluster, settings).plan(collective, "stock");
-  if (plan.calls.bytes() == 0) throw InputError("that is less than an element for each rank");
+  Plan plan = Predictor(cluster, settings).plan({collective}, "stock");
+  if (plan.groups.front().calls.bytes() == 0)
+    throw InputError("that is less than an element for each rank");
   return plan;
 } catch (const InputError& error) {
   text::fail_at(row.file, 0,
@@ -81,7 +82,7 @@ Vector Model::times(const Product& product) const {
   const Cluster cluster = cluster_.with_product(product);
   Vector times(measured_.size());
   for (const Run& run : runs_) {
-    const Seconds time = simulate(moved_to(cluster, run.plan)).time;
+    const Seconds time = simulate(moved_to(cluster, run.plan)).last.time;
     for (const std::size_t row : run.rows) times[row] = time;
   }
   return times;
@@ -93,7 +94,7 @@ Vector Model::times(const Product& product, std::string_view figure, Vector befo
   for (std::size_t index = 0; index < runs_.size(); ++index) {
     const Run& run = runs_[index];
     if (run.stand_in != index || !bears_on(figure, run.plan.groups.front().team)) continue;
-    ratios[index] = simulate(moved_to(cluster, run.plan)).time / before[run.rows.front()];
+    ratios[index] = simulate(moved_to(cluster, run.plan)).last.time / before[run.rows.front()];
   }
   for (const Run& run : runs_) {
     for (const std::size_t row : run.rows) before[row] *= ratios[run.stand_in];
@@ -106,14 +107,14 @@ void Model::validate(Product& product) const {
   product.validated = {};
   for (const Run& run : runs_) {
     const Team& team = run.plan.groups.front().team;
-    const Bytes bytes = run.plan.calls.bytes();
+    const Bytes bytes = run.plan.groups.front().calls.bytes();
     Validated& range = product.validated[static_cast<int>(team.engine())];
     range.smallest = range.ops.empty() ? bytes : std::min(range.smallest, bytes);
     range.largest = std::max(range.largest, bytes);
     range.ranks = std::max(range.ranks, team.size());
     range.servers = std::max(range.servers, run.servers);
     range.pods = std::max(range.pods, team.shape().pods.count());
-    const Op op = run.plan.collective.op;
+    const Op op = run.plan.groups.front().collective.op;
     if (std::ranges::count(range.ops, op) == 0) range.ops.push_back(op);
     std::ranges::sort(range.ops);
   }

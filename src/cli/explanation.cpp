@@ -17,7 +17,7 @@ constexpr Seconds patience = 30;
 /// Its time, or else what stopped it.
 Json simulate_candidate(const Plan& plan) {
   try {
-    return simulate(plan).time * microseconds;
+    return simulate(plan).last.time * microseconds;
   } catch (const JobFailure& failure) {
     return failure.what();
   }
@@ -25,9 +25,9 @@ Json simulate_candidate(const Plan& plan) {
 
 }  // namespace
 
-Explanation::Explanation(const Predictor& predictor, const Collective& collective,
+Explanation::Explanation(const Predictor& predictor, const Collectives& collectives,
                          std::vector<Point>& points) {
-  for (const Candidate& candidate : predictor.candidates(collective)) {
+  for (const Candidate& candidate : predictor.candidates(collectives)) {
     const std::string& name = candidate.algorithm.name;
     Entry& entry = entries_.emplace_back(Json::Object{{"algorithm", name}});
     if (candidate.obstacle) {
@@ -35,7 +35,7 @@ Explanation::Explanation(const Predictor& predictor, const Collective& collectiv
       continue;
     }
     entry.known.set("estimate_us", candidate.estimate * microseconds);
-    const Request request{0, name, {predictor.plan(collective, name)}};
+    const Request request{0, name, {predictor.plan(collectives, name)}};
     const Cost cost = request.cost();
     if (cost.processor > patience) {
       entry.known.set("note", "slow to simulate: name it in --algo for its time");

@@ -14,7 +14,8 @@ namespace plait::cli {
 class Explanation {
  public:
   /// Appends to `points` the simulations that it needs.
-  Explanation(const Predictor& predictor, const Collective& collective, std::vector<Point>& points);
+  Explanation(const Predictor& predictor, const Collectives& collectives,
+              std::vector<Point>& points);
 
   /// Fastest first. Each has `algorithm`, and `estimate_us`, `time_us` or a `note` that says why
   /// not.

@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "api/groups.hpp"
-#include "api/predictor.hpp"
 #include "api/sizes.hpp"
 #include "core/base/enums.hpp"
 #include "core/base/log.hpp"
@@ -59,7 +58,7 @@ void CollectiveFlags::declare(Options& options) {
   options.add("--root", root, "The root's place in the group").at_least(0);
 }
 
-std::vector<Collective> CollectiveFlags::collectives(int ranks) const {
+std::vector<Collectives> CollectiveFlags::collectives(const std::vector<int>& ranks) const {
   Collective common{.op = text::choose_value("operator", op, all_ops),
                     .type = text::choose_value("data type", dtype, all_data_types),
                     .reduction = text::choose_value("reduction", reduce, all_reductions),
@@ -69,14 +68,21 @@ std::vector<Collective> CollectiveFlags::collectives(int ranks) const {
       throw InputError(fmt::format("{} needs --counts FILE, a CSV of element counts", op));
     }
     if (!bytes.empty()) log::warn("--bytes is ignored: the counts give the size");
-    return {with_counts_from(common, counts, ranks)};
+    if (const auto [least, most] = std::ranges::minmax(ranks); least != most) {
+      throw InputError(
+          fmt::format("one file of counts cannot fit groups of {} and of {} ranks; "
+                      "`plait replay` takes a file for each",
+                      least, most));
+    }
+    return {Collectives(ranks.size(), with_counts_from(common, counts, ranks.front()))};
   }
   if (!counts.empty()) throw InputError(fmt::format("{} takes --bytes, not --counts", op));
-  if (common.op == Op::barrier) return {common};
+  if (common.op == Op::barrier) return {Collectives(ranks.size(), common)};
   if (bytes.empty()) throw InputError("--bytes is required, as in --bytes 64MiB or 1KiB:1GiB");
-  std::vector<Collective> sized;
+  std::vector<Collectives> sized;
   for (const Bytes size : reading("--bytes", [&] { return text::parse_sizes(bytes); })) {
-    sized.push_back(with_size(common, size, ranks));
+    Collectives& of_size = sized.emplace_back();
+    for (const int group : ranks) of_size.push_back(with_size(common, size, group));
   }
   return sized;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "api/predictor.hpp"
 #include "cli/command.hpp"
 #include "core/algorithms/team.hpp"
 #include "core/planner/planner.hpp"
@@ -42,8 +43,8 @@ struct CollectiveFlags {
   int root = 0;
 
   void declare(Options& options);
-  /// One for each size.
-  std::vector<Collective> collectives(int ranks) const;
+  /// For each size in bytes, on groups of so many ranks.
+  std::vector<Collectives> collectives(const std::vector<int>& ranks) const;
 };
 
 /// --engine, and what libhccl.so reads from its environment: --buffsize, --deterministic,

@@ -42,18 +42,17 @@ class PredictCommand : public Command {
     settings.iterations = iterations_;
     settings.exact = exact_;
     const Predictor predictor(cluster, settings, groups_.members(cluster));
-    const std::vector<Collective> collectives = collective_.collectives(predictor.ranks());
-    const std::vector<Request> requests = requests_for(predictor, collectives, algorithms_.names());
+    const std::vector<Collectives> sizes = collective_.collectives(predictor.ranks());
+    const std::vector<Request> requests = requests_for(predictor, sizes, algorithms_.names());
 
     std::vector<Point> points;
     points.reserve(requests.size());
-    for (const Request& request : requests)
-      points.push_back(point_for(request, collectives.size()));
+    for (const Request& request : requests) points.push_back(point_for(request, sizes.size()));
     if (!trace_.file.empty() && !requests.empty())
       points.push_back(trace_point(requests.back(), cluster));
     std::vector<Explanation> explanations;
-    for (const Collective& collective : collectives) {
-      if (explain_) explanations.emplace_back(predictor, collective, points);
+    for (const Collectives& collectives : sizes) {
+      if (explain_) explanations.emplace_back(predictor, collectives, points);
     }
     const SweepResults results = sweep(points, sweep_);
 
@@ -101,7 +100,7 @@ class PredictCommand : public Command {
     Json row = result_row(request, plan, outcome.prediction);
     if (check_) row.set("check", outcome.mismatch ? "failed" : "passed");
     if (outcome.mismatch) row.set("mismatch", *outcome.mismatch);
-    if (explain_) row.set("reason", plan.groups.front().choice.reason);
+    if (explain_) row.set("reason", plan.groups[outcome.prediction.last_group].choice.reason);
     if (inspected) row.set("inspection", inspect(plan));
     return row;
   }

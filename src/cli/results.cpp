@@ -8,26 +8,43 @@
 #include "core/text/units.hpp"
 
 namespace plait::cli {
+namespace {
 
-std::string Request::label() const {
-  return fmt::format("{}, {}", algorithm, text::format_size(plans.front().calls.bytes()));
+constexpr double gigabyte = 1e9;
+
+Json::Array group_rows(const Plan& plan, const Forecast& forecast) {
+  Json::Array rows;
+  for (const Plan::Group& group : plan.groups) {
+    const Seconds time = forecast.times[rows.size()];
+    rows.emplace_back(Json::Object{{"ranks", group.team.size()},
+                                   {"bytes", group.calls.bytes()},
+                                   {"algorithm", group.choice.algorithm.name},
+                                   {"time_us", time * microseconds}});
+  }
+  return rows;
 }
 
-std::vector<Request> requests_for(const Predictor& predictor,
-                                  std::span<const Collective> collectives,
+}  // namespace
+
+std::string Request::label() const {
+  return fmt::format("{}, {}", algorithm,
+                     text::format_size(plans.front().groups.front().calls.bytes()));
+}
+
+std::vector<Request> requests_for(const Predictor& predictor, std::span<const Collectives> sizes,
                                   const std::vector<std::string>& algorithms) {
   std::vector<Request> requests;
-  for (std::size_t size = 0; size < collectives.size(); ++size) {
-    const Collective& collective = collectives[size];
+  for (std::size_t size = 0; size < sizes.size(); ++size) {
+    const Collectives& collectives = sizes[size];
     const auto add = [&](const std::string& name) {
-      requests.push_back({size, name, predictor.plans(collective, name)});
+      requests.push_back({size, name, predictor.plans(collectives, name)});
     };
     for (const std::string& wanted : algorithms) {
       if (wanted != "all") {
         add(wanted);
         continue;
       }
-      for (const Candidate& candidate : predictor.candidates(collective)) {
+      for (const Candidate& candidate : predictor.candidates(collectives)) {
         const std::string& name = candidate.algorithm.name;
         if (!candidate.obstacle && std::ranges::count(algorithms, name) == 0) add(name);
       }
@@ -36,12 +53,13 @@ std::vector<Request> requests_for(const Predictor& predictor,
   return requests;
 }
 
-Json result_row(const Request& request, const Plan& plan, const Prediction& prediction) {
-  constexpr double gigabyte = 1e9;
-  Json row = Json::Object{{"op", name(plan.collective.op)},
+Json result_row(const Request& request, const Plan& plan, const Forecast& forecast) {
+  const Prediction& prediction = forecast.last;
+  const Plan::Group& group = plan.groups[forecast.last_group];
+  Json row = Json::Object{{"op", name(group.collective.op)},
                           {"ranks", prediction.ranks},
                           {"bytes", prediction.bytes},
-                          {"dtype", name(plan.collective.type)},
+                          {"dtype", name(group.collective.type)},
                           {"requested", request.algorithm},
                           {"algorithm", prediction.algorithm},
                           {"engine", name(prediction.engine)},
@@ -50,12 +68,15 @@ Json result_row(const Request& request, const Plan& plan, const Prediction& pred
                           {"busbw_GBps", prediction.bus_bandwidth / gigabyte},
                           {"bound_us", prediction.bound * microseconds},
                           {"bottleneck", prediction.bottleneck}};
-  const auto [why, low, high] = confidence_of(plan, request.algorithm, prediction.time);
+  const auto [why, low, high] = confidence_of(plan, group, request.algorithm, prediction.time);
   row.set("low_us", low * microseconds);
   row.set("high_us", high * microseconds);
   row.set("validated", why.empty());
   row.set("confidence", why.empty() ? "validated" : "extrapolated: " + why);
-  if (plan.groups.size() > 1) row.set("groups", plan.groups.size());
+  if (plan.groups.size() == 1) return row;
+  row.set("groups", plan.groups.size());
+  row.set("last_group", forecast.last_group);
+  row.set("by_group", group_rows(plan, forecast));
   return row;
 }
 
@@ -78,8 +99,12 @@ Table results_table(std::span<const Json> rows) {
                               {"high_us", "high us"},
                               {"validated"},
                               {"confidence", "confidence"}};
-  for (const Column& extra :
-       std::vector<Column>{{"groups", "groups"}, {"check", "check"}, {"reason"}, {"candidates"}}) {
+  for (const Column& extra : std::vector<Column>{{"groups", "groups"},
+                                                 {"last_group", "last"},
+                                                 {"by_group"},
+                                                 {"check", "check"},
+                                                 {"reason"},
+                                                 {"candidates"}}) {
     if (!rows.empty() && !rows.front()[extra.key].is_null()) columns.push_back(extra);
   }
   return Table(std::move(columns), rows);

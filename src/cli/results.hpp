@@ -13,7 +13,7 @@ namespace plait::cli {
 inline constexpr double microseconds = 1e6;
 
 struct Request {
-  /// Which of the collectives.
+  /// Which of the sizes.
   std::size_t size = 0;
   /// A name, auto, stock or best.
   std::string algorithm;
@@ -25,13 +25,12 @@ struct Request {
   Cost cost() const { return cost_of(plans); }
 };
 
-/// One for each collective and algorithm. Throws before anything is simulated if a named algorithm
+/// One for each size and algorithm. Throws before anything is simulated if a named algorithm
 /// cannot run; `all` stands for those that can.
-std::vector<Request> requests_for(const Predictor& predictor,
-                                  std::span<const Collective> collectives,
+std::vector<Request> requests_for(const Predictor& predictor, std::span<const Collectives> sizes,
                                   const std::vector<std::string>& algorithms);
 
-Json result_row(const Request& request, const Plan& plan, const Prediction& prediction);
+Json result_row(const Request& request, const Plan& plan, const Forecast& forecast);
 
 /// The columns of the contract, and those others that some row has.
 Table results_table(std::span<const Json> rows);

@@ -16,10 +16,10 @@ namespace {
 
 // Fitted to proofs on 128 to 1,024 ranks. Only its order of magnitude matters.
 Cost cost_of_proof(const Plan& plan) {
-  const auto& [team, choice] = plan.groups.front();
+  const auto& [team, collective, calls, choice] = plan.groups.front();
   Schedule schedule;
   try {
-    schedule = record(choice.algorithm, team, 0, plan.calls(0));
+    schedule = record(choice.algorithm, team, 0, calls(0));
   } catch (const RuleViolation&) {
     return {};  // The proof fails at once, and says why.
   }
@@ -45,18 +45,20 @@ void require_reproducible(const verify::Proof& proof, Determinism wanted) {
 
 Json verdict_on(const Request& request) {
   const Plan plan = fastest(request.plans);
-  const Team& team = plan.groups.front().team;
+  const Plan::Group& group = plan.groups.front();
+  const Team& team = group.team;
   const auto schedule = [&](Rank rank) {
-    return record(plan.groups.front().choice.algorithm, team, rank, plan.calls(rank));
+    return record(group.choice.algorithm, team, rank, group.calls(rank));
   };
-  Json row = Json::Object{{"op", name(plan.collective.op)}, {"ranks", team.size()},
-                          {"bytes", plan.calls.bytes()},    {"dtype", name(plan.collective.type)},
-                          {"requested", request.algorithm}, {"algorithm", plan.algorithm()}};
+  Json row =
+      Json::Object{{"op", name(group.collective.op)}, {"ranks", team.size()},
+                   {"bytes", group.calls.bytes()},    {"dtype", name(group.collective.type)},
+                   {"requested", request.algorithm},  {"algorithm", group.choice.algorithm.name}};
   try {
-    const verify::Proof proof = verify::prove(hardware_of(team), {plan.calls, schedule});
+    const verify::Proof proof = verify::prove(hardware_of(team), {group.calls, schedule});
     require_reproducible(proof, team.determinism());
     row.set("tasks", proof.tasks);
-    if (reduces(plan.collective.op)) row.set("determinism", name(proof.determinism));
+    if (reduces(group.collective.op)) row.set("determinism", name(proof.determinism));
     if (team.determinism() == Determinism::strict && !proof.tree.empty()) {
       row.set("tree", proof.tree);
     }

@@ -62,7 +62,7 @@ Replay::Replay(const Step& step, const std::vector<Activity>& activities, const 
     const std::string& wanted = action->algorithm.empty() ? settings.algorithm : action->algorithm;
     const auto [routine, is_new] =
         known.try_emplace({&predictor, action->collective.get(), wanted}, routines_.size());
-    if (is_new) routines_.push_back({predictor.plans(*action->collective, wanted)});
+    if (is_new) routines_.push_back({predictor.plans({*action->collective}, wanted)});
     routine_of_[id] = routine->second;
   }
 }
@@ -112,7 +112,7 @@ void Replay::choose_traced(const Tracer& tracer) {
   for (const Routine& routine : routines_) {
     const Plan& plan = routine.plans.front();
     tasks_of_a_rank.push_back(sim::estimate(job_of(plan, plan.groups[0])).tasks /
-                              plan.calls.ranks());
+                              plan.groups[0].team.size());
   }
   std::vector<bool> wanted = simulated_;
   double spans = 0;

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "cli/run_plait.hpp"
+#include "text/refusal.hpp"
 
 namespace plait::cli {
 namespace {
@@ -156,6 +157,38 @@ TEST_F(Predict, GroupsContendForWhatTheyShare) {
   EXPECT_EQ(row["check"].text(), "passed");
 }
 
+TEST_F(Predict, GroupsMayDifferInSizeAndTheRowDescribesTheLast) {
+  write("eight.yaml", "{product: ideal, servers: 8, network: {latency: 0}}");
+  // Each rank of a ring of N receives (N-1)/N of the buffer, at 25 GB/s.
+  const Json row = results(
+                       "-t eight.yaml --op allgather --bytes 1000008 --algo ring --check "
+                       "--ranks 0-1 --ranks 2-6")
+                       .at(0);
+  EXPECT_EQ(row["check"].text(), "passed");
+  EXPECT_EQ(row["groups"].number(), 2);
+  EXPECT_EQ(row["last_group"].number(), 1);
+  EXPECT_EQ(row["ranks"].number(), 5);
+  EXPECT_EQ(row["bytes"].number(), 1'000'000);
+  EXPECT_NEAR(row["time_us"].number(), 32, 0.01);
+  EXPECT_NEAR(row["bound_us"].number(), 32, 0.01);
+  EXPECT_NEAR(row["busbw_GBps"].number(), 25, 0.01);
+  const Json pair = row["by_group"].array().at(0);
+  EXPECT_EQ(pair["ranks"].number(), 2);
+  EXPECT_EQ(pair["bytes"].number(), 1'000'008);
+  EXPECT_NEAR(pair["time_us"].number(), 20, 0.01);
+}
+
+TEST_F(Predict, BestShiftsLoadInTheGroupThatHasTheSlowLink) {
+  write("slow.yaml",
+        "{product: atlas-800t-a2, servers: 2, faults: [{link: [9, 12], bandwidth_factor: 0.25}]}");
+  const Json::Array rows = results(
+      "-t slow.yaml --op allreduce --bytes 256MiB --ranks 0-6 --ranks 8-15 --algo stock,best");
+  EXPECT_GT(rows.at(0)["time_us"].number(), 2 * rows.at(1)["time_us"].number());
+  const Json::Array groups = rows.at(1)["by_group"].array();
+  EXPECT_THAT(groups.at(0)["algorithm"].text(), testing::Not(HasSubstr("weighted")));
+  EXPECT_THAT(groups.at(1)["algorithm"].text(), HasSubstr("weighted"));
+}
+
 TEST_F(Predict, ADeadLinkIsAFailedJob) {
   write("dead.yaml", "{product: ideal, servers: 4, faults: [{nic: 2, down_at: 1ms}]}");
   const Ran ran = plait("predict -t dead.yaml --op allreduce --bytes 1KiB,1GiB --format json");
@@ -167,6 +200,8 @@ TEST_F(Predict, ADeadLinkIsAFailedJob) {
 TEST_F(Predict, BadInputGetsOneMessageAndNoResults) {
   write("typo.yaml", "product: ideal\nserverz: 2\n");
   write("short.csv", "1,2\n");
+  write("wide.yaml", "{product: ideal, servers: 4097}");
+  write("wide.csv", repeated("1,", 4097));
   const std::string call = "-t flat.yaml --op allreduce --bytes 1KiB ";
   for (const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
            {"-t typo.yaml --op allreduce --bytes 1", "typo.yaml:2"},
@@ -181,7 +216,10 @@ TEST_F(Predict, BadInputGetsOneMessageAndNoResults) {
             "--force"},
            {call + "--algo rnig", "'ring'"},
            {call + "--ranks 0-4", "--ranks: "},
-           {call + "--ranks 0-1 --ranks 1-3", "equally large"},
+           {"-t flat.yaml --op allgatherv --counts short.csv --ranks 0-1 --ranks 1-3",
+            "groups of 2 and of 3"},
+           {"-t flat.yaml --op broadcast --bytes 8 --root 2 --ranks 1-3 --ranks 0-1", "root 2"},
+           {"-t wide.yaml --op alltoallv --counts wide.csv", "at most 4096 ranks"},
            {call + "--groups consecutive:3", "--groups: "},
            {call + "--dtype hif8", "hif8"},
            {call + "--iters 0", "--iters"},

@@ -56,7 +56,7 @@ Json inspect(const Plan& plan) {
       path.add(group, event);
     };
   }
-  const Seconds time = simulate(plan, options).time;
+  const Seconds time = simulate(plan, options).last.time;
 
   const Cluster& cluster = plan.groups.front().team.cluster();
   Json inspection = Json::Object{{"links", link_utilisation(cluster, busy, time)}};
