@@ -67,7 +67,7 @@ class GraphBuilder {
 
 std::vector<Activity> activities_of(const Step& step) {
   GraphBuilder builder;
-  for (const Action& action : step.actions) builder.add(action);
+  for (const auto& action : step.actions) builder.add(*action);
   return std::move(builder).finish();
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <set>
 #include <vector>
 
 #include "core/topology/cluster.hpp"
@@ -14,22 +15,6 @@ void require_divides(std::int64_t part, const char* part_name, std::int64_t whol
                      const char* whole_name) {
   if (whole % part == 0) return;
   throw InputError(fmt::format("{} ({}) must divide {} ({})", part_name, part, whole_name, whole));
-}
-
-struct Pass {
-  bool forward = true;
-  std::int64_t microbatch = 0;
-};
-
-/// One forward, one backward: a stage first runs as many forwards as there are stages after it.
-std::vector<Pass> passes_of_stage(const Model& model, std::int64_t stage) {
-  const std::int64_t ahead = model.pipeline - 1 - stage;
-  std::vector<Pass> passes;
-  for (std::int64_t turn = 0; turn < model.microbatches + ahead; ++turn) {
-    if (turn < model.microbatches) passes.push_back({true, turn});
-    if (turn >= ahead) passes.push_back({false, turn - ahead});
-  }
-  return passes;
 }
 
 /// Tensor groups are neighbours, data groups come next, and pipeline stages lie furthest apart.
@@ -45,25 +30,17 @@ class StepWriter {
 
   std::string write() && {
     text_ = fmt::format("version: 1\nranks: {}\ngroups:\n", stage_ranks_ * model_.pipeline);
-    std::vector<std::vector<Pass>> passes;
-    for (std::int64_t stage = 0; stage < model_.pipeline; ++stage) {
-      write_groups(stage);
-      passes.push_back(passes_of_stage(model_, stage));
-    }
+    for (std::int64_t stage = 0; stage < model_.pipeline; ++stage) write_groups(stage);
     text_ += "steps:\n";
-    // A pass is written only after the one that feeds it.
-    std::vector<std::int64_t> forwards(model_.pipeline);
-    std::vector<std::int64_t> backwards(model_.pipeline);
-    while (backwards.front() < model_.microbatches) {
-      for (std::int64_t stage = 0; stage < model_.pipeline; ++stage) {
-        if (backwards[stage] == model_.microbatches) continue;
-        const Pass pass = passes[stage][forwards[stage] + backwards[stage]];
-        std::vector<std::int64_t>& written = pass.forward ? forwards : backwards;
-        const std::int64_t source = pass.forward ? stage - 1 : stage + 1;
-        if (is_stage(source) && written[source] <= pass.microbatch) continue;
-        write_pass(stage, pass);
-        ++written[stage];
-      }
+    // Once the pipeline is full, the rounds are alike until the last microbatch enters.
+    const std::int64_t full = model_.pipeline - 1;
+    const std::int64_t alike = model_.microbatches - 1 - full;
+    for (std::int64_t round = 0; round < model_.microbatches + full; ++round) {
+      const bool repeats = round == full && alike > 1;
+      if (repeats) text_ += fmt::format("  - repeat: {}\n    steps:\n", alike);
+      indent_ = repeats ? "      " : "  ";
+      write_round(round);
+      if (repeats) round += alike - 1;
     }
     return std::move(text_);
   }
@@ -145,35 +122,55 @@ class StepWriter {
     return actions;
   }
 
-  void write_pass(std::int64_t stage, Pass pass) {
-    const char* direction = pass.forward ? "forward" : "backward";
-    const std::int64_t onward = pass.forward ? 1 : -1;
+  /// One forward, one backward: a stage's backward passes trail its forward ones by as many rounds
+  /// as there are stages after it. So the message that a pass needs is the latest of its name.
+  void write_round(std::int64_t round) {
+    for (std::int64_t stage = 0; stage < model_.pipeline; ++stage) {
+      if (round < model_.microbatches) write_pass(stage, true, false);
+      const std::int64_t microbatch = round - (model_.pipeline - 1 - stage);
+      if (microbatch < 0 || microbatch >= model_.microbatches) continue;
+      write_pass(stage, false, microbatch + 1 == model_.microbatches);
+    }
+  }
+
+  void write_pass(std::int64_t stage, bool forward, bool with_gradients) {
+    const char* direction = forward ? "forward" : "backward";
+    const std::int64_t onward = forward ? 1 : -1;
     const auto message_to = [&](std::int64_t receiver) {
-      return fmt::format("{} {} to stage {}", direction, pass.microbatch, receiver);
+      return fmt::format("{} to stage {}", direction, receiver);
     };
-    const std::string title = fmt::format("{} {} on stage {}", direction, pass.microbatch, stage);
-    const std::string wait =
-        is_stage(stage - onward) ? "    after: " + message_to(stage) + "\n" : "";
-    text_ += fmt::format("  - repeat: {}\n{}", model_.layers / model_.pipeline, wait);
-    std::vector<std::string> actions = layer(stage, pass.forward);
-    if (!pass.forward && pass.microbatch + 1 == model_.microbatches) {
+    const std::string title = fmt::format("{} on stage {}", direction, stage);
+    const std::string pairs = fmt::format("{}{}", direction, stage);
+
+    std::vector<std::string> lines{fmt::format("repeat: {}", model_.layers / model_.pipeline)};
+    if (is_stage(stage - onward)) lines.push_back("after: " + message_to(stage));
+    std::vector<std::string> actions = layer(stage, forward);
+    if (with_gradients) {
       actions.back() += ", name: " + title;
       for (const std::string& action : gradients(stage)) {
         actions.push_back(fmt::format("{}, stream: gradients, after: {}", action, title));
       }
-      text_ += "    steps:\n";
     } else {
-      // Later microbatches refer to the layer of the first.
-      text_ += fmt::format("    name: {}\n    steps: {}{}{}\n", title,
-                           pass.microbatch == 0 ? '&' : '*', direction, stage);
-      if (pass.microbatch > 0) actions.clear();
+      lines.push_back("name: " + title);
     }
-    for (const std::string& action : actions) text_ += fmt::format("      - {{{}}}\n", action);
+    lines.emplace_back("steps:");
+    for (const std::string& action : actions) lines.push_back(fmt::format("  - {{{}}}", action));
+    write_item(with_gradients ? "last-" + pairs : pairs, lines);
+
     if (!is_stage(stage + onward)) return;
-    const std::string pairs = fmt::format("{}{}", direction, stage);
-    text_ += fmt::format(
-        "  - {{name: {}, {}, stream: {}, after: {}}}\n", message_to(stage + onward),
-        collective("sendrecv", tokens_ * static_cast<double>(model_.hidden), pairs), pairs, title);
+    write_item(
+        "send-" + pairs,
+        {fmt::format("{{name: {}, {}, stream: {}, after: {}}}", message_to(stage + onward),
+                     collective("sendrecv", tokens_ * static_cast<double>(model_.hidden), pairs),
+                     pairs, title)});
+  }
+
+  /// In full the first time, and then as an alias.
+  void write_item(const std::string& anchor, const std::vector<std::string>& lines) {
+    const bool is_first = anchors_.insert(anchor).second;
+    text_ += fmt::format("{}- {}{}\n", indent_, is_first ? '&' : '*', anchor);
+    if (!is_first) return;
+    for (const std::string& line : lines) text_ += fmt::format("{}  {}\n", indent_, line);
   }
 
   const Model& model_;
@@ -182,6 +179,8 @@ class StepWriter {
   double attention_weights_;
   double ffn_weights_;
   std::string text_;
+  std::string_view indent_;
+  std::set<std::string> anchors_;
 };
 
 }  // namespace

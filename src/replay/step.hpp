@@ -36,8 +36,8 @@ struct Action {
 struct Step {
   /// It uses the first so many of a cluster.
   int ranks = 0;
-  /// With every repeat written out. Equal collectives are one object.
-  std::vector<Action> actions;
+  /// With every repeat written out. Repeated actions, and equal collectives, are one object.
+  std::vector<std::shared_ptr<const Action>> actions;
 };
 
 }  // namespace plait::replay

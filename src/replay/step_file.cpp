@@ -2,17 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <numeric>
-#include <set>
 #include <tuple>
 
 #include "api/groups.hpp"
 #include "api/sizes.hpp"
 #include "core/base/enums.hpp"
+#include "core/base/log.hpp"
 #include "core/fabric/call.hpp"
 #include "core/text/document.hpp"
+#include "core/text/file.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
 #include "core/topology/cluster.hpp"
@@ -23,19 +25,17 @@ namespace {
 
 using text::Node;
 
+constexpr int step_version = 1;
+/// With every repeat written out: the actions, and the groups and the ranks that take them.
+constexpr int most_actions = 1'000'000;
+constexpr std::size_t most_group_actions = 20'000'000;
+constexpr std::size_t most_rank_actions = 200'000'000;
+/// Over all named groups.
+constexpr std::size_t most_members = std::size_t{8} * most_ranks;
+
 template <class Values>
 auto named_value(const Node& node, std::string_view what, const Values& values) {
   return node.as([&](std::string_view word) { return text::choose_value(what, word, values); });
-}
-
-/// Gives an InputError from `make` the node's file and line.
-template <class Make>
-auto located(const Node& node, Make make) {
-  try {
-    return make();
-  } catch (const InputError& error) {
-    node.fail(error.what());
-  }
 }
 
 std::string text_or(const Node& map, std::string_view key, std::string_view otherwise = {}) {
@@ -48,11 +48,18 @@ std::vector<Node> one_or_more(const Node& node) {
   return node.kind() == Node::Kind::list ? node.items() : std::vector{node};
 }
 
-void check_step_version(const Node& root) {
-  const std::optional<Node> version = root.find("version");
-  if (version && version->whole(0, 1 << 30) != 1) {
-    version->fail("this Plait reads version 1 of the format; a newer one may read this file");
-  }
+/// From users' names in lower case to the way in which each was first written.
+using Spellings = std::map<std::string, std::string>;
+
+const std::string& spelt_as_first(std::string_view name, Spellings& known) {
+  return known.try_emplace(text::lower(name), name).first->second;
+}
+
+std::vector<std::string_view> spellings_in(const Spellings& known) {
+  std::vector<std::string_view> names;
+  names.reserve(known.size());
+  for (const auto& [lower, name] : known) names.emplace_back(name);
+  return names;
 }
 
 Model model_of(const Node& root) {
@@ -80,9 +87,9 @@ Model model_of(const Node& root) {
           .type = type ? named_value(*type, "data type", all_data_types) : DataType::bf16,
           .sequence = batch.require("sequence").whole(1, widest),
           .microbatch = optional(batch, "microbatch", widest),
-          .microbatches = optional(batch, "microbatches", 1024),
+          .microbatches = optional(batch, "microbatches", most_actions),
           .tensor = optional(degrees, "tensor", most_ranks),
-          .pipeline = optional(degrees, "pipeline", 128),
+          .pipeline = optional(degrees, "pipeline", 64),
           .data = optional(degrees, "data", most_ranks),
           .expert = optional(degrees, "expert", most_ranks),
           .flops = tflops * 1e12};
@@ -90,10 +97,9 @@ Model model_of(const Node& root) {
 
 class StepReader {
  public:
-  StepReader(const Node& root, const std::string& path)
-      : folder_(std::filesystem::path(path).parent_path()) {
+  StepReader(const Node& root, const std::string& path) : path_(path) {
+    root.allow_version(step_version);
     root.allow_only({"version", "ranks", "groups", "steps"});
-    check_step_version(root);
     step_.ranks = root.require("ranks").whole(1, most_ranks);
     groups_["all"] = std::make_shared<const Groups>(Groups{"all", {all_ranks()}});
     if (const auto groups = root.find("groups")) {
@@ -115,16 +121,22 @@ class StepReader {
     return ranks;
   }
 
-  std::vector<std::vector<Rank>> members_of(const Node& entry) const {
+  std::vector<std::vector<Rank>> members_of(const Node& entry) {
     const bool is_map = entry.kind() == Node::Kind::map;
     if (is_map) entry.allow_only({"ranks", "layout"});
-    std::vector<Rank> ranks = all_ranks();
+    std::vector<Rank> ranks;
     if (const auto listed = is_map ? entry.find("ranks") : std::nullopt) {
       std::string list;
       for (const Node& item : one_or_more(*listed)) {
         list.append(list.empty() ? "" : ",").append(item.scalar());
       }
-      ranks = located(*listed, [&] { return text::parse_ranks(list, step_.ranks); });
+      ranks = listed->blame([&] { return text::parse_ranks(list, step_.ranks); });
+    } else {
+      ranks = all_ranks();
+    }
+    members_ += ranks.size();
+    if (members_ > most_members) {
+      entry.fail(fmt::format("the groups have more than the limit of {} members", most_members));
     }
     const std::optional<Node> layout = is_map ? entry.find("layout") : entry;
     if (!layout) return {ranks};
@@ -143,7 +155,7 @@ class StepReader {
       if (item.find("repeat")) {
         read_repeat(item);
       } else {
-        append(item, action_of(item));
+        append(item, std::make_shared<const Action>(action_of(item)));
       }
     }
   }
@@ -153,22 +165,38 @@ class StepReader {
     node.allow_only({"repeat", "steps", "name", "after"});
     const int times = node.require("repeat").whole(1, most_actions);
     const std::vector<std::string> after = awaited_by(node);
-    std::vector<Action>& actions = step_.actions;
+    auto& actions = step_.actions;
     const std::size_t first = actions.size();
     read_list(node.require("steps"));
     const std::size_t copies = (times - 1) * (actions.size() - first);
     for (std::size_t copy = 0; copy < copies; ++copy) append(node, actions[first + copy]);
-    actions[first].after.insert(actions[first].after.end(), after.begin(), after.end());
-    if (const auto name = node.find("name"))
-      actions.back().names.push_back(*names_.emplace(name->scalar()).first);
+    if (!after.empty()) {
+      std::vector<std::string>& awaited = own_copy(actions[first]).after;
+      awaited.insert(awaited.end(), after.begin(), after.end());
+    }
+    if (const auto name = node.find("name")) {
+      own_copy(actions.back()).names.push_back(spelt_as_first(name->scalar(), names_));
+    }
   }
 
-  void append(const Node& node, Action action) {
-    rank_actions_ += action.groups->members.size() * action.groups->members.front().size();
-    if (step_.actions.size() == most_actions || rank_actions_ > most_rank_actions) {
-      node.fail(fmt::format("written out, this exceeds {} steps, or {} over all ranks",
-                            most_actions, most_rank_actions));
-    }
+  /// Parts an action from its repetitions, so that it can be changed.
+  static Action& own_copy(std::shared_ptr<const Action>& action) {
+    const auto copy = std::make_shared<Action>(*action);
+    action = copy;
+    return *copy;
+  }
+
+  void append(const Node& node, std::shared_ptr<const Action> action) {
+    const auto check = [&](std::size_t count, std::size_t most, std::string_view what) {
+      if (count > most) node.fail(fmt::format("written out, this exceeds {} {}", most, what));
+    };
+    const auto& groups = action->groups->members;
+    group_actions_ += action->collective ? groups.size() : 0;
+    rank_actions_ +=
+        groups.size() * groups.front().size() * std::max<std::size_t>(action->after.size(), 1);
+    check(step_.actions.size() + 1, most_actions, "steps");
+    check(group_actions_, most_group_actions, "collectives over all groups");
+    check(rank_actions_, most_rank_actions, "steps over all ranks");
     step_.actions.push_back(std::move(action));
   }
 
@@ -180,7 +208,7 @@ class StepReader {
       node.allow_only({"name", "stream", "after", "group", "compute", "repeat", "op", "bytes",
                        "counts", "dtype", "reduce", "root", "algo"});
     }
-    Action action{.stream = text_or(node, "stream", "main"),
+    Action action{.stream = stream_of(node),
                   .after = awaited_by(node),
                   .groups = groups_of(node),
                   .algorithm = text::lower(text_or(node, "algo"))};
@@ -189,8 +217,23 @@ class StepReader {
     } else {
       action.collective = collective_of(node, static_cast<int>(action.groups->members[0].size()));
     }
-    if (const auto name = node.find("name")) action.names = {*names_.emplace(name->scalar()).first};
+    if (const auto name = node.find("name"))
+      action.names = {spelt_as_first(name->scalar(), names_)};
     return action;
+  }
+
+  /// Streams are not declared, so a slip makes a new one, and work that should wait does not.
+  std::string stream_of(const Node& node) {
+    const std::string name = text_or(node, "stream", "main");
+    const bool numbered = name.find_first_of("0123456789") != std::string::npos;
+    if (!numbered && streams_.size() < 100 && !streams_.contains(text::lower(name))) {
+      if (const auto meant = text::closest(name, spellings_in(streams_))) {
+        log::warn("{}", text::located(path_, node.line(),
+                                      fmt::format("{} is a new stream; did you mean {}?",
+                                                  text::quote(name), text::quote(*meant))));
+      }
+    }
+    return spelt_as_first(name, streams_);
   }
 
   std::shared_ptr<const Groups> groups_of(const Node& node) const {
@@ -212,11 +255,13 @@ class StepReader {
   }
 
   std::string earlier_name(const Node& node) const {
-    std::string name(node.scalar());
-    if (names_.contains(name)) return name;
-    node.fail(fmt::format("no earlier step is named {}; {}", text::quote(name),
-                          names_.empty() ? "give one a `name`"
-                                         : text::suggest(name, {names_.begin(), names_.end()})));
+    const std::string_view name = node.scalar();
+    if (const auto known = names_.find(text::lower(name)); known != names_.end()) {
+      return known->second;
+    }
+    node.fail(fmt::format(
+        "no earlier step is named {}; {}", text::quote(name),
+        names_.empty() ? "give one a `name`" : text::suggest(name, spellings_in(names_))));
   }
 
   std::shared_ptr<const Collective> collective_of(const Node& node, int ranks) {
@@ -238,19 +283,23 @@ class StepReader {
     auto& known =
         collectives_[{made.op, made.type, made.reduction, made.root, ranks, bytes, counts}];
     if (known) return known;
-    located(node, [&] {
-      made =
-          counted ? with_counts_from(made, folder_ / counts, ranks) : with_size(made, bytes, ranks);
+    node.blame([&] {
+      made = counted ? with_counts_from(made, std::filesystem::path(path_).parent_path() / counts,
+                                        ranks)
+                     : with_size(made, bytes, ranks);
       return calls_of(made, ranks);
     });
     return known = std::make_shared<const Collective>(std::move(made));
   }
 
-  std::filesystem::path folder_;
+  std::string path_;
   Step step_;
+  std::size_t members_ = 0;
+  std::size_t group_actions_ = 0;
   std::size_t rank_actions_ = 0;
   std::map<std::string, std::shared_ptr<const Groups>> groups_;
-  std::set<std::string> names_;
+  Spellings names_;
+  Spellings streams_{{"main", "main"}};
   std::map<std::tuple<Op, DataType, ReduceOp, Rank, int, Bytes, std::string>,
            std::shared_ptr<const Collective>>
       collectives_;
@@ -262,9 +311,9 @@ std::string expand_model(const std::string& yaml, const std::string& path) {
   const auto document = text::Document::from_yaml(yaml, path);
   const Node root = document.root();
   if (!root.find("model") && !root.find("parallel")) return yaml;
-  check_step_version(root);
+  root.allow_version(step_version);
   const Model model = model_of(root);
-  return located(root.require("parallel"), [&] { return step_of(model); });
+  return root.require("parallel").blame([&] { return step_of(model); });
 }
 
 Step parse_step(std::string_view yaml, const std::string& path) {

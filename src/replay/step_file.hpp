@@ -8,10 +8,6 @@
 
 namespace plait::replay {
 
-/// With every repeat written out: actions, and the ranks that they name in all.
-inline constexpr std::size_t most_actions = 1'000'000;
-inline constexpr std::size_t most_rank_actions = 200'000'000;
-
 /// Text that lists `steps` is returned as it is, and text that describes a `model` as its steps.
 std::string expand_model(const std::string& yaml, const std::string& path);
 

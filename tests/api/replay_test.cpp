@@ -41,6 +41,11 @@ TEST(Replay, MatchesStepsWorkedOutOnPaper) {
       // Two flows share rank 1's NIC, and two others share nothing.
       {"{SEND, group: a}, {SEND, group: b, stream: s}", 2, 2},
       {"{SEND, group: a}, {SEND, group: c, stream: s}", 1, 1},
+      // Streams and names match in any letter case.
+      {"{compute: 1ms, stream: Main}, {compute: 1ms, name: X}, {compute: 1ms, stream: s, after: x}",
+       3, 0},
+      // A repeat's name is that of its last step alone.
+      {"{repeat: 2, name: x, steps: [{compute: 1ms}]}, {compute: 1ms, stream: s, after: x}", 3, 0},
       // The second starts when the first is half done.
       {"{SEND, group: a, stream: s}, {compute: 0.5ms}, {SEND, group: b}", 2, 1.5},
       // A collective waits for its latest rank, and `after` reaches across ranks.
@@ -82,13 +87,25 @@ TEST(Replay, ItsShortcutChangesNothing) {
 }
 
 TEST(Model, HasTheBubbleOfOneForwardOneBackward) {
-  const StepTimes times = play(
-      "{model: {layers: 8, hidden: 1000, ffn: 2000}, batch: {sequence: 500, microbatches: 6},"
-      " parallel: {pipeline: 4}, tflops: 1}");
   // Two operations for each token and weight, and causal attention. Backward is twice forward.
   const Seconds layer = 3 * (2 * 500 * (4e6 + 6e6) + 2 * 500 * 500 * 1000.0) / 1e12;
-  EXPECT_NEAR(times.compute, 6 * 2 * layer, 1e-6);
-  EXPECT_NEAR(times.step - times.exposed, (6 + 4 - 1) * 2 * layer, 1e-6);
+  for (const int microbatches : {1, 3, 4, 5, 6, 2000}) {
+    const StepTimes times =
+        play(fmt::format("model: {{layers: 8, hidden: 1000, ffn: 2000}}\nbatch: {{sequence: 500, "
+                         "microbatches: {}}}\n"
+                         "parallel: {{pipeline: 4}}\ntflops: 1",
+                         microbatches));
+    EXPECT_NEAR(times.compute, microbatches * 2 * layer, 1e-6);
+    EXPECT_NEAR(times.step - times.exposed, (microbatches + 4 - 1) * 2 * layer, 1e-6);
+  }
+}
+
+TEST(Model, TheDeepestPipelineFitsInAStepFile) {
+  const std::string model =
+      "{model: {layers: 64, hidden: 64, ffn: 64, experts: 2}, tflops: 1,"
+      " batch: {sequence: 8, microbatches: 256}, parallel: {tensor: 2, pipeline: 64, data: 2, "
+      "expert: 2}}";
+  EXPECT_EQ(parse_step(expand_model(model, "m"), "m").ranks, 256);
 }
 
 TEST(Model, CallsWhatEachKindOfParallelismNeeds) {
@@ -121,12 +138,22 @@ TEST(StepFile, ErrorsNameTheLineAndTheFix) {
       {"groups: {tensor: strided:2}\nsteps:\n- {compute: 1ms, group: tenser}", "mean 'tensor'"},
       {"groups: {a: consecutive:3}\nsteps: []", "do not divide"},
       {"steps: []", "at least one"},
-      {"version: 2\nsteps: []", "version 1"},
+      {"version: 2\nphases: []", "step.yaml:2: this Plait reads version 1, not 2"},
       {"steps: [{repeat: 2000, steps: [{repeat: 2000, steps: [{compute: 1ms}]}]}]", "exceeds"},
   };
   for (const auto& [yaml, message] : cases) {
     const std::string whole = "ranks: 4\n" + yaml;
     EXPECT_THAT([&] { play(whole); }, ThrowsMessage<InputError>(HasSubstr(message))) << yaml;
+  }
+  std::string crowded = "ranks: 262144\ngroups:\n";
+  for (int group = 0; group < 9; ++group) crowded += fmt::format("  g{}: {{}}\n", group);
+  for (const auto& [yaml, message] : std::vector<std::pair<std::string, std::string>>{
+           {crowded, "step.yaml:11: the groups have more than the limit"},
+           {"{ranks: 262144, steps: [{repeat: 999, steps: [{compute: 1ms}]}]}", "over all ranks"},
+           {"{ranks: 200, groups: {g: consecutive:2},"
+            " steps: [{repeat: 200001, steps: [{op: barrier, group: g}]}]}",
+            "over all groups"}}) {
+    EXPECT_THAT([text = yaml] { play(text); }, ThrowsMessage<InputError>(HasSubstr(message)));
   }
   EXPECT_THAT([] { play("{ranks: 9, steps: [{compute: 1ms}]}"); },
               ThrowsMessage<InputError>(HasSubstr("needs 9 ranks")));
