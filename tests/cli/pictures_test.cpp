@@ -59,6 +59,13 @@ TEST_F(Pictures, AReplayComparesTopologiesAndTracesTheLast) {
   EXPECT_NEAR(trace.end_us, rows.at(1)["step_ms"].number() * 1e3, 0.01);
 }
 
+TEST_F(Pictures, AReplayWarnsOfAStreamThatLooksMisspelt) {
+  write("step.yaml",
+        "ranks: 1\nsteps:\n- {compute: 1ms, stream: side}\n- {compute: 1ms, stream: mian}");
+  EXPECT_EQ(plait("replay step.yaml -t ideal").err,
+            "plait: warning: step.yaml:4: 'mian' is a new stream; did you mean 'main'?\n");
+}
+
 TEST_F(Pictures, ChromiumShowsTheReportWithNamesAsText) {
   const std::string name = "<img src=x>&amp;.yaml";
   write(name, "{product: ideal, servers: 4, network: {latency: 0}}");
@@ -75,7 +82,7 @@ TEST_F(Pictures, ChromiumShowsTheReportWithNamesAsText) {
     EXPECT_THAT(page.out, Not(HasSubstr(outside)));
   }
   // With no latency, a ring keeps every NIC busy from start to end.
-  for (const char* part : {"Bus bandwidth", "lower bound", "8 of 8", "</meter>100%",
+  for (const char* part : {"Bus bandwidth", "</i>bound", "8 of 8", "<td>nic ", "</meter>100%",
                            "roce transfer 100.0%", "class=\"topology\"><svg"}) {
     EXPECT_THAT(page.out, HasSubstr(part));
   }

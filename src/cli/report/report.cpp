@@ -31,7 +31,7 @@ h3 { font-size: 14px; margin: 8px 0 } p { margin: 4px 0; color: #59636e }
 .key i { display: inline-block; width: 11px; height: 11px; border-radius: 2px; margin-right: 5px }
 table { border-collapse: collapse; font-size: 13px; width: 100%; white-space: nowrap }
 th, td { text-align: left; padding: 3px 12px 3px 0; border-bottom: 1px solid #e3e7eb }
-meter { width: 80px; margin-right: 6px }
+meter { width: 56px; margin-right: 6px }
 .path { width: 100%; height: 28px; shape-rendering: crispEdges }
 pre, .wide { overflow-x: auto; font-size: 13px } .topology svg { max-width: 100%; height: auto }
 )";
@@ -48,7 +48,7 @@ std::string legend_key(const std::string& colour, std::string_view name) {
 /// A series for each requested algorithm, and one for the bound. `value` takes a row and a time.
 std::vector<Series> series_of(std::span<const Json> rows, double (*value)(const Json&, double us)) {
   std::vector<Series> all;
-  Series bound{"lower bound", "#59636e", true};
+  Series bound{"bound", "#59636e", true};
   for (const Json& row : rows) {
     const std::string& requested = row["requested"].text();
     auto series = std::ranges::find(all, requested, &Series::name);
@@ -86,12 +86,12 @@ std::string links_of(const Json& inspection) {
     return fmt::format(R"(<meter value="{:.3f}"></meter>{:.0f}%)", share.number(),
                        share.number() * 100);
   };
-  std::string html = "<table><tr><th>Links<th>In use<th>Mean<th>Busiest";
+  std::string html = "<table><tr><th>Links<th>In use<th>Mean<th colspan=2>Busiest";
   for (const Json& level : inspection["links"].array()) {
-    html += fmt::format(R"(<tr><td>{}<td>{} of {}<td>{}<td title="{}">{})",
+    html += fmt::format(R"(<tr><td>{}<td>{} of {}<td>{}<td>{}<td>{})",
                         escape_html(level["name"].text()), level["used"].number(),
-                        level["count"].number(), gauge(level["mean"]),
-                        escape_html(level["busiest"].text()), gauge(level["peak"]));
+                        level["count"].number(), gauge(level["mean"]), gauge(level["peak"]),
+                        escape_html(level["busiest"].text()));
   }
   return html + "</table>";
 }
@@ -162,8 +162,10 @@ std::string inspections_of(std::span<const Json> rows) {
 std::string report(const std::string& topology_name, const Cluster& cluster,
                    std::span<const Json> rows) {
   const Json& first = rows.front();
-  const std::string title = fmt::format("{} of {} on {} ranks", first["op"].text(),
-                                        first["dtype"].text(), first["ranks"].number());
+  const bool alone = first["groups"].is_null();
+  const std::string title =
+      fmt::format("{} of {} on {} {}", first["op"].text(), first["dtype"].text(),
+                  first[alone ? "ranks" : "groups"].number(), alone ? "ranks" : "groups at once");
   return fmt::format(
       R"(<!DOCTYPE html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">

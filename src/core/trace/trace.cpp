@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <optional>
 #include <utility>
 
@@ -14,8 +15,11 @@
 namespace plait {
 namespace {
 
-/// Viewers keep whole nanoseconds. Rounding first keeps neighbours from seeming to overlap.
-double trace_microseconds(Seconds time) { return std::round(time * 1e9) / 1e3; }
+/// Viewers keep whole nanoseconds.
+std::int64_t nanoseconds_of(Seconds time) { return std::llround(time * 1e9); }
+std::string as_microseconds(std::int64_t nanoseconds) {
+  return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
+}
 
 class EventList {
  public:
@@ -27,41 +31,55 @@ class EventList {
 
   void name_track(const std::string& name) {
     ++track_;
+    drawn_until_ = 0;
     add("M", "thread_name", fmt::format(R"("args":{{"name":{}}})", text::json_string(name)));
+    add("M", "thread_sort_index", fmt::format(R"("args":{{"sort_index":{}}})", track_));
   }
 
   void span(const Trace::Span& span, Seconds next_start) {
-    const double start = trace_microseconds(span.start);
-    const double end = trace_microseconds(span.end);
-    const double cut = std::min(end, trace_microseconds(next_start));
-    const std::string args =
-        fmt::format(R"("args":{{"detail":{}}})", text::json_string(span.detail));
-    add("X", span.name, fmt::format(R"("ts":{:.3f},"dur":{:.3f},{})", start, cut - start, args));
-    if (cut == end) return;
+    // Spans that start together would be stacked, so each gets a nanosecond of its own.
+    const std::int64_t start = std::max(nanoseconds_of(span.start), drawn_until_);
+    const std::int64_t end = nanoseconds_of(span.end);
+    drawn_until_ = std::max(std::min(end, nanoseconds_of(next_start)), start + 1);
+    const std::string detail = R"("detail":)" + text::json_string(span.detail);
+    add("X", span.name,
+        fmt::format(R"("ts":{},"dur":{},"args":{{{}}})", as_microseconds(start),
+                    as_microseconds(drawn_until_ - start), detail));
+    if (drawn_until_ >= end) return;
     const std::string flight = fmt::format(R"("cat":"flight","id2":{{"local":"{}"}})", ++flights_);
-    add("b", "in flight", fmt::format(R"({},"ts":{:.3f},{})", flight, cut, args));
-    add("e", "in flight", fmt::format(R"({},"ts":{:.3f})", flight, end));
+    add("b", "in flight",
+        fmt::format(R"({},"ts":{},"args":{{"task":{},{}}})", flight, as_microseconds(drawn_until_),
+                    text::json_string(span.name), detail));
+    add("e", "in flight", fmt::format(R"({},"ts":{})", flight, as_microseconds(end)));
   }
 
   std::string finish() && { return std::move(text_) + "\n]}\n"; }
 
  private:
   void add(std::string_view phase, std::string_view name, std::string_view fields) {
-    // Process 0 is special to Perfetto, so the ids count from 1.
     text_ += fmt::format(R"({}{{"ph":"{}","name":{},"pid":{},"tid":{},{}}})",
                          std::exchange(separator_, ",\n"), phase, text::json_string(name),
-                         rank_ + 1, track_, fields);
+                         first_process + rank_, first_thread + track_, fields);
   }
+
+  /// Perfetto prints an id after each name, and a small one would read as "rank 0 1".
+  static constexpr int first_process = 1'000'000;
+  static constexpr int first_thread = 2'000'000;
 
   std::string text_ = R"({"displayTimeUnit":"ns","otherData":{"version":1},"traceEvents":[)";
   const char* separator_ = "\n";
   Rank rank_ = 0;
-  /// Threads and processes share one range of ids.
-  std::int64_t track_ = 1'000'000;
+  int track_ = 0;
+  std::int64_t drawn_until_ = 0;
   std::int64_t flights_ = 0;
 };
 
 }  // namespace
+
+bool Trace::InOrderShown::operator()(const Track& a, const Track& b) const {
+  if (a.first != b.first) return a.first < b.first;
+  return strverscmp(a.second.c_str(), b.second.c_str()) < 0;
+}
 
 void Trace::add(Rank rank, const std::string& track, Span span) {
   if (!full()) tracks_[{rank, track}].push_back(std::move(span));

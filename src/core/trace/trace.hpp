@@ -33,7 +33,13 @@ class Trace {
   void write(const std::string& path) const;
 
  private:
-  std::map<std::pair<Rank, std::string>, std::vector<Span>> tracks_;
+  using Track = std::pair<Rank, std::string>;
+  /// Puts "lane 2" before "lane 10".
+  struct InOrderShown {
+    bool operator()(const Track& a, const Track& b) const;
+  };
+
+  std::map<Track, std::vector<Span>, InOrderShown> tracks_;
   std::size_t offered_ = 0;
 };
 
