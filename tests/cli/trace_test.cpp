@@ -40,5 +40,11 @@ TEST(Trace, TracksAreInNumericalOrderAndNoTwoSpansStartTogether) {
       seen, testing::ElementsAre("lane 2", "[1.0,0.001]", "[1.001,0.999]", "lane 10", "[0.0,1.0]"));
 }
 
+TEST(Trace, RanksSortAsText) {
+  Trace trace;
+  for (const Rank rank : {10, 2}) trace.add(rank, "lane 0", {"copy", 0, 1e-6});
+  EXPECT_THAT(trace.json(), testing::ContainsRegex("rank 02.*rank 10"));
+}
+
 }  // namespace
 }  // namespace plait::cli

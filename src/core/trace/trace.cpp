@@ -23,9 +23,11 @@ std::string as_microseconds(std::int64_t nanoseconds) {
 
 class EventList {
  public:
-  void name_rank(Rank rank) {
+  /// Perfetto sorts names as text, so all have as many digits.
+  void name_rank(Rank rank, Rank highest) {
     rank_ = rank;
-    add("M", "process_name", fmt::format(R"("args":{{"name":"rank {}"}})", rank));
+    add("M", "process_name",
+        fmt::format(R"("args":{{"name":"rank {:0{}}"}})", rank, std::to_string(highest).size()));
     add("M", "process_sort_index", fmt::format(R"("args":{{"sort_index":{}}})", rank));
   }
 
@@ -90,7 +92,8 @@ std::string Trace::json() const {
   EventList events;
   std::optional<Rank> named;
   for (const auto& [track, unsorted] : tracks_) {
-    if (std::exchange(named, track.first) != track.first) events.name_rank(track.first);
+    if (std::exchange(named, track.first) != track.first)
+      events.name_rank(track.first, tracks_.rbegin()->first.first);
     events.name_track(track.second);
     std::vector<Span> spans = unsorted;
     std::ranges::stable_sort(spans, {}, [](const Span& s) { return std::pair(s.start, s.end); });
