@@ -64,16 +64,17 @@ class ReplayCommand : public Command {
     if (topologies_.empty()) throw InputError("--topology is required, as in -t cluster.yaml");
     const replay::Step step =
         replay::parse_step(steps, steps == written ? file_ : "the step generated from " + file_);
-    const std::vector<replay::Activity> activities = replay::activities_of(step);
 
     Settings settings = settings_.settings();
     settings.exact = exact_;
     const std::vector<std::string> algorithms = algorithms_.names();
+    std::deque<std::vector<replay::Activity>> graphs;
     std::deque<replay::Replay> replays;
     std::optional<Tracer> tracer;
     std::vector<Point> points;
     for (const std::string& topology : topologies_) {
       const Cluster cluster = load_cluster(topology, product_);
+      const auto& activities = graphs.emplace_back(replay::activities_of(step, cluster.faults()));
       for (const std::string& algorithm : algorithms) {
         settings.algorithm = algorithm;
         reading(topology, [&] { replays.emplace_back(step, activities, cluster, settings); });

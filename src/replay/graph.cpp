@@ -2,13 +2,19 @@
 
 #include <algorithm>
 #include <map>
-#include <span>
+#include <set>
 
 namespace plait::replay {
 namespace {
 
 class GraphBuilder {
  public:
+  explicit GraphBuilder(std::span<const Fault> faults) {
+    for (const Fault& fault : faults) {
+      if (fault.late_by > 0) late_.insert(fault.rank);
+    }
+  }
+
   void add(const Action& action) {
     const auto first = static_cast<ActivityId>(activities_.size());
     // Ranks that wait for the same things compute in step, and one activity serves them all.
@@ -18,7 +24,14 @@ class GraphBuilder {
         activities_.push_back({&action, group, awaited(action, group)});
         continue;
       }
-      for (const Rank& rank : group) in_step[awaited(action, {&rank, 1})].push_back(rank);
+      for (const Rank& rank : group) {
+        std::vector<ActivityId> after = awaited(action, {&rank, 1});
+        if (late_.contains(rank)) {
+          activities_.push_back({&action, {rank}, std::move(after)});
+        } else {
+          in_step[std::move(after)].push_back(rank);
+        }
+      }
     }
     for (auto& [after, ranks] : in_step) activities_.push_back({&action, std::move(ranks), after});
 
@@ -58,6 +71,7 @@ class GraphBuilder {
     }
   }
 
+  std::set<Rank> late_;
   std::vector<Activity> activities_;
   std::map<std::string, Latest> streams_;
   std::map<std::string, Latest> names_;
@@ -65,8 +79,8 @@ class GraphBuilder {
 
 }  // namespace
 
-std::vector<Activity> activities_of(const Step& step) {
-  GraphBuilder builder;
+std::vector<Activity> activities_of(const Step& step, std::span<const Fault> faults) {
+  GraphBuilder builder(faults);
   for (const auto& action : step.actions) builder.add(*action);
   return std::move(builder).finish();
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
+#include "core/topology/cluster.hpp"
 #include "replay/step.hpp"
 
 namespace plait::replay {
@@ -18,7 +20,7 @@ struct Activity {
   std::vector<ActivityId> after;
 };
 
-/// They point into `step`.
-std::vector<Activity> activities_of(const Step& step);
+/// They point into `step`. A rank that a fault makes late computes on its own.
+std::vector<Activity> activities_of(const Step& step, std::span<const Fault> faults = {});
 
 }  // namespace plait::replay

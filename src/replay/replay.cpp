@@ -6,9 +6,11 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <tuple>
 
 #include "core/base/log.hpp"
+#include "core/text/units.hpp"
 #include "plait/error.hpp"
 
 namespace plait::replay {
@@ -19,11 +21,26 @@ constexpr int no_routine = -1;
 /// After such a fault, a collective's time depends on when it is called.
 bool changes_with_time(const Fault& fault) { return fault.down_at != never || fault.late_by > 0; }
 
-Seconds time_with_free_collectives(const std::vector<Activity>& activities) {
+/// Of those on an NPU that takes part.
+auto faults_of(const Activity& activity, const Cluster& cluster) {
+  return cluster.faults() | std::views::filter([&activity](const Fault& fault) {
+           return fault.part == Fault::Part::npu &&
+                  std::ranges::count(activity.ranks, fault.rank) > 0;
+         });
+}
+
+Seconds earliest_start(const Activity& activity, const Cluster& cluster) {
+  Seconds start = 0;
+  for (const Fault& fault : faults_of(activity, cluster)) start = std::max(start, fault.late_by);
+  return start;
+}
+
+Seconds time_with_free_collectives(const std::vector<Activity>& activities,
+                                   const Cluster& cluster) {
   std::vector<Seconds> ends;
   ends.reserve(activities.size());
   for (const Activity& activity : activities) {
-    Seconds start = 0;
+    Seconds start = earliest_start(activity, cluster);
     for (const ActivityId before : activity.after) start = std::max(start, ends[before]);
     ends.push_back(start + activity.action->compute);
   }
@@ -92,7 +109,20 @@ StepTimes Replay::run(Tracer* tracer) {
     } while (mark_overlaps(spans));
   }
   if (spans.empty() || tracer != nullptr) spans = play(tracer);
+  require_live_npus(spans);
   return summarise(spans);
+}
+
+/// The simulator stops the collectives of a dead NPU, but knows nothing of compute.
+void Replay::require_live_npus(const std::vector<Span>& spans) const {
+  for (ActivityId id = 0; id < activities_.size(); ++id) {
+    if (activities_[id].action->collective) continue;
+    for (const Fault& fault : faults_of(activities_[id], cluster_)) {
+      if (fault.down_at >= spans[id].end) continue;
+      throw JobFailure(fmt::format("{} went down at {}, which stopped its compute", describe(fault),
+                                   text::format_duration(fault.down_at)));
+    }
+  }
 }
 
 void Replay::time_alone(Routine& routine) const {
@@ -154,7 +184,10 @@ std::vector<Replay::Span> Replay::play(Tracer* tracer) const {
     spans[id].start = simulation.now();
     const Action& action = *activities_[id].action;
     const auto done = [&finish, id] { finish(id); };
-    if (!action.collective) return simulation.after(action.compute, done);
+    if (!action.collective) {
+      spans[id].start = std::max(simulation.now(), earliest_start(activities_[id], cluster_));
+      return simulation.after(spans[id].start - simulation.now() + action.compute, done);
+    }
     const Routine& routine = routines_[routine_of_[id]];
     if (!simulated_[id]) return simulation.after(routine.alone, done);
     const Plan& plan = routine.plans.front();
@@ -212,7 +245,7 @@ StepTimes Replay::summarise(const std::vector<Span>& spans) const {
     sum.time += (spans[id].end - spans[id].start) / groups;
   }
   times.compute = std::ranges::max(compute);
-  times.exposed = std::max(0.0, times.step - time_with_free_collectives(activities_));
+  times.exposed = std::max(0.0, times.step - time_with_free_collectives(activities_, cluster_));
   for (auto& [kind, sum] : traffic) times.traffic.push_back(std::move(sum));
   return times;
 }

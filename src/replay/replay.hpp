@@ -33,7 +33,8 @@ struct StepTimes {
 /// that turn out to overlap are then simulated together, until no more do.
 class Replay {
  public:
-  /// Chooses the algorithms, and simulates nothing. It refers to `step` and `activities`.
+  /// Chooses the algorithms, and simulates nothing. It refers to `step` and `activities`, which
+  /// must be those for the cluster's faults.
   Replay(const Step& step, const std::vector<Activity>& activities, const Cluster& cluster,
          const Settings& settings);
 
@@ -58,6 +59,7 @@ class Replay {
   void choose_traced(const Tracer& tracer);
   std::vector<Span> play(Tracer* tracer) const;
   bool mark_overlaps(const std::vector<Span>& spans);
+  void require_live_npus(const std::vector<Span>& spans) const;
   StepTimes summarise(const std::vector<Span>& spans) const;
 
   const std::vector<Activity>& activities_;

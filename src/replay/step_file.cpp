@@ -26,6 +26,7 @@ namespace {
 using text::Node;
 
 constexpr int step_version = 1;
+constexpr Seconds longest_compute = 3600;
 /// With every repeat written out: the actions, and the groups and the ranks that take them.
 constexpr int most_actions = 1'000'000;
 constexpr std::size_t most_group_actions = 20'000'000;
@@ -77,7 +78,7 @@ Model model_of(const Node& root) {
   const int hidden = shape.require("hidden").whole(1, widest);
   const std::optional<Node> type = shape.find("dtype");
   const double tflops = root.require("tflops").as(text::parse_number);
-  if (tflops <= 0) root.require("tflops").fail("tflops must be above 0");
+  if (tflops < 1e-3) root.require("tflops").fail("tflops must be at least 0.001");
   return {.layers = shape.require("layers").whole(1, 4096),
           .hidden = hidden,
           .kv_hidden = optional(shape, "kv_hidden", widest, hidden),
@@ -214,6 +215,7 @@ class StepReader {
                   .algorithm = text::lower(text_or(node, "algo"))};
     if (compute) {
       action.compute = compute->as(text::parse_duration);
+      if (action.compute > longest_compute) compute->fail("a step computes for at most an hour");
     } else {
       action.collective = collective_of(node, static_cast<int>(action.groups->members[0].size()));
     }

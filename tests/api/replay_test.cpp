@@ -21,8 +21,9 @@ constexpr const char* flat = "{product: ideal, servers: 8, network: {latency: 0}
 
 StepTimes play(const std::string& yaml, const std::string& topology = flat, bool exact = false) {
   const Step step = parse_step(expand_model(yaml, "step.yaml"), "step.yaml");
-  const std::vector<Activity> activities = activities_of(step);
-  return Replay(step, activities, parse_cluster(topology), {.exact = exact}).run();
+  const Cluster cluster = parse_cluster(topology);
+  const std::vector<Activity> activities = activities_of(step, cluster.faults());
+  return Replay(step, activities, cluster, {.exact = exact}).run();
 }
 
 TEST(Replay, MatchesStepsWorkedOutOnPaper) {
@@ -66,6 +67,24 @@ TEST(Replay, MatchesStepsWorkedOutOnPaper) {
     EXPECT_NEAR(times.step * 1e3, step_ms, 1e-3) << written;
     EXPECT_NEAR(times.exposed * 1e3, exposed_ms, 1e-3) << written;
   }
+}
+
+TEST(Replay, ALateNpuComputesLateAndADeadOneNotAtAll) {
+  const auto with = [](const char* fault, const char* then) {
+    return play(
+        fmt::format("{{ranks: 4, groups: {{a: {{ranks: 0-1}}, b: {{ranks: 2-3}}}},"
+                    " steps: [{{compute: 5ms}}, {{op: sendrecv, bytes: 25MB, group: {}}}]}}",
+                    then),
+        fmt::format("{{product: ideal, servers: 4, network: {{latency: 0}}, faults: [{}]}}",
+                    fault));
+  };
+  const StepTimes held_up = with("{npu: 1, late_by: 0.5ms}", "a");
+  EXPECT_NEAR(held_up.step, 6.5e-3, 1e-6);
+  EXPECT_NEAR(held_up.exposed, 1e-3, 1e-6);
+  EXPECT_NEAR(with("{npu: 1, late_by: 0.5ms}", "b").step, 6e-3, 1e-6);
+  EXPECT_NEAR(with("{npu: 1, down_at: 5.5ms}", "b").step, 6e-3, 1e-6);
+  EXPECT_THAT([&] { with("{npu: 1, down_at: 2ms}", "b"); },
+              ThrowsMessage<JobFailure>(HasSubstr("npu 1 went down at 2 ms")));
 }
 
 TEST(Replay, ItsShortcutChangesNothing) {
@@ -132,6 +151,7 @@ TEST(StepFile, ErrorsNameTheLineAndTheFix) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"steps:\n- {comptue: 1ms}", "step.yaml:3: unknown key 'comptue'"},
       {"steps:\n- {compute: 5}", "step.yaml:3: 'compute'"},
+      {"steps:\n- {compute: 1e308s}", "step.yaml:3: a step computes for at most an hour"},
       {"steps:\n- {op: allreduce}", "bytes"},
       {"steps:\n- {op: alltoallv, bytes: 1KiB}", "takes `counts`"},
       {"steps:\n- {compute: 1ms, name: first}\n- {compute: 1ms, after: frist}", "mean 'first'"},

@@ -1,6 +1,9 @@
+#include <cmath>
+
 #include "core/text/file.hpp"
 #include "core/text/words.hpp"
 #include "harnesses.hpp"
+#include "replay/graph.hpp"
 #include "replay/step_file.hpp"
 
 bool plait::fuzz::step(std::string_view bytes) {
@@ -11,6 +14,12 @@ bool plait::fuzz::step(std::string_view bytes) {
         yaml.find('\\') != std::string::npos) {
       throw InputError("a fuzzer opens no files");
     }
-    replay::parse_step(replay::expand_model(yaml, "f"), "f");
+    const replay::Step step = replay::parse_step(replay::expand_model(yaml, "f"), "f");
+    if (step.actions.size() * step.ranks > 10'000) return;  // Slow, and no different.
+    for (replay::ActivityId id = 0; const replay::Activity& activity : activities_of(step)) {
+      promise(activity.after.empty() || activity.after.back() < id, "waits go backwards");
+      promise(std::isfinite(activity.action->compute), "times are finite");
+      ++id;
+    }
   });
 }
