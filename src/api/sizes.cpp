@@ -21,20 +21,20 @@ constexpr bool splits_into_shares(Op op) {
 }
 
 std::vector<Count> counts_from_file(const std::string& path, Op op, std::size_t ranks) {
+  const bool takes_list = op == Op::allgatherv || op == Op::reduce_scatterv;
+  if (!takes_list && ranks > most_senders) {
+    text::fail_at(
+        path, 0,
+        fmt::format("{} takes counts for at most {} ranks, not {}", name(op), most_senders, ranks));
+  }
   text::Counts counts = text::read_counts(path);
   const bool is_list = counts.values.size() == ranks && std::min(counts.rows, counts.columns) == 1;
-  const bool takes_list = op == Op::allgatherv || op == Op::reduce_scatterv;
   if (takes_list ? is_list : counts.rows == ranks && counts.columns == ranks) return counts.values;
   if (!is_list || counts.rows != 1) {
     text::fail_at(path, 0,
                   fmt::format("{} on {} ranks takes one row of {} counts{}, but this has {} by {}",
                               name(op), ranks, ranks, takes_list ? "" : " or a row for each sender",
                               counts.rows, counts.columns));
-  }
-  if (ranks > most_senders) {
-    text::fail_at(
-        path, 0,
-        fmt::format("{} takes counts for at most {} ranks, not {}", name(op), most_senders, ranks));
   }
   std::vector<Count> matrix;
   for (std::size_t sender = 0; sender < ranks; ++sender) {
