@@ -63,6 +63,20 @@ TEST(Auto, HandsSmallCallsToTheVendorWhenTasksAreSubmittedOneByOne) {
   EXPECT_FALSE(choice_for(uneven, Op::allreduce, GiB).prefer_vendor);
 }
 
+TEST(Auto, AlsoHandsOverWhatHcclAlgoChoosesIfTheVendorRunsItFaster) {
+  for (const char* topology : {two_a2_servers, "{product: atlas-800t-a2, servers: [8, 4]}"}) {
+    const PlannerOptions options{.hccl_algo = "level0:NA;level1:ring"};
+    const Planner ours(team_of(topology), options);
+    const Planner vendors(team_of(topology, {.engine = Engine::host}), options);
+    for (const Bytes bytes : {64 * KiB, GiB}) {
+      EXPECT_EQ(
+          choice_for(ours, Op::allreduce, bytes).prefer_vendor,
+          time_of(vendors, Op::allreduce, bytes, "stock") < time_of(ours, Op::allreduce, bytes))
+          << topology << ' ' << bytes;
+    }
+  }
+}
+
 TEST(Auto, NeverSeesFaultsButACandidateDoes) {
   const Planner healthy(team_of("{product: atlas-800t-a2}", {.engine = Engine::host}));
   const Planner slow(

@@ -104,7 +104,14 @@ class Planner::State {
     if (preferred_ && !preferred_->obstacle(team_, call)) {
       return by_name(call, preferred_->name, "PLAIT_ALGO names it");
     }
-    if (auto wished = from_hccl_algo(call)) return *std::move(wished);
+    if (auto wished = from_hccl_algo(call)) {
+      // The vendor's library grants the same wish.
+      const Call model = typical(call);
+      const Estimator estimator(team_, model);
+      wished->prefer_vendor =
+          stock_beats(estimator.time(wished->algorithm, team_.engine()), estimator, model);
+      return *std::move(wished);
+    }
     if (const auto* row = row_for(tuned_, call);
         row && !named(row->algorithm).obstacle(team_, call)) {
       Choice choice =
