@@ -53,7 +53,8 @@ struct PluginEntry {
 
 /// Lists a plugin's algorithms, as `PLAIT_PLUGIN({.name = "mine", ...}, {...});`. Use it once, at
 /// global scope, and link the plugin with Plait::plugin.
-#define PLAIT_PLUGIN(...)                                                                     \
-  extern "C" __attribute__((visibility("default"))) const ::plait::PluginEntry plait_plugin { \
-    .algorithms = [] { return std::vector<::plait::CustomAlgorithm>{__VA_ARGS__}; }           \
+#define PLAIT_PLUGIN(...)                                                                    \
+  extern "C" __attribute__((visibility("default"))) const ::plait::PluginEntry plait_plugin; \
+  const ::plait::PluginEntry plait_plugin {                                                  \
+    .algorithms = [] { return std::vector<::plait::CustomAlgorithm>{__VA_ARGS__}; }          \
   }

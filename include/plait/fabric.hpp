@@ -28,8 +28,7 @@ struct Schedule;
 ///  - A remote operand lies in the peer's scratch. Touch it only after a signal from that peer in
 ///    this call, and make the peer wait until you are done: other operators share the buffer.
 ///  - Until you have heard from a peer in this call, raise only its signal 0: it may still be in
-///  the
-///    call before. End the call knowing that it has consumed that signal.
+///    the call before. End the call knowing that it has consumed that signal.
 ///  - A peer has one channel, which one lane uses at a time.
 ///  - The Link says which verbs and operands it takes, and Limits gives the budgets.
 ///  - Input is never written, and a schedule is right whether or not the call is in place.
