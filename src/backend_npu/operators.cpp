@@ -9,6 +9,7 @@
 #include "core/fabric/call.hpp"
 #include "core/fabric/strand.hpp"
 #include "core/plugin/plugins.hpp"
+#include "core/text/document.hpp"
 #include "core/text/file.hpp"
 
 namespace plait::npu {
@@ -74,8 +75,9 @@ Operators::Operators(HcclComm comm, Lifeline& lifeline, Rank rank, int ranks, Se
       engine_(engine_for(cluster_.product(), settings_.engine)),
       options_{.hccl_algo = settings_.hccl_algo, .tuning_file = settings_.tuning_file} {
   options_.preferred = settings_.algorithm;
-  if (!settings_.tuning_file.empty())
-    options_.tuning_table = text::read_file(settings_.tuning_file);
+  if (!settings_.tuning_file.empty()) {
+    options_.tuning_table = text::read_file(settings_.tuning_file, text::largest_yaml);
+  }
   Plugins plugins = load_plugins(plugin_paths(settings_.plugins.c_str()));
   options_.extra = std::move(plugins.algorithms);
   resources_.emplace(comm, rank, cluster_, engine_, signals_for(cluster_, !options_.extra.empty()));
