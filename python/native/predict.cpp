@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "api/check.hpp"
 #include "cli/flags.hpp"
 #include "cli/host.hpp"
 #include "cli/results.hpp"
@@ -41,21 +40,11 @@ Settings settings_asked(const Json& asked) {
 // Running out of memory would end the interpreter, and a notebook's state with it.
 void require_memory(const Request& request, bool check) {
   constexpr double gibibyte = 1 << 30;
-  const double needed = (check ? cost_of_check(request.plans.front()) : request.cost()).memory;
+  const double needed = request.cost(check).memory;
   const double available = available_memory();
   if (needed <= available) return;
   throw InputError(fmt::format("{} would need about {:.1f} GiB of memory, and {:.1f} is available",
                                request.label(), needed / gibibyte, available / gibibyte));
-}
-
-Json simulated_row(Request request, bool check, const std::atomic<bool>* cancel) {
-  for (Plan& plan : request.plans) plan.cancel = cancel;
-  const Plan plan = fastest(request.plans);
-  const Checked outcome = check ? simulate_and_check(plan) : Checked{simulate(plan)};
-  Json row = result_row(request, plan, outcome.prediction);
-  if (check) row.set("check", outcome.mismatch ? "failed" : "passed");
-  if (outcome.mismatch) row.set("mismatch", *outcome.mismatch);
-  return row;
 }
 
 Json::Array rows_for(const Json& asked, const std::atomic<bool>* cancel) {
@@ -68,14 +57,16 @@ Json::Array rows_for(const Json& asked, const std::atomic<bool>* cancel) {
                                    .dtype = asked["dtype"].text(),
                                    .reduce = asked["reduce"].text(),
                                    .root = static_cast<int>(asked["root"].number())};
-  const std::vector<Request> requests =
-      requests_for(predictor, collective.collectives(predictor.ranks()),
-                   AlgorithmFlag{asked["algorithm"].text()}.names());
+  std::vector<Request> requests = requests_for(predictor, collective.collectives(predictor.ranks()),
+                                               AlgorithmFlag{asked["algorithm"].text()}.names());
 
   const bool check = std::get<bool>(asked["check"].value);
   for (const Request& request : requests) require_memory(request, check);
   Json::Array rows;
-  for (const Request& request : requests) rows.push_back(simulated_row(request, check, cancel));
+  for (Request& request : requests) {
+    for (Plan& plan : request.plans) plan.cancel = cancel;
+    rows.push_back(simulated_row(request, fastest(request.plans), check));
+  }
   return rows;
 }
 

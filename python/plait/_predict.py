@@ -42,6 +42,8 @@ class Prediction:
     validated: bool
     confidence: str
     groups: int = 1
+    last_group: int = 0
+    by_group: list[dict[str, Any]] = dataclasses.field(default_factory=list, hash=False)
     check: str | None = None
     mismatch: str | None = None
 

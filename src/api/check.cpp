@@ -36,7 +36,7 @@ Cost cost_of_check(const Plan& plan) {
       memory += static_cast<double>(sizes.input + sizes.output);
     }
   }
-  const Cost moving = cost_of(plan, true);
+  const Cost moving = cost_of(plan, sim::Extent::with_data);
   return {moving.processor + memory / rate, moving.memory + memory};
 }
 

@@ -75,7 +75,8 @@ Forecast simulate(const Plan& plan, const RunOptions& options) {
   return {prediction_of(plan.groups[last], outcome), last, std::move(times)};
 }
 
-Cost cost_of(const Plan& plan, bool with_data) {
+Cost cost_of(const Plan& plan, sim::Extent extent) {
+  if (plan.groups.size() > 1) extent = std::max(extent, sim::Extent::every_task);
   // One group stands for all of its size that run its algorithm.
   std::map<std::pair<int, std::string>, sim::Estimate> estimates;
   Cost cost;
@@ -84,12 +85,7 @@ Cost cost_of(const Plan& plan, bool with_data) {
     const auto [entry, is_new] =
         estimates.try_emplace({group.team.size(), group.choice.algorithm.name});
     sim::Estimate& estimate = entry->second;
-    if (is_new) {
-      sim::Job job = job_of(plan, group);
-      // The shortcuts of a lone job do not apply among several.
-      job.exact |= plan.groups.size() > 1;
-      estimate = sim::estimate(job, with_data);
-    }
+    if (is_new) estimate = sim::estimate(job_of(plan, group), extent);
     const Bytes process = std::min(estimate.memory, idle_process);
     shared = std::max(shared, process);
     cost.processor += estimate.cpu_time;

@@ -55,7 +55,7 @@ struct Forecast {
 Forecast simulate(const Plan& plan, const RunOptions& options = {});
 
 /// Beyond the ranks' own buffers.
-Cost cost_of(const Plan& plan, bool with_data = false);
+Cost cost_of(const Plan& plan, sim::Extent extent = sim::Extent::shortened);
 /// Of simulating each in turn.
 Cost cost_of(std::span<const Plan> plans);
 

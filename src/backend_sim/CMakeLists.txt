@@ -15,9 +15,9 @@ install(TARGETS plait_simgrid LIBRARY DESTINATION lib)
 
 plait_library(plait_sim
   SOURCES
-    cast.cpp diagnosis.cpp estimate.cpp executor.cpp extrapolation.cpp feed.cpp fingerprint.cpp
-    folding.cpp job.cpp machine.cpp memory.cpp portrait.cpp program.cpp resources.cpp sharing.cpp
-    sim_fabric.cpp skipper.cpp solver.cpp transfers.cpp
+    bands.cpp cast.cpp catch_up.cpp diagnosis.cpp estimate.cpp executor.cpp extrapolation.cpp
+    feed.cpp fingerprint.cpp folding.cpp job.cpp machine.cpp memory.cpp portrait.cpp program.cpp
+    resources.cpp sharing.cpp sim_fabric.cpp skipper.cpp solver.cpp transfers.cpp
   USES plait_algorithms plait_topology plait_verify
   PRIVATE plait_kernels plait_text ${CMAKE_DL_LIBS} Threads::Threads)
 add_dependencies(plait_sim plait_simgrid)

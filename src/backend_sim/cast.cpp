@@ -37,8 +37,7 @@ class Casting {
   Casting(const Job& job, bool keep_operands)
       : job_(job),
         team_(job.team),
-        hardware_{team_.size(), [this](Rank a, Rank b) { return team_.link(a, b); },
-                  team_.limits()},
+        hardware_(hardware_of(team_)),
         compile_(team_.size(), keep_operands),
         programs_(team_.size()),
         checked_(team_.size()) {}
@@ -133,7 +132,7 @@ class Casting {
 
   const Job& job_;
   const Team& team_;
-  verify::Hardware hardware_;
+  Hardware hardware_;
   Compiler compile_;
   std::vector<std::optional<Program>> programs_;
   std::vector<bool> checked_;

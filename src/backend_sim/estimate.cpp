@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <map>
 #include <set>
 
+#include "backend_sim/backlog.hpp"
 #include "backend_sim/cast.hpp"
 #include "backend_sim/job.hpp"
 #include "backend_sim/portrait.hpp"
@@ -15,11 +17,12 @@ constexpr Seconds time_to_record_task = 3e-7;
 constexpr Seconds time_to_simulate_task = 2e-7;
 constexpr Seconds time_to_check_task = 2e-6;
 constexpr Seconds time_to_fold_channel = 2e-7;
-constexpr Seconds time_per_pair_of_flows = 1e-7;
+constexpr Seconds time_to_solve_flow = 5e-7;
 constexpr BytesPerSecond data_rate = 4e9;
 constexpr double process_memory = 36 * MiB;
 constexpr double rank_memory = 2 * KiB;
 constexpr double lane_memory = 1 * KiB;
+constexpr double flow_memory = 1 * KiB;
 /// Calls back to back usually settle into a period within this many.
 constexpr int calls_before_skipping = 8;
 
@@ -30,19 +33,43 @@ struct Workload {
   double motions = 0;
   double lanes = 0;
   double channels = 0;
-  /// Transfers over wires that other peers' transfers share, and the lanes that make them.
+  /// Transfers over wires that other peers' transfers share, and the most that flow at once.
   double switched = 0;
-  std::set<Lane> switched_lanes{};
+  double at_once = 0;
   double bytes_moved = 0;
   double scratch = 0;
   std::uint64_t portrait = 0;
 };
 
+/// How many of a rank's transfers can flow at once: one for each lane, and one for each peer that
+/// the lane has posted to and not heard from since.
+class Concurrency {
+ public:
+  void transfer(const Task& task, bool posted) {
+    auto& [peers, most] = lanes_[task.lane];
+    if (posted) peers.insert(task.peer);
+    most = std::max({most, peers.size(), std::size_t{1}});
+  }
+  void hear(const Task& task) { lanes_[task.lane].peers.erase(task.peer); }
+
+  double most() const {
+    double sum = 0;
+    for (const auto& [lane, open] : lanes_) sum += static_cast<double>(open.most);
+    return sum;
+  }
+
+ private:
+  struct Open {
+    std::set<Rank> peers;
+    std::size_t most = 0;
+  };
+  std::map<Lane, Open> lanes_;
+};
+
 Workload workload_of(const Job& job, Rank rank) {
   const Team& team = job.team;
   const Schedule schedule = job.schedule(rank);
-  verify::check_rules({team.size(), [&](Rank a, Rank b) { return team.link(a, b); }, team.limits()},
-                      rank, job.calls(rank), schedule);
+  verify::check_rules(hardware_of(team), rank, job.calls(rank), schedule);
   const Program program = Compiler(team.size(), false)(schedule);
   const Portrait portrait = portray(program, team.size());
   Workload work{.issued = static_cast<double>(program.tasks),
@@ -53,16 +80,19 @@ Workload workload_of(const Job& job, Rank rank) {
   for (const Passage& passage : schedule.passages) {
     work.recorded += static_cast<double>(passage.body.size());
   }
+  Concurrency concurrency;
   schedule.for_each_task([&](const Task& task) {
     work.bytes_moved += static_cast<double>(task.to.length);
+    if (task.verb == Verb::wait) concurrency.hear(task);
     if (moves_data(task.verb) && task.peer != no_peer &&
         team.cluster().level(team.members()[rank], team.members()[task.peer]) > Level::mesh) {
       ++work.switched;
-      work.switched_lanes.insert(task.lane);
+      concurrency.transfer(task, team.link(rank, task.peer).posted);
     }
     if (task.to.region != Region::scratch) return;
     work.scratch = std::max(work.scratch, static_cast<double>(task.to.end()));
   });
+  work.at_once = concurrency.most();
   work.scratch = std::min(work.scratch, work.bytes_moved);
   return work;
 }
@@ -81,14 +111,25 @@ double kinds_of_rank(const Team& team) {
   return std::min(team.size(), cluster.ranks() / groups);
 }
 
+/// How many flows are solved for each that starts and stops, among `ranks` simulated ones.
+double flows_solved_for_each(const Workload& work, double ranks, bool in_step, bool exact) {
+  // In step, all ranks change at one instant, and each flow is solved as its neighbours come and
+  // go.
+  const double neighbours = 2 * work.at_once;
+  if (exact) return in_step || work.at_once < 2 ? neighbours : ranks * work.at_once;
+  const double ripple = in_step ? neighbours : neighbours * work.at_once;
+  const auto effort = Backlog::effort(static_cast<std::int64_t>(ranks * work.at_once));
+  return std::min(ripple, 6 * static_cast<double>(effort));
+}
+
 }  // namespace
 
-Estimate estimate(const Job& job, bool with_data) {
+Estimate estimate(const Job& job, Extent extent) {
   const Team& team = job.team;
   const double ranks = team.size();
-  with_data = with_data || !job.buffers.empty();
+  const bool with_data = extent == Extent::with_data || !job.buffers.empty();
   const bool in_full = with_data || job.on_task;
-  const bool shortens = !in_full && !job.exact;
+  const bool shortens = extent == Extent::shortened && !in_full && !job.exact;
 
   // The last rank of the first island, of one in the middle, and of the last.
   const int width = std::max(1, team.cluster().ranks() / team.cluster().islands());
@@ -111,13 +152,10 @@ Estimate estimate(const Job& job, bool with_data) {
   Seconds time = recorded * work.recorded * time_to_record_task +
                  simulated * calls * work.issued * time_to_simulate_task +
                  (shortens ? ranks * work.channels * time_to_fold_channel : 0);
-  // When all ranks send to all at once and out of step, each transfer changes every flow's rate.
-  if (const auto at_once = static_cast<double>(work.switched_lanes.size());
-      !alike && at_once > 3 && 2 * work.channels > ranks) {
-    time += ranks * calls * work.switched * ranks * at_once * time_per_pair_of_flows;
-  }
+  time += simulated * calls * work.switched * time_to_solve_flow *
+          flows_solved_for_each(work, simulated, alike, job.exact);
   double memory = process_memory + ranks * rank_memory + simulated * work.lanes * lane_memory +
-                  recorded * work.motions * sizeof(Motion);
+                  simulated * work.at_once * flow_memory + recorded * work.motions * sizeof(Motion);
   // Ranks share their steps, but unless they are alike, not their lengths.
   if (portraits.size() > 1) memory += ranks * work.recorded * sizeof(Bytes);
   if (in_full) memory += ranks * work.recorded * sizeof(Slice);

@@ -13,7 +13,8 @@ Executor::Executor(Cluster cluster, MachineOptions options)
     : options_(std::move(options)),
       resources_(std::move(cluster), options_.folding),
       device_model_(resources_.cluster().product().device),
-      sharing_(resources_.capacities(), options_.exact) {
+      sharing_(resources_.capacities(), options_.exact,
+               options_.allowance.value_or(Backlog::usual_allowance)) {
   if (options_.strict) checker_.emplace(options_.names);
   if (options_.on_wire) {
     sharing_.watch([this](int resource, BytesPerSecond load) {
@@ -81,6 +82,7 @@ bool Executor::matters(const Event& event) const {
     case Event::Kind::wake: return queues_[event.subject]->epoch == event.detail;
     case Event::Kind::launch:
     case Event::Kind::land: return transfers_[event.subject].version == event.detail;
+    case Event::Kind::share: return sharing_.deadline() != never;
     default: return true;
   }
 }
@@ -96,6 +98,7 @@ void Executor::handle(const Event& event) {
     case Event::Kind::raise: return raise(NotifyId{event.detail}, event.subject);
     case Event::Kind::launch: return launch(event.subject);
     case Event::Kind::land: return land(event.subject);
+    case Event::Kind::share: return;  // Every instant ends with that.
     case Event::Kind::call: {
       const std::function<void()> call = std::exchange(calls_[event.subject], {});
       calls_.release(event.subject);

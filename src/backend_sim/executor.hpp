@@ -102,7 +102,7 @@ class Executor {
   };
 
   struct Event {
-    enum class Kind : std::uint8_t { wake, raise, launch, land, call };
+    enum class Kind : std::uint8_t { wake, raise, launch, land, call, share };
 
     Kind kind = Kind::wake;
     /// The queue, the signal's tag, the transfer or the call.

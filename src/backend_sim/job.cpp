@@ -153,7 +153,7 @@ Outcome Simulation::State::run_alone(const Job& job, Cast cast, bool may_skip) {
 }
 
 Outcome Simulation::State::outcome() const {
-  Outcome outcome{.time = last_end, .tasks = tasks};
+  Outcome outcome{.time = last_end, .tasks = tasks, .sharing = machine.sharing_effort()};
   outcome.wire_busy.resize(cluster.wires());
   Seconds longest = 0;
   WireId busiest = -1;

@@ -66,13 +66,13 @@ struct Outcome {
   std::vector<Seconds> wire_busy{};
   /// Tasks that were simulated, after shortcuts.
   std::uint64_t tasks = 0;
+  SharingEffort sharing{};
 };
 
 /// Throws RuleViolation for a schedule that breaks a rule, and JobFailure if it cannot finish.
 Outcome run(const Job& job);
 
-/// Roughly what `run` will take, from a few ranks' schedules. Many flows that contend with one
-/// another at once can take much longer.
+/// Roughly what `run` will take, from a few ranks' schedules.
 struct Estimate {
   /// Over all ranks and iterations, before shortcuts.
   double tasks = 0;
@@ -81,8 +81,13 @@ struct Estimate {
   /// Beyond the job's own buffers.
   Bytes memory = 0;
 };
-/// `with_data` stands for the buffers, so that it can be asked before they are allocated.
-Estimate estimate(const Job& job, bool with_data = false);
+/// How much of a job will be simulated, which can be said before it has buffers or an observer.
+enum class Extent : std::uint8_t {
+  shortened,   ///< As little as the job allows.
+  every_task,  ///< As for a trace, or in a Simulation.
+  with_data,
+};
+Estimate estimate(const Job& job, Extent extent = Extent::shortened);
 
 /// Jobs that run at once on one cluster and contend for it. Their teams may overlap: each has its
 /// own lanes, scratch and issuer, as a communicator with its own stream and thread does.

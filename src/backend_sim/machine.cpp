@@ -97,4 +97,6 @@ Seconds Machine::busy_time(WireId wire) const {
   return executor_->sharing_.busy_time(executor_->resources_.of_wire(wire));
 }
 
+SharingEffort Machine::sharing_effort() const { return executor_->sharing_.effort(); }
+
 }  // namespace plait::sim

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "backend_sim/sharing_effort.hpp"
 #include "core/fabric/device_task.hpp"
 #include "core/topology/cluster.hpp"
 #include "core/verify/race_checker.hpp"
@@ -72,6 +73,8 @@ struct MachineOptions {
   std::function<void(WireId, Seconds when, BytesPerSecond load)> on_wire{};
   /// Makes each device in use stand for all that are equivalent to it.
   std::shared_ptr<const Folding> folding{};
+  /// Replaces the usual allowance of the Backlog.
+  std::optional<std::int64_t> allowance{};
 };
 
 /// A task on its way into a queue.
@@ -158,6 +161,7 @@ class Machine {
 
   /// How long the bytes that a wire has carried take at its full bandwidth.
   Seconds busy_time(WireId wire) const;
+  SharingEffort sharing_effort() const;
 
  private:
   std::unique_ptr<Executor> executor_;

@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "backend_sim/bands.hpp"
+
 namespace plait::sim {
 namespace {
 
@@ -15,8 +17,8 @@ constexpr double rate_tolerance = 1e-13;
 
 }  // namespace
 
-Sharing::Sharing(std::span<const double> capacities, bool exact)
-    : exact_(exact), resources_(capacities.size()) {
+Sharing::Sharing(std::span<const double> capacities, bool exact, std::int64_t allowance)
+    : exact_(exact), resources_(capacities.size()), backlog_(capacities.size(), allowance) {
   load_solver();
   for (std::size_t i = 0; i < capacities.size(); ++i) {
     resources_[i].capacity = capacities[i];
@@ -38,17 +40,22 @@ FlowId Sharing::start(std::span<const Use> uses, BytesPerSecond limit, double by
     resource.members.push_back({id, static_cast<std::uint32_t>(flow.claims.size()), weight});
     flow.claims.push_back({index, weight, place});
   }
+  for (const Claim& claim : flow.claims) resources_[claim.resource].demand += claim.weight * limit;
   flow.limit = limit;
   flow.rate = flow.settled_rate = 0;
-  flow.remaining = bytes;
+  flow.bytes = flow.remaining = bytes;
+  flow.settled_bottleneck = -1;
   flow.owner = owner;
   set_rate(flow, limit);
   touched_.push_back(id);
+  started_.push_back(id);
+  note_change(flow);
   return id;
 }
 
 void Sharing::stop(FlowId id) {
   Flow& flow = flows_[id];
+  note_change(flow);
   set_rate(flow, 0);
   set_bottleneck(flow, -1);
   for (const Claim& claim : flow.claims) {
@@ -57,7 +64,8 @@ void Sharing::stop(FlowId id) {
     resource.members[claim.place] = last;
     flows_[last.flow].claims[last.claim].place = claim.place;
     resource.members.pop_back();
-    if (resource.members.empty()) resource.load = 0;
+    resource.demand -= claim.weight * flow.limit;
+    if (resource.members.empty()) resource.load = resource.demand = 0;
     if (resource.binding) unsettle(claim.resource, false);
   }
   flow.claims.clear();
@@ -67,19 +75,38 @@ void Sharing::stop(FlowId id) {
 
 std::span<const Sharing::Change> Sharing::share(Seconds now) {
   changes_.clear();
-  settle();
-  for (const FlowId id : touched_) {
-    Flow& flow = flows_[id];
-    if (flow.owner == nobody) continue;
-    if (std::abs(flow.rate - flow.settled_rate) <= flow.rate * rate_tolerance) continue;
-    flow.remaining = std::max(0.0, flow.remaining - flow.settled_rate * (now - flow.since));
-    flow.since = now;
-    flow.settled_rate = flow.rate;
-    changes_.push_back({flow.owner, flow.remaining / flow.rate});
+  if (!backlog_.is_open() && settle()) {
+    for (const FlowId id : touched_) {
+      if (flows_[id].owner != nobody) adopt_rate(flows_[id], now, now);
+    }
+  } else {
+    put_off(now);
   }
   touched_.clear();
-  if (watcher_) report_loads();
+  started_.clear();
+  changed_.clear();
+  if (watcher_ && !backlog_.is_open()) report_loads();
+  // What follows a pause does not depend on what came before it.
+  if (flows_.taken() == 0) backlog_.refill();
   return changes_;
+}
+
+void Sharing::adopt_rate(Flow& flow, Seconds from, Seconds now) {
+  flow.settled_bottleneck = flow.bottleneck;
+  if (std::abs(flow.rate - flow.settled_rate) <= flow.rate * rate_tolerance) return;
+  go_on(flow, flow.rate, from, now);
+}
+
+/// Has the flow go at `rate`, as if it had done so since `from`, or since it began if that is
+/// later.
+void Sharing::go_on(Flow& flow, BytesPerSecond rate, Seconds from, Seconds now) {
+  if (flow.settled_rate == 0) flow.began = now;
+  from = std::max(from, flow.began);
+  const double moved = flow.settled_rate * (from - flow.since) + rate * (now - from);
+  flow.remaining = std::max(0.0, flow.remaining - moved);
+  flow.since = now;
+  flow.settled_rate = rate;
+  changes_.push_back({flow.owner, flow.remaining / rate});
 }
 
 void Sharing::watch(std::function<void(int, BytesPerSecond)> watcher) {
@@ -88,6 +115,15 @@ void Sharing::watch(std::function<void(int, BytesPerSecond)> watcher) {
 
 Seconds Sharing::busy_time(int resource) const {
   return resources_[resource].carried / resources_[resource].capacity;
+}
+
+void Sharing::note_change(const Flow& flow) {
+  const std::size_t before = changed_.size();
+  for (const Claim& claim : flow.claims) {
+    const Resource& resource = resources_[claim.resource];
+    if (resource.demand > resource.capacity) changed_.push_back(claim.resource);
+  }
+  if (changed_.size() > before) backlog_.count_change(flows_.taken());
 }
 
 void Sharing::set_rate(Flow& flow, BytesPerSecond rate) {
@@ -112,12 +148,14 @@ void Sharing::unsettle(int index, bool crowded) {
   if (!std::exchange(resource.unsettled, true)) unsettled_.push_back(index);
 }
 
-void Sharing::settle() {
+/// False if it has given up, for lack of allowance.
+bool Sharing::settle() {
   for (std::size_t checked = 0; checked < touched_.size() || !unsettled_.empty();) {
     settling_.swap(unsettled_);
     for (const int index : settling_) {
       if (!resources_[index].unsettled) continue;
-      pose_group(index);
+      if (!pose_group(index)) return false;
+      backlog_.spend(group_.size());
       if (!group_.empty()) solve_group();
     }
     settling_.clear();
@@ -130,6 +168,7 @@ void Sharing::settle() {
   for (const int index : solved_) resources_[index].binding = exact_ || resources_[index].holds > 0;
   solved_.clear();
   ++instant_;
+  return true;
 }
 
 // One at a time, because the others may have room once it holds the flow back.
@@ -147,17 +186,22 @@ bool Sharing::bind_most_overloaded(const Flow& flow) {
   return worst >= 0;
 }
 
-void Sharing::pose_group(int first_resource) {
+void Sharing::begin_group() {
   ++visit_;
   group_.clear();
   posed_.clear();
-  problem_.flows.clear();
-  problem_.uses.clear();
+  problem_.clear();
+}
+
+bool Sharing::pose_group(int first_resource) {
+  begin_group();
   pose(first_resource);
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
-  for (std::size_t next = 0; next < posed_.size(); ++next) free_flows_of(posed_[next]);
+  for (std::size_t next = 0; next < posed_.size(); ++next) {
+    free_flows_of(posed_[next]);
+    if (!exact_ && !backlog_.allows(group_.size())) return false;
+  }
 
-  problem_.capacities.clear();
   fastest_.assign(posed_.size(), {});
   for (const int index : posed_) {
     const Resource& resource = resources_[index];
@@ -172,6 +216,7 @@ void Sharing::pose_group(int first_resource) {
     problem_.capacities.push_back(resource.capacity - taken);
   }
   solved_.insert(solved_.end(), posed_.begin(), posed_.end());
+  return true;
 }
 
 int Sharing::pose(int index) {
@@ -214,12 +259,16 @@ void Sharing::free_flows_of(int index) {
 
 void Sharing::solve_group() {
   rates_.resize(group_.size());
-  solve(problem_, rates_);
-  std::size_t use = 0;
+  if (exact_) {
+    solve(problem_, rates_);
+  } else {
+    solve_in_bands(problem_, rates_);
+  }
+  effort_.flows_solved += group_.size();
   for (std::size_t i = 0; i < group_.size(); ++i) {
     set_rate(flows_[group_[i]], rates_[i]);
-    for (; use < problem_.flows[i].uses_end; ++use) {
-      BytesPerSecond& fastest = fastest_[problem_.uses[use].resource].free;
+    for (const Use& use : problem_.uses_of(i)) {
+      BytesPerSecond& fastest = fastest_[use.resource].free;
       fastest = std::max(fastest, rates_[i]);
     }
   }

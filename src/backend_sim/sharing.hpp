@@ -6,7 +6,9 @@
 #include <span>
 #include <vector>
 
+#include "backend_sim/backlog.hpp"
 #include "backend_sim/pool.hpp"
+#include "backend_sim/sharing_effort.hpp"
 #include "backend_sim/solver.hpp"
 #include "plait/types.hpp"
 
@@ -18,6 +20,8 @@ using FlowId = std::uint32_t;
 /// resource on which no flow is faster. So a change to a resource reaches only the flows that it
 /// holds back, then the other bottlenecks that those cross, and so on. SimGrid solves that group
 /// with all other flows fixed, and the group is widened until the condition holds again.
+///
+/// Where groups grow too large for that, a Backlog has many changes settled together, afterwards.
 class Sharing {
  public:
   /// A flow whose rate has changed, and how long it now has to go.
@@ -26,19 +30,24 @@ class Sharing {
     Seconds left = 0;
   };
 
-  /// With `exact`, SimGrid solves all flows that any chain of resources joins to a change.
-  Sharing(std::span<const double> capacities, bool exact);
+  /// With `exact`, SimGrid solves all flows that any chain of resources joins to a change, and
+  /// there is never a backlog.
+  Sharing(std::span<const double> capacities, bool exact,
+          std::int64_t allowance = Backlog::usual_allowance);
 
   /// The flow gets its rate in the next `share`. It has a finite limit, or at least one use.
   FlowId start(std::span<const Use> uses, BytesPerSecond limit, double bytes, std::uint32_t owner);
   void stop(FlowId id);
   /// Settles the rates after all that started and stopped at this instant.
   std::span<const Change> share(Seconds now);
+  /// When `share` must be called again, even if nothing starts or stops; or `never`.
+  Seconds deadline() const { return backlog_.deadline(); }
 
   /// Has `share` report each resource whose load it finds changed.
   void watch(std::function<void(int resource, BytesPerSecond load)> watcher);
   /// How long the bytes of all flows so far take at the resource's capacity.
   Seconds busy_time(int resource) const;
+  SharingEffort effort() const { return effort_; }
 
  private:
   struct Claim {
@@ -50,16 +59,19 @@ class Sharing {
   struct Flow {
     std::vector<Claim> claims;
     BytesPerSecond limit = 0;
+    double bytes = 0;
     BytesPerSecond rate = 0;
     /// From `since` on, `remaining` bytes have been going at `settled_rate`.
     BytesPerSecond settled_rate = 0;
     double remaining = 0;
     Seconds since = 0;
+    Seconds began = 0;
     std::uint64_t visit = 0;
     /// The latest instant at which it was in a group.
     std::uint64_t instant = 0;
     std::uint32_t owner = nobody;
     std::int32_t bottleneck = -1;
+    std::int32_t settled_bottleneck = -1;
   };
   struct Member {
     FlowId flow = 0;
@@ -69,6 +81,8 @@ class Sharing {
   struct Resource {
     BytesPerSecond capacity = 0;
     BytesPerSecond load = 0;
+    /// The load if every flow were at its limit.
+    BytesPerSecond demand = 0;
     double carried = 0;
     std::vector<Member> members;
     std::uint64_t visit = 0;
@@ -83,23 +97,37 @@ class Sharing {
     bool crowded = false;
   };
 
+  void note_change(const Flow& flow);
   void set_rate(Flow& flow, BytesPerSecond rate);
   void set_bottleneck(Flow& flow, int resource);
   void unsettle(int index, bool crowded);
-  void settle();
+  bool settle();
   bool bind_most_overloaded(const Flow& flow);
-  void pose_group(int first_resource);
+  void begin_group();
+  bool pose_group(int first_resource);
   int pose(int index);
   void free_flows_of(int index);
   void solve_group();
   void find_bottleneck(Flow& flow);
+  void adopt_rate(Flow& flow, Seconds from, Seconds now);
+  void go_on(Flow& flow, BytesPerSecond rate, Seconds from, Seconds now);
   void report_loads();
+
+  // In catch_up.cpp.
+  void put_off(Seconds now);
+  Seconds typical_flow_time() const;
+  void guess_again(int index, Seconds now);
+  void guess_rate(Flow& flow, Seconds from, Seconds now);
+  BytesPerSecond likely_share(const Flow& flow, int index, BytesPerSecond most) const;
+  void catch_up(Seconds now);
+  void settle_all();
 
   bool exact_;
   std::vector<Resource> resources_;
   Pool<Flow> flows_;
   std::uint64_t visit_ = 0;
   std::uint64_t instant_ = 1;
+  SharingEffort effort_;
 
   /// Binding resources whose flows must be solved again, and those that have been.
   std::vector<int> unsettled_;
@@ -108,6 +136,12 @@ class Sharing {
   /// Flows whose rate may have changed at this instant.
   std::vector<FlowId> touched_;
   std::vector<Change> changes_;
+
+  Backlog backlog_;
+  /// Since the last `share`: the new flows, and the contended resources that flows have come to or
+  /// left.
+  std::vector<FlowId> started_;
+  std::vector<int> changed_;
 
   /// The fastest flows on a posed resource, within the group and outside it.
   struct Fastest {

@@ -30,6 +30,16 @@ struct SharingProblem {
   std::vector<Flow> flows;
   std::vector<Use> uses;
 
+  std::span<const Use> uses_of(std::size_t flow) const {
+    const std::size_t first = flow == 0 ? 0 : flows[flow - 1].uses_end;
+    return std::span(uses).subspan(first, flows[flow].uses_end - first);
+  }
+  void clear() {
+    capacities.clear();
+    flows.clear();
+    uses.clear();
+  }
+
   bool operator==(const SharingProblem&) const = default;
 };
 

@@ -69,11 +69,15 @@ bool Executor::start_flow(std::uint32_t id) {
 }
 
 void Executor::reshare() {
+  const Seconds deadline = sharing_.deadline();
   for (const auto [id, left] : sharing_.share(now())) {
     Transfer& transfer = transfers_[id];
     const Seconds cut = transfer.outage != nullptr ? transfer.outage->down_at : never;
     agenda_.add(std::min(now() + whole_ticks(left), cut),
                 {Event::Kind::land, id, ++transfer.version});
+  }
+  if (sharing_.deadline() != deadline && sharing_.deadline() != never) {
+    agenda_.add(sharing_.deadline(), {Event::Kind::share});
   }
 }
 

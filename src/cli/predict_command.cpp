@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "api/check.hpp"
 #include "api/predictor.hpp"
 #include "cli/commands.hpp"
 #include "cli/explanation.hpp"
@@ -77,16 +76,14 @@ class PredictCommand : public Command {
 
  private:
   Point point_for(const Request& request, std::size_t sizes) const {
-    const Cost cost = check_ ? cost_of_check(request.plans.front()) : request.cost();
     const bool inspected = !report_.empty() && request.size + 1 == sizes;
-    return {request.label(), cost,
+    return {request.label(), request.cost(check_),
             [this, &request, inspected] { return row_for(request, inspected); }};
   }
 
   Point trace_point(const Request& request, const Cluster& cluster) const {
-    Plan whole = request.plans.front();
-    whole.exact = true;
-    return {"the trace of " + request.label(), cost_of(whole),
+    return {"the trace of " + request.label(),
+            cost_of(request.plans.front(), sim::Extent::every_task),
             [this, &request, tracer = trace_.tracer(cluster)]() mutable {
               trace(fastest(request.plans), tracer);
               tracer.trace().write(trace_.file);
@@ -96,11 +93,10 @@ class PredictCommand : public Command {
 
   Json row_for(const Request& request, bool inspected) const {
     const Plan plan = fastest(request.plans);
-    const Checked outcome = check_ ? simulate_and_check(plan) : Checked{simulate(plan)};
-    Json row = result_row(request, plan, outcome.prediction);
-    if (check_) row.set("check", outcome.mismatch ? "failed" : "passed");
-    if (outcome.mismatch) row.set("mismatch", *outcome.mismatch);
-    if (explain_) row.set("reason", plan.groups[outcome.prediction.last_group].choice.reason);
+    Json row = simulated_row(request, plan, check_);
+    const auto last =
+        static_cast<std::size_t>(plan.groups.size() > 1 ? row["last_group"].number() : 0);
+    if (explain_) row.set("reason", plan.groups[last].choice.reason);
     if (inspected) row.set("inspection", inspect(plan));
     return row;
   }

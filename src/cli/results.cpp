@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "api/check.hpp"
 #include "api/confidence.hpp"
 #include "core/text/units.hpp"
 
@@ -53,7 +54,12 @@ std::vector<Request> requests_for(const Predictor& predictor, std::span<const Co
   return requests;
 }
 
-Json result_row(const Request& request, const Plan& plan, const Forecast& forecast) {
+Cost Request::cost(bool check) const {
+  return check ? cost_of_check(plans.front()) : cost_of(plans);
+}
+
+Json simulated_row(const Request& request, const Plan& plan, bool check) {
+  const auto [forecast, mismatch] = check ? simulate_and_check(plan) : Checked{simulate(plan)};
   const Prediction& prediction = forecast.last;
   const Plan::Group& group = plan.groups[forecast.last_group];
   Json row = Json::Object{{"op", name(group.collective.op)},
@@ -73,6 +79,8 @@ Json result_row(const Request& request, const Plan& plan, const Forecast& foreca
   row.set("high_us", high * microseconds);
   row.set("validated", why.empty());
   row.set("confidence", why.empty() ? "validated" : "extrapolated: " + why);
+  if (check) row.set("check", mismatch ? "failed" : "passed");
+  if (mismatch) row.set("mismatch", *mismatch);
   if (plan.groups.size() == 1) return row;
   row.set("groups", plan.groups.size());
   row.set("last_group", forecast.last_group);

@@ -22,7 +22,8 @@ struct Request {
 
   /// As "ring, 64 MiB".
   std::string label() const;
-  Cost cost() const { return cost_of(plans); }
+  /// `check` has it move real data.
+  Cost cost(bool check) const;
 };
 
 /// One for each size and algorithm. Throws before anything is simulated if a named algorithm
@@ -30,7 +31,9 @@ struct Request {
 std::vector<Request> requests_for(const Predictor& predictor, std::span<const Collectives> sizes,
                                   const std::vector<std::string>& algorithms);
 
-Json result_row(const Request& request, const Plan& plan, const Forecast& forecast);
+/// Simulates one of the request's plans. With `check`, the row says whether its data came out
+/// right.
+Json simulated_row(const Request& request, const Plan& plan, bool check);
 
 /// The columns of the contract, and those others that some row has.
 Table results_table(std::span<const Json> rows);

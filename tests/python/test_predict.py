@@ -38,7 +38,7 @@ def test_it_answers_as_the_command_does(keywords, flags):
     command = f"plait predict -t {A2} --op {keywords['op']} --bytes 1MiB --format json {flags}"
     (expected,) = json.loads(subprocess.check_output(command.split()))["results"]
     result = dataclasses.asdict(plait.predict(A2, bytes="1MiB", **keywords))
-    assert {name: result[name] for name in expected} == pytest.approx(expected)
+    assert {name: result[name] for name in expected} == expected
 
 
 def test_lists_and_ranges_give_lists():

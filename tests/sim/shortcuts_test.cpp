@@ -134,7 +134,7 @@ TEST(Estimate, CountsTasksAndKnowsWhatTurnsShortcutsOff) {
   small.exact = true;
   small.iterations = 3;
   EXPECT_EQ(estimate(small).tasks, run(small).tasks);
-  EXPECT_GT(estimate(small, true).memory, 16 * (64 * MiB));
+  EXPECT_GT(estimate(small, Extent::with_data).memory, 16 * (64 * MiB));
 
   Job large = ring_on(16384);
   const Seconds folded = estimate(large).cpu_time;

@@ -14,6 +14,7 @@
 #include <random>
 #include <thread>
 
+#include "backend_sim/bands.hpp"
 #include "backend_sim/sharing.hpp"
 
 namespace plait::sim {
@@ -100,6 +101,20 @@ TEST(Solver, BothPathsGiveMaxMinShares) {
   }
 }
 
+TEST(Solver, BandsGiveMaxMinShares) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    const Scenario scenario(seed);
+    const std::vector<double> expected = fill_progressively(scenario.capacities, scenario.flows);
+    for (const std::size_t band : {1, 2, 3}) {
+      std::vector<double> rates(expected.size());
+      solve_in_bands(scenario.problem(), rates, band);
+      for (std::size_t i = 0; i < rates.size(); ++i) {
+        ASSERT_NEAR(rates[i] / expected[i], 1, 1e-9) << "seed " << seed << ", flow " << i;
+      }
+    }
+  }
+}
+
 /// When each flow ends, sharing everything afresh at each event.
 std::vector<Seconds> ends_by_definition(Scenario scenario) {
   std::vector<Seconds> ends(scenario.flows.size(), INFINITY);
@@ -127,8 +142,7 @@ std::vector<Seconds> ends_by_definition(Scenario scenario) {
   return ends;
 }
 
-std::vector<Seconds> ends_by_sharing(const Scenario& scenario, bool exact) {
-  Sharing sharing(scenario.capacities, exact);
+std::vector<Seconds> ends_by_sharing(const Scenario& scenario, Sharing sharing) {
   std::vector<Seconds> ends(scenario.flows.size(), INFINITY);
   std::vector<FlowId> ids(ends.size());
   for (Seconds now = 0; now < INFINITY;) {
@@ -140,7 +154,7 @@ std::vector<Seconds> ends_by_sharing(const Scenario& scenario, bool exact) {
     for (const auto [owner, left] : sharing.share(now)) {
       ends[owner] = std::max(now + left, std::nextafter(now, 1.0));
     }
-    Seconds next = INFINITY;
+    Seconds next = sharing.deadline();
     for (std::size_t i = 0; i < ends.size(); ++i) {
       for (const Seconds time : {scenario.flows[i].start, ends[i]}) {
         if (time > now) next = std::min(next, time);
@@ -155,8 +169,11 @@ TEST(Sharing, FlowsThatComeAndGoEndWhenMaxMinSharingSays) {
   for (unsigned seed = 0; seed < 600; ++seed) {
     const Scenario scenario(seed);
     const std::vector<Seconds> expected = ends_by_definition(scenario);
-    for (const bool exact : {false, true}) {
-      const std::vector<Seconds> ends = ends_by_sharing(scenario, exact);
+    // With little allowance settlements are given up, but among so few flows none is put off.
+    for (const Sharing& sharing :
+         {Sharing(scenario.capacities, true), Sharing(scenario.capacities, false),
+          Sharing(scenario.capacities, false, seed % 8)}) {
+      const std::vector<Seconds> ends = ends_by_sharing(scenario, sharing);
       for (std::size_t i = 0; i < ends.size(); ++i) {
         ASSERT_NEAR(ends[i] / expected[i], 1, 1e-8) << "seed " << seed << ", flow " << i;
       }

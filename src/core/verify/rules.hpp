@@ -9,8 +9,6 @@
 
 namespace plait::verify {
 
-using plait::Hardware;
-
 enum class Depth : std::uint8_t {
   /// Walks only the ends of a long repeat whose peers stay the same, and checks the rest by the
   /// extent of its operands. It never blames a right schedule.
