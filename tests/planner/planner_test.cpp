@@ -43,6 +43,18 @@ TEST(Auto, ComesCloseToTheBound) {
   EXPECT_LT(time_of(planner, Op::broadcast, GiB), 1.35 * bytes / 165e9);
 }
 
+TEST(Auto, DoesNotTakeARingForShortBecauseMostOfItsBlocksAreEmpty) {
+  for (const char* topology : {two_a2_servers, "{product: ascend-950, servers: 4}"}) {
+    const Planner planner(team_of(topology));
+    for (const Op op : {Op::allreduce, Op::reduce, Op::broadcast}) {
+      for (const Bytes bytes : {4, 8}) {
+        EXPECT_LT(time_of(planner, op, bytes), 1.25 * time_of(planner, op, bytes, "tree"))
+            << topology << ' ' << name(op) << ' ' << bytes;
+      }
+    }
+  }
+}
+
 TEST(Auto, EstimatesWhatTheSimulatorFinds) {
   const Planner planner(team_of(two_a2_servers, {.engine = Engine::host}));
   for (const Bytes bytes : {64 * KiB, 64 * MiB}) {

@@ -26,6 +26,9 @@ constexpr int most_chunks = 256;
 constexpr double most_overlap = 3;
 // The cost model cannot tell times this close apart, so the earlier and simpler algorithm stays.
 constexpr double worthwhile = 0.998;
+// A typical rank skips the steps of a ring whose blocks are empty, though it waits while others
+// take them. With fewer elements than this, a ring would seem shorter than a tree.
+constexpr Count fewest_elements = 64;
 
 struct Timed {
   Algorithm algorithm;
@@ -106,10 +109,7 @@ class Planner::State {
     }
     if (auto wished = from_hccl_algo(call)) {
       // The vendor's library grants the same wish.
-      const Call model = typical(call);
-      const Estimator estimator(team_, model);
-      wished->prefer_vendor =
-          stock_beats(estimator.time(wished->algorithm, team_.engine()), estimator, model);
+      wished->prefer_vendor = stock_beats(wished->algorithm, typical(call));
       return *std::move(wished);
     }
     if (const auto* row = row_for(tuned_, call);
@@ -205,7 +205,7 @@ class Planner::State {
   }
 
   Choice fastest(const Call& call) const {
-    const Estimator estimator(team_, call);
+    const Estimator estimator(team_, padded(call));
     std::optional<Timed> best;
     for (const Algorithm& algorithm : builtin_algorithms()) {
       if (algorithm.obstacle(team_, call)) continue;
@@ -214,15 +214,23 @@ class Planner::State {
       if (!best || timed.time < best->time * worthwhile) best = std::move(timed);
     }
     if (best) {
-      return {best->algorithm, "the cost model's fastest",
-              stock_beats(best->time, estimator, call)};
+      return {best->algorithm, "the cost model's fastest", stock_beats(best->algorithm, call)};
     }
     const Algorithm plainest = algorithm_named(is_alltoall(call.op) ? "pairwise" : "ring");
     throw Unsupported(fmt::format("no algorithm can run this {}, not even '{}': {}", name(call.op),
                                   plainest.name, *plainest.obstacle(team_, call)));
   }
 
-  bool stock_beats(Seconds time, const Estimator& estimator, const Call& call) const {
+  Call padded(const Call& call) const {
+    if (call.op != Op::allreduce && call.op != Op::reduce && call.op != Op::broadcast) return call;
+    Collective collective = common_collective(call, team_.size());
+    collective.count = std::max(collective.count, fewest_elements);
+    return Calls(collective, team_.size())(0);
+  }
+
+  bool stock_beats(const Algorithm& ours, const Call& call) const {
+    const Estimator estimator(team_, call);
+    const Seconds time = estimator.time(ours, team_.engine());
     const Engine vendors = team_.cluster().product().vendor_engine;
     try {
       return estimator.time(stock(call).algorithm, vendors, time) < time;
