@@ -47,6 +47,12 @@ std::string usage_error(const CLI::App& app, const CLI::ParseError& error) {
   } else if (!stray.empty()) {
     for (const CLI::App* nested : command.get_subcommands({})) names.push_back(nested->get_name());
   }
+  // As hccl_test and nccl-tests give sizes, and as people guess.
+  if ((stray == "-b" || stray == "-e" || stray == "--size") &&
+      command.get_option_no_throw("--bytes") != nullptr) {
+    return fmt::format("unknown option {}; give sizes as in --bytes 64MiB or --bytes 8:128MiB",
+                       text::quote(stray));
+  }
   if (names.empty()) return fmt::format("{}; see '{} --help'", error.what(), full_name(command));
   return fmt::format("unknown {} {}; {}", is_option ? "option" : "command", text::quote(stray),
                      text::suggest(stray, {names.begin(), names.end()}));

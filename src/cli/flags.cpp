@@ -29,6 +29,16 @@ void use_flag_or_variable(const std::string& given, const char* flag, const char
   }
 }
 
+std::vector<Rank> ranks_listed(const std::string& list, const Cluster& cluster) {
+  std::vector<Rank> ranks =
+      reading("--ranks", [&] { return text::parse_ranks(list, cluster.ranks()); });
+  if (ranks.size() == 1 && ranks[0] > 1) {
+    log::warn("--ranks {0} is that one rank; for the first {0}, write 0-{1}", ranks[0],
+              ranks[0] - 1);
+  }
+  return ranks;
+}
+
 }  // namespace
 
 void TopologyFlags::declare(Options& options) {
@@ -83,6 +93,10 @@ std::vector<Collectives> CollectiveFlags::collectives(const std::vector<int>& ra
   for (const Bytes size : reading("--bytes", [&] { return text::parse_sizes(bytes); })) {
     Collectives& of_size = sized.emplace_back();
     for (const int group : ranks) of_size.push_back(with_size(common, size, group));
+    if (size > 0 && std::ranges::count(of_size, 0, &Collective::count) > 0) {
+      log::warn("--bytes {} rounds down to nothing: it is the whole buffer, not one rank's share",
+                size);
+    }
   }
   return sized;
 }
@@ -102,7 +116,9 @@ Settings SettingsFlags::settings() const {
   Settings settings;
   if (!engine.empty()) settings.engine = text::choose_value("engine", engine, all_engines);
   use_flag_or_variable(buffsize, "--buffsize", "HCCL_BUFFSIZE", [&](std::string_view mebibytes) {
-    settings.buffer_size = text::parse_whole(mebibytes, 1, 1 << 20) << 20;
+    settings.buffer_size =
+        reading("in MiB, with no unit", [&] { return text::parse_whole(mebibytes, 1, 1 << 20); })
+        << 20;
   });
   use_flag_or_variable(
       deterministic, "--deterministic", "HCCL_DETERMINISTIC", [&](std::string_view level) {
@@ -128,7 +144,7 @@ void TeamFlags::declare(Options& options) {
 Settings TeamFlags::settings(const Cluster& cluster) const {
   Settings settings = SettingsFlags::settings();
   if (!ranks.empty()) {
-    settings.ranks = reading("--ranks", [&] { return text::parse_ranks(ranks, cluster.ranks()); });
+    settings.ranks = ranks_listed(ranks, cluster);
   }
   return settings;
 }
@@ -161,7 +177,7 @@ std::vector<std::vector<Rank>> GroupFlags::members(const Cluster& cluster) const
   std::vector<std::vector<Rank>> listed;
   listed.reserve(ranks.size());
   for (const std::string& list : ranks) {
-    listed.push_back(reading("--ranks", [&] { return text::parse_ranks(list, cluster.ranks()); }));
+    listed.push_back(ranks_listed(list, cluster));
   }
   return listed;
 }
