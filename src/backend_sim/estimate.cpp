@@ -6,6 +6,7 @@
 #include "backend_sim/cast.hpp"
 #include "backend_sim/job.hpp"
 #include "backend_sim/portrait.hpp"
+#include "core/algorithms/shape.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/verify/rules.hpp"
 
@@ -111,15 +112,17 @@ double kinds_of_rank(const Team& team) {
   return std::min(team.size(), cluster.ranks() / groups);
 }
 
-/// How many flows are solved for each that starts and stops, among `ranks` simulated ones.
-double flows_solved_for_each(const Workload& work, double ranks, bool in_step, bool exact) {
-  // In step, all ranks change at one instant, and each flow is solved as its neighbours come and
-  // go.
+/// How often each switched transfer is solved, among `ranks` simulated ones.
+double times_solved(const Job& job, const Workload& work, double ranks) {
+  const Cluster& cluster = job.team.cluster();
+  const bool in_step = cluster.faults().empty() && !is_hashed(cluster) &&
+                       job.team.shape().islands.is_even() && !takes_counts(job.calls(0).op);
+  // In step, all ranks change at one instant, and a flow is solved as its neighbours come and go.
   const double neighbours = 2 * work.at_once;
-  if (exact) return in_step || work.at_once < 2 ? neighbours : ranks * work.at_once;
-  const double ripple = in_step ? neighbours : neighbours * work.at_once;
-  const auto effort = Backlog::effort(static_cast<std::int64_t>(ranks * work.at_once));
-  return std::min(ripple, 6 * static_cast<double>(effort));
+  const double flows = ranks * work.at_once;
+  if (job.exact) return in_step || (work.at_once < 2 && !is_hashed(cluster)) ? neighbours : flows;
+  const auto effort = static_cast<double>(Backlog::effort(static_cast<std::int64_t>(flows)));
+  return std::min(in_step ? neighbours : neighbours * work.at_once, 6 * effort);
 }
 
 }  // namespace
@@ -152,8 +155,8 @@ Estimate estimate(const Job& job, Extent extent) {
   Seconds time = recorded * work.recorded * time_to_record_task +
                  simulated * calls * work.issued * time_to_simulate_task +
                  (shortens ? ranks * work.channels * time_to_fold_channel : 0);
-  time += simulated * calls * work.switched * time_to_solve_flow *
-          flows_solved_for_each(work, simulated, alike, job.exact);
+  time +=
+      simulated * calls * work.switched * time_to_solve_flow * times_solved(job, work, simulated);
   double memory = process_memory + ranks * rank_memory + simulated * work.lanes * lane_memory +
                   simulated * work.at_once * flow_memory + recorded * work.motions * sizeof(Motion);
   // Ranks share their steps, but unless they are alike, not their lengths.
