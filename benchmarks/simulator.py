@@ -2,7 +2,7 @@
 """Measures `plait predict` beside SimGrid's MPI simulator, and prints a Markdown table.
 
 Every figure is of a whole process: its CPU time, user and system, and its peak resident memory.
-The exit status is 1 if a target is missed. SMPI takes about two minutes.
+The exit status is 1 if a target is missed. It takes about six minutes.
 """
 
 import argparse
@@ -118,7 +118,7 @@ def predict(plait: Path, folder: Path, topology: str, *flags: str) -> Cost:
     return Cost(seconds, mib, json.loads(output)["results"][0]["time_us"] / 1e3)
 
 
-def rows(plait: Path, folder: Path) -> Iterator[Row]:
+def rows(plait: Path, folder: Path, shrink: int) -> Iterator[Row]:
     def flat(op: str, ranks: int, *flags: str) -> Cost:
         network = "{bandwidth: 200Gb/s, latency: 2us}"
         topology = f"{{product: ideal, servers: {ranks}, network: {network}}}"
@@ -133,35 +133,54 @@ def rows(plait: Path, folder: Path) -> Iterator[Row]:
         work = ["--op", "allreduce", "--bytes", "256MiB", "--algo", algorithm]
         return predict(plait, folder, topology, *work)
 
+    def hashed(servers: int, *flags: str) -> Cost:
+        network = "{servers_per_leaf: 4, routing: ecmp, seed: 1}"
+        topology = f"{{product: atlas-800t-a2, servers: {servers}, network: {network}}}"
+        work = ["--op", "alltoall", "--bytes", f"{16 * servers}MiB", "--algo", "direct"]
+        cost = predict(plait, folder, topology, *work, "--engine", "aicpu", *flags)
+        print(f"ECMP, {servers} {' '.join(flags)}: {cost.simulated_ms:.6f} ms", file=sys.stderr)
+        return cost
+
+    def fewer(*counts: int) -> list[int]:
+        return [max(1, count // shrink) for count in counts]
+
+    sizes = fewer(512, 1024)
     for op, title in [("allreduce", "Ring AllReduce"), ("alltoall", "Pairwise AlltoAll")]:
-        for ranks in (512, 1024):
+        for ranks in sizes:
             yield Row(f"{title}, {ranks:,}", flat(op, ranks), "SMPI", smpi(folder, op, ranks), 20)
-    for ranks in (512, 1024):
-        ring = smpi(folder, "allreduce", ranks)
+    rings = [(f"SMPI ring, {ranks:,}", smpi(folder, "allreduce", ranks)) for ranks in sizes]
+    for ranks, (_, ring) in zip(sizes, rings, strict=True):
         exact = flat("allreduce", ranks, "--exact")
         yield Row(f"Ring, `--exact`, {ranks:,}", exact, "SMPI", ring, 3, ring.mib)
 
-    small_ring, large_ring = smpi(folder, "allreduce", 512), smpi(folder, "allreduce", 1024)
-    yield Row("`auto`, 2,048 servers", a2(2048), "SMPI ring, 512", small_ring, 1, 1024)
-    slow = a2(128, "{link: [0, 1], bandwidth_factor: 0.25}")
-    yield Row("`auto`, 128 servers, slow link", slow, "SMPI ring, 1,024", large_ring, 1, 1024)
+    many, some = fewer(2048, 128)
+    yield Row(f"`auto`, {many:,} servers", a2(many), *rings[0], 1, 1024)
+    slow = a2(some, "{link: [0, 1], bandwidth_factor: 0.25}")
+    yield Row(f"`auto`, {some} servers, slow link", slow, *rings[1], 1, 1024)
+    many, some = fewer(2000, 200)
     for algorithm in ("auto", "mesh+bruck"):
-        tenth, whole = a2(200, algorithm=algorithm), a2(2000, algorithm=algorithm)
-        work = f"`{algorithm}`, 2,000 servers"
-        yield Row(work, whole, "200 servers", tenth, 1 / 15, 10 * tenth.mib)
+        tenth, whole = a2(some, algorithm=algorithm), a2(many, algorithm=algorithm)
+        work = f"`{algorithm}`, {many:,} servers"
+        yield Row(work, whole, f"{some} servers", tenth, 1 / 15, 10 * tenth.mib)
+
+    # Four times the servers make 16 times the flows, and the same margin as above makes that 24.
+    many, some, few = fewer(128, 32, 16)
+    yield Row(f"ECMP, {many} servers", hashed(many), f"{some} servers", hashed(some), 1 / 24)
+    yield Row(f"ECMP, {few} servers", hashed(few), "`--exact`", hashed(few, "--exact"), 1)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("plait", type=Path, help="the plait program of a Release build")
-    plait = parser.parse_args().plait.resolve()
+    parser.add_argument("--trial", action="store_true", help="tiny sizes, and no verdict")
+    options = parser.parse_args()
     print("| Work | Plait | Baseline | CPU ratio | Target |\n|---|---|---|---|---|")
     all_met = True
     with tempfile.TemporaryDirectory() as folder:
-        for row in rows(plait, Path(folder)):
+        for row in rows(options.plait.resolve(), Path(folder), 64 if options.trial else 1):
             print(row, flush=True)
             all_met = all_met and row.met
-    return 0 if all_met else 1
+    return 0 if all_met or options.trial else 1
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ PAGES = sorted([SOURCE / "README.md", *SOURCE.glob("docs/*.md")])
 
 # Blocks that download packages are left to a step of CI. The first pattern that matches picks it.
 STEPS = {
+    "45-fuzz": r"\bscripts/fuzz\b",
     "61-python-wheel": r"\bpip install\b",
     "62-python-frameworks": r"\b(torch|torchrun|tensorflow|mindspore)\b|train_\w+\.py",
 }

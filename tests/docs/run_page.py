@@ -1,7 +1,7 @@
 """Follows pages of the manual as a reader would: each in one shell, in a copy of the checkout.
 
 docs/development.md says what becomes of each kind of block. Where a page takes something for
-granted, given/TOPIC.sh supplies it before the commands, and given/TOPIC.py before the Python.
+granted, given/TOPIC.sh supplies it before the commands.
 """
 
 import argparse
@@ -31,9 +31,9 @@ def saving(name: str, text: str) -> Command:
 
 
 def commands_of(topic: str, chosen: list[Block]) -> Iterator[Command]:
-    given = Path("tests/docs/given", topic)
-    if (SOURCE / f"{given}.sh").exists():
-        yield Command(f"set -e; source {given}.sh; set +e", [])
+    given = f"tests/docs/given/{topic}.sh"
+    if (SOURCE / given).exists():
+        yield Command(f"set -e; source {given}; set +e", [])
     python = ""
     for block in chosen:
         if block.file_name:
@@ -47,8 +47,7 @@ def commands_of(topic: str, chosen: list[Block]) -> Iterator[Command]:
             if command.text.split("#")[0].strip() not in OUR_CALLERS:
                 yield Command(OUTSIDE.sub("${OUTSIDE}", command.text), command.shown)
     if python:
-        names = SOURCE / f"{given}.py"
-        yield saving("test_page.py", (names.read_text() if names.exists() else "") + python)
+        yield saving("test_page.py", python)
         pytest = "-m pytest -q -p plait._pytest_plugin " if "def test_" in python else ""
         yield Command(f"python {pytest}test_page.py", [])
 

@@ -9,5 +9,3 @@ rm -r "$toolkit/opp/vendors/plait"
 # Its AICPU is the host.
 mkdir -p "$toolkit/toolkit/toolchain/hcc/bin"
 ln -s "$(command -v g++)" "$toolkit/toolkit/toolchain/hcc/bin/aarch64-target-linux-gnu-g++"
-
-PATH=$OUTSIDE/opt/plait/bin:$PATH
