@@ -79,12 +79,13 @@ std::vector<Measurement> from_csv(std::string_view contents, const std::string& 
     };
     try {
       Defaults known = defaults;
-      read("op", known.op, [](auto word) { return text::choose_value("operator", word, all_ops); });
+      read("op", known.op,
+           [](std::string_view word) { return text::choose_value("operator", word, all_ops); });
       read("ranks", known.ranks, parse_count);
       read("servers", known.servers, parse_count);
       read("dtype", known.type, parse_type);
       read("engine", known.engine,
-           [](auto word) { return text::choose_value("engine", word, all_engines); });
+           [](std::string_view word) { return text::choose_value("engine", word, all_engines); });
       read("iters", known.iterations, parse_iterations);
       const Bytes bytes = text::parse_size(table.digits(row, *column_of("bytes")));
       rows.push_back(row_from(known, bytes, microseconds, file));

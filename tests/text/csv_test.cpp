@@ -67,7 +67,7 @@ TEST(Counts, ASlipIsReportedAndNeverSkipped) {
                    {"1.000;2.000", "ambiguous"},
                    {"1,\"2", "a quote is never closed"},
                    {repeated("1,", 300'001), "limit of 300000 columns"},
-                   {"1,x\n" + std::string(17'000'000, '\n'), "limit of 17000000 cells"}});
+                   {"1,x\n" + repeated("\n", 17'000'000), "limit of 17000000 cells"}});
 }
 
 TEST(Table, FindsItsHeaderAndSeparator) {
