@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "backend_sim/cost_model.hpp"
 #include "core/topology/cluster.hpp"
 #include "plait/types.hpp"
 
@@ -16,10 +17,10 @@ namespace plait::sim {
 /// out, changes pile up here until they are worth solving all flows for.
 class Backlog {
  public:
-  /// Enough that a job of about a second never has a backlog.
+  /// Enough for about a second of simulating without a backlog.
   static constexpr std::int64_t usual_allowance = 1 << 21;
 
-  /// How many flows may be solved for each change, while `flows` are in progress. Few flows get
+  /// How many flows may be solved for each change, while `flows` are held back. Few flows get
   /// more: each of them matters more, and together they cost little. Errors grow quickly with less
   /// effort; docs/performance.md has them for these figures.
   static std::int64_t effort(std::int64_t flows) {
@@ -36,13 +37,15 @@ class Backlog {
   }
   bool allows(std::size_t flows) const { return static_cast<std::int64_t>(flows) <= allowance_; }
   void spend(std::size_t flows) { allowance_ -= static_cast<std::int64_t>(flows); }
+  /// The changes so far have been settled at once.
+  void settled() { changes_ = 0; }
   void refill() { allowance_ = full_allowance_; }
 
-  /// Even if nothing more changes, it falls due after a small part of the time that a flow takes.
+  /// Even if nothing more changes, it falls due after a small part of the time that a typical flow
+  /// takes.
   void open(Seconds now, std::int64_t flows, Seconds flow_time) {
     opened_ = now;
-    deadline_ = now + flow_time / static_cast<double>(4 * effort(flows));
-    changes_ = 0;
+    deadline_ = now + whole_ticks(flow_time / static_cast<double>(4 * effort(flows)));
   }
   bool is_open() const { return deadline_ != never; }
   Seconds deadline() const { return deadline_; }
@@ -53,7 +56,7 @@ class Backlog {
     for (const int resource : dated_) dates_[resource] = {};
     dated_.clear();
     deadline_ = never;
-    allowance_ = 0;
+    allowance_ = changes_ = 0;
   }
 
   /// A flow has come to the resource, or left it.
@@ -75,7 +78,7 @@ class Backlog {
       both.sum += dates_[resource].sum;
       both.count += dates_[resource].count;
     }
-    return opened_ + (both.count > 0 ? both.sum / both.count : (now - opened_) / 2);
+    return opened_ + whole_ticks(both.count > 0 ? both.sum / both.count : (now - opened_) / 2);
   }
 
  private:

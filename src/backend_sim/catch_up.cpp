@@ -1,6 +1,6 @@
 // The part of Sharing that puts off a costly settlement, and later makes up for the delay.
 #include <algorithm>
-#include <utility>
+#include <cstdlib>
 
 #include "backend_sim/sharing.hpp"
 
@@ -8,9 +8,9 @@ namespace plait::sim {
 
 void Sharing::put_off(Seconds now) {
   const bool is_new = !backlog_.is_open();
-  if (is_new) backlog_.open(now, flows_.taken(), typical_flow_time());
+  if (is_new) backlog_.open(now, held_, typical_flow_time());
   for (const int index : changed_) backlog_.date(index, now);
-  if (backlog_.is_due(now, flows_.taken())) return catch_up(now);
+  if (backlog_.is_due(now, held_)) return catch_up(now);
   effort_.backlogs += is_new ? 1 : 0;
   for (const FlowId id : started_) {
     Flow& flow = flows_[id];
@@ -24,9 +24,9 @@ void Sharing::put_off(Seconds now) {
 // Of those that are held back. It is the median, which a few very long flows do not move.
 Seconds Sharing::typical_flow_time() const {
   std::vector<Seconds> times;
-  for (FlowId id = 0; id < flows_.size(); ++id) {
+  for (const FlowId id : live_) {
     const Flow& flow = flows_[id];
-    if (flow.owner == nobody || flow.settled_rate == 0 || flow.settled_rate == flow.limit) continue;
+    if (flow.settled_rate == 0 || flow.settled_rate == flow.limit) continue;
     times.push_back(flow.bytes / flow.settled_rate);
   }
   if (times.empty()) return 0;
@@ -40,11 +40,11 @@ void Sharing::guess_again(int index, Seconds now) {
   const Resource& resource = resources_[index];
   const Seconds date = backlog_.date_of_change(index, -1, now);
   backlog_.forget(index);
-  const auto members = static_cast<double>(resource.members.size());
+  const BytesPerSecond even = even_share(resource);
   for (const Member& member : resource.members) {
     Flow& flow = flows_[member.flow];
     if (flow.since == now) continue;
-    if (flow.settled_bottleneck == index || flow.settled_rate * members > resource.capacity) {
+    if (flow.settled_bottleneck == index || flow.settled_rate > even) {
       guess_rate(flow, std::max(date, flow.since), now);
     }
   }
@@ -54,7 +54,7 @@ void Sharing::guess_rate(Flow& flow, Seconds from, Seconds now) {
   BytesPerSecond rate = flow.limit;
   int bottleneck = -1;
   for (const Claim& claim : flow.claims) {
-    const BytesPerSecond share = likely_share(flow, claim.resource, rate);
+    const BytesPerSecond share = likely_share(flow, claim.resource);
     if (share >= rate) continue;
     rate = share;
     bottleneck = claim.resource;
@@ -63,12 +63,25 @@ void Sharing::guess_rate(Flow& flow, Seconds from, Seconds now) {
   if (rate != flow.settled_rate) go_on(flow, rate, from, now);
 }
 
-// As far as `most`, and supposing that the flows of other bottlenecks do not speed up.
-BytesPerSecond Sharing::likely_share(const Flow& flow, int index, BytesPerSecond most) const {
+BytesPerSecond Sharing::likely_share(const Flow& flow, int index) {
+  Resource& resource = resources_[index];
+  if (resource.demand <= resource.capacity) return flow.limit;
+  // Among very many flows, one guess serves until their number has changed by this part.
+  constexpr std::int64_t many = 64;
+  const std::int64_t members = std::ssize(resource.members);
+  if (members <= many || resource.guessed_at != instant_ ||
+      std::abs(members - resource.guessed_among) * many >= members) {
+    resource.guess = share_beside_slower_flows(flow, index);
+    resource.guessed_at = instant_;
+    resource.guessed_among = members;
+  }
+  return resource.guess;
+}
+
+// Supposing that the flows of other bottlenecks do not speed up.
+BytesPerSecond Sharing::share_beside_slower_flows(const Flow& flow, int index) const {
   const Resource& resource = resources_[index];
-  if (resource.demand <= resource.capacity) return most;
-  BytesPerSecond share = 0;
-  while (share < most) {
+  for (BytesPerSecond share = 0;;) {
     BytesPerSecond room = resource.capacity;
     double weight = 0;
     for (const Member& member : resource.members) {
@@ -80,10 +93,9 @@ BytesPerSecond Sharing::likely_share(const Flow& flow, int index, BytesPerSecond
         weight += member.weight;
       }
     }
-    if (room / weight <= share) break;
+    if (room / weight <= share) return share;
     share = room / weight;
   }
-  return share;
 }
 
 void Sharing::catch_up(Seconds now) {
@@ -111,9 +123,8 @@ void Sharing::settle_all() {
   settling_.clear();
   solved_.clear();
 
-  for (FlowId id = 0; id < flows_.size(); ++id) {
+  for (const FlowId id : live_) {
     Flow& flow = flows_[id];
-    if (flow.owner == nobody) continue;
     const std::size_t uses = problem_.uses.size();
     for (const Claim& claim : flow.claims) {
       const Resource& resource = resources_[claim.resource];

@@ -112,15 +112,20 @@ double kinds_of_rank(const Team& team) {
   return std::min(team.size(), cluster.ranks() / groups);
 }
 
+bool runs_in_step(const Job& job) {
+  const Cluster& cluster = job.team.cluster();
+  return cluster.faults().empty() && !is_hashed(cluster) && job.team.shape().islands.is_even() &&
+         !takes_counts(job.calls(0).op);
+}
+
 /// How often each switched transfer is solved, among `ranks` simulated ones.
 double times_solved(const Job& job, const Workload& work, double ranks) {
-  const Cluster& cluster = job.team.cluster();
-  const bool in_step = cluster.faults().empty() && !is_hashed(cluster) &&
-                       job.team.shape().islands.is_even() && !takes_counts(job.calls(0).op);
+  const bool in_step = runs_in_step(job);
   // In step, all ranks change at one instant, and a flow is solved as its neighbours come and go.
   const double neighbours = 2 * work.at_once;
   const double flows = ranks * work.at_once;
-  if (job.exact) return in_step || (work.at_once < 2 && !is_hashed(cluster)) ? neighbours : flows;
+  if (job.exact)
+    return in_step || (work.at_once < 2 && !is_hashed(job.team.cluster())) ? neighbours : flows;
   const auto effort = static_cast<double>(Backlog::effort(static_cast<std::int64_t>(flows)));
   return std::min(in_step ? neighbours : neighbours * work.at_once, 6 * effort);
 }
@@ -151,7 +156,9 @@ Estimate estimate(const Job& job, Extent extent) {
   const bool folds = shortens && alike;
   const double simulated = folds ? kinds_of_rank(team) : ranks;
   const double recorded = folds && may_extrapolate(job) ? simulated : ranks;
-  const double calls = shortens ? std::min(job.iterations, calls_before_skipping) : job.iterations;
+  // Many flows out of step may never find a period.
+  const bool skips = shortens && (runs_in_step(job) || work.at_once < 4);
+  const double calls = skips ? std::min(job.iterations, calls_before_skipping) : job.iterations;
   Seconds time = recorded * work.recorded * time_to_record_task +
                  simulated * calls * work.issued * time_to_simulate_task +
                  (shortens ? ranks * work.channels * time_to_fold_channel : 0);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "backend_sim/cost_model.hpp"
@@ -82,7 +83,7 @@ bool Executor::matters(const Event& event) const {
     case Event::Kind::wake: return queues_[event.subject]->epoch == event.detail;
     case Event::Kind::launch:
     case Event::Kind::land: return transfers_[event.subject].version == event.detail;
-    case Event::Kind::share: return sharing_.deadline() != never;
+    case Event::Kind::share: return sharing_.deadline() == std::bit_cast<Seconds>(event.detail);
     default: return true;
   }
 }

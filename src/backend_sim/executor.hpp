@@ -107,7 +107,7 @@ class Executor {
     Kind kind = Kind::wake;
     /// The queue, the signal's tag, the transfer or the call.
     std::uint32_t subject = 0;
-    /// The queue's epoch, the notify, or the transfer's version.
+    /// The queue's epoch, the notify, the transfer's version, or the bits of a backlog's deadline.
     std::uint64_t detail = 0;
   };
 

@@ -152,7 +152,7 @@ class Machine {
   const std::vector<Failure>& failures() const;
 
   /// Between instants: a hash of all that decides what happens next, and how soon, except for the
-  /// tasks that queues hold.
+  /// tasks that queues hold and the allowance of the Backlog.
   std::uint64_t fingerprint() const;
 
   /// Null unless strict. The machine feeds it every task, and tells it of removed regions and

@@ -27,7 +27,6 @@ class Pool {
   const T& operator[](std::uint32_t id) const { return items_[id]; }
   /// Taken or not.
   std::uint32_t size() const { return static_cast<std::uint32_t>(items_.size()); }
-  std::uint32_t taken() const { return static_cast<std::uint32_t>(items_.size() - free_.size()); }
 
  private:
   std::vector<T> items_;

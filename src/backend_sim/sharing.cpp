@@ -46,6 +46,8 @@ FlowId Sharing::start(std::span<const Use> uses, BytesPerSecond limit, double by
   flow.bytes = flow.remaining = bytes;
   flow.settled_bottleneck = -1;
   flow.owner = owner;
+  flow.place = static_cast<std::uint32_t>(live_.size());
+  live_.push_back(id);
   set_rate(flow, limit);
   touched_.push_back(id);
   started_.push_back(id);
@@ -70,12 +72,16 @@ void Sharing::stop(FlowId id) {
   }
   flow.claims.clear();
   flow.owner = nobody;
+  live_[flow.place] = live_.back();
+  flows_[live_.back()].place = flow.place;
+  live_.pop_back();
   flows_.release(id);
 }
 
 std::span<const Sharing::Change> Sharing::share(Seconds now) {
   changes_.clear();
   if (!backlog_.is_open() && settle()) {
+    backlog_.settled();
     for (const FlowId id : touched_) {
       if (flows_[id].owner != nobody) adopt_rate(flows_[id], now, now);
     }
@@ -87,7 +93,7 @@ std::span<const Sharing::Change> Sharing::share(Seconds now) {
   changed_.clear();
   if (watcher_ && !backlog_.is_open()) report_loads();
   // What follows a pause does not depend on what came before it.
-  if (flows_.taken() == 0) backlog_.refill();
+  if (live_.empty()) backlog_.refill();
   return changes_;
 }
 
@@ -123,7 +129,7 @@ void Sharing::note_change(const Flow& flow) {
     const Resource& resource = resources_[claim.resource];
     if (resource.demand > resource.capacity) changed_.push_back(claim.resource);
   }
-  if (changed_.size() > before) backlog_.count_change(flows_.taken());
+  if (changed_.size() > before) backlog_.count_change(held_);
 }
 
 void Sharing::set_rate(Flow& flow, BytesPerSecond rate) {
@@ -137,6 +143,7 @@ void Sharing::set_rate(Flow& flow, BytesPerSecond rate) {
 
 void Sharing::set_bottleneck(Flow& flow, int resource) {
   if (flow.bottleneck >= 0) --resources_[flow.bottleneck].holds;
+  held_ += (resource >= 0 ? 1 : 0) - (flow.bottleneck >= 0 ? 1 : 0);
   flow.bottleneck = resource;
   if (resource >= 0) ++resources_[resource].holds;
 }
@@ -234,9 +241,7 @@ void Sharing::free_flows_of(int index) {
   // A flow that takes less than an even share never has to give way.
   BytesPerSecond gives_way_above = std::numeric_limits<double>::infinity();
   if (std::exchange(resource.crowded, false)) {
-    double weights = 0;
-    for (const Member& member : resource.members) weights += member.weight;
-    gives_way_above = resource.capacity / std::max(weights, 1.0) * (1 - 2 * load_tolerance);
+    gives_way_above = even_share(resource) * (1 - 2 * load_tolerance);
   }
   for (const Member& member : resource.members) {
     Flow& flow = flows_[member.flow];
@@ -255,6 +260,12 @@ void Sharing::free_flows_of(int index) {
     problem_.flows.push_back({flow.limit, problem_.uses.size()});
     group_.push_back(member.flow);
   }
+}
+
+BytesPerSecond Sharing::even_share(const Resource& resource) {
+  double weights = 0;
+  for (const Member& member : resource.members) weights += member.weight;
+  return resource.capacity / std::max(weights, 1.0);
 }
 
 void Sharing::solve_group() {

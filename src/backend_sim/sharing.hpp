@@ -70,6 +70,8 @@ class Sharing {
     /// The latest instant at which it was in a group.
     std::uint64_t instant = 0;
     std::uint32_t owner = nobody;
+    /// Where `live_` lists it.
+    std::uint32_t place = 0;
     std::int32_t bottleneck = -1;
     std::int32_t settled_bottleneck = -1;
   };
@@ -90,6 +92,10 @@ class Sharing {
     std::int32_t posed_as = 0;
     /// How many flows have it as their bottleneck.
     std::int32_t holds = 0;
+    /// The last guess of a flow's share, at which instant, and among how many flows.
+    BytesPerSecond guess = 0;
+    std::uint64_t guessed_at = 0;
+    std::int64_t guessed_among = 0;
     /// It is a bottleneck, or has been overloaded at this instant. No other is posed to SimGrid.
     bool binding = false;
     bool unsettled = false;
@@ -107,6 +113,7 @@ class Sharing {
   bool pose_group(int first_resource);
   int pose(int index);
   void free_flows_of(int index);
+  static BytesPerSecond even_share(const Resource& resource);
   void solve_group();
   void find_bottleneck(Flow& flow);
   void adopt_rate(Flow& flow, Seconds from, Seconds now);
@@ -118,13 +125,18 @@ class Sharing {
   Seconds typical_flow_time() const;
   void guess_again(int index, Seconds now);
   void guess_rate(Flow& flow, Seconds from, Seconds now);
-  BytesPerSecond likely_share(const Flow& flow, int index, BytesPerSecond most) const;
+  BytesPerSecond likely_share(const Flow& flow, int index);
+  BytesPerSecond share_beside_slower_flows(const Flow& flow, int index) const;
   void catch_up(Seconds now);
   void settle_all();
 
   bool exact_;
   std::vector<Resource> resources_;
   Pool<Flow> flows_;
+  /// Unlike that of the pool, this order owes nothing to what came before the last pause.
+  std::vector<FlowId> live_;
+  /// How many flows have a bottleneck.
+  std::int64_t held_ = 0;
   std::uint64_t visit_ = 0;
   std::uint64_t instant_ = 1;
   SharingEffort effort_;

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "backend_sim/cost_model.hpp"
@@ -77,7 +78,8 @@ void Executor::reshare() {
                 {Event::Kind::land, id, ++transfer.version});
   }
   if (sharing_.deadline() != deadline && sharing_.deadline() != never) {
-    agenda_.add(sharing_.deadline(), {Event::Kind::share});
+    agenda_.add(sharing_.deadline(),
+                {Event::Kind::share, 0, std::bit_cast<std::uint64_t>(sharing_.deadline())});
   }
 }
 

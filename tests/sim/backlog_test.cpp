@@ -7,6 +7,7 @@
 #include <set>
 #include <tuple>
 
+#include "backend_sim/sharing.hpp"
 #include "core/base/arithmetic.hpp"
 #include "plait/error.hpp"
 #include "sim/scenarios.hpp"
@@ -84,6 +85,34 @@ TEST(Backlog, MovesTheRightDataInTheSameTime) {
   const Data data(job, collective);
   EXPECT_EQ(run_with(job, {.strict = true, .allowance = little}).time, timing_only.time);
   EXPECT_EQ(data.mismatch(), std::nullopt);
+}
+
+TEST(Backlog, TakesTheVerySameTimeWheneverItRunsAndWhateverRanBefore) {
+  const Team team = hashed_team(6, 1);
+  const Job job = job_of(team, {Op::allgather, 64 * KiB}, "mesh");
+  const Outcome first = run_with(job, {.allowance = little});
+  ASSERT_GT(first.sharing.backlogs, 0);
+
+  Simulation simulation(team.cluster(), {.allowance = little});
+  simulation.start(job_of(team, {Op::alltoall, KiB}, "mesh"));
+  simulation.run();
+  const Seconds began = simulation.now();
+  simulation.start(job);
+  simulation.run();
+  EXPECT_EQ(simulation.now() - began, first.time);
+}
+
+TEST(Backlog, LeavesAFewContendingFlowsExactBesideManyThatAreNot) {
+  constexpr int idle = 20'000;
+  constexpr int contending = 200;
+  Sharing sharing(std::vector<double>{1e9}, false, little);
+  for (int flow = 0; flow < idle; ++flow) sharing.start({}, 1e9, 1e12, flow);
+  const std::vector<Use> shared{{0}};
+  for (int flow = 0; flow < contending; ++flow) {
+    sharing.start(shared, 1e9, 1e9, idle + flow);
+    sharing.share(flow * 1e-6);
+  }
+  EXPECT_EQ(sharing.effort().backlogs, 0);
 }
 
 TEST(Backlog, LetsAPartGoDownAtItsTime) {

@@ -138,7 +138,7 @@ class Planner::State {
     all.insert(all.end(), extra_.begin(), extra_.end());
     if (auto weighted = weighted_for_faults(team_)) all.push_back(*std::move(weighted));
 
-    const Estimator estimator(team_, call);
+    const Estimator estimator(team_, padded(call));
     std::vector<Candidate> found;
     for (const Algorithm& algorithm : all) {
       auto obstacle = algorithm.obstacle(team_, call);
@@ -172,8 +172,15 @@ class Planner::State {
 
   Call typical(const Call& call) const {
     if (takes_counts(call.op)) return call;
-    Collective collective = common_collective(call, team_.size());
+    Collective collective = common_collective(padded(call), team_.size());
     collective.count = representative(collective.count);
+    return Calls(collective, team_.size())(0);
+  }
+
+  Call padded(const Call& call) const {
+    if (call.op != Op::allreduce && call.op != Op::reduce && call.op != Op::broadcast) return call;
+    Collective collective = common_collective(call, team_.size());
+    collective.count = std::max(collective.count, fewest_elements);
     return Calls(collective, team_.size())(0);
   }
 
@@ -205,7 +212,7 @@ class Planner::State {
   }
 
   Choice fastest(const Call& call) const {
-    const Estimator estimator(team_, padded(call));
+    const Estimator estimator(team_, call);
     std::optional<Timed> best;
     for (const Algorithm& algorithm : builtin_algorithms()) {
       if (algorithm.obstacle(team_, call)) continue;
@@ -219,13 +226,6 @@ class Planner::State {
     const Algorithm plainest = algorithm_named(is_alltoall(call.op) ? "pairwise" : "ring");
     throw Unsupported(fmt::format("no algorithm can run this {}, not even '{}': {}", name(call.op),
                                   plainest.name, *plainest.obstacle(team_, call)));
-  }
-
-  Call padded(const Call& call) const {
-    if (call.op != Op::allreduce && call.op != Op::reduce && call.op != Op::broadcast) return call;
-    Collective collective = common_collective(call, team_.size());
-    collective.count = std::max(collective.count, fewest_elements);
-    return Calls(collective, team_.size())(0);
   }
 
   bool stock_beats(const Algorithm& ours, const Call& call) const {
