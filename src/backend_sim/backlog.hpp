@@ -24,7 +24,7 @@ class Backlog {
   /// more: each of them matters more, and together they cost little. Errors grow quickly with less
   /// effort; docs/performance.md has them for these figures.
   static std::int64_t effort(std::int64_t flows) {
-    return std::max<std::int64_t>(32, (1 << 18) / std::max<std::int64_t>(flows, 1));
+    return std::max<std::int64_t>(64, (1 << 18) / std::max<std::int64_t>(flows, 1));
   }
 
   Backlog(std::size_t resources, std::int64_t allowance)
@@ -45,7 +45,7 @@ class Backlog {
   /// takes.
   void open(Seconds now, std::int64_t flows, Seconds flow_time) {
     opened_ = now;
-    deadline_ = now + whole_ticks(flow_time / static_cast<double>(4 * effort(flows)));
+    deadline_ = now + whole_ticks(flow_time / static_cast<double>(3 * effort(flows)));
   }
   bool is_open() const { return deadline_ != never; }
   Seconds deadline() const { return deadline_; }

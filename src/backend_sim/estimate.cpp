@@ -127,7 +127,7 @@ double times_solved(const Job& job, const Workload& work, double ranks) {
   if (job.exact)
     return in_step || (work.at_once < 2 && !is_hashed(job.team.cluster())) ? neighbours : flows;
   const auto effort = static_cast<double>(Backlog::effort(static_cast<std::int64_t>(flows)));
-  return std::min(in_step ? neighbours : neighbours * work.at_once, 6 * effort);
+  return std::min(in_step ? neighbours : neighbours * work.at_once, 4 * effort);
 }
 
 }  // namespace
