@@ -31,7 +31,9 @@ Bytes reduce_whole_vectors(DataType /*type*/, ReduceOp /*reduction*/, std::byte*
 namespace hn = hwy::HWY_NAMESPACE;
 
 /// The processor's own prefetcher stops at the end of each page.
-constexpr Bytes prefetch_distance = 2048;
+constexpr Bytes prefetch_distance = 1024;
+/// Parts of a buffer that are reduced side by side, to keep more loads from memory in flight.
+constexpr Bytes streams = 3;
 constexpr Bytes cache_line = 64;
 
 /// How elements of a type get into vector lanes and back.
@@ -119,17 +121,22 @@ template <class Format, ReduceOp op>
 Bytes reduce_as(std::byte* to, const std::byte* from, Bytes bytes) {
   const Bytes vector = hn::Lanes(typename Format::Tag()) * sizeof(typename Format::Stored);
   const Bytes line = HWY_MAX(vector, cache_line);
-  Bytes done = 0;
-  for (; done + line <= bytes; done += line) {
-    if (done + prefetch_distance < bytes) {
-      hwy::Prefetch(to + done + prefetch_distance);
-      hwy::Prefetch(from + done + prefetch_distance);
+  const auto reduce_line = [&](Bytes start) HWY_ATTR {
+    if (start + prefetch_distance < bytes) {
+      hwy::Prefetch(to + start + prefetch_distance);
+      hwy::Prefetch(from + start + prefetch_distance);
     }
     HWY_UNROLL(4)
     for (Bytes at = 0; at < line; at += vector) {
-      reduce_vector<Format, op>(to + done + at, from + done + at);
+      reduce_vector<Format, op>(to + start + at, from + start + at);
     }
+  };
+  const Bytes part = bytes / line / streams * line;
+  for (Bytes done = 0; done < part; done += line) {
+    for (Bytes stream = 0; stream < streams; ++stream) reduce_line(stream * part + done);
   }
+  Bytes done = streams * part;
+  for (; done + line <= bytes; done += line) reduce_line(done);
   return done;
 }
 
