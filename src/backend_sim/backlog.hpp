@@ -24,7 +24,7 @@ class Backlog {
   /// more: each of them matters more, and together they cost little. Errors grow quickly with less
   /// effort; docs/performance.md has them for these figures.
   static std::int64_t effort(std::int64_t flows) {
-    return std::max<std::int64_t>(64, (1 << 18) / std::max<std::int64_t>(flows, 1));
+    return std::max(least_effort, (1 << 18) / std::max<std::int64_t>(flows, 1));
   }
 
   Backlog(std::size_t resources, std::int64_t allowance)
@@ -32,7 +32,8 @@ class Backlog {
 
   /// A flow that contends with others has started or stopped.
   void count_change(std::int64_t flows) {
-    allowance_ = std::min(allowance_ + effort(flows), full_allowance_);
+    // Exact rates are worth twice the effort of a large backlog.
+    allowance_ = std::min(allowance_ + std::max(effort(flows), 2 * least_effort), full_allowance_);
     ++changes_;
   }
   bool allows(std::size_t flows) const { return static_cast<std::int64_t>(flows) <= allowance_; }
@@ -82,6 +83,8 @@ class Backlog {
   }
 
  private:
+  static constexpr std::int64_t least_effort = 64;
+
   struct Dates {
     Seconds sum = 0;
     int count = 0;
