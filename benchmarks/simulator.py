@@ -2,7 +2,7 @@
 """Measures `plait predict` beside SimGrid's MPI simulator, and prints a Markdown table.
 
 Every figure is of a whole process: its CPU time, user and system, and its peak resident memory.
-The exit status is 1 if a target is missed. It takes about six minutes.
+The exit status is 1 if a target is missed. It takes about five minutes.
 """
 
 import argparse
