@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <numeric>
 #include <ranges>
 
@@ -91,9 +90,12 @@ std::string with_plain_spaces(std::string_view text) {
 }
 
 int count_word(const std::string& text, const char* word) {
+  // Not strcasestr, whose every call AddressSanitizer checks against the whole text.
+  const std::string wanted = lower(word);
+  const auto same = [](char a, char b) { return lower_letter(a) == b; };
   int count = 0;
-  for (const char* at = strcasestr(text.c_str(), word); at != nullptr;
-       at = strcasestr(at + 1, word)) {
+  for (auto at = text.begin();
+       (at = std::search(at, text.end(), wanted.begin(), wanted.end(), same)) != text.end(); ++at) {
     ++count;
   }
   return count;
