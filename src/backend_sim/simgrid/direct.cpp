@@ -50,11 +50,11 @@ class DirectSolver {
       system_->update_constraint_bound(constraints_[resource], problem.capacities[resource]);
     }
     variables_.clear();
-    std::size_t use = 0;
-    for (const auto& [limit, uses_end] : problem.flows) {
-      variables_.push_back(system_->variable_new(nullptr, 1, limit, uses_end - use));
-      for (; use < uses_end; ++use) {
-        const auto [resource, weight] = problem.uses[use];
+    for (std::size_t flow = 0; flow < problem.flows.size(); ++flow) {
+      const std::span<const Use> uses = problem.uses_of(flow);
+      variables_.push_back(
+          system_->variable_new(nullptr, 1, problem.flows[flow].limit, uses.size()));
+      for (const auto [resource, weight] : uses) {
         system_->expand(constraints_[resource], variables_.back(), weight, false);
       }
     }

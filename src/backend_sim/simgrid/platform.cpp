@@ -96,16 +96,14 @@ class PlatformSolver {
       links_[resource]->set_bandwidth(problem.capacities[resource]);
     }
     std::vector<s4u::CommPtr> communications;
-    std::size_t use = 0;
-    for (const auto& [limit, uses_end] : problem.flows) {
+    for (std::size_t flow = 0; flow < problem.flows.size(); ++flow) {
       root_->links.clear();
-      for (; use < uses_end; ++use) {
-        const auto [resource, weight] = problem.uses[use];
+      for (const auto [resource, weight] : problem.uses_of(flow)) {
         root_->links.insert(root_->links.end(), static_cast<std::size_t>(weight),
                             links_[resource]->get_impl());
       }
       communications.push_back(s4u::Comm::sendto_async(from_, to_, 1));
-      network_->get_started_action_set()->back().set_bound(limit);
+      network_->get_started_action_set()->back().set_bound(problem.flows[flow].limit);
     }
     network_->next_occurring_event(s4u::Engine::get_clock());
     auto rate = rates.begin();
