@@ -9,7 +9,7 @@
 namespace plait {
 
 struct Checked {
-  Forecast prediction;
+  Forecast forecast;
   /// The first wrong element, if there is one.
   std::optional<std::string> mismatch;
 };
