@@ -72,6 +72,10 @@ TEST(Rules, CoverLinks) {
       {"no channel to itself", [](Fabric& f) { f.signal(main_lane, 0, ready); }},
       {"only ranks 0 to 3", [](Fabric& f) { f.signal(main_lane, 4, ready); }},
       {"only ranks 0 to 3", [](Fabric& f) { f.write(main_lane, -1, scratch(0, 8), input(0, 8)); }},
+      {"only ranks 0 to 3",
+       [](Fabric& f) {
+         f.repeat(2, [&](Index i) { f.signal(main_lane, Ranks(1, 2, -2)[i], ready); });
+       }},
   });
   const Body in_flight = [](Fabric& f) { exchange(f, 1, 1, scratch(0, 8), input(0, 8), true); };
   EXPECT_EQ(broken_rule(in_flight), "");

@@ -43,7 +43,7 @@ class RuleCheck {
         }
         for (std::size_t position = 0; position < passage.body.size(); ++position) {
           task_ = passage.at(iteration, position);
-          if (!task_.is_empty()) check_task();
+          if (!task_.is_empty()) check_task(passage.body[position].peer != no_peer);
         }
       }
     }
@@ -84,11 +84,12 @@ class RuleCheck {
     return true;
   }
 
-  void check_task() {
+  // A peer that moves may come to equal no_peer, so the first iteration says whether there is one.
+  void check_task(bool has_peer) {
     const int lane = static_cast<int>(std::max(task_.lane, task_.target));
     require(lane < hardware_.limits.lanes, "over budget: a rank has {} lanes",
             hardware_.limits.lanes);
-    const Link* link = task_.peer == no_peer ? nullptr : &link_to_peer();
+    const Link* link = has_peer ? &link_to_peer() : nullptr;
     if (moves_data(task_.verb)) {
       check_operands();
       if (task_.verb != Verb::copy && task_.verb != Verb::reduce) check_transfer(link);
