@@ -23,6 +23,7 @@ bool RowReader::next(Cells& cells) {
     line_ = next_line_++;
     const std::string_view line = rest_.substr(0, rest_.find('\n'));
     if (line.empty() || is_comment(trim(line))) {
+      check_version(line);
       rest_.remove_prefix(std::min(line.size() + 1, rest_.size()));
       continue;
     }
@@ -36,6 +37,17 @@ bool RowReader::next(Cells& cells) {
 }
 
 void RowReader::fail(std::string_view cause) const { fail_at(file_, line_, cause); }
+
+void RowReader::check_version(std::string_view comment) const {
+  const std::size_t colon = comment.find(':');
+  if (colon == std::string_view::npos || !same_name(comment.substr(0, colon), "# plait version")) {
+    return;
+  }
+  // A spreadsheet pads the row with separators.
+  comment = comment.substr(colon + 1);
+  const std::string_view stated = trim(comment.substr(0, comment.find_last_not_of(",;\t ") + 1));
+  if (stated != "1") fail(fmt::format("this Plait reads version 1, not {}", quote(stated)));
+}
 
 void RowReader::check_width(std::size_t columns, int line) const {
   if (columns <= limits_.columns) return;

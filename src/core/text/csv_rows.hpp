@@ -19,7 +19,8 @@ struct CsvLimits {
   std::size_t cells = 0;
 };
 
-/// Reads rows one at a time, without blank rows, comments and trailing empty cells.
+/// Reads rows one at a time, without blank rows, comments and trailing empty cells. A comment
+/// "# plait version: N" fails unless N is 1.
 class RowReader {
  public:
   /// Fails at once if the text is beyond the limits.
@@ -31,6 +32,7 @@ class RowReader {
   [[noreturn]] void fail(std::string_view cause) const;
 
  private:
+  void check_version(std::string_view comment) const;
   void check_width(std::size_t columns, int line) const;
   void check_size() const;
   bool read_cell(std::string& cell);
