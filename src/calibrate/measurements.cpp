@@ -35,13 +35,6 @@ int parse_iterations(std::string_view word) {
   return static_cast<int>(text::parse_whole(word, 1, 1'000'000'000));
 }
 
-DataType parse_type(std::string_view word) {
-  // As hccl_test spells them.
-  if (word == "bfp16") return DataType::bf16;
-  if (word == "int") return DataType::int32;
-  return text::choose_value("data type", word, all_data_types);
-}
-
 Measurement row_from(const Defaults& known, Bytes bytes, double microseconds,
                      const std::string& file) {
   if (!known.op) throw InputError("the operator is not stated; give --op");
@@ -83,7 +76,7 @@ std::vector<Measurement> from_csv(std::string_view contents, const std::string& 
            [](std::string_view word) { return text::choose_value("operator", word, all_ops); });
       read("ranks", known.ranks, parse_count);
       read("servers", known.servers, parse_count);
-      read("dtype", known.type, parse_type);
+      read("dtype", known.type, text::parse_data_type);
       read("engine", known.engine,
            [](std::string_view word) { return text::choose_value("engine", word, all_engines); });
       read("iters", known.iterations, parse_iterations);
@@ -147,7 +140,7 @@ class HcclTestLog {
       if (flag < program) {
         if (*flag == "-n" || *flag == "-np") run_.ranks = parse_count(flag[1]);
       } else if (*flag == "-d" || *flag == "--datatype") {
-        run_.type = parse_type(flag[1]);
+        run_.type = text::parse_data_type(flag[1]);
       } else if ((*flag == "-p" || *flag == "--npus") && run_.ranks) {
         run_.servers = std::max(1, *run_.ranks / parse_count(flag[1]));
       }

@@ -157,7 +157,7 @@ class CalibrateCommand : public Command {
   Measurements read_rows() const {
     calibrate::Defaults defaults = defaults_;
     if (!op_.empty()) defaults.op = text::choose_value("operator", op_, all_ops);
-    if (!type_.empty()) defaults.type = text::choose_value("data type", type_, all_data_types);
+    if (!type_.empty()) defaults.type = text::parse_data_type(type_);
     if (!engine_.empty()) defaults.engine = text::choose_value("engine", engine_, all_engines);
     Measurements rows;
     for (const std::string& file : files_) {

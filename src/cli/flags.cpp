@@ -70,7 +70,7 @@ void CollectiveFlags::declare(Options& options) {
 
 std::vector<Collectives> CollectiveFlags::collectives(const std::vector<int>& ranks) const {
   Collective common{.op = text::choose_value("operator", op, all_ops),
-                    .type = text::choose_value("data type", dtype, all_data_types),
+                    .type = text::parse_data_type(dtype),
                     .reduction = text::choose_value("reduction", reduce, all_reductions),
                     .root = root};
   if (reads_counts(common.op)) {

@@ -8,7 +8,6 @@
 #include "cli/flags.hpp"
 #include "cli/results.hpp"
 #include "cli/sweep.hpp"
-#include "core/base/enums.hpp"
 #include "core/text/file.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
@@ -88,7 +87,7 @@ class TuneCommand : public Command {
       const Op op = text::choose_value("operator that can be tuned", word, tunable_ops);
       if (std::ranges::count(ops, op) == 0) ops.push_back(op);
     }
-    const DataType type = text::choose_value("data type", dtype_, all_data_types);
+    const DataType type = text::parse_data_type(dtype_);
     const auto ranges =
         ranges_around(reading("--bytes", [&] { return text::parse_sizes(bytes_); }));
     std::vector<Trial> trials;

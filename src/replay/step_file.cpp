@@ -85,7 +85,7 @@ Model model_of(const Node& root) {
           .ffn = shape.require("ffn").whole(1, widest),
           .experts = optional(shape, "experts", widest),
           .active_experts = optional(shape, "active_experts", widest),
-          .type = type ? named_value(*type, "data type", all_data_types) : DataType::bf16,
+          .type = type ? type->as(text::parse_data_type) : DataType::bf16,
           .sequence = batch.require("sequence").whole(1, widest),
           .microbatch = optional(batch, "microbatch", widest),
           .microbatches = optional(batch, "microbatches", most_actions),
@@ -268,8 +268,7 @@ class StepReader {
 
   std::shared_ptr<const Collective> collective_of(const Node& node, int ranks) {
     Collective made{.op = named_value(node.require("op"), "operator", all_ops)};
-    if (const auto type = node.find("dtype"))
-      made.type = named_value(*type, "data type", all_data_types);
+    if (const auto type = node.find("dtype")) made.type = type->as(text::parse_data_type);
     if (const auto reduce = node.find("reduce")) {
       made.reduction = named_value(*reduce, "reduction", all_reductions);
     }

@@ -89,6 +89,16 @@ TEST(Units, Ranks) {
                    {"", "not a list of ranks"}});
 }
 
+TEST(Units, DataTypes) {
+  for (const char* word : {"bf16", "BFP16", "bfloat16"}) {
+    EXPECT_EQ(parse_data_type(word), DataType::bf16) << word;
+  }
+  EXPECT_EQ(parse_data_type("half"), DataType::fp16);
+  EXPECT_EQ(parse_data_type("float32"), DataType::fp32);
+  EXPECT_EQ(parse_data_type("double"), DataType::fp64);
+  expect_refusals(parse_data_type, {{"fp61", "unknown data type 'fp61'; did you mean"}});
+}
+
 TEST(Units, Formats) {
   EXPECT_EQ(format_size(0), "0 B");
   EXPECT_EQ(format_size(1536), "1536 B");

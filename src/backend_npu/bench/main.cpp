@@ -59,8 +59,7 @@ Sweep parse_sweep(std::span<char*> arguments) {
   const std::map<std::string_view, std::function<void(std::string_view)>> options{
       {"--op", [&](auto value) { sweep.ops = parse_ops(value); }},
       {"--bytes", [&](auto value) { sweep.sizes = text::parse_sizes(value); }},
-      {"--dtype",
-       [&](auto value) { sweep.type = text::choose_value("type", value, all_data_types); }},
+      {"--dtype", [&](auto value) { sweep.type = text::parse_data_type(value); }},
       {"--reduce",
        [&](auto value) {
          sweep.reduction = text::choose_value("reduction", value, all_reductions);

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <optional>
 
+#include "core/base/enums.hpp"
 #include "core/text/words.hpp"
 #include "plait/error.hpp"
 
@@ -204,6 +205,23 @@ std::vector<Rank> parse_ranks(std::string_view text, int ranks) {
     }
   }
   return chosen;
+}
+
+DataType parse_data_type(std::string_view text) {
+  using enum DataType;
+  constexpr auto others = std::to_array<std::pair<std::string_view, DataType>>({{"bfp16", bf16},
+                                                                                {"bfloat16", bf16},
+                                                                                {"half", fp16},
+                                                                                {"float16", fp16},
+                                                                                {"float", fp32},
+                                                                                {"float32", fp32},
+                                                                                {"double", fp64},
+                                                                                {"float64", fp64},
+                                                                                {"int", int32}});
+  for (const auto& [other, type] : others) {
+    if (same_name(text, other)) return type;
+  }
+  return choose_value("data type", text, all_data_types);
 }
 
 std::string format_size(Bytes size) {

@@ -27,6 +27,8 @@ Seconds parse_duration(std::string_view text);
 /// A comma list of ranks and ranges, as "0-3,8", in the order given. Each is below `ranks`, and
 /// none is repeated.
 std::vector<Rank> parse_ranks(std::string_view text, int ranks);
+/// By our name, as "bf16", or by that of hccl_test, C or a framework, as "bfp16" or "bfloat16".
+DataType parse_data_type(std::string_view text);
 
 /// Exact: "64 MiB", or "1000 B".
 std::string format_size(Bytes size);
