@@ -107,6 +107,13 @@ def number_from(name: str, *arguments: object) -> int:
     return number.value
 
 
+def fail_simulated_job() -> None:
+    """Has `plait run` exit with 1. A real CANN has nobody to tell."""
+    runtime, _ = libraries()
+    if hasattr(runtime, "PlaitSimFailJob"):
+        runtime.PlaitSimFailJob()
+
+
 def type_name(dtype: np.dtype[Any]) -> str:
     return "bfloat16" if dtype == BFLOAT16 else dtype.name
 

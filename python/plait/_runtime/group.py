@@ -1,7 +1,6 @@
 """Some ranks, with their collectives and their messages."""
 
 import atexit
-import ctypes
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -11,7 +10,7 @@ from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 
-from plait._runtime.cann import Array
+from plait._runtime.cann import Array, fail_simulated_job
 from plait._runtime.communicator import Communicator
 from plait._runtime.post import Inbox, Outbox
 from plait._runtime.worker import Worker
@@ -111,16 +110,8 @@ class Group:
         except CannError as error:
             if not was_failing:
                 print(f"plait: error: {error}", file=sys.stderr)
-                _exit_as_failed()
-
-
-def _exit_as_failed() -> None:
-    """Python ignores what an exit handler raises, and os._exit would skip the rest of its cleanup.
-
-    So C's `exit` is called again when the interpreter has finished, which glibc supports.
-    """
-    libc = ctypes.CDLL(None)
-    libc["__cxa_atexit"](libc.exit, ctypes.c_void_p(1), None)
+                # Python ignores what an exit handler raises.
+                fail_simulated_job()
 
 
 def _is_failing() -> bool:

@@ -104,9 +104,9 @@ class JobSimulator {
     append_frame(bytes, {.ticket = ticket, .kind = Requests::kind_of<Request>()}, request);
     socket_.send(bytes);
   }
-  std::vector<Usage> finish() {
+  JobSummary finish() {
     send(FinishJob{}, 1);
-    return decoded<std::vector<Usage>>(await_reply(socket_));
+    return decoded<JobSummary>(await_reply(socket_));
   }
 
  private:
@@ -162,7 +162,10 @@ JobReport launch(const Launch& job) {
   JobReport report;
   report.ending =
       supervise(job.command, processes, [&](int rank) { simulator.send(ProcessExited{rank}); });
-  if (report.ending != Ending::not_started) report.usage = simulator.finish();
+  if (report.ending == Ending::not_started) return report;
+  JobSummary summary = simulator.finish();
+  report.usage = std::move(summary.usage);
+  if (summary.failed && report.ending == Ending::succeeded) report.ending = Ending::failed;
   return report;
 }
 

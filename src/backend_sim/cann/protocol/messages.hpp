@@ -361,9 +361,19 @@ struct Usage {
   Seconds time = 0;
   auto fields() { return std::tie(group, ranks, op, calls, bytes, time); }
 };
+/// From a process that cannot say so with its exit status.
+struct FailJob {
+  using Reply = Done;
+};
+struct JobSummary {
+  std::vector<Usage> usage;
+  /// Whether a process has sent FailJob.
+  bool failed = false;
+  auto fields() { return std::tie(usage, failed); }
+};
 /// Also writes the trace, if one was asked for.
 struct FinishJob {
-  using Reply = std::vector<Usage>;
+  using Reply = JobSummary;
 };
 
 template <class... Kinds>
@@ -389,6 +399,6 @@ using Requests =
                 Fill, RecordMark, AwaitMark, ForgetMark, AddGate, OpenGate, Synchronize, Join,
                 AwaitMembers, ListMembers, ListBusyStreams, Leave, CheckHealth, ReadRankTable,
                 QueryLink, Connect, BeginCall, BeginSetUp, EndCall, VendorCall, JoinMessages,
-                ProcessExited, FinishJob>;
+                ProcessExited, FailJob, FinishJob>;
 
 }  // namespace plait::cann

@@ -180,6 +180,10 @@ aclError PlaitSimGetTime(double* seconds) {
   });
 }
 
+aclError PlaitSimFailJob() {
+  return enter_acl(__func__, [](Runtime& runtime) { runtime.ask(nullptr, FailJob{}); });
+}
+
 aclError PlaitSimSpendTime(double seconds) {
   return enter_acl(__func__, [&](Runtime& runtime) {
     if (!std::isfinite(seconds) || seconds < 0) {

@@ -273,9 +273,14 @@ void Service::serve(const Caller& caller, const JoinMessages&) { join_messages(w
 void Service::serve(const Caller&, const ProcessExited& request) {
   roster_.exited.insert(request.rank);
 }
-std::vector<Usage> Service::serve(const Caller&, const FinishJob&) {
+Done Service::serve(const Caller&, const FailJob&) {
+  job_failed_ = true;
+  return {};
+}
+
+JobSummary Service::serve(const Caller&, const FinishJob&) {
   if (const auto& trace = world_.ledger.trace()) trace->write(settings_.trace_file);
-  return world_.ledger.usage();
+  return {world_.ledger.usage(), job_failed_};
 }
 
 }  // namespace plait::cann

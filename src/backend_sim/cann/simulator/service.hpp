@@ -67,7 +67,8 @@ class Service {
   void serve(const Caller& caller, const JoinMessages& request);
 
   void serve(const Caller& caller, const ProcessExited& request);
-  std::vector<Usage> serve(const Caller& caller, const FinishJob& request);
+  Done serve(const Caller& caller, const FailJob& request);
+  JobSummary serve(const Caller& caller, const FinishJob& request);
 
   SimulatorSettings settings_;
   Roster roster_;
@@ -77,6 +78,7 @@ class Service {
   /// For the request that is being served.
   ReturnAddress reply_;
   std::uint64_t processes_greeted_ = 0;
+  bool job_failed_ = false;
 };
 
 }  // namespace plait::cann

@@ -1,5 +1,5 @@
 /* What only the virtual CANN offers, from libascendcl.so. A program that must also run on NPUs
- * looks these up with dlsym. Each acts on the host of the calling thread's device. */
+ * looks these up with dlsym. The first two act on the host of the calling thread's device. */
 #ifndef PLAIT_CANN_SIMULATOR_H
 #define PLAIT_CANN_SIMULATOR_H
 
@@ -11,6 +11,8 @@ PLAIT_ABI_BEGIN
 PLAIT_ABI aclError PlaitSimGetTime(double* seconds);
 /* Stands for work on the host, which otherwise takes no simulated time. It returns at once. */
 PLAIT_ABI aclError PlaitSimSpendTime(double seconds);
+/* Has `plait run` exit with 1, for code that cannot choose its process's exit status. */
+PLAIT_ABI aclError PlaitSimFailJob(void);
 
 PLAIT_ABI_END
 
