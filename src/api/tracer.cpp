@@ -7,11 +7,7 @@
 namespace plait {
 
 std::string title_of(const Task& task, const Team& team) {
-  if (task.peer == no_peer) return std::string(name(task.verb));
-  const bool inward = task.verb == Verb::wait || reads_remote(task.verb);
-  return fmt::format("{} {} rank {}", name(task.verb),
-                     task.verb == Verb::wait ? "for" : (inward ? "from" : "to"),
-                     team.members()[task.peer]);
+  return title_of(task.verb, task.peer == no_peer ? no_peer : team.members()[task.peer]);
 }
 
 Tracer::Tracer(std::vector<Rank> ranks) : ranks_(std::move(ranks)) { std::ranges::sort(ranks_); }

@@ -54,7 +54,7 @@ TEST_F(Jobs, ProcessesMeetAcrossServersAndTheirTimeIsWhatPredictSays) {
   const Ran predicted = plait("predict -t three.yaml --op allreduce --bytes 4 --format json");
   EXPECT_NEAR(time, predicted.json()["results"].array()[0]["time_us"].number(), 0.01);
   EXPECT_THAT(read("trace.json"),
-              testing::AllOf(HasSubstr("calls on stream 0"), HasSubstr("\"wait\"")));
+              testing::AllOf(HasSubstr("calls on stream 0"), HasSubstr("\"wait for rank 2\"")));
 }
 
 TEST_F(Jobs, EveryProductsRankTableIsAccepted) {

@@ -12,6 +12,12 @@ std::string_view name(Verb verb) {
   return names.at(static_cast<std::size_t>(verb));
 }
 
+std::string title_of(Verb verb, Rank peer) {
+  if (peer == no_peer) return std::string(name(verb));
+  const std::string_view way = verb == Verb::wait ? "for" : (reads_remote(verb) ? "from" : "to");
+  return fmt::format("{} {} rank {}", name(verb), way, peer);
+}
+
 std::string describe(const Slice& slice) {
   static constexpr std::array<std::string_view, 3> regions{"input", "output", "scratch"};
   return fmt::format("{}[{}, {})", regions.at(static_cast<std::size_t>(slice.region)), slice.offset,

@@ -34,6 +34,9 @@ constexpr bool reduces(Verb verb) {
 /// The peer of a task that stays on its rank.
 inline constexpr Rank no_peer = -1;
 
+/// As "wait for rank 3", or "copy".
+std::string title_of(Verb verb, Rank peer);
+
 struct Task {
   Verb verb = Verb::copy;
   Lane lane = Lane::main;

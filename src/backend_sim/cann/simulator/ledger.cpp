@@ -55,9 +55,8 @@ void Ledger::add_task(const Queue& queue, const DeviceTask& task, Seconds start,
   if (!trace_) return;
   std::string detail = moves_data(task.verb) ? text::format_size(task.length)
                                              : fmt::format("notify {}", notify_index(task.notify));
-  if (task.peer != no_peer) detail += fmt::format(", peer {}", task.peer);
   trace_->add(queue.host->device, queue.name,
-              {std::string(name(task.verb)), start, end, std::move(detail)});
+              {title_of(task.verb, task.peer), start, end, std::move(detail)});
 }
 
 std::vector<Usage> Ledger::usage() const {
