@@ -3,12 +3,15 @@
 //
 // It costs alpha + n/p*beta on a full mesh, and (p-d)/p * n*beta of the NIC on islands of d ranks.
 // Only the two ends need to know a block's length, so it serves AlltoAllV too.
+#include <utility>
+
 #include "core/algorithms/alltoall.hpp"
 #include "core/algorithms/shape.hpp"
 #include "core/algorithms/support.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/fabric/copies.hpp"
 #include "core/fabric/view.hpp"
+#include "plait/error.hpp"
 
 namespace plait {
 namespace {
@@ -39,7 +42,9 @@ class Waves {
     if (sweep_.all == 0) return;
     const Rank me = strand.fabric().rank();
     const Bytes longest = std::max(call_.input.longest(), call_.output.longest());
-    const int waves = sweep_.length * static_cast<int>(divide_up(longest, window_));
+    const Bytes waves = sweep_.length * divide_up(longest, window_);
+    // No obstacle could say so, as the ranks of an AlltoAllV know different lengths.
+    if (!std::in_range<int>(waves)) throw Unsupported("scratch is too small for blocks so long");
     const auto is_staged = [&](Rank peer) { return strand.fabric().link(peer).scratch_only; };
 
     const auto load = [&](Strand& s, int wave) {
@@ -62,7 +67,7 @@ class Waves {
       for (const Block& block : blocks(me, wave, -1)) copies.add(block.user, block.place);
       copies.run(s);
     };
-    strand.pipeline(waves, {{{0, load}}, {{2, store}}, {{1, transfer}}});
+    strand.pipeline(static_cast<int>(waves), {{{0, load}}, {{2, store}}, {{1, transfer}}});
   }
 
  private:
