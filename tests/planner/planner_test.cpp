@@ -5,6 +5,8 @@
 #include "algorithms/trials.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/fabric/call.hpp"
+#include "core/planner/estimate.hpp"
+#include "core/planner/excerpt.hpp"
 #include "core/planner/tuning_table.hpp"
 #include "plait/error.hpp"
 
@@ -65,6 +67,22 @@ TEST(Auto, EstimatesWhatTheSimulatorFinds) {
       const Seconds simulated = simulated_time(candidate.algorithm, planner.team(), collective);
       EXPECT_NEAR(candidate.estimate, simulated, 0.1 * simulated) << name << ' ' << bytes;
     }
+  }
+}
+
+TEST(Auto, EstimatesVeryManyRoundsFromAPartOfThem) {
+  const Planner planner(team_of("{product: atlas-800t-a2, servers: [2, 2]}", {.scratch = 2 * MiB}));
+  for (const auto& [op, algorithm] :
+       {std::pair(Op::allreduce, "ring"), std::pair(Op::allgather, "hierarchical"),
+        std::pair(Op::alltoall, "pairwise")}) {
+    const Collective collective = of_size(op, 1000 * MiB, 4);
+    ASSERT_GE(excerpt_of(collective, planner.team()).scale, 16) << algorithm;
+    const Call call = Calls(collective, 4)(0);
+    const Algorithm chosen = planner.choose(call, algorithm).algorithm;
+    const Seconds simulated = simulated_time(chosen, planner.team(), collective);
+    EXPECT_NEAR(Estimator(planner.team(), call).time(chosen, planner.team().engine()), simulated,
+                0.1 * simulated)
+        << algorithm;
   }
 }
 

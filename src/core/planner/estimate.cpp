@@ -7,6 +7,7 @@
 #include "core/algorithms/support.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/fabric/call.hpp"
+#include "core/planner/excerpt.hpp"
 #include "core/planner/stopwatch.hpp"
 
 namespace plait {
@@ -68,7 +69,8 @@ Collective common_collective(const Call& call, int ranks) {
 Estimator::Estimator(Team team, const Call& call) : team_(std::move(team)) {
   // Ranks share no knowledge of a point-to-point call, and it has only one algorithm.
   if (is_point_to_point(call.op)) return;
-  const Collective collective = common_collective(call, team_.size());
+  const auto [collective, scale] = excerpt_of(common_collective(call, team_.size()), team_);
+  scale_ = scale;
   const Calls calls(collective, team_.size());
   const auto leaf_of = [&](Rank member) { return team_.cluster().place(member).leaf; };
   for (const Rank rank : typical_ranks(team_, collective)) {
@@ -82,7 +84,7 @@ Seconds Estimator::time(const Algorithm& algorithm, Engine engine, Seconds limit
   Seconds longest = 0;
   for (const Sample& sample : samples_) {
     if (algorithm.obstacle(team_, sample.call)) return no_limit;
-    Stopwatch stopwatch(team_, sample.rank, sample.leaf_ranks, engine, limit);
+    Stopwatch stopwatch(team_, sample.rank, sample.leaf_ranks, engine, limit / scale_);
     try {
       algorithm.run(stopwatch, team_, sample.call);
     } catch (const Stopwatch::OverLimit&) {
@@ -90,7 +92,7 @@ Seconds Estimator::time(const Algorithm& algorithm, Engine engine, Seconds limit
     }
     longest = std::max(longest, stopwatch.elapsed());
   }
-  return longest;
+  return longest * scale_;
 }
 
 }  // namespace plait

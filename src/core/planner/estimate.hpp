@@ -30,6 +30,8 @@ class Estimator {
 
   Team team_;
   std::vector<Sample> samples_;
+  /// The samples are of an Excerpt.
+  double scale_ = 1;
 };
 
 /// The collective of which `call` is a part, as far as all ranks know it alike. Nobody knows the

@@ -26,9 +26,12 @@ constexpr int most_chunks = 256;
 constexpr double most_overlap = 3;
 // The cost model cannot tell times this close apart, so the earlier and simpler algorithm stays.
 constexpr double worthwhile = 0.998;
+
 // A typical rank skips the steps of a ring whose blocks are empty, though it waits while others
 // take them. With fewer elements than this, a ring would seem shorter than a tree.
-constexpr Count fewest_elements = 64;
+constexpr Count fewest_elements(Op op) {
+  return op == Op::allreduce || op == Op::reduce || op == Op::broadcast ? 64 : 0;
+}
 
 struct Timed {
   Algorithm algorithm;
@@ -172,15 +175,15 @@ class Planner::State {
 
   Call typical(const Call& call) const {
     if (takes_counts(call.op)) return call;
-    Collective collective = common_collective(padded(call), team_.size());
-    collective.count = representative(collective.count);
+    Collective collective = common_collective(call, team_.size());
+    collective.count = representative(std::max(collective.count, fewest_elements(call.op)));
     return Calls(collective, team_.size())(0);
   }
 
   Call padded(const Call& call) const {
-    if (call.op != Op::allreduce && call.op != Op::reduce && call.op != Op::broadcast) return call;
+    if (fewest_elements(call.op) == 0) return call;
     Collective collective = common_collective(call, team_.size());
-    collective.count = std::max(collective.count, fewest_elements);
+    collective.count = std::max(collective.count, fewest_elements(call.op));
     return Calls(collective, team_.size())(0);
   }
 
