@@ -94,12 +94,14 @@ std::string extrapolation(const Plan& plan, const Plan::Group& group, std::strin
 
 // Only ratios of these are used, so the planner's estimate does wherever it knows the call.
 Seconds rough_time(const Plan& plan, const Plan::Group& group, const Cluster& cluster) {
-  const Op op = group.collective.op;
-  if (is_point_to_point(op) || op == Op::alltoallv) {
-    return simulate(moved_to(cluster, plan)).last.time;
-  }
+  // Unlike a rank, a prediction knows all the counts.
+  Collective known = group.collective;
+  if (known.op == Op::alltoallv) known.op = Op::alltoallvc;
   const Team team = group.team.on(cluster);
-  return Estimator(team, group.calls(0)).time(group.choice.algorithm, team.engine());
+  const Seconds estimate =
+      Estimator(team, Calls(known, team.size())(0)).time(group.choice.algorithm, team.engine());
+  const bool knows = !is_point_to_point(known.op) && estimate != no_limit;
+  return knows ? estimate : simulate(moved_to(cluster, plan)).last.time;
 }
 
 }  // namespace

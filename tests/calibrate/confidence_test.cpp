@@ -43,8 +43,10 @@ TEST(Confidence, SaysWhyAPredictionExtrapolates) {
 TEST(Confidence, FollowsTheSpreadOfTheFigureThatLimits) {
   const Topology topology = Topology::parse(
       "product: atlas-800t-a2\nservers: [1, 1]\nnetwork: {bandwidth: {value: 0.1GB/s, spread: 3}}");
-  for (const Op op : {Op::allreduce, Op::sendrecv}) {
-    const Prediction prediction = predict(topology, {op, 1 << 26});
+  for (const Collective& collective :
+       {Collective{Op::allreduce, 1 << 26}, Collective{Op::sendrecv, 1 << 26},
+        Collective{.op = Op::alltoallv, .counts = {0, 1 << 26, 1 << 20, 0}}}) {
+    const Prediction prediction = predict(topology, collective);
     EXPECT_NEAR(prediction.confidence.high / prediction.time, 3, 0.03);
     EXPECT_NEAR(prediction.time / prediction.confidence.low, 3, 0.03);
   }
