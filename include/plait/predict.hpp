@@ -63,6 +63,8 @@ struct Prediction {
   BytesPerSecond bus_bandwidth = 0;
   /// The link that was busy for longest.
   std::string bottleneck;
+  /// So many flows were out of step that their rates were approximated. Never with `exact`.
+  bool approximate = false;
   /// Set by `predict`.
   Confidence confidence{};
 };

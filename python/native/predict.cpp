@@ -65,7 +65,7 @@ Json::Array rows_for(const Json& asked, const std::atomic<bool>* cancel) {
   Json::Array rows;
   for (Request& request : requests) {
     for (Plan& plan : request.plans) plan.cancel = cancel;
-    rows.push_back(simulated_row(request, fastest(request.plans), check));
+    rows.push_back(simulated_row(request, fastest(request.plans), {.check = check}));
   }
   return rows;
 }

@@ -37,6 +37,7 @@ class Prediction:
     busbw_GBps: float
     bound_us: float
     bottleneck: str
+    approximate: bool
     low_us: float
     high_us: float
     validated: bool

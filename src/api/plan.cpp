@@ -4,6 +4,7 @@
 #include <map>
 
 #include "api/sizes.hpp"
+#include "core/planner/excerpt.hpp"
 #include "core/topology/bound.hpp"
 
 namespace plait {
@@ -39,7 +40,8 @@ Prediction prediction_of(const Plan::Group& group, const sim::Outcome& outcome) 
           .bound = lower_bound(team.cluster(), team.members(), group.collective),
           .algorithm_bandwidth = rate,
           .bus_bandwidth = rate * bus_factor(group.collective.op, team.size()),
-          .bottleneck = outcome.bottleneck.empty() ? "none" : outcome.bottleneck};
+          .bottleneck = outcome.bottleneck.empty() ? "none" : outcome.bottleneck,
+          .approximate = outcome.sharing.is_approximate()};
 }
 
 }  // namespace
@@ -75,6 +77,13 @@ Forecast simulate(const Plan& plan, const RunOptions& options) {
   return {prediction_of(plan.groups[last], outcome), last, std::move(times)};
 }
 
+sim::Estimate estimate_of(const Plan& plan, const Plan::Group& group, sim::Extent extent) {
+  const auto [collective, scale] = excerpt_of(group.collective, group.team);
+  const Plan::Group part{group.team, collective, Calls(collective, group.team.size()),
+                         group.choice};
+  return sim::estimate(job_of(plan, part), extent, scale);
+}
+
 Cost cost_of(const Plan& plan, sim::Extent extent) {
   if (plan.groups.size() > 1) extent = std::max(extent, sim::Extent::every_task);
   // One group stands for all of its size that run its algorithm.
@@ -85,7 +94,7 @@ Cost cost_of(const Plan& plan, sim::Extent extent) {
     const auto [entry, is_new] =
         estimates.try_emplace({group.team.size(), group.choice.algorithm.name});
     sim::Estimate& estimate = entry->second;
-    if (is_new) estimate = sim::estimate(job_of(plan, group), extent);
+    if (is_new) estimate = estimate_of(plan, group, extent);
     const Bytes process = std::min(estimate.memory, idle_process);
     shared = std::max(shared, process);
     cost.processor += estimate.cpu_time;

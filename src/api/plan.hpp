@@ -54,6 +54,9 @@ struct Forecast {
 
 Forecast simulate(const Plan& plan, const RunOptions& options = {});
 
+/// It is quick even where recording the schedules is not.
+sim::Estimate estimate_of(const Plan& plan, const Plan::Group& group,
+                          sim::Extent extent = sim::Extent::shortened);
 /// Beyond the ranks' own buffers.
 Cost cost_of(const Plan& plan, sim::Extent extent = sim::Extent::shortened);
 /// Of simulating each in turn.

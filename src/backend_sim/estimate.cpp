@@ -24,6 +24,7 @@ constexpr double process_memory = 36 * MiB;
 constexpr double rank_memory = 2 * KiB;
 constexpr double lane_memory = 1 * KiB;
 constexpr double flow_memory = 1 * KiB;
+constexpr double step_memory = 64;
 /// Calls back to back usually settle into a period within this many.
 constexpr int calls_before_skipping = 8;
 
@@ -31,7 +32,6 @@ constexpr int calls_before_skipping = 8;
 struct Workload {
   double recorded = 0;
   double issued = 0;
-  double motions = 0;
   double lanes = 0;
   double channels = 0;
   /// Transfers over wires that other peers' transfers share, and the most that flow at once.
@@ -39,7 +39,16 @@ struct Workload {
   double at_once = 0;
   double bytes_moved = 0;
   double scratch = 0;
+  /// Of its schedule while that is compiled, and of what its program shares with no other rank's.
+  double schedule_memory = 0;
+  double program_memory = 0;
   std::uint64_t portrait = 0;
+
+  void repeat(double times) {
+    for (double* sum :
+         {&recorded, &issued, &switched, &bytes_moved, &schedule_memory, &program_memory})
+      *sum *= times;
+  }
 };
 
 /// How many of a rank's transfers can flow at once: one for each lane, and one for each peer that
@@ -67,6 +76,11 @@ class Concurrency {
   std::map<Lane, Open> lanes_;
 };
 
+template <class T>
+double memory_of(const std::vector<T>& items) {
+  return static_cast<double>(items.capacity() * sizeof(T));
+}
+
 Workload workload_of(const Job& job, Rank rank) {
   const Team& team = job.team;
   const Schedule schedule = job.schedule(rank);
@@ -74,13 +88,15 @@ Workload workload_of(const Job& job, Rank rank) {
   const Program program = Compiler(team.size(), false)(schedule);
   const Portrait portrait = portray(program, team.size());
   Workload work{.issued = static_cast<double>(program.tasks),
-                .motions = static_cast<double>(program.motions.size()),
                 .lanes = static_cast<double>(program.lanes->size()),
                 .channels = static_cast<double>(portrait.ports.size()),
+                .program_memory = memory_of(program.motions) + memory_of(program.sections),
                 .portrait = portrait.tasks};
   for (const Passage& passage : schedule.passages) {
     work.recorded += static_cast<double>(passage.body.size());
+    work.schedule_memory += memory_of(passage.body) + memory_of(passage.motions);
   }
+  work.schedule_memory += memory_of(schedule.passages) + work.recorded * step_memory;
   Concurrency concurrency;
   schedule.for_each_task([&](const Task& task) {
     work.bytes_moved += static_cast<double>(task.to.length);
@@ -127,12 +143,14 @@ double times_solved(const Job& job, const Workload& work, double ranks) {
   if (job.exact)
     return in_step || (work.at_once < 2 && !is_hashed(job.team.cluster())) ? neighbours : flows;
   const auto effort = static_cast<double>(Backlog::effort(static_cast<std::int64_t>(flows)));
-  return std::min(in_step ? neighbours : neighbours * work.at_once, 4 * effort);
+  // Flows of unequal lengths never start or stop together, and so share no solving.
+  const double efforts = takes_counts(job.calls(0).op) ? 12 : 4;
+  return std::min(in_step ? neighbours : neighbours * work.at_once, efforts * effort);
 }
 
 }  // namespace
 
-Estimate estimate(const Job& job, Extent extent) {
+Estimate estimate(const Job& job, Extent extent, double scale) {
   const Team& team = job.team;
   const double ranks = team.size();
   const bool with_data = extent == Extent::with_data || !job.buffers.empty();
@@ -150,6 +168,7 @@ Estimate estimate(const Job& job, Extent extent) {
     portraits.insert(sample.portrait);
     if (sample.issued >= work.issued) work = sample;
   }
+  work.repeat(scale);
 
   const bool alike =
       portraits.size() == 1 && team.cluster().faults().empty() && !is_hashed(team.cluster());
@@ -165,7 +184,8 @@ Estimate estimate(const Job& job, Extent extent) {
   time +=
       simulated * calls * work.switched * time_to_solve_flow * times_solved(job, work, simulated);
   double memory = process_memory + ranks * rank_memory + simulated * work.lanes * lane_memory +
-                  simulated * work.at_once * flow_memory + recorded * work.motions * sizeof(Motion);
+                  simulated * work.at_once * flow_memory + work.schedule_memory +
+                  recorded * work.program_memory;
   // Ranks share their steps, but unless they are alike, not their lengths.
   if (portraits.size() > 1) memory += ranks * work.recorded * sizeof(Bytes);
   if (in_full) memory += ranks * work.recorded * sizeof(Slice);

@@ -87,7 +87,8 @@ enum class Extent : std::uint8_t {
   every_task,  ///< As for a trace, or in a Simulation.
   with_data,
 };
-Estimate estimate(const Job& job, Extent extent = Extent::shortened);
+/// With a `scale`, it is for a job of that many times the rounds.
+Estimate estimate(const Job& job, Extent extent = Extent::shortened, double scale = 1);
 
 /// Jobs that run at once on one cluster and contend for it. Their teams may overlap: each has its
 /// own lanes, scratch and issuer, as a communicator with its own stream and thread does.

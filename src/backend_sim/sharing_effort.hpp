@@ -8,8 +8,10 @@ namespace plait::sim {
 struct SharingEffort {
   /// The rates that SimGrid has been asked for.
   std::uint64_t flows_solved = 0;
-  /// How often changes piled up and were settled together. With none, every rate was exact.
+  /// How often changes piled up and were settled together.
   std::uint64_t backlogs = 0;
+
+  bool is_approximate() const { return backlogs > 0; }
 };
 
 }  // namespace plait::sim

@@ -93,10 +93,7 @@ class PredictCommand : public Command {
 
   Json row_for(const Request& request, bool inspected) const {
     const Plan plan = fastest(request.plans);
-    Json row = simulated_row(request, plan, check_);
-    const auto last =
-        static_cast<std::size_t>(plan.groups.size() > 1 ? row["last_group"].number() : 0);
-    if (explain_) row.set("reason", plan.groups[last].choice.reason);
+    Json row = simulated_row(request, plan, {.check = check_, .explain = explain_});
     if (inspected) row.set("inspection", inspect(plan));
     return row;
   }

@@ -31,6 +31,7 @@ Json step_row(const std::string& topology, const std::string& algorithm,
                       {"compute_ms", times.compute * milliseconds},
                       {"exposed_ms", times.exposed * milliseconds},
                       {"exposed_percent", times.step > 0 ? 100 * times.exposed / times.step : 0.0},
+                      {"approximate", times.approximate},
                       {"traffic", std::move(traffic)}};
 }
 
@@ -103,6 +104,7 @@ class ReplayCommand : public Command {
     std::vector<Column> columns{{"topology", "topology"},     {"algorithm", "algorithm"},
                                 {"step_ms", "step ms"},       {"compute_ms", "compute ms"},
                                 {"exposed_ms", "exposed ms"}, {"exposed_percent", "exposed %", 1}};
+    columns.push_back(approximate_column(rows));
     if (traffic_ || format_ == "json") columns.push_back({"traffic"});
     print(Table(columns, rows), format_);
     if (!traffic_ || format_ != "table") return;

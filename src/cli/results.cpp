@@ -58,7 +58,8 @@ Cost Request::cost(bool check) const {
   return check ? cost_of_check(plans.front()) : cost_of(plans);
 }
 
-Json simulated_row(const Request& request, const Plan& plan, bool check) {
+Json simulated_row(const Request& request, const Plan& plan, RowOptions options) {
+  const auto [check, explain] = options;
   const auto [forecast, mismatch] = check ? simulate_and_check(plan) : Checked{simulate(plan)};
   const Prediction& prediction = forecast.last;
   const Plan::Group& group = plan.groups[forecast.last_group];
@@ -73,7 +74,8 @@ Json simulated_row(const Request& request, const Plan& plan, bool check) {
                           {"algbw_GBps", prediction.algorithm_bandwidth / gigabyte},
                           {"busbw_GBps", prediction.bus_bandwidth / gigabyte},
                           {"bound_us", prediction.bound * microseconds},
-                          {"bottleneck", prediction.bottleneck}};
+                          {"bottleneck", prediction.bottleneck},
+                          {"approximate", prediction.approximate}};
   const auto [why, low, high] = confidence_of(plan, group, request.algorithm, prediction.time);
   row.set("low_us", low * microseconds);
   row.set("high_us", high * microseconds);
@@ -81,11 +83,18 @@ Json simulated_row(const Request& request, const Plan& plan, bool check) {
   row.set("confidence", why.empty() ? "validated" : "extrapolated: " + why);
   if (check) row.set("check", mismatch ? "failed" : "passed");
   if (mismatch) row.set("mismatch", *mismatch);
+  if (explain) row.set("reason", group.choice.reason);
   if (plan.groups.size() == 1) return row;
   row.set("groups", plan.groups.size());
   row.set("last_group", forecast.last_group);
   row.set("by_group", group_rows(plan, forecast));
   return row;
+}
+
+Column approximate_column(std::span<const Json> rows) {
+  const bool any = std::ranges::any_of(
+      rows, [](const Json& row) { return std::get<bool>(row["approximate"].value); });
+  return {"approximate", any ? "approximate" : ""};
 }
 
 Table results_table(std::span<const Json> rows) {
@@ -103,6 +112,7 @@ Table results_table(std::span<const Json> rows) {
                               {"busbw_GBps", "busbw GB/s"},
                               {"bound_us", "bound us"},
                               {"bottleneck", "bottleneck"},
+                              approximate_column(rows),
                               {"low_us", "low us"},
                               {"high_us", "high us"},
                               {"validated"},

@@ -31,9 +31,18 @@ struct Request {
 std::vector<Request> requests_for(const Predictor& predictor, std::span<const Collectives> sizes,
                                   const std::vector<std::string>& algorithms);
 
-/// Simulates one of the request's plans. With `check`, the row says whether its data came out
-/// right.
-Json simulated_row(const Request& request, const Plan& plan, bool check);
+struct RowOptions {
+  /// Moves real data, and says whether it came out right.
+  bool check = false;
+  /// Says why the algorithm was chosen.
+  bool explain = false;
+};
+
+/// Simulates one of the request's plans.
+Json simulated_row(const Request& request, const Plan& plan, RowOptions options);
+
+/// People see it only if some row is approximate.
+Column approximate_column(std::span<const Json> rows);
 
 /// The columns of the contract, and those others that some row has.
 Table results_table(std::span<const Json> rows);

@@ -13,6 +13,7 @@
 
 #include "cli/host.hpp"
 #include "cli/worker.hpp"
+#include "core/base/log.hpp"
 #include "plait/error.hpp"
 
 namespace plait::cli {
@@ -121,6 +122,8 @@ class Sweep {
     for (; started_ < points_.size() && running_.size() < jobs_; ++started_) {
       const Point& point = points_[started_];
       if (!running_.empty() && point.cost.memory > spare_memory_) return;
+      log::debug("{} should take {:.1f} s and {:.2f} GiB", point.label, point.cost.processor,
+                 point.cost.memory / gibibyte);
       spare_memory_ -= point.cost.memory;
       running_.try_emplace(started_, point.simulate);
     }

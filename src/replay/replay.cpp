@@ -125,11 +125,12 @@ void Replay::require_live_npus(const std::vector<Span>& spans) const {
   }
 }
 
-void Replay::time_alone(Routine& routine) const {
+void Replay::time_alone(Routine& routine) {
   const Plan& plan = routine.plans.front();
   const Plan::Group& group = plan.groups.front();
   const sim::Outcome outcome = sim::run(job_of(plan, group));
   routine.alone = outcome.time;
+  approximate_ |= outcome.sharing.is_approximate();
   routine.resources = group.team.members();
   for (WireId wire = 0; wire < std::ssize(outcome.wire_busy); ++wire) {
     if (outcome.wire_busy[wire] > 0) routine.resources.push_back(cluster_.ranks() + wire);
@@ -141,8 +142,7 @@ void Replay::choose_traced(const Tracer& tracer) {
   std::vector<double> tasks_of_a_rank;
   for (const Routine& routine : routines_) {
     const Plan& plan = routine.plans.front();
-    tasks_of_a_rank.push_back(sim::estimate(job_of(plan, plan.groups[0])).tasks /
-                              plan.groups[0].team.size());
+    tasks_of_a_rank.push_back(estimate_of(plan, plan.groups[0]).tasks / plan.groups[0].team.size());
   }
   std::vector<bool> wanted = simulated_;
   double spans = 0;
@@ -157,7 +157,7 @@ void Replay::choose_traced(const Tracer& tracer) {
   if (traces_tasks_) simulated_ = std::move(wanted);
 }
 
-std::vector<Replay::Span> Replay::play(Tracer* tracer) const {
+std::vector<Replay::Span> Replay::play(Tracer* tracer) {
   std::vector<std::vector<ActivityId>> followers(activities_.size());
   std::vector<std::size_t> awaited(activities_.size());
   for (ActivityId id = 0; id < activities_.size(); ++id) {
@@ -203,6 +203,7 @@ std::vector<Replay::Span> Replay::play(Tracer* tracer) const {
     if (activities_[id].after.empty()) start(id);
   }
   simulation.run();
+  approximate_ |= simulation.outcome().sharing.is_approximate();
   return spans;
 }
 
@@ -230,7 +231,7 @@ bool Replay::mark_overlaps(const std::vector<Span>& spans) {
 }
 
 StepTimes Replay::summarise(const std::vector<Span>& spans) const {
-  StepTimes times;
+  StepTimes times{.approximate = approximate_};
   std::vector<Seconds> compute(cluster_.ranks());
   std::map<std::pair<std::string, Op>, Traffic> traffic;
   for (ActivityId id = 0; id < activities_.size(); ++id) {

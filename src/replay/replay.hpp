@@ -25,7 +25,9 @@ struct StepTimes {
   Seconds compute = 0;
   /// How much shorter the step would be if collectives took no time.
   Seconds exposed = 0;
-  std::vector<Traffic> traffic;
+  /// As that of a Prediction, for any of its collectives.
+  bool approximate = false;
+  std::vector<Traffic> traffic{};
 };
 
 /// A collective that shares no link and no NPU with another while it runs takes the time that it
@@ -55,9 +57,9 @@ class Replay {
     Seconds end = 0;
   };
 
-  void time_alone(Routine& routine) const;
+  void time_alone(Routine& routine);
   void choose_traced(const Tracer& tracer);
-  std::vector<Span> play(Tracer* tracer) const;
+  std::vector<Span> play(Tracer* tracer);
   bool mark_overlaps(const std::vector<Span>& spans);
   void require_live_npus(const std::vector<Span>& spans) const;
   StepTimes summarise(const std::vector<Span>& spans) const;
@@ -70,6 +72,7 @@ class Replay {
   std::vector<int> routine_of_;
   std::vector<bool> simulated_;
   bool traces_tasks_ = false;
+  bool approximate_ = false;
 };
 
 }  // namespace plait::replay

@@ -142,6 +142,15 @@ TEST_F(Predict, IterationsGiveTheMeanOfOneCall) {
   EXPECT_NEAR(time_us(call + " --ranks 0,1 --ranks 2,3"), 1000, 1);
 }
 
+TEST_F(Predict, SaysWhenRatesWereApproximated) {
+  write("hashed.yaml",
+        "{product: atlas-800t-a2, servers: 16, network: {servers_per_leaf: 4, routing: ecmp}}");
+  const std::string call = " --op alltoall --bytes 128MiB --algo direct --engine aicpu";
+  EXPECT_THAT(plait("predict -t hashed.yaml" + call).out, ContainsRegex("approximate.*\n.* true "));
+  EXPECT_THAT(plait("predict -t two.yaml" + call).out, testing::Not(HasSubstr("approximate")));
+  EXPECT_EQ(dump(results("-t two.yaml" + call).at(0)["approximate"]), "false");
+}
+
 TEST_F(Predict, GroupsContendForWhatTheyShare) {
   write("leaves.yaml",
         "{product: ideal, servers: 8, network: {latency: 0, servers_per_leaf: 4, oversubscription: "
@@ -213,6 +222,8 @@ TEST_F(Predict, BadInputGetsOneMessageAndNoResults) {
            {"-t flat.yaml --op broadcast --bytes 8 --root 4", "root 4"},
            {"-t flat.yaml --op alltoall --bytes 1KiB --algo auto,rhd", "rhd"},
            {"-t flat.yaml --op allreduce --bytes 100GiB --check --algo ring --iters 9999",
+            "--force"},
+           {"-t two.yaml --op allgather --bytes 100GiB --buffsize 1 --exact --iters 999",
             "--force"},
            {call + "--algo rnig", "'ring'"},
            {call + "--ranks 0-4", "--ranks: "},

@@ -47,7 +47,7 @@ Json::Array link_utilisation(const Cluster& cluster, const std::vector<Seconds>&
 
 Json inspect(const Plan& plan) {
   double tasks = 0;
-  for (const Plan::Group& group : plan.groups) tasks += sim::estimate(job_of(plan, group)).tasks;
+  for (const Plan::Group& group : plan.groups) tasks += estimate_of(plan, group).tasks;
   CriticalPath path(plan);
   std::vector<Seconds> busy;
   RunOptions options{.wire_busy = &busy};
