@@ -22,6 +22,13 @@ TEST_F(Plugin, TheTemplateIsRightOnEveryKindOfLink) {
   }
 }
 
+TEST_F(Plugin, MayBeWrittenInsideTheMacro) {
+  const Ran ran =
+      plait("verify -t atlas-800t-a2 --op barrier --algo greeting --plugin '" INLINE_PLUGIN "'");
+  EXPECT_EQ(ran.status, 0) << ran.err;
+  EXPECT_THAT(ran.out, HasSubstr("greeting"));
+}
+
 TEST_F(Plugin, ThatGivesWrongDataFailsTheCheck) {
   const Ran ran = plait(
       "predict -t atlas-800t-a2 --op allgather --bytes 1KiB --algo idle,ring --check --format json "
