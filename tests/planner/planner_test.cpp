@@ -93,6 +93,14 @@ TEST(Auto, HandsSmallCallsToTheVendorWhenTasksAreSubmittedOneByOne) {
   EXPECT_FALSE(choice_for(uneven, Op::allreduce, GiB).prefer_vendor);
 }
 
+TEST(Auto, SaysThatItChoosesForAnAlltoAllVWithoutItsCounts) {
+  const Planner planner(team_of("{product: atlas-800t-a2}"));
+  Collective uneven{Op::alltoallv};
+  uneven.counts.assign(64, 32);
+  EXPECT_THAT(planner.choose(Calls(uneven, 8)(0), "auto").reason, HasSubstr("an even 64 MiB"));
+  EXPECT_EQ(choice_for(planner, Op::alltoall, KiB).reason, "the cost model's fastest");
+}
+
 TEST(Auto, AlsoHandsOverWhatHcclAlgoChoosesIfTheVendorRunsItFaster) {
   for (const char* topology : {two_a2_servers, "{product: atlas-800t-a2, servers: [8, 4]}"}) {
     const PlannerOptions options{.hccl_algo = "level0:NA;level1:ring"};

@@ -13,9 +13,6 @@
 namespace plait {
 namespace {
 
-// What a rank of an alltoallv is taken to send in all.
-constexpr Bytes typical_alltoallv = 64 * MiB;
-
 // The ranks that send most and receive most.
 void add_busiest(std::set<Rank>& ranks, const Collective& collective, int size) {
   const auto most = [](const std::vector<Count>& counts) {

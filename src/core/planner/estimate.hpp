@@ -6,10 +6,13 @@
 #include <vector>
 
 #include "core/algorithms/algorithm.hpp"
+#include "core/base/arithmetic.hpp"
 
 namespace plait {
 
 inline constexpr Seconds no_limit = std::numeric_limits<Seconds>::infinity();
+/// What a rank of an alltoallv is taken to send in all.
+inline constexpr Bytes typical_alltoallv = 64 * MiB;
 
 /// Estimates for one collective. They ignore faults, and are the same on every rank.
 class Estimator {

@@ -224,7 +224,12 @@ class Planner::State {
       if (!best || timed.time < best->time * worthwhile) best = std::move(timed);
     }
     if (best) {
-      return {best->algorithm, "the cost model's fastest", stock_beats(best->algorithm, call)};
+      std::string reason = "the cost model's fastest";
+      if (call.op == Op::alltoallv) {
+        reason += fmt::format(" for an even {} MiB, as no rank knows the others' counts",
+                              typical_alltoallv / MiB);
+      }
+      return {best->algorithm, std::move(reason), stock_beats(best->algorithm, call)};
     }
     const Algorithm plainest = algorithm_named(is_alltoall(call.op) ? "pairwise" : "ring");
     throw Unsupported(fmt::format("no algorithm can run this {}, not even '{}': {}", name(call.op),
