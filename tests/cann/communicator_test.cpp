@@ -164,6 +164,20 @@ TEST(Communicators, ABadVariableIsNamed) {
   }
 }
 
+TEST(Communicators, AnIgnoredExpansionModeDrawsOneWarning) {
+  const auto warnings = [] {
+    testing::internal::CaptureStderr();
+    with_communicator([](Member& member) { expect_sum_of_ranks(member); });
+    return testing::internal::GetCapturedStderr();
+  };
+  run_program({two_npus, {{"PLAIT_LOG", "warn"}}}, [&] { EXPECT_EQ(warnings(), ""); });
+  run_program({two_npus, {{"PLAIT_LOG", "warn"}, {"HCCL_OP_EXPANSION_MODE", "AIV"}}}, [&] {
+    const std::string text = warnings();
+    EXPECT_THAT(text, testing::HasSubstr("ignores HCCL_OP_EXPANSION_MODE"));
+    EXPECT_EQ(std::ranges::count(text, '\n'), 1) << text;
+  });
+}
+
 TEST(Communicators, TheExecTimeoutFollowsTheProductsRule) {
   const auto expect_limit = [](const std::string& product, const char* value, const char* limit) {
     const Job job{"{servers: [2], product: " + product + "}",

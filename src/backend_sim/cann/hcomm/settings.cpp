@@ -9,10 +9,12 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <mutex>
 #include <utility>
 
 #include "backend_sim/cann/runtime/job.hpp"
 #include "core/base/arithmetic.hpp"
+#include "core/base/log.hpp"
 
 namespace plait::cann {
 namespace {
@@ -52,6 +54,14 @@ Seconds exec_timeout_from_environment(Chip chip) {
   return std::ceil(value);
 }
 
+void warn_of_ignored_engine(const char* setting) {
+  static std::once_flag once;
+  std::call_once(once, [&] {
+    log::warn("the virtual CANN ignores {}: the topology's engines.vendor decides instead",
+              setting);
+  });
+}
+
 template <std::size_t size>
 std::string text_of(const char (&field)[size], const char* name) {
   if (strnlen(field, size) == size)
@@ -85,6 +95,9 @@ void apply_config(Settings& settings, const HcclCommConfig& given, Chip chip) {
     settings.determinism = static_cast<Determinism>(config.hcclDeterministic);
   }
   if (header.version >= 2) settings.name = text_of(config.hcclCommName, "hcclCommName");
+  if (header.version >= 4 && config.hcclOpExpansionMode != HCCL_COMM_DEFAULT_OP_EXPANSION_MODE) {
+    warn_of_ignored_engine("hcclOpExpansionMode");
+  }
   if (header.version < 8) return;
   if (config.hcclExecTimeOut >= 0) settings.exec_timeout = config.hcclExecTimeOut;
   if (config.hcclAlgo[0] != '\0') settings.algo = text_of(config.hcclAlgo, "hcclAlgo");
@@ -111,6 +124,7 @@ Settings read_settings(const HcclCommConfig* config, Chip chip, int configured_d
                     exec_timeout_from_environment(chip),
                     static_cast<Seconds>(whole_from("HCCL_CONNECT_TIMEOUT", 120, 7200, 120)),
                     environment("HCCL_ALGO").value_or("")};
+  if (environment("HCCL_OP_EXPANSION_MODE")) warn_of_ignored_engine("HCCL_OP_EXPANSION_MODE");
   if (config != nullptr) apply_config(settings, *config, chip);
   if (chip == Chip::ascend910) {
     constexpr Seconds step = 68;
