@@ -12,6 +12,8 @@ class Meter : public Fabric {
   virtual void visited(Lane lane, const Exchange::Partner& partner) = 0;
   /// Runs `work`, and charges the lane for it `times` over.
   virtual void multiply(Lane lane, double times, const std::function<void()>& work) = 0;
+  /// Whether it has timed so many tasks that one tick of a pipeline should stand for those like it.
+  virtual bool prefers_samples() const = 0;
 };
 
 }  // namespace plait

@@ -132,7 +132,17 @@ void Strand::pipeline(int chunks, const std::vector<std::vector<Stage>>& tracks)
       }
     });
   }
-  for (; chunks > 0 && tick < chunks + depth; ++tick) concurrently(branches);
+  while (chunks > 0 && tick < chunks + depth) {
+    // Ticks are alike from when the pipeline is full until the last chunk, which may be short.
+    const int alike = tick < depth ? 1 : chunks - 1 - tick;
+    if (alike > 1 && meter_ != nullptr && meter_->prefers_samples()) {
+      take_turns(alike, [&] { concurrently(branches); });
+      tick += alike;
+    } else {
+      concurrently(branches);
+      ++tick;
+    }
+  }
 }
 
 }  // namespace plait

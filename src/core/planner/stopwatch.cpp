@@ -23,6 +23,7 @@ void Stopwatch::enqueue(const Task& task) {
   LaneState& lane = lanes_[static_cast<int>(task.lane)];
   lane.clock = std::max(lane.clock, issued_);
   issued_ += costs_.issue;
+  ++tasks_;
   if (lane.clock > limit_) throw OverLimit();
   if (task.verb == Verb::wait) return wait_for(task, lane);
 

@@ -24,10 +24,14 @@ class Stopwatch final : public Meter {
 
   void visited(Lane on, const Exchange::Partner& partner) override;
   void multiply(Lane on, double times, const std::function<void()>& work) override;
+  bool prefers_samples() const override { return tasks_ > tasks_in_full; }
 
   Seconds elapsed() const { return std::max(lanes_[0].clock, issued_); }
 
  private:
+  /// A few milliseconds' worth, which only teams of hundreds of servers reach.
+  static constexpr std::int64_t tasks_in_full = 1 << 15;
+
   struct LaneState {
     Seconds clock = 0;
     /// When this lane last let a peer in, which is when a peer is taken to have let it in.
@@ -56,6 +60,7 @@ class Stopwatch final : public Meter {
   const EngineCosts& costs_;
   Seconds limit_;
   Seconds issued_;
+  std::int64_t tasks_ = 0;
   std::array<LaneState, 256> lanes_{};
   std::unordered_map<Rank, Channel> channels_;
   std::unordered_map<WireId, Seconds> wire_free_;
