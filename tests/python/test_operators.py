@@ -96,6 +96,28 @@ def messages(rank):
         hccl_ops.receive([2], np.float32, 9, before)
 
 
+def byte_orders(rank):
+    """The ranks differ in theirs, and each gets its own back."""
+    data, dtype = inputs("int32", (3,)), np.dtype("><>"[rank] + "i4")
+    mine, after, before = data[rank].astype(dtype), (rank + 1) % RANKS, (rank - 1) % RANKS
+    ones, places = [1] * RANKS, range(RANKS)
+    hccl_ops.send(mine, 0, after)
+    for result, expected in [
+        (hccl_ops.receive([3], dtype, 0, before), data[before]),
+        (hccl_ops.broadcast(mine, 0), data[0]),
+        (hccl_ops.broadcast([mine, mine], 0)[1], data[0]),
+        (hccl_ops.allgather(mine, RANKS), data.ravel()),
+        (hccl_ops.allreduce(mine, "prod"), data.prod(0)),
+        (hccl_ops.reduce(mine, "sum", 0), data[rank] if rank else data.sum(0)),
+        (hccl_ops.reduce_scatter(mine, "sum", RANKS), data.sum(0)[[rank]]),
+        (hccl_ops.alltoallv(mine, ones, places, ones, places), data[:, rank]),
+        (hccl_ops.alltoallvc(mine, [ones] * RANKS, rank), data[:, rank]),
+    ]:
+        assert_same(result, expected.astype(dtype))
+    record = np.array([(rank, 0.5)], [("whole", dtype), ("part", ">f8")])
+    assert hccl_ops.broadcast(record, 2).tolist() == [(2, 0.5)]
+
+
 def ranks_within_a_group(rank):
     if rank > 0:
         create_group("last", 2, [1, 2])
@@ -133,7 +155,7 @@ def mindspore_functions(rank):
 def test_results_are_numpys(run_ranks):
     def check_all():
         checks = reductions, moves, odd_shapes, fused_lists, uneven_exchanges, messages
-        for check in (*checks, ranks_within_a_group, mindspore_functions):
+        for check in (*checks, byte_orders, ranks_within_a_group, mindspore_functions):
             check(get_rank_id())
         return get_rank_id()
 

@@ -118,6 +118,12 @@ def type_name(dtype: np.dtype[Any]) -> str:
     return "bfloat16" if dtype == BFLOAT16 else dtype.name
 
 
+def native(array: Array) -> Array:
+    """Contiguous, and in this machine's byte order. It is a copy only if it has to be."""
+    dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    return array.astype(dtype, order="C", copy=False)
+
+
 def comm_config(name: str, buffer_mib: int | None = None) -> ctypes.Array[ctypes.c_char]:
     """An HcclCommConfig of version 2, the first with a name. Later releases accept it."""
     layout, magic, version, unset = "=QIIQII128s", 0xF0F0F0F0, 2, 0xFFFFFFFF

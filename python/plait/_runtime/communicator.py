@@ -253,7 +253,7 @@ def reduction_code(reduction: Any) -> int:
 
 def _reducing(array: Array, reduction: str) -> tuple[int, int]:
     name = cann.type_name(array.dtype)
-    if name not in cann.DATA_TYPES or not array.dtype.isnative:
+    if name not in cann.DATA_TYPES:
         raise InputError(f"HCCL cannot reduce {array.dtype}")
     return cann.DATA_TYPES[name], reduction_code(reduction)
 

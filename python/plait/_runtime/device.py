@@ -57,7 +57,10 @@ def number_in(variable: str) -> int:
 
 
 class Staging:
-    """Device memory that stands in for host arrays, and grows to fit the largest."""
+    """Device memory that stands in for host arrays, and grows to fit the largest.
+
+    It holds them in native byte order, so ranks need not agree on theirs.
+    """
 
     def __init__(self) -> None:
         # Freeing may wait for all the device's streams, so outgrown blocks stay until the end.
@@ -76,14 +79,16 @@ class Staging:
     def upload(self, array: cann.Array) -> ctypes.c_void_p:
         block, size = self.room_for(array), array.nbytes
         if size:
-            dense = array if array.flags.c_contiguous else array.copy()
+            dense = cann.native(array)
             cann.call("aclrtMemcpy", block, size, dense.ctypes.data, size, cann.HOST_TO_DEVICE)
         return block
 
     def download(self, array: cann.Array) -> None:
         if size := array.nbytes:
-            block = self._blocks[-1]
-            cann.call("aclrtMemcpy", array.ctypes.data, size, block, size, cann.DEVICE_TO_HOST)
+            block, dense = self._blocks[-1], cann.native(array)
+            cann.call("aclrtMemcpy", dense.ctypes.data, size, block, size, cann.DEVICE_TO_HOST)
+            if dense is not array:
+                array[...] = dense
 
     def free(self) -> None:
         while self._blocks:

@@ -65,7 +65,7 @@ def fused(
     for segment in segments:
         for indices in _by_type(arrays, segment):
             blocks = [arrays[index].reshape(rows, arrays[index].size // rows) for index in indices]
-            result = call(np.concatenate(blocks, axis=1) if len(blocks) > 1 else blocks[0])
+            result = call(_joined(blocks) if len(blocks) > 1 else blocks[0])
             cuts = np.cumsum([block.shape[1] for block in blocks[:-1]], dtype=np.int64)
             parts.update(zip(indices, np.split(result, cuts, axis=1), strict=True))
     return [parts[index] for index in range(len(arrays))]
@@ -79,12 +79,17 @@ def fused_exchanges(
     results: dict[int, Array] = {}
     for indices in _by_type(arrays, range(len(arrays))):
         sent = [np.split(arrays[i].reshape(-1), matrices[i, comm.rank].cumsum()) for i in indices]
-        joined = np.concatenate([blocks[peer] for peer in range(comm.size) for blocks in sent])
+        joined = _joined([blocks[peer] for peer in range(comm.size) for blocks in sent])
         arrived = comm.all_to_all_vc(joined, matrices[indices].sum(axis=0))
         received = np.split(arrived, matrices[indices, :, comm.rank].T.cumsum()[:-1])
         for place, index in enumerate(indices):
-            results[index] = np.concatenate(received[place :: len(indices)])
+            results[index] = _joined(received[place :: len(indices)])
     return [results[index] for index in range(len(arrays))]
+
+
+def _joined(blocks: Sequence[Array]) -> Array:
+    """Side by side. Unless it is given the type, NumPy drops its byte order."""
+    return np.concatenate(blocks, axis=-1, dtype=blocks[0].dtype)
 
 
 def _by_type(arrays: Sequence[Array], indices: Iterable[int]) -> Iterable[list[int]]:

@@ -38,7 +38,8 @@ class _Order(NamedTuple):
     def fill(self, message: _Message) -> None:
         name, size = cann.type_name(self.dtype), int(np.prod(self.shape)) * self.dtype.itemsize
         if (message.type, message.content.size) == (name, size):
-            self.result.set_result(message.content.view(self.dtype).reshape(self.shape))
+            values = message.content.view(self.dtype.newbyteorder("=")).reshape(self.shape)
+            self.result.set_result(values.astype(self.dtype, copy=False))
             return
         sent = f"{message.content.size} bytes of {message.type}"
         self.result.set_exception(
@@ -67,7 +68,7 @@ class Outbox(_End):
     def send(self, array: Array, tag: int) -> Future[None]:
         """The array may change as soon as this returns."""
         self._report_failure()
-        content = np.frombuffer(array.tobytes(), np.uint8)
+        content = np.frombuffer(cann.native(array).tobytes(), np.uint8)
         envelope = np.array((tag, content.size, cann.type_name(array.dtype)), _ENVELOPE)
         return self.worker.submit(lambda: self._deliver(tag, envelope, content))
 
