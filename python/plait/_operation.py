@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plait._runtime.cann import Array
+from plait.errors import InputError
 
 #: None stands for what is not known before the graph runs.
 Shape = tuple[int | None, ...] | None
@@ -30,9 +31,19 @@ class Operation(NamedTuple):
 
     def run(self, inputs: list[Any], wants_tensors: bool = False) -> Any:
         """A list of results; or, for an operation that has none, whatever stands for it."""
+        for value in inputs:
+            self._refuse_none(value)
         tf = sys.modules.get("tensorflow")
         if tf and (wants_tensors or not tf.executing_eagerly() or any(map(tf.is_tensor, inputs))):
             from plait import _graphs
 
             return _graphs.run(self, inputs)
         return self.compute(*map(np.asarray, inputs)) or None
+
+    def _refuse_none(self, value: object) -> None:
+        """TensorFlow gives None for the gradient of an unused variable, so it often slips in."""
+        if value is None:
+            raise InputError(f"{self.name} needs a tensor, not None")
+        for place, part in enumerate(value if isinstance(value, list | tuple) else ()):
+            if part is None:
+                raise InputError(f"item {place} of the list for {self.name} is None, not a tensor")

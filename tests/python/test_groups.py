@@ -153,7 +153,13 @@ MINDSPORE_MISUSES = {
     "ms.get_rank('unknown')": RuntimeError,
     "ms.get_world_rank_from_group_rank('mine', 5)": RuntimeError,
 }
-MISUSES = dict.fromkeys(HCCL_MISUSES, ValueError) | MINDSPORE_MISUSES
+MESSAGES = {
+    "hccl_ops.alltoallv(np.ones(4), [2, 2], [0, 2], [2, 2], [1, 0])": "ranks 1 and 0 overlap",
+    "hccl_ops.allreduce([np.ones(2, 'f4'), None], 'sum')": "item 1 of the list for allreduce",
+    "hccl_ops.broadcast((None, np.ones(2)), 0)": "item 0 of the list for broadcast is None",
+    "hccl_ops.send(None, 0, 1)": "send needs a tensor, not None",
+}
+MISUSES = dict.fromkeys([*HCCL_MISUSES, *MESSAGES], ValueError) | MINDSPORE_MISUSES
 
 
 def try_misuses(names):
@@ -182,6 +188,11 @@ def raised(run_ranks):
 def test_each_misuse_raises_the_documented_exception(raised):
     wrong = {m: raised.get(m) for m, kind in MISUSES.items() if not isinstance(raised.get(m), kind)}
     assert wrong == {}
+
+
+@pytest.mark.parametrize("misuse", MESSAGES)
+def test_the_message_says_what_is_wrong(raised, misuse):
+    assert MESSAGES[misuse] in str(raised[misuse])
 
 
 @pytest.mark.parametrize("variables", [{}, {"RANK_ID": "0"}, {"RANK_TABLE_FILE": "table.json"}])

@@ -80,6 +80,10 @@ def uneven_exchanges(rank):
     assert_same(hccl_ops.alltoallvc(np.concatenate(sent), COUNTS, rank), np.concatenate(received))
     result = hccl_ops.alltoallv(spaced(sent), COUNTS[rank], [0, 4, 8], COUNTS[:, rank], [0, 4, 8])
     assert_same(result, np.trim_zeros(spaced(received), "b"))
+    # Sent blocks may overlap, received ones may touch, and an empty one may lie anywhere.
+    twice = [2 * (rank != 1)] * RANKS
+    result = hccl_ops.alltoallv([rank, 7], twice, [0, 0, 0], [2, 0, 2], [2, 1, 0])
+    assert result.tolist() == [2, 7, 0, 7]
 
 
 def messages(rank):

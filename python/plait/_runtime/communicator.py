@@ -1,6 +1,7 @@
 """An HCCL communicator. Its operators take host arrays, wait, and return new ones."""
 
 import ctypes
+import itertools
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -144,6 +145,7 @@ class Communicator:
         sent = self._blocks("send", send_counts, send_displacements)
         received = self._blocks("recv", recv_counts, recv_displacements)
         _require_elements(array, _extent(sent))
+        _require_apart(received)
         result = np.zeros(_extent(received), array.dtype)
         units, code = _wire_type(array)
         sent, received = sent * units, received * units
@@ -268,6 +270,17 @@ def _counts(name: str, values: ArrayLike, length: int) -> Array:
 def _extent(blocks: Array) -> int:
     counts, displacements = blocks
     return int((counts + displacements)[counts > 0].max(initial=0))
+
+
+def _require_apart(received: Array) -> None:
+    counts, starts = received
+    peers = sorted(np.flatnonzero(counts), key=lambda peer: starts[peer])
+    for left, right in itertools.pairwise(peers):
+        if starts[left] + counts[left] > starts[right]:
+            raise InputError(
+                f"the blocks from ranks {left} and {right} overlap at element {starts[right]}: "
+                "recv_displacements must leave room for recv_counts"
+            )
 
 
 def _require_elements(array: Array, needed: int) -> None:
