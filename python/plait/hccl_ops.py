@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from plait._arguments import checked_integer
 from plait._collective import APART, BY_ID, Collective
 from plait._operation import Fusion, Operation, Shape
 from plait._runtime import world
 from plait._runtime.cann import Array
 from plait._runtime.communicator import reduction_code
 from plait._runtime.fusion import fused_exchanges
-from plait._runtime.group import checked_integer
 from plait._runtime.world import WORLD
 from plait.errors import InputError
-from plait.hccl._checks import check_whole, fails_with_value_error
+from plait.hccl._checks import fails_with_value_error
 
 __all__ = [
     "all_to_all_v",
@@ -56,7 +56,7 @@ def allgather(
     tensor: Any, rank_size: int, group: str = WORLD, fusion: int = 0, fusion_id: int = -1
 ) -> Any:
     """Joins the ranks' tensors along the first dimension."""
-    check_whole("rank_size", rank_size, 1)
+    rank_size = checked_integer("rank_size", rank_size, 1, 2**32 - 1)
     kind = _kind(group, fusion, fusion_id, "allgather", rank_size)
 
     def gradient(upstream: list[Any]) -> Any:
@@ -105,7 +105,7 @@ def reduce_scatter(
 ) -> Any:
     """Divides the result along the first dimension."""
     reduction_code(reduction)
-    check_whole("rank_size", rank_size, 1)
+    rank_size = checked_integer("rank_size", rank_size, 1, 2**32 - 1)
     kind = _kind(group, fusion, fusion_id, "reduce_scatter", reduction, rank_size)
 
     def gradient(upstream: list[Any]) -> Any:
@@ -194,7 +194,7 @@ alltoallvc = all_to_all_v_c
 
 def _kind(group: str, fusion: int, fusion_id: int, *arguments: object) -> Fusion | None:
     world.check_name(group)
-    check_whole("fusion", fusion, APART, BY_ID)
+    checked_integer("fusion", fusion, APART, BY_ID)
     identity = checked_integer("fusion_id", fusion_id) if fusion == BY_ID else None
     return None if fusion == APART else Fusion(group, (identity, *arguments))
 

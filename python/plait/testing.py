@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
+from plait._arguments import checked_integer
 from plait._installation import prefix
 from plait._predict import Topology, as_yaml
 from plait.errors import InputError, JobFailure
@@ -42,8 +43,7 @@ def run_ranks(
     The cluster is by default as many Atlas 800T A2 servers as it takes. If a rank raises, so does
     this: a JobFailure that holds its traceback. The job's output goes to this process's.
     """
-    if not isinstance(ranks, int) or ranks < 1:
-        raise InputError(f"ranks must be a whole number from 1, not {ranks!r}")
+    ranks = checked_integer("ranks", ranks, 1, 2**31 - 1)
     if topology is None:
         topology = {"product": "atlas-800t-a2", "servers": -(-ranks // _NPUS_PER_SERVER)}
     with tempfile.TemporaryDirectory(prefix="plait-ranks-") as name:

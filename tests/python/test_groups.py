@@ -158,6 +158,14 @@ MESSAGES = {
     "hccl_ops.allreduce([np.ones(2, 'f4'), None], 'sum')": "item 1 of the list for allreduce",
     "hccl_ops.broadcast((None, np.ones(2)), 0)": "item 0 of the list for broadcast is None",
     "hccl_ops.send(None, 0, 1)": "send needs a tensor, not None",
+    "hccl.create_group('g', 1, [np.int64(0)])": "of type numpy.int64",
+    "hccl.create_group('g', np.int32(1), [0])": "of type numpy.int32",
+    "hccl.create_group('g', 1, np.arange(1))": "of type numpy.ndarray",
+    "hccl.get_world_rank_from_group_rank('first', np.int64(0))": "of type numpy.int64",
+    "split.set_split_strategy_by_idx([np.int64(1)])": "of type numpy.int64",
+    "split.set_split_strategy_by_size([np.float32(100)])": "of type numpy.float32",
+    "hccl_ops.allgather(np.ones(2), np.float32(2))": "of type numpy.float32",
+    "hccl_ops.send(np.ones(2), 0, 1.0)": "1.0 of type float",
 }
 MISUSES = dict.fromkeys([*HCCL_MISUSES, *MESSAGES], ValueError) | MINDSPORE_MISUSES
 

@@ -40,6 +40,13 @@ def moves(rank):
         assert_same(hccl_ops.broadcast(data[rank], 2), data[2])
 
 
+def numpy_integers(rank):
+    data, size, one = inputs(), np.int64(RANKS), np.uint8(1)
+    assert_same(hccl_ops.allgather(data[rank], size, fusion=one), np.concatenate(data))
+    assert_same(hccl_ops.reduce_scatter(data[rank], "sum", size), data.sum(0)[2 * rank :][:2])
+    assert_same(hccl_ops.broadcast(data[rank], one), data[1])
+
+
 def odd_shapes(rank):
     data = inputs(shape=(300, 70))
     assert_same(hccl_ops.allreduce(data[rank].T[::2], "sum"), data.sum(0).T[::2])
@@ -159,9 +166,15 @@ def mindspore_functions(rank):
 def test_results_are_numpys(run_ranks):
     def check_all():
         checks = reductions, moves, odd_shapes, fused_lists, uneven_exchanges, messages
-        for check in (*checks, byte_orders, ranks_within_a_group, mindspore_functions):
+        for check in (
+            *checks,
+            numpy_integers,
+            byte_orders,
+            ranks_within_a_group,
+            mindspore_functions,
+        ):
             check(get_rank_id())
         return get_rank_id()
 
     two_servers = {"product": "atlas-800t-a2", "servers": [2, 1]}
-    assert run_ranks(check_all, RANKS, topology=two_servers) == [0, 1, 2]
+    assert run_ranks(check_all, np.int64(RANKS), topology=two_servers) == [0, 1, 2]

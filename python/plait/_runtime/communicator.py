@@ -6,11 +6,12 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, SupportsIndex
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plait._arguments import checked_integer
 from plait._runtime import cann
 from plait._runtime.cann import Array
 from plait._runtime.device import Device, Staging
@@ -183,9 +184,10 @@ class Communicator:
             self._finish(result)
 
     def checked_rank(self, rank: object) -> int:
-        if not isinstance(rank, SupportsIndex) or not 0 <= int(rank) < self.size:
-            raise InputError(f"{rank!r} is not one of the {self.size} ranks of '{self.name}'")
-        return int(rank)
+        number = checked_integer("a rank", rank)
+        if not 0 <= number < self.size:
+            raise InputError(f"{number} is not one of the {self.size} ranks of '{self.name}'")
+        return number
 
     def checked_matrix(self, array: Array, count_matrix: ArrayLike) -> Array:
         matrix = _counts("send_count_matrix", count_matrix, self.size**2).reshape(self.size, -1)

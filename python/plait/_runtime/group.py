@@ -6,10 +6,11 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
-from typing import Any, SupportsIndex, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from plait._arguments import checked_integer
 from plait._runtime.cann import Array, fail_simulated_job
 from plait._runtime.communicator import Communicator
 from plait._runtime.post import Inbox, Outbox
@@ -117,9 +118,3 @@ class Group:
 def _is_failing() -> bool:
     """Whether an exception is on its way out, or has gone uncaught."""
     return sys.exc_info()[0] is not None or hasattr(sys, "last_value")
-
-
-def checked_integer(name: str, value: object) -> int:
-    if not isinstance(value, SupportsIndex) or not -(2**63) <= int(value) < 2**63:
-        raise InputError(f"{name} must be a whole number of 64 bits, not {value!r}")
-    return int(value)

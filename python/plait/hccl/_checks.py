@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
+from plait._arguments import checked_integer, with_type
 from plait.errors import CannError, InputError
 
 P = ParamSpec("P")
@@ -24,10 +25,14 @@ def fails_with_value_error(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def check_whole(name: str, value: Any, least: int = 0, most: int = 2**32 - 1) -> None:
-    if not isinstance(value, int) or not least <= value <= most:
-        raise InputError(f"{name} must be an int from {least} to {most}, not {value!r}")
+    """As in the vendor's code, NumPy's integers do not pass."""
+    if not isinstance(value, int):
+        raise InputError(f"{name} must be a Python int, not {with_type(value)}")
+    checked_integer(name, value, least, most)
 
 
 def check_list(name: str, value: object, longest: int) -> None:
-    if not isinstance(value, list) or not 0 < len(value) <= longest:
+    if not isinstance(value, list):
+        raise InputError(f"{name} must be a list, not {with_type(value)}")
+    if not 0 < len(value) <= longest:
         raise InputError(f"{name} must be a list of 1 to {longest} numbers, not {value!r}")

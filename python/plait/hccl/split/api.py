@@ -3,6 +3,7 @@
 import itertools
 import math
 
+from plait._arguments import with_type
 from plait._runtime import world
 from plait._runtime.fusion import MOST_SEGMENTS, strategy_of
 from plait._runtime.world import WORLD
@@ -35,7 +36,10 @@ def checked_indices(indices: list[int]) -> tuple[int, ...]:
 
 def checked_shares(shares: list[float]) -> tuple[float, ...]:
     check_list("dataSizeList", shares, MOST_SEGMENTS)
-    if not all(isinstance(share, int | float) and share >= 0 for share in shares):
+    for share in shares:
+        if not isinstance(share, int | float):
+            raise InputError(f"dataSizeList takes Python's int and float, not {with_type(share)}")
+    if not all(share >= 0 for share in shares):
         raise InputError(f"dataSizeList must hold numbers from 0, not {shares}")
     if not math.isclose(sum(shares), 100, rel_tol=1e-12):
         raise InputError(f"dataSizeList must add up to 100, not {sum(shares)}")
