@@ -150,6 +150,11 @@ bool may_extrapolate(const Job& job) {
   return job.uniform && !has_root(op) && !takes_counts(op) && !is_point_to_point(op);
 }
 
+bool may_skip(const Job& job) {
+  return std::ranges::all_of(job.team.cluster().faults(),
+                             [](const Fault& fault) { return fault.down_at == never; });
+}
+
 Cast cast_fewest_ranks(const Job& job) {
   Casting casting(job, false);
   if (!job.team.cluster().faults().empty()) return casting.every_rank();

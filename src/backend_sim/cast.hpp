@@ -35,6 +35,8 @@ Cast cast_every_rank(const Job& job, bool keep_operands);
 
 /// Whether a few islands' schedules may speak for the job.
 bool may_extrapolate(const Job& job);
+/// Whether its repeats may be skipped: not if a part goes down on a date, which a skip could pass.
+bool may_skip(const Job& job);
 
 /// For time alone: one rank of each kind, or every rank where nothing folds. A large job's rules
 /// are checked on those ranks only.

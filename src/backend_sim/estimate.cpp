@@ -27,6 +27,8 @@ constexpr double flow_memory = 1 * KiB;
 constexpr double step_memory = 64;
 /// Calls back to back usually settle into a period within this many.
 constexpr int calls_before_skipping = 8;
+/// Of one rank at once.
+constexpr double many_flows = 4;
 
 /// What one rank does in one call.
 struct Workload {
@@ -43,6 +45,7 @@ struct Workload {
   double schedule_memory = 0;
   double program_memory = 0;
   std::uint64_t portrait = 0;
+  bool foldable = true;
 
   void repeat(double times) {
     for (double* sum :
@@ -91,7 +94,8 @@ Workload workload_of(const Job& job, Rank rank) {
                 .lanes = static_cast<double>(program.lanes->size()),
                 .channels = static_cast<double>(portrait.ports.size()),
                 .program_memory = memory_of(program.motions) + memory_of(program.sections),
-                .portrait = portrait.tasks};
+                .portrait = portrait.tasks,
+                .foldable = may_fold(portrait)};
   for (const Passage& passage : schedule.passages) {
     work.recorded += static_cast<double>(passage.body.size());
     work.schedule_memory += memory_of(passage.body) + memory_of(passage.motions);
@@ -118,25 +122,28 @@ bool is_hashed(const Cluster& cluster) {
   return cluster.leaves() > 1 && cluster.product().network.routing == Routing::ecmp;
 }
 
+bool has_narrow_spine(const Cluster& cluster) {
+  return cluster.leaves() > 1 && cluster.product().network.oversubscription > 1;
+}
+
 /// How many ranks will be simulated if all islands have the same tasks.
 double kinds_of_rank(const Team& team) {
   const Cluster& cluster = team.cluster();
-  const Network& network = cluster.product().network;
-  const bool has_spine = cluster.leaves() > 1 && network.oversubscription > 1;
-  int groups = has_spine ? cluster.leaves() : cluster.servers();
+  int groups = has_narrow_spine(cluster) ? cluster.leaves() : cluster.servers();
   if (cluster.product().servers_per_pod > 1) groups = cluster.pods();
   return std::min(team.size(), cluster.ranks() / groups);
 }
 
-bool runs_in_step(const Job& job) {
+bool runs_in_step(const Job& job, const Workload& work) {
   const Cluster& cluster = job.team.cluster();
+  // Flows that stay under their leaf overtake those that cross the spine.
+  if (has_narrow_spine(cluster) && work.at_once >= many_flows) return false;
   return cluster.faults().empty() && !is_hashed(cluster) && job.team.shape().islands.is_even() &&
          !takes_counts(job.calls(0).op);
 }
 
 /// How often each switched transfer is solved, among `ranks` simulated ones.
-double times_solved(const Job& job, const Workload& work, double ranks) {
-  const bool in_step = runs_in_step(job);
+double times_solved(const Job& job, const Workload& work, double ranks, bool in_step) {
   // In step, all ranks change at one instant, and a flow is solved as its neighbours come and go.
   const double neighbours = 2 * work.at_once;
   const double flows = ranks * work.at_once;
@@ -170,19 +177,20 @@ Estimate estimate(const Job& job, Extent extent, double scale) {
   }
   work.repeat(scale);
 
-  const bool alike =
-      portraits.size() == 1 && team.cluster().faults().empty() && !is_hashed(team.cluster());
+  const bool alike = portraits.size() == 1 && work.foldable && team.cluster().faults().empty() &&
+                     !is_hashed(team.cluster());
   const bool folds = shortens && alike;
   const double simulated = folds ? kinds_of_rank(team) : ranks;
   const double recorded = folds && may_extrapolate(job) ? simulated : ranks;
+  const bool in_step = extent != Extent::out_of_step && runs_in_step(job, work);
   // Many flows out of step may never find a period.
-  const bool skips = shortens && (runs_in_step(job) || work.at_once < 4);
+  const bool skips = shortens && may_skip(job) && (in_step || work.at_once < many_flows);
   const double calls = skips ? std::min(job.iterations, calls_before_skipping) : job.iterations;
   Seconds time = recorded * work.recorded * time_to_record_task +
                  simulated * calls * work.issued * time_to_simulate_task +
                  (shortens ? ranks * work.channels * time_to_fold_channel : 0);
-  time +=
-      simulated * calls * work.switched * time_to_solve_flow * times_solved(job, work, simulated);
+  time += simulated * calls * work.switched * time_to_solve_flow *
+          times_solved(job, work, simulated, in_step);
   double memory = process_memory + ranks * rank_memory + simulated * work.lanes * lane_memory +
                   simulated * work.at_once * flow_memory + work.schedule_memory +
                   recorded * work.program_memory;

@@ -89,10 +89,11 @@ class Refinement {
 
 }  // namespace
 
+bool may_fold(const Portrait& portrait) { return portrait.ports.stretches() <= most_stretches; }
+
 std::optional<Folding> fold(const Cluster& cluster, std::span<const Rank> members,
                             std::span<const Portrait> portraits) {
-  const auto is_scattered = [](const Portrait& p) { return p.ports.stretches() > most_stretches; };
-  if (std::ranges::any_of(portraits, is_scattered)) return std::nullopt;
+  if (!std::ranges::all_of(portraits, may_fold)) return std::nullopt;
 
   Refinement colours(cluster, members, portraits);
   Folding folding;

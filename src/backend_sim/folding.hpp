@@ -33,4 +33,7 @@ struct Folding {
 std::optional<Folding> fold(const Cluster& cluster, std::span<const Rank> members,
                             std::span<const Portrait> portraits);
 
+/// If not, `fold` gives up on any job that has such a rank.
+bool may_fold(const Portrait& portrait);
+
 }  // namespace plait::sim

@@ -53,7 +53,7 @@ struct Simulation::State {
   void start(Job job, Cast cast, std::function<void()> done);
   void finish(int communicator, const std::function<void()>& done);
   void run();
-  Outcome run_alone(const Job& job, Cast cast, bool may_skip);
+  Outcome run_alone(const Job& job, Cast cast, bool skipping);
   Outcome outcome() const;
 
   Cluster cluster;
@@ -142,9 +142,9 @@ void Simulation::State::run() {
   }
 }
 
-Outcome Simulation::State::run_alone(const Job& job, Cast cast, bool may_skip) {
+Outcome Simulation::State::run_alone(const Job& job, Cast cast, bool skipping) {
   start(job, std::move(cast), {});
-  if (may_skip) skipper.emplace(fabrics.begin()->second->skipper());
+  if (skipping) skipper.emplace(fabrics.begin()->second->skipper());
   run();
   Outcome mean = outcome();
   mean.time /= job.iterations;
@@ -199,11 +199,9 @@ Outcome run(const Job& job) {
   if (!in_full && !job.exact) {
     Cast cast = cast_fewest_ranks(job);
     const bool folded = cast.folding != nullptr;
-    const bool has_dates = std::ranges::any_of(
-        cluster.faults(), [](const Fault& fault) { return fault.down_at != never; });
     try {
       return Simulation::State(cluster, {.folding = cast.folding})
-          .run_alone(job, std::move(cast), !has_dates);
+          .run_alone(job, std::move(cast), may_skip(job));
     } catch (const JobFailure&) {
       // A deadlock is run again with every rank, so as to say what each waits for.
       if (!folded) throw;

@@ -83,8 +83,9 @@ struct Estimate {
 };
 /// How much of a job will be simulated, which can be said before it has buffers or an observer.
 enum class Extent : std::uint8_t {
-  shortened,   ///< As little as the job allows.
-  every_task,  ///< As for a trace, or in a Simulation.
+  shortened,    ///< As little as the job allows.
+  every_task,   ///< As for a trace, or in a Simulation.
+  out_of_step,  ///< The same, beside jobs that began at other times.
   with_data,
 };
 /// With a `scale`, it is for a job of that many times the rounds.

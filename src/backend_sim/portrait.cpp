@@ -4,36 +4,45 @@
 
 namespace plait::sim {
 
+bool Ports::Series::extend(Rank peer) {
+  if (count == 0) first = peer;
+  if (count == 1 && peer != first) stride = peer - first;
+  if (peer != first + count * stride) return false;
+  ++count;
+  return true;
+}
+
+int Ports::Series::find(Rank peer) const {
+  const Rank last = first + (count - 1) * stride;
+  const bool within = count > 0 && peer >= std::min(first, last) && peer <= std::max(first, last);
+  return within && (peer - first) % stride == 0 ? (peer - first) / stride : -1;
+}
+
 void Ports::add(Rank peer) {
   ++size_;
   if (!stretches_.empty()) {
     Stretch& last = stretches_.back();
-    if (last.count == 1 && peer != last.first) last.stride = peer - last.first;
-    if (peer == last.first + last.count * last.stride) {
-      ++last.count;
-      return;
-    }
+    if (last.turns[last.size() % 2].extend(peer)) return;
   }
-  stretches_.push_back({peer});
+  stretches_.emplace_back().turns[0].extend(peer);
 }
 
 Rank Ports::at(int port) const {
-  for (const auto [first, stride, count] : stretches_) {
-    if (port < count) return first + port * stride;
-    port -= count;
+  for (const Stretch& stretch : stretches_) {
+    if (port < stretch.size()) return stretch.at(port);
+    port -= stretch.size();
   }
   return no_peer;
 }
 
 int Ports::find(Rank peer) const {
   int port = 0;
-  for (const auto [first, stride, count] : stretches_) {
-    const Rank last = first + (count - 1) * stride;
-    if (peer >= std::min(first, last) && peer <= std::max(first, last) &&
-        (peer - first) % stride == 0) {
-      return port + (peer - first) / stride;
+  for (const Stretch& stretch : stretches_) {
+    for (const int turn : {0, 1}) {
+      const int position = stretch.turns[turn].find(peer);
+      if (position >= 0) return port + 2 * position + turn;
     }
-    port += count;
+    port += stretch.size();
   }
   return -1;
 }

@@ -138,5 +138,18 @@ TEST(Estimate, KnowsThatExactSharingOutOfStepGrowsFasterThanTheFlows) {
   EXPECT_NEAR(growth(true), 64, 12);
 }
 
+TEST(Estimate, KnowsThatANarrowSpinePutsFlowsOutOfStep) {
+  const auto with = [](int oversubscription) {
+    const Cluster cluster =
+        parse_cluster(fmt::format("{{product: atlas-800t-a2, servers: 32, network: "
+                                  "{{servers_per_leaf: 4, oversubscription: {}}}}}",
+                                  oversubscription));
+    Job job = job_of(Team(cluster, {}, {.engine = Engine::aicpu}), {Op::alltoall, MiB}, "direct");
+    job.exact = true;
+    return estimate(job).cpu_time;
+  };
+  EXPECT_GT(with(2), 10 * with(1));
+}
+
 }  // namespace
 }  // namespace plait::sim

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <numeric>
 #include <random>
 
 #include "backend_sim/extrapolation.hpp"
@@ -64,6 +65,8 @@ TEST(Shortcuts, FoldAndSkipWhereTheyCanAndChangeNoBit) {
                "{product: ideal, servers: 32, network: {servers_per_leaf: 4, oversubscription: 4}}",
                Op::alltoall, "pairwise", 1, 8},
            Case{"{product: atlas-800t-a2, servers: 8}", Op::allreduce, "hierarchical", 1, 8},
+           Case{"{product: ideal, npus_per_server: 2, servers: 128}", Op::alltoall, "pipeline", 1,
+                128},
            // How soon calls settle into a period depends on these costs, so they are fixed here.
            Case{"{product: atlas-800t-a2, servers: [3, 2], engines: {host_ts: {launch: 10us, "
                 "signal: 1us}}}",
@@ -79,6 +82,37 @@ TEST(Shortcuts, FoldAndSkipWhereTheyCanAndChangeNoBit) {
     EXPECT_EQ(quick.time, full.time) << test.topology;
     EXPECT_LE(quick.tasks * test.saving, full.tasks) << test.topology;
   }
+}
+
+TEST(Ports, HoldAnyPeersAsAListWould) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 200; ++trial) {
+    std::vector<Rank> peers(2 + trial % 12);
+    std::iota(peers.begin(), peers.end(), 0);
+    std::ranges::shuffle(peers, random);
+    const Rank absent = peers.back();
+    peers.pop_back();
+    Ports ports;
+    for (const Rank peer : peers) ports.add(peer);
+
+    std::vector<Rank> visited;
+    ports.for_each([&](int port, Rank peer) {
+      EXPECT_EQ(ports.at(port), peer);
+      EXPECT_EQ(ports.find(peer), port);
+      visited.push_back(peer);
+    });
+    EXPECT_EQ(visited, peers);
+    EXPECT_EQ(ports.find(absent), -1);
+  }
+}
+
+TEST(Ports, TwoSeriesThatTakeTurnsMakeOneStretch) {
+  Ports ports;
+  for (int distance = 8; distance < 1000; distance += 8) {
+    ports.add(1000 + distance);
+    ports.add(1000 - distance);
+  }
+  EXPECT_EQ(ports.stretches(), 1);
 }
 
 TEST(Shortcuts, WhatIsExtrapolatedIsWhatEveryRankRecords) {
@@ -140,6 +174,20 @@ TEST(Estimate, CountsTasksAndKnowsWhatTurnsShortcutsOff) {
   const Seconds folded = estimate(large).cpu_time;
   large.exact = true;
   EXPECT_GT(estimate(large).cpu_time, 100 * folded);
+}
+
+TEST(Estimate, CountsEveryCallIfAPartWillGoDown) {
+  const auto growth = [](const char* effect) {
+    const Team team(parse_cluster(
+        fmt::format("{{product: atlas-800t-a2, faults: [{{link: [0, 1], {}}}]}}", effect)));
+    Job job = job_of(team, {Op::allreduce, MiB}, "ring");
+    job.iterations = 1000;
+    const Seconds fewer = estimate(job).cpu_time;
+    job.iterations *= 100;
+    return estimate(job).cpu_time / fewer;
+  };
+  EXPECT_DOUBLE_EQ(growth("bandwidth_factor: 0.5"), 1);
+  EXPECT_NEAR(growth("down_at: 1000s"), 100, 5);
 }
 
 }  // namespace

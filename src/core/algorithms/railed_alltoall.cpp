@@ -165,19 +165,23 @@ class Railed {
   std::vector<Piece> pieces(int from, int to, int wave) const {
     const Ranks& senders = islands_.groups[from];
     const Ranks& receivers = islands_.groups[to];
+    const Slice equal_part = window({.length = length(0, 0)}, wave);
     std::vector<Piece> blocks;
+    blocks.reserve(Bytes{1} * senders.size() * receivers.size());
     Bytes total = 0;
     for (int column = 0; column < receivers.size(); ++column) {
       for (int row = 0; row < senders.size(); ++row) {
         const Rank sender = senders.at(row);
         const Rank receiver = receivers.at(column);
-        const Slice part = window({.length = length(sender, receiver)}, wave);
+        const Slice part =
+            call_.matrix ? window({.length = length(sender, receiver)}, wave) : equal_part;
         blocks.push_back({sender, receiver, 0, part.offset, total, part.length});
         total += part.length;
       }
     }
     const Bytes load = round_up(divide_up(total, rails_), unit_);
     std::vector<Piece> cut;
+    cut.reserve(blocks.size() + rails_);
     for (const Piece& block : blocks) {
       for (Bytes done = 0; done < block.length; done += cut.back().length) {
         const Bytes at = block.in_load + done;
