@@ -5,8 +5,10 @@
 #include "algorithms/trials.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/fabric/call.hpp"
+#include "core/fabric/strand.hpp"
 #include "core/planner/estimate.hpp"
 #include "core/planner/excerpt.hpp"
+#include "core/planner/stopwatch.hpp"
 #include "core/planner/tuning_table.hpp"
 #include "plait/error.hpp"
 
@@ -84,6 +86,37 @@ TEST(Auto, EstimatesVeryManyRoundsFromAPartOfThem) {
                 0.1 * simulated)
         << algorithm;
   }
+}
+
+TEST(Auto, EstimatesALongPipelineFromSomeOfItsTicks) {
+  const Team team = team_of(two_a2_servers, {.engine = Engine::host});
+  constexpr int chunks = 200'000;
+  int copies = 0;
+  const auto copy = [&](Strand& strand, int chunk) {
+    const Bytes length = chunk == chunks - 1 ? KiB : MiB;
+    strand.copy(Slice{Region::output, 0, length}, Slice{Region::input, 0, length});
+    ++copies;
+  };
+  const auto timed = [&](const Strand::Branch& work) {
+    Stopwatch stopwatch(team, 0, team.size(), team.engine(), never);
+    Strand strand(stopwatch, DataType::fp32, ReduceOp::sum);
+    work(strand);
+    return stopwatch.elapsed();
+  };
+  const Seconds sampled = timed([&](Strand& s) { s.pipeline(chunks, {{{0, copy}, {2, copy}}}); });
+  EXPECT_LT(copies, chunks / 4);
+  const Seconds in_full = timed([&](Strand& strand) {
+    for (int turn = 0; turn < 2 * chunks; ++turn) copy(strand, turn / 2);
+  });
+  EXPECT_NEAR(sampled / in_full, 1, 1e-9);
+}
+
+TEST(Auto, KnowsThatHashedFlowsSpreadOverTheUplinks) {
+  const Planner planner(
+      team_of("{product: atlas-800t-a2, servers: [8, 4, 8, 2, 8, 8], mesh: {bandwidth: 20GB/s},"
+              " network: {servers_per_leaf: 2, oversubscription: 2, routing: ecmp}}"));
+  EXPECT_LT(time_of(planner, Op::allreduce, 16 * MiB),
+            1.25 * time_of(planner, Op::allreduce, 16 * MiB, "mesh+ring"));
 }
 
 TEST(Auto, HandsSmallCallsToTheVendorWhenTasksAreSubmittedOneByOne) {

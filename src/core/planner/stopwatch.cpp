@@ -1,6 +1,7 @@
 #include "core/planner/stopwatch.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/algorithms/shape.hpp"
 #include "core/fabric/strand.hpp"
@@ -8,6 +9,15 @@
 #include "plait/error.hpp"
 
 namespace plait {
+namespace {
+
+// About how many flows a hash puts on the fullest uplink (Raab and Steger, "Balls into Bins").
+double fullest_uplink(double flows, int uplinks) {
+  const double mean = flows / uplinks;
+  return std::min(flows, mean + std::sqrt(2 * mean * std::log(uplinks)));
+}
+
+}  // namespace
 
 Stopwatch::Stopwatch(const Team& team, Rank rank, int leaf_ranks, Engine engine, Seconds limit)
     : team_(team),
@@ -104,9 +114,19 @@ Seconds Stopwatch::transfer(const LaneState& lane, Rank from, Rank to, Bytes len
   cluster.route(team_.members()[from], team_.members()[to], route_);
   for (const WireId id : route_) {
     const Wire& wire = cluster.wire(id);
-    Seconds& free = wire_free_[id];
+    Seconds busy = bytes / wire.bandwidth;
+    WireId shared = id;
+    if (wire.level == Level::spine) {
+      // A leaf's uplinks carry its load together, but the fullest sets the pace.
+      const double flows = crowding(from, to);
+      end = std::max(end, start + busy * fullest_uplink(flows, cluster.uplinks()));
+      busy *= flows / cluster.uplinks();
+      const bool out = id == route_[1];
+      shared = ~(2 * cluster.place(team_.members()[out ? from : to]).leaf + (out ? 0 : 1));
+    }
+    Seconds& free = wire_free_[shared];
     if (free <= (path.posted ? start : std::max(lane.forked, lanes_[0].clock))) free = start;
-    free += bytes / wire.bandwidth * (wire.level == Level::spine ? crowding(from, to) : 1);
+    free += busy;
     end = std::max(end, free);
   }
   return end;

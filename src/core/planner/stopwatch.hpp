@@ -63,6 +63,7 @@ class Stopwatch final : public Meter {
   std::int64_t tasks_ = 0;
   std::array<LaneState, 256> lanes_{};
   std::unordered_map<Rank, Channel> channels_;
+  /// Negative keys stand for all uplinks of a leaf in one direction.
   std::unordered_map<WireId, Seconds> wire_free_;
   Route route_;
 };

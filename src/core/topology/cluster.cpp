@@ -88,6 +88,7 @@ int Cluster::islands() const { return graph_->islands; }
 int Cluster::servers() const { return graph_->servers; }
 int Cluster::pods() const { return graph_->pods; }
 int Cluster::leaves() const { return graph_->leaves; }
+int Cluster::uplinks() const { return graph_->uplinks; }
 const Place& Cluster::place(Rank rank) const { return graph_->places[rank]; }
 int Cluster::wires() const { return static_cast<int>(graph_->wires.size()); }
 const Wire& Cluster::wire(WireId wire) const { return graph_->wires[wire]; }

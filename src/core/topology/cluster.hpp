@@ -112,6 +112,8 @@ class Cluster {
   int servers() const;
   int pods() const;
   int leaves() const;
+  /// Of each leaf: several under ECMP, and none if they cannot be a bottleneck.
+  int uplinks() const;
   const Place& place(Rank rank) const;
 
   /// Between two different ranks. It is `spine` only where uplinks can be a bottleneck.
