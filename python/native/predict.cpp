@@ -38,9 +38,9 @@ Settings settings_asked(const Json& asked) {
 }
 
 // Running out of memory would end the interpreter, and a notebook's state with it.
-void require_memory(const Request& request, bool check) {
+void require_memory(const Request& request) {
   constexpr double gibibyte = 1 << 30;
-  const double needed = request.cost(check).memory;
+  const double needed = request.cost.memory;
   const double available = available_memory();
   if (needed <= available) return;
   throw InputError(fmt::format("{} would need about {:.1f} GiB of memory, and {:.1f} is available",
@@ -57,11 +57,14 @@ Json::Array rows_for(const Json& asked, const std::atomic<bool>* cancel) {
                                    .dtype = asked["dtype"].text(),
                                    .reduce = asked["reduce"].text(),
                                    .root = static_cast<int>(asked["root"].number())};
-  std::vector<Request> requests = requests_for(predictor, collective.collectives(predictor.ranks()),
-                                               AlgorithmFlag{asked["algorithm"].text()}.names());
-
   const bool check = std::get<bool>(asked["check"].value);
-  for (const Request& request : requests) require_memory(request, check);
+  // It may take as long as it likes, since Ctrl-C cancels it.
+  std::vector<Request> requests =
+      requests_for(predictor, collective.collectives(predictor.ranks()),
+                   AlgorithmFlag{asked["algorithm"].text()}.names(), Budget({.force = true}),
+                   [check](std::span<const Plan> plans) { return cost_of_row(plans, check); });
+
+  for (const Request& request : requests) require_memory(request);
   Json::Array rows;
   for (Request& request : requests) {
     for (Plan& plan : request.plans) plan.cancel = cancel;

@@ -95,7 +95,8 @@ Plan Predictor::plan_with(const Collectives& collectives, std::string_view algor
   return plan;
 }
 
-std::vector<Candidate> Predictor::candidates(const Collectives& collectives) const {
+std::vector<Candidate> Predictor::candidates(const Collectives& collectives,
+                                             Estimates estimates) const {
   std::vector<Candidate> candidates;
   std::set<int> sizes;
   for (std::size_t group = 0; group < planners_.size(); ++group) {
@@ -103,7 +104,7 @@ std::vector<Candidate> Predictor::candidates(const Collectives& collectives) con
     const Call call = calls_of(collectives.at(group), team.size())(0);
     // Estimates are costly, so the first group of a size speaks for the others.
     std::vector<Candidate> own;
-    if (sizes.insert(team.size()).second) own = planners_[group].candidates(call);
+    if (sizes.insert(team.size()).second) own = planners_[group].candidates(call, estimates);
     if (group == 0) candidates = own;
     for (Candidate& candidate : candidates) {
       if (candidate.obstacle) continue;
@@ -144,7 +145,8 @@ bool Predictor::shift_load_from_faults(Plan& plan) const {
     Plan::Group& group = plan.groups[index];
     const std::optional<Algorithm> weighted = weighted_for_faults(group.team);
     if (!weighted) continue;
-    const std::vector<Candidate> own = planners_[index].candidates(group.calls(0));
+    const std::vector<Candidate> own =
+        planners_[index].candidates(group.calls(0), Estimates::unwanted);
     const auto offered = std::ranges::find(own, weighted->name, name_of_candidate);
     if (offered == own.end() || offered->obstacle) continue;
     group.choice = planners_[index].choose(group.calls(0), weighted->name);

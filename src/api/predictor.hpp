@@ -34,7 +34,8 @@ class Predictor {
   std::vector<Plan> plans(const Collectives& collectives, std::string_view algorithm) const;
   /// Every algorithm with a name, and its estimate for the slowest size of group. One that some
   /// group cannot run has an obstacle.
-  std::vector<Candidate> candidates(const Collectives& collectives) const;
+  std::vector<Candidate> candidates(const Collectives& collectives,
+                                    Estimates estimates = Estimates::wanted) const;
 
  private:
   std::vector<Plan> contenders(const Collectives& collectives) const;

@@ -24,6 +24,8 @@ class Option {
   Option required();
   /// What help calls the value, as FILE.
   Option takes(const std::string& placeholder);
+  /// The same for a file that is written, which no other FILE or TOPOLOGY may name.
+  Option writes(const std::string& placeholder);
   /// Accepts these in any letter case, and stores the spelling given here.
   Option one_of(const std::vector<std::string>& choices);
   Option at_least(int minimum);

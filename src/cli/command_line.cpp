@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
+#include <filesystem>
 
 #include "cli/command.hpp"
 #include "core/text/words.hpp"
@@ -58,6 +59,41 @@ std::string usage_error(const CLI::App& app, const CLI::ParseError& error) {
                      text::suggest(stray, {names.begin(), names.end()}));
 }
 
+/// The heading of the help under which outputs stand, which is also how they are told from inputs.
+constexpr const char* outputs = "Files to write";
+
+bool names_a_file(const CLI::Option* option) {
+  const std::string placeholder =
+      option->get_positional() ? option->get_name() : option->get_type_name();
+  return placeholder.starts_with("FILE") || placeholder.starts_with("TOPOLOGY");
+}
+
+/// Devices, such as /dev/null, lose nothing.
+bool is_same_file(const std::string& a, const std::string& b) {
+  namespace fs = std::filesystem;
+  std::error_code failed;
+  if (fs::exists(a, failed)) return fs::is_regular_file(a, failed) && fs::equivalent(a, b, failed);
+  const auto in_full = [&](const std::string& path) {
+    return fs::absolute(path, failed).lexically_normal();
+  };
+  return !a.empty() && in_full(a) == in_full(b);
+}
+
+void refuse_to_overwrite(const CLI::App& command) {
+  for (const CLI::Option* output : command.get_options()) {
+    if (output->get_group() != outputs || output->empty()) continue;
+    for (const CLI::Option* other : command.get_options()) {
+      if (other == output || !names_a_file(other)) continue;
+      for (const std::string& path : other->results()) {
+        if (!is_same_file(output->results().back(), path)) continue;
+        throw CLI::ValidationError(fmt::format("{} would overwrite {}, which {} names too",
+                                               output->get_name(), text::quote(path),
+                                               other->get_name()));
+      }
+    }
+  }
+}
+
 Exit run_reporting_errors(Command& command) {
   try {
     const Exit status = command.run();
@@ -80,6 +116,10 @@ Option Option::required() { return Option(option_->required()); }
 
 Option Option::takes(const std::string& placeholder) {
   return Option(option_->type_name(placeholder));
+}
+
+Option Option::writes(const std::string& placeholder) {
+  return Option(option_->type_name(placeholder)->group(outputs));
 }
 
 Option Option::one_of(const std::vector<std::string>& choices) {
@@ -167,6 +207,7 @@ Exit dispatch(std::span<const CommandEntry> commands, int argc, const char* cons
   try {
     app.parse(static_cast<int>(dashes - argv), argv);
     if (!invocation.tail.empty()) throw CLI::ExtrasError(invocation.tail);
+    refuse_to_overwrite(innermost(app));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return Exit::success;

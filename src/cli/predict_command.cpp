@@ -28,7 +28,7 @@ class PredictCommand : public Command {
     options.flag("--explain", explain_, "List the candidates, their times and their obstacles");
     add_format(options, format_);
     options.add("--report", report_, "Write a page of charts, links and critical paths")
-        .takes("FILE.html");
+        .writes("FILE.html");
     trace_.declare(options);
     settings_.declare(options);
     sweep_.declare(options);
@@ -42,7 +42,9 @@ class PredictCommand : public Command {
     settings.exact = exact_;
     const Predictor predictor(cluster, settings, groups_.members(cluster));
     const std::vector<Collectives> sizes = collective_.collectives(predictor.ranks());
-    const std::vector<Request> requests = requests_for(predictor, sizes, algorithms_.names());
+    const auto cost = [this](std::span<const Plan> plans) { return cost_of_row(plans, check_); };
+    const std::vector<Request> requests =
+        requests_for(predictor, sizes, algorithms_.names(), Budget(sweep_), cost);
 
     std::vector<Point> points;
     points.reserve(requests.size());
@@ -77,7 +79,7 @@ class PredictCommand : public Command {
  private:
   Point point_for(const Request& request, std::size_t sizes) const {
     const bool inspected = !report_.empty() && request.size + 1 == sizes;
-    return {request.label(), request.cost(check_),
+    return {request.label(), request.cost,
             [this, &request, inspected] { return row_for(request, inspected); }};
   }
 
@@ -85,8 +87,7 @@ class PredictCommand : public Command {
     return {"the trace of " + request.label(),
             cost_of(request.plans.front(), sim::Extent::every_task),
             [this, &request, tracer = trace_.tracer(cluster)]() mutable {
-              trace(fastest(request.plans), tracer);
-              tracer.trace().write(trace_.file);
+              trace_.write_after(tracer, [&] { trace(fastest(request.plans), tracer); });
               return Json();
             }};
   }

@@ -94,8 +94,12 @@ class ReplayCommand : public Command {
   Point point_for(replay::Replay& replay, const std::string& topology, const std::string& algorithm,
                   Tracer* tracer) const {
     return {fmt::format("{}, {}", topology, algorithm), replay.cost(), [=, this, &replay] {
-              const replay::StepTimes times = replay.run(tracer);
-              if (tracer != nullptr) tracer->trace().write(trace_.file);
+              replay::StepTimes times;
+              const auto admit = [this](const Cost& cost) {
+                Budget(sweep_).spend("the collectives that overlap", cost);
+              };
+              const auto run = [&] { times = replay.run(tracer, admit); };
+              tracer != nullptr ? trace_.write_after(*tracer, run) : run();
               return step_row(topology, algorithm, times);
             }};
   }

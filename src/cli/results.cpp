@@ -33,28 +33,33 @@ std::string Request::label() const {
 }
 
 std::vector<Request> requests_for(const Predictor& predictor, std::span<const Collectives> sizes,
-                                  const std::vector<std::string>& algorithms) {
+                                  const std::vector<std::string>& algorithms, Budget budget,
+                                  const std::function<Cost(std::span<const Plan>)>& cost) {
   std::vector<Request> requests;
-  for (std::size_t size = 0; size < sizes.size(); ++size) {
+  for (std::size_t size = sizes.size(); size-- > 0;) {
     const Collectives& collectives = sizes[size];
     const auto add = [&](const std::string& name) {
-      requests.push_back({size, name, predictor.plans(collectives, name)});
+      Request request{size, name, predictor.plans(collectives, name)};
+      request.cost = cost(request.plans);
+      budget.spend(request.label(), request.cost);
+      requests.push_back(std::move(request));
     };
     for (const std::string& wanted : algorithms) {
       if (wanted != "all") {
         add(wanted);
         continue;
       }
-      for (const Candidate& candidate : predictor.candidates(collectives)) {
+      for (const Candidate& candidate : predictor.candidates(collectives, Estimates::unwanted)) {
         const std::string& name = candidate.algorithm.name;
         if (!candidate.obstacle && std::ranges::count(algorithms, name) == 0) add(name);
       }
     }
   }
+  std::ranges::stable_sort(requests, {}, &Request::size);
   return requests;
 }
 
-Cost Request::cost(bool check) const {
+Cost cost_of_row(std::span<const Plan> plans, bool check) {
   return check ? cost_of_check(plans.front()) : cost_of(plans);
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/predictor.hpp"
+#include "cli/sweep.hpp"
 #include "cli/table.hpp"
 
 namespace plait::cli {
@@ -19,17 +20,17 @@ struct Request {
   std::string algorithm;
   /// One, or the contenders for best.
   std::vector<Plan> plans;
+  Cost cost{};
 
   /// As "ring, 64 MiB".
   std::string label() const;
-  /// `check` has it move real data.
-  Cost cost(bool check) const;
 };
 
 /// One for each size and algorithm. Throws before anything is simulated if a named algorithm
-/// cannot run; `all` stands for those that can.
+/// cannot run, or if their `cost` exceeds the budget. `all` stands for those that can run.
 std::vector<Request> requests_for(const Predictor& predictor, std::span<const Collectives> sizes,
-                                  const std::vector<std::string>& algorithms);
+                                  const std::vector<std::string>& algorithms, Budget budget,
+                                  const std::function<Cost(std::span<const Plan>)>& cost);
 
 struct RowOptions {
   /// Moves real data, and says whether it came out right.
@@ -37,6 +38,9 @@ struct RowOptions {
   /// Says why the algorithm was chosen.
   bool explain = false;
 };
+
+/// `check` has it move real data.
+Cost cost_of_row(std::span<const Plan> plans, bool check);
 
 /// Simulates one of the request's plans.
 Json simulated_row(const Request& request, const Plan& plan, RowOptions options);

@@ -33,7 +33,7 @@ class RunCommand : public Command {
     options.add("-n,--processes", job_.processes, "Start a process for each of the first N ranks")
         .takes("N")
         .at_least(1);
-    options.add("--trace", job_.trace_file, "Write a timeline for ui.perfetto.dev").takes("FILE");
+    options.add("--trace", job_.trace_file, "Write a timeline for ui.perfetto.dev").writes("FILE");
     options.rest("COMMAND", job_.command, "The program and its arguments");
     options.footer(
         "Examples:\n"

@@ -22,27 +22,6 @@ namespace {
 constexpr Seconds hour = 3600;
 constexpr double gibibyte = 1 << 30;
 
-void refuse_if_too_large(const std::vector<Point>& points, int jobs, double memory) {
-  Seconds total = 0;
-  const Point* longest = &points.front();
-  for (const Point& point : points) {
-    if (point.cost.memory > memory) {
-      throw InputError(fmt::format(
-          "{} would need about {:.1f} GiB of memory, and {:.1f} GiB is available; ask for less, or "
-          "add --force to try anyway",
-          point.label, point.cost.memory / gibibyte, memory / gibibyte));
-    }
-    total += point.cost.processor;
-    if (point.cost.processor > longest->cost.processor) longest = &point;
-  }
-  const Seconds wait = std::max(total / jobs, longest->cost.processor);
-  if (wait > hour / 2) {
-    throw InputError(fmt::format(
-        "this would take about {:.1f} hours (longest: {}); ask for less, or add --force to run it",
-        wait / hour, longest->label));
-  }
-}
-
 /// While it lives, Ctrl-C and SIGTERM make a descriptor readable, and reach no worker.
 class Interruption {
  public:
@@ -185,12 +164,35 @@ void SweepFlags::declare(Options& options) {
   options.flag("--force", force, "Run even if it should exceed memory or take over half an hour");
 }
 
+Budget::Budget(const SweepFlags& flags)
+    : forced_(flags.force),
+      cores_(std::min(flags.jobs.value_or(available_cores()), available_cores())),
+      memory_(available_memory()) {}
+
+void Budget::spend(const std::string& label, const Cost& cost) {
+  if (forced_) return;
+  if (cost.memory > memory_) {
+    throw InputError(fmt::format(
+        "{} would need about {:.1f} GiB of memory, and {:.1f} GiB is available; ask for less, or "
+        "add --force to try anyway",
+        label, cost.memory / gibibyte, memory_ / gibibyte));
+  }
+  total_ += cost.processor;
+  if (cost.processor > longest_) longest_label_ = label;
+  longest_ = std::max(longest_, cost.processor);
+  if (const Seconds wait = std::max(total_ / cores_, longest_); wait > hour / 2) {
+    throw InputError(fmt::format(
+        "this would take about {:.1f} hours or more (longest so far: {}); ask for less, or add "
+        "--force to run it",
+        wait / hour, longest_label_));
+  }
+}
+
 SweepResults sweep(const std::vector<Point>& points, const SweepFlags& flags) {
   if (points.empty()) return {};
-  const int jobs = flags.jobs.value_or(available_cores());
-  const double memory = available_memory();
-  if (!flags.force) refuse_if_too_large(points, std::min(jobs, available_cores()), memory);
-  return Sweep(points, jobs, memory).run();
+  Budget budget(flags);
+  for (const Point& point : points) budget.spend(point.label, point.cost);
+  return Sweep(points, flags.jobs.value_or(available_cores()), available_memory()).run();
 }
 
 }  // namespace plait::cli

@@ -38,8 +38,27 @@ struct SweepFlags {
   void declare(Options& options);
 };
 
-/// Shows progress at a terminal, and returns at once on Ctrl-C. Unless forced, it throws InputError
-/// before it starts if the points would exceed this machine's memory or take over half an hour.
+/// Adds up simulations as they are planned. Planning a large sweep takes long too, so plan the
+/// largest first, and it is refused before the rest.
+class Budget {
+ public:
+  explicit Budget(const SweepFlags& flags);
+
+  /// Unless forced, throws InputError once they would exceed this machine's memory or take over
+  /// half an hour.
+  void spend(const std::string& label, const Cost& cost);
+
+ private:
+  bool forced_;
+  int cores_;
+  double memory_;
+  Seconds total_ = 0;
+  Seconds longest_ = 0;
+  std::string longest_label_;
+};
+
+/// Shows progress at a terminal, and returns at once on Ctrl-C. Before it starts, it throws as a
+/// Budget does.
 SweepResults sweep(const std::vector<Point>& points, const SweepFlags& flags);
 
 }  // namespace plait::cli

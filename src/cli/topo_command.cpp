@@ -64,7 +64,7 @@ class TopoCommand final : public Command {
     options.add("--format", format_, "How to show it").one_of({"table", "json", "svg"});
     options.flag("--figures", figures_, "List every parameter of the product, with its source");
     options.add("-o,--output", output_, "Write to this file instead of standard output")
-        .takes("FILE");
+        .writes("FILE");
     options.footer(
         "Example: plait topo rank_table.json --product atlas-800t-a3 --format svg -o cluster.svg");
   }

@@ -14,7 +14,7 @@ struct TraceFlags {
   std::string ranks;
 
   void declare(Options& options) {
-    options.add("--trace", file, "Write a Perfetto trace of the last row").takes("FILE");
+    options.add("--trace", file, "Write a Perfetto trace of the last row").writes("FILE");
     options.add("--trace-ranks", ranks, "Trace only these ranks, as 0-3,8").takes("LIST");
   }
 
@@ -22,6 +22,18 @@ struct TraceFlags {
     if (ranks.empty()) return Tracer();
     return Tracer(
         reading("--trace-ranks", [&] { return text::parse_ranks(ranks, cluster.ranks()); }));
+  }
+
+  /// Also if a fault stops the simulation, since the trace shows where.
+  template <class Simulate>
+  void write_after(const Tracer& tracer, const Simulate& simulate) const {
+    try {
+      simulate();
+    } catch (const JobFailure& failure) {
+      tracer.trace().write(file);
+      throw JobFailure(std::string(failure.what()) + "; " + file + " shows the run until then");
+    }
+    tracer.trace().write(file);
   }
 };
 

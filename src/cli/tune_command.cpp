@@ -20,7 +20,7 @@ class TuneCommand : public Command {
   void declare(Options& options) override {
     topology_.declare(options);
     options.add("-o,--output", output_, "Write the table here, and print the times instead")
-        .takes("FILE");
+        .writes("FILE");
     options.add("--op", ops_, "A comma list of operators").takes("OPS");
     options.add("--bytes", bytes_, "The sizes to simulate").takes("SIZES");
     options.add("--dtype", dtype_, "The data type to simulate").takes("TYPE");
@@ -35,9 +35,12 @@ class TuneCommand : public Command {
   Exit run() override {
     const std::vector<Tuner> tuners = make_tuners(topology_.load());
     const std::vector<Trial> trials = trials_for(tuners);
-    std::vector<Point> points;
-    points.reserve(trials.size());
-    for (const Trial& trial : trials) points.push_back(point_for(tuners[trial.tuner], trial));
+    std::vector<Point> points(trials.size());
+    Budget budget(sweep_);
+    for (std::size_t index = trials.size(); index-- > 0;) {
+      points[index] = point_for(tuners[trials[index].tuner], trials[index]);
+      budget.spend(points[index].label, points[index].cost);
+    }
     const SweepResults results = sweep(points, sweep_);
     if (results.finished().empty()) return results.status;
 

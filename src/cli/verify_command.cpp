@@ -15,8 +15,8 @@ namespace plait::cli {
 namespace {
 
 // Fitted to proofs on 128 to 1,024 ranks. Only its order of magnitude matters.
-Cost cost_of_proof(const Plan& plan) {
-  const auto& [team, collective, calls, choice] = plan.groups.front();
+Cost cost_of_proof(std::span<const Plan> plans) {
+  const auto& [team, collective, calls, choice] = plans.front().groups.front();
   Schedule schedule;
   try {
     schedule = record(choice.algorithm, team, 0, calls(0));
@@ -84,14 +84,14 @@ class VerifyCommand : public Command {
     const Cluster cluster = topology_.load();
     const Predictor predictor(cluster, team_.settings(cluster));
     const std::vector<Request> requests =
-        requests_for(predictor, collective_.collectives(predictor.ranks()), algorithms_.names());
+        requests_for(predictor, collective_.collectives(predictor.ranks()), algorithms_.names(),
+                     Budget(sweep_), cost_of_proof);
     if (requests.empty()) throw InputError("no algorithm can serve this collective");
 
     std::vector<Point> points;
     points.reserve(requests.size());
     for (const Request& request : requests) {
-      points.push_back({request.label(), cost_of_proof(request.plans.front()),
-                        [&request] { return verdict_on(request); }});
+      points.push_back({request.label(), request.cost, [&request] { return verdict_on(request); }});
     }
     const SweepResults results = sweep(points, sweep_);
 

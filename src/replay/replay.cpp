@@ -7,9 +7,11 @@
 #include <map>
 #include <numeric>
 #include <ranges>
+#include <set>
 #include <tuple>
 
 #include "core/base/log.hpp"
+#include "core/text/file.hpp"
 #include "core/text/units.hpp"
 #include "plait/error.hpp"
 
@@ -79,38 +81,62 @@ Replay::Replay(const Step& step, const std::vector<Activity>& activities, const 
     const std::string& wanted = action->algorithm.empty() ? settings.algorithm : action->algorithm;
     const auto [routine, is_new] =
         known.try_emplace({&predictor, action->collective.get(), wanted}, routines_.size());
-    if (is_new) routines_.push_back({predictor.plans({*action->collective}, wanted)});
+    try {
+      if (is_new) routines_.push_back({predictor.plans({*action->collective}, wanted)});
+    } catch (const InputError& error) {
+      text::fail_at(step.file, action->line, error.what());
+    }
     routine_of_[id] = routine->second;
   }
 }
 
 Cost Replay::cost() const {
-  std::vector<Cost> costs;
+  Cost total = cost_of_simulating(simulated_, sim::Extent::every_task);
+  for (const Routine& routine : routines_) total.then(cost_of(routine.plans));
+  return total;
+}
+
+Cost Replay::cost_of_simulating(const std::vector<bool>& chosen, sim::Extent extent) const {
+  std::vector<std::optional<Cost>> costs(routines_.size());
   Cost total;
-  for (const Routine& routine : routines_) total.then(costs.emplace_back(cost_of(routine.plans)));
   for (ActivityId id = 0; id < activities_.size(); ++id) {
-    if (simulated_[id] && routine_of_[id] != no_routine) {
-      total.processor += costs[routine_of_[id]].processor;
-    }
+    if (!chosen[id] || routine_of_[id] == no_routine) continue;
+    std::optional<Cost>& cost = costs[routine_of_[id]];
+    if (!cost) cost = cost_of(routines_[routine_of_[id]].plans.front(), extent);
+    total.then(*cost);
   }
   return total;
 }
 
-StepTimes Replay::run(Tracer* tracer) {
+StepTimes Replay::run(Tracer* tracer, const Admit& admit) {
   for (Routine& routine : routines_) routine.plans = {fastest(routine.plans)};
   if (tracer != nullptr) choose_traced(*tracer);
   std::vector<Span> spans;
-  if (std::ranges::count(simulated_, false) > 0) {
-    for (Routine& routine : routines_) time_alone(routine);
-    do {
-      log::debug("replay: {} of {} activities overlap", std::ranges::count(simulated_, true),
-                 simulated_.size());
-      spans = play(nullptr);
-    } while (mark_overlaps(spans));
-  }
+  if (std::ranges::count(simulated_, false) > 0) spans = play_until_overlaps_are_known(admit);
   if (spans.empty() || tracer != nullptr) spans = play(tracer);
   require_live_npus(spans);
   return summarise(spans);
+}
+
+std::vector<Replay::Span> Replay::play_until_overlaps_are_known(const Admit& admit) {
+  for (Routine& routine : routines_) time_alone(routine);
+  const std::vector<bool> all(activities_.size(), true);
+  const Cost whole = cost_of_simulating(all, sim::Extent::out_of_step);
+  Cost spent;
+  while (true) {
+    Cost pass = cost_of_simulating(simulated_, sim::Extent::out_of_step);
+    // Each pass may find only a few more, so in the end it is cheaper to simulate them all.
+    if (spent.processor + pass.processor > whole.processor) {
+      simulated_ = all;
+      pass = whole;
+    }
+    spent.then(pass);
+    log::debug("replay: simulating {} of {} activities", std::ranges::count(simulated_, true),
+               simulated_.size());
+    if (admit) admit(spent);
+    std::vector<Span> spans = play(nullptr);
+    if (!mark_overlaps(spans)) return spans;
+  }
 }
 
 /// The simulator stops the collectives of a dead NPU, but knows nothing of compute.
@@ -202,22 +228,30 @@ std::vector<Replay::Span> Replay::play(Tracer* tracer) {
   for (ActivityId id = 0; id < activities_.size(); ++id) {
     if (activities_[id].after.empty()) start(id);
   }
-  simulation.run();
+  try {
+    simulation.run();
+  } catch (const JobFailure& failure) {
+    throw JobFailure(fmt::format("{}; ranks that cannot finish the step: {}", failure.what(),
+                                 text::format_ranks(unfinished_ranks(spans))));
+  }
   approximate_ |= simulation.outcome().sharing.is_approximate();
   return spans;
 }
 
+std::vector<ActivityId> Replay::by_start(const std::vector<Span>& spans) {
+  std::vector<ActivityId> ids(spans.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  std::ranges::sort(ids, {}, [&](ActivityId id) { return spans[id].start; });
+  return ids;
+}
+
 /// True if two collectives that shared a resource were not both simulated.
 bool Replay::mark_overlaps(const std::vector<Span>& spans) {
-  std::vector<ActivityId> by_start(activities_.size());
-  std::iota(by_start.begin(), by_start.end(), 0);
-  std::erase_if(by_start, [&](ActivityId id) { return routine_of_[id] == no_routine; });
-  std::ranges::sort(by_start, {}, [&](ActivityId id) { return spans[id].start; });
-
   // For each resource, the user so far that ends last.
   std::vector<std::optional<ActivityId>> holders(cluster_.ranks() + cluster_.wires());
   bool marked = false;
-  for (const ActivityId id : by_start) {
+  for (const ActivityId id : by_start(spans)) {
+    if (routine_of_[id] == no_routine) continue;
     for (const int resource : routines_[routine_of_[id]].resources) {
       std::optional<ActivityId>& holder = holders[resource];
       if (holder && spans[*holder].end > spans[id].start) {
@@ -230,14 +264,35 @@ bool Replay::mark_overlaps(const std::vector<Span>& spans) {
   return marked;
 }
 
+std::vector<Rank> Replay::unfinished_ranks(const std::vector<Span>& spans) const {
+  std::set<Rank> ranks;
+  for (ActivityId id = 0; id < activities_.size(); ++id) {
+    if (spans[id].end != never) continue;
+    ranks.insert(activities_[id].ranks.begin(), activities_[id].ranks.end());
+  }
+  return {ranks.begin(), ranks.end()};
+}
+
+Seconds Replay::longest_compute(const std::vector<Span>& spans) const {
+  std::vector<Seconds> busy(cluster_.ranks());
+  std::vector<Seconds> busy_until(cluster_.ranks());
+  for (const ActivityId id : by_start(spans)) {
+    const Seconds compute = activities_[id].action->compute;
+    if (compute == 0) continue;
+    for (const Rank rank : activities_[id].ranks) {
+      busy[rank] += compute - std::clamp(busy_until[rank] - spans[id].start, 0.0, compute);
+      busy_until[rank] = std::max(busy_until[rank], spans[id].end);
+    }
+  }
+  return std::ranges::max(busy);
+}
+
 StepTimes Replay::summarise(const std::vector<Span>& spans) const {
-  StepTimes times{.approximate = approximate_};
-  std::vector<Seconds> compute(cluster_.ranks());
+  StepTimes times{.compute = longest_compute(spans), .approximate = approximate_};
   std::map<std::pair<std::string, Op>, Traffic> traffic;
   for (ActivityId id = 0; id < activities_.size(); ++id) {
     const Action& action = *activities_[id].action;
     times.step = std::max(times.step, spans[id].end);
-    for (const Rank rank : activities_[id].ranks) compute[rank] += action.compute;
     if (!action.collective) continue;
     const Traffic kind{action.groups->name, action.collective->op};
     Traffic& sum = traffic.try_emplace({kind.group, kind.op}, kind).first->second;
@@ -245,7 +300,6 @@ StepTimes Replay::summarise(const std::vector<Span>& spans) const {
     sum.calls += 1 / groups;
     sum.time += (spans[id].end - spans[id].start) / groups;
   }
-  times.compute = std::ranges::max(compute);
   times.exposed = std::max(0.0, times.step - time_with_free_collectives(activities_, cluster_));
   for (auto& [kind, sum] : traffic) times.traffic.push_back(std::move(sum));
   return times;

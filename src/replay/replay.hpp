@@ -1,6 +1,7 @@
 // Runs a step on a simulated cluster.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,7 @@ struct Traffic {
 
 struct StepTimes {
   Seconds step = 0;
-  /// Of the rank that computes most.
+  /// Of the rank that computes longest. Where its streams compute at once, that counts once.
   Seconds compute = 0;
   /// How much shorter the step would be if collectives took no time.
   Seconds exposed = 0;
@@ -40,8 +41,11 @@ class Replay {
   Replay(const Step& step, const std::vector<Activity>& activities, const Cluster& cluster,
          const Settings& settings);
 
+  /// It cannot know yet which collectives overlap.
   Cost cost() const;
-  StepTimes run(Tracer* tracer = nullptr);
+  /// Is told what those that overlap will have cost before they are simulated, and may throw.
+  using Admit = std::function<void(const Cost&)>;
+  StepTimes run(Tracer* tracer = nullptr, const Admit& admit = {});
 
  private:
   /// A collective on a group, however often it is called.
@@ -54,14 +58,19 @@ class Replay {
   };
   struct Span {
     Seconds start = 0;
-    Seconds end = 0;
+    Seconds end = never;
   };
 
+  Cost cost_of_simulating(const std::vector<bool>& chosen, sim::Extent extent) const;
   void time_alone(Routine& routine);
   void choose_traced(const Tracer& tracer);
+  std::vector<Span> play_until_overlaps_are_known(const Admit& admit);
   std::vector<Span> play(Tracer* tracer);
+  static std::vector<ActivityId> by_start(const std::vector<Span>& spans);
   bool mark_overlaps(const std::vector<Span>& spans);
   void require_live_npus(const std::vector<Span>& spans) const;
+  std::vector<Rank> unfinished_ranks(const std::vector<Span>& spans) const;
+  Seconds longest_compute(const std::vector<Span>& spans) const;
   StepTimes summarise(const std::vector<Span>& spans) const;
 
   const std::vector<Activity>& activities_;

@@ -31,6 +31,8 @@ struct Action {
   Seconds compute = 0;
   /// Overrides the algorithm of the settings.
   std::string algorithm;
+  /// Of the step's file.
+  int line = 0;
 };
 
 struct Step {
@@ -38,6 +40,8 @@ struct Step {
   int ranks = 0;
   /// With every repeat written out. Repeated actions, and equal collectives, are one object.
   std::vector<std::shared_ptr<const Action>> actions;
+  /// For errors.
+  std::string file{};
 };
 
 }  // namespace plait::replay

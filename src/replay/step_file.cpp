@@ -101,6 +101,7 @@ class StepReader {
   StepReader(const Node& root, const std::string& path) : path_(path) {
     root.allow_version(step_version);
     root.allow_only({"version", "ranks", "groups", "steps"});
+    step_.file = path;
     step_.ranks = root.require("ranks").whole(1, most_ranks);
     groups_["all"] = std::make_shared<const Groups>(Groups{"all", {all_ranks()}});
     if (const auto groups = root.find("groups")) {
@@ -212,7 +213,8 @@ class StepReader {
     Action action{.stream = stream_of(node),
                   .after = awaited_by(node),
                   .groups = groups_of(node),
-                  .algorithm = text::lower(text_or(node, "algo"))};
+                  .algorithm = text::lower(text_or(node, "algo")),
+                  .line = node.line()};
     if (compute) {
       action.compute = compute->as(text::parse_duration);
       if (action.compute > longest_compute) compute->fail("a step computes for at most an hour");

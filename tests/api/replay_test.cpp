@@ -87,6 +87,58 @@ TEST(Replay, ALateNpuComputesLateAndADeadOneNotAtAll) {
               ThrowsMessage<JobFailure>(HasSubstr("npu 1 went down at 2 ms")));
 }
 
+TEST(Replay, AFailureNamesTheRanksThatCannotFinish) {
+  const std::string step =
+      "{ranks: 6, groups: {a: {ranks: 0-1}, b: {ranks: 1-2}}, steps: [{compute: 1ms},"
+      " {op: sendrecv, bytes: 25MB, group: a}, {op: sendrecv, bytes: 25MB, group: b}]}";
+  EXPECT_THAT(
+      [&] { play(step, "{product: ideal, servers: 6, faults: [{nic: 0, down_at: 1.5ms}]}"); },
+      ThrowsMessage<JobFailure>(testing::EndsWith("cannot finish the step: 0-2")));
+}
+
+TEST(Replay, CountsComputeOnSeveralStreamsAtOnceOnce) {
+  const StepTimes times = play(
+      "{ranks: 2, steps: [{compute: 1ms, name: x}, {compute: 2ms}, {compute: 0.5ms, stream: s},"
+      " {compute: 3ms, stream: s, after: x}, {op: sendrecv, bytes: 25MB, stream: s},"
+      " {compute: 1ms, stream: s}]}");
+  EXPECT_NEAR(times.step, 6e-3, 1e-6);
+  EXPECT_NEAR(times.compute, 5e-3, 1e-9);
+}
+
+TEST(Replay, SaysWhatOverlapsWillCostBeforeItSimulatesThem) {
+  const auto cost_of_repeats = [](int repeats, const char* stream) {
+    const Step step =
+        parse_step(fmt::format("{{ranks: 8, steps: [{{repeat: {}, steps: [{{op: alltoall, bytes: "
+                               "8MiB}}, {{op: alltoall, bytes: 8MiB, stream: {}}}]}}]}}",
+                               repeats, stream),
+                   "step.yaml");
+    const Cluster cluster = parse_cluster(flat);
+    const std::vector<Activity> activities = activities_of(step, cluster.faults());
+    Seconds told = 0;
+    Replay(step, activities, cluster, {}).run(nullptr, [&](const Cost& cost) {
+      told = cost.processor;
+    });
+    return told;
+  };
+  EXPECT_EQ(cost_of_repeats(10, "main"), 0);
+  EXPECT_NEAR(cost_of_repeats(10, "side") / cost_of_repeats(2, "side"), 5, 0.01);
+}
+
+TEST(Replay, StopsLookingForOverlapsThatKeepGrowing) {
+  // Contention delays the short stream, which then overlaps more of the long one.
+  const Step step = parse_step(
+      "{ranks: 2, steps: [{repeat: 100, steps: [{op: sendrecv, bytes: 25MB},"
+      " {op: sendrecv, bytes: 5MB, stream: side}]}]}",
+      "step.yaml");
+  const Cluster cluster = parse_cluster(flat);
+  const std::vector<Activity> activities = activities_of(step, cluster.faults());
+  int passes = 0;
+  const StepTimes times =
+      Replay(step, activities, cluster, {}).run(nullptr, [&](const Cost&) { ++passes; });
+  EXPECT_LE(passes, 3);
+  EXPECT_NEAR(times.step, 100 * 30e6 / 25e9, 1e-3);
+}
+
 TEST(Replay, ItsShortcutChangesNothing) {
   std::mt19937 random(1);
   const auto pick = [&](std::vector<const char*> words) { return words[random() % words.size()]; };
@@ -153,6 +205,7 @@ TEST(StepFile, ErrorsNameTheLineAndTheFix) {
       {"steps:\n- {compute: 5}", "step.yaml:3: 'compute'"},
       {"steps:\n- {compute: 1e308s}", "step.yaml:3: a step computes for at most an hour"},
       {"steps:\n- {op: allreduce}", "bytes"},
+      {"steps:\n- {op: allreduce, bytes: 1KiB, algo: rign}", "step.yaml:3: unknown algorithm"},
       {"steps:\n- {op: alltoallv, bytes: 1KiB}", "takes `counts`"},
       {"steps:\n- {compute: 1ms, name: first}\n- {compute: 1ms, after: frist}", "mean 'first'"},
       {"groups: {tensor: strided:2}\nsteps:\n- {compute: 1ms, group: tenser}", "mean 'tensor'"},

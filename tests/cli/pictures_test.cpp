@@ -43,6 +43,18 @@ TEST_F(Pictures, ATraceCoversThePredictedTimeOnEachRank) {
   EXPECT_NEAR(trace.end_us, ran.json()["results"].array().at(0)["time_us"].number(), 0.01);
 }
 
+TEST_F(Pictures, ATraceShowsTheRunUntilAFaultStopsIt) {
+  write("t.yaml", "{product: atlas-800t-a2, faults: [{link: [0, 1], down_at: 1ms}]}");
+  write("step.yaml", "{ranks: 8, steps: [{op: allreduce, bytes: 256MiB, algo: ring}]}");
+  for (const std::string command :
+       {"predict --op allreduce --bytes 256MiB --algo ring", "replay step.yaml"}) {
+    const Ran ran = shell("rm -f t.json; plait " + command + " -t t.yaml --trace t.json");
+    EXPECT_EQ(ran.status, 1) << command;
+    EXPECT_THAT(ran.err, HasSubstr("t.json shows the run until then"));
+    EXPECT_THAT(timeline("t.json").names, testing::Contains(testing::EndsWith("lane 0")));
+  }
+}
+
 TEST_F(Pictures, AReplayComparesTopologiesAndTracesTheLast) {
   write("slow.yaml", "{product: atlas-800t-a2, servers: 2, network: {bandwidth: 25Gb/s}}");
   const Ran ran = plait(

@@ -24,6 +24,39 @@ TEST_F(Usage, SuggestsWhatWasMeant) {
             "plait: unknown option '--topolgy'; did you mean '--topology'?\n");
 }
 
+TEST_F(Usage, NoOutputOverwritesAnotherFileOfTheCommand) {
+  const std::string topology = "{product: ideal, servers: 2}";
+  const std::string step = "{ranks: 2, steps: [{compute: 1ms}]}";
+  write("t.yaml", topology);
+  write("step.yaml", step);
+  ASSERT_EQ(shell("ln -s t.yaml link.yaml").status, 0);
+  const std::string predict = "predict -t t.yaml --op allreduce --bytes 1KiB ";
+  for (const std::string& arguments : std::vector<std::string>{
+           "topo t.yaml -o ./t.yaml", "tune -t t.yaml -o link.yaml",
+           "replay step.yaml -t t.yaml --trace step.yaml", "run -t t.yaml --trace t.yaml -- true",
+           predict + "--report t.yaml", predict + "--report new --trace ./new"}) {
+    const Ran ran = plait(arguments);
+    EXPECT_EQ(ran.status, 2) << arguments;
+    EXPECT_THAT(ran.err, testing::HasSubstr("would overwrite")) << arguments;
+  }
+  EXPECT_EQ(read("t.yaml"), topology);
+  EXPECT_EQ(read("step.yaml"), step);
+}
+
+TEST_F(Usage, RefusesASweepOrAStepOfHours) {
+  write("step.yaml",
+        "{ranks: 128, steps: [{repeat: 100000, steps: [{op: alltoall, bytes: 64MiB},"
+        " {op: allreduce, bytes: 64MiB, stream: side}]}]}");
+  for (const char* arguments :
+       {"replay step.yaml -t $SOURCE/topologies/a2-128-leaf-spine.yaml",
+        "predict -t $SOURCE/topologies/a2-16384.yaml --op allreduce --bytes 1KiB:64GiB --exact "
+        "--algo ring --iters 1000"}) {
+    const Ran ran = plait(arguments);
+    EXPECT_EQ(ran.status, 2) << arguments;
+    EXPECT_THAT(ran.err, testing::HasSubstr("add --force")) << arguments;
+  }
+}
+
 TEST_F(Usage, ExplainsCommonSlips) {
   const auto said = [&](const std::string& options) {
     return plait("predict -t atlas-800t-a2 --op allgather " + options).err;

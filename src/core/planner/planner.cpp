@@ -136,7 +136,7 @@ class Planner::State {
     return {tuned(algorithm, call), std::move(reason)};
   }
 
-  std::vector<Candidate> candidates(const Call& call) const {
+  std::vector<Candidate> candidates(const Call& call, Estimates estimates) const {
     std::vector<Algorithm> all(builtin_algorithms().begin(), builtin_algorithms().end());
     all.insert(all.end(), extra_.begin(), extra_.end());
     if (auto weighted = weighted_for_faults(team_)) all.push_back(*std::move(weighted));
@@ -151,7 +151,9 @@ class Planner::State {
       }
       Timed timed{algorithm, 0};
       try {
-        if (!obstacle) timed = in_best_chunks(algorithm, estimator, team_.engine());
+        if (!obstacle && estimates == Estimates::wanted) {
+          timed = in_best_chunks(algorithm, estimator, team_.engine());
+        }
       } catch (const RuleViolation&) {
         timed.time = no_limit;  // A plugin's bug, which running or proving it will name.
       }
@@ -267,8 +269,8 @@ Choice Planner::choose(const Call& call, std::string_view wanted) const {
   return state_->by_name(call, wanted, "asked for by name");
 }
 
-std::vector<Candidate> Planner::candidates(const Call& call) const {
-  return state_->candidates(call);
+std::vector<Candidate> Planner::candidates(const Call& call, Estimates estimates) const {
+  return state_->candidates(call, estimates);
 }
 
 }  // namespace plait

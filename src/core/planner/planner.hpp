@@ -26,6 +26,9 @@ struct Candidate {
   Seconds estimate = 0;
 };
 
+/// On a large team they take seconds.
+enum class Estimates : std::uint8_t { wanted, unwanted };
+
 struct PlannerOptions {
   /// The value of HCCL_ALGO.
   std::string hccl_algo{};
@@ -48,7 +51,8 @@ class Planner {
   Choice choose(const Call& call, std::string_view wanted = "auto") const;
   /// Every algorithm with a name, built in or extra, and one that works round lasting faults. Only
   /// that one depends on faults.
-  std::vector<Candidate> candidates(const Call& call) const;
+  std::vector<Candidate> candidates(const Call& call,
+                                    Estimates estimates = Estimates::wanted) const;
 
   const Team& team() const { return team_; }
 

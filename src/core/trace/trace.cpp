@@ -106,6 +106,7 @@ std::string Trace::json() const {
 
 void Trace::write(const std::string& path) const {
   text::write_atomically(path, json());
+  if (offered_ == 0) log::warn("{} is empty: no traced rank finished a task", path);
   if (offered_ > most_spans) {
     log::warn("{} holds the first {} of {} spans", path, most_spans, offered_);
   }
