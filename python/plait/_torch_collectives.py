@@ -124,4 +124,8 @@ class Collectives:
             operands = (self._comm.all_to_all if scattered else self._comm.all_gather)(values)
             rows = _tensor(operands).reshape(self._comm.size, operands.size // self._comm.size)
             result = functools.reduce(_ON_HOST[how], rows.unbind())
-        return as_array((result / self._comm.size).to(result.dtype) if op == "avg" else result)
+        if op == "avg":
+            # As in NCCL, an integer's mean is truncated.
+            rounding = None if result.is_floating_point() or result.is_complex() else "trunc"
+            result = torch.div(result, self._comm.size, rounding_mode=rounding).to(result.dtype)
+        return as_array(result)

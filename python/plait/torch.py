@@ -12,6 +12,7 @@ from torch import Tensor
 
 from plait._runtime.cann import Array
 from plait._runtime.communicator import Communicator
+from plait._runtime.device import Device
 from plait._runtime.group import Group
 from plait._torch_collectives import Collectives, as_array, fill
 from plait.errors import InputError, Unsupported
@@ -60,17 +61,19 @@ class _Operators:
     _timeout: timedelta
 
     def allreduce(self, tensors: Tensors | Tensor, opts: Any = None) -> _Work:
-        listed = [tensors] if isinstance(tensors, Tensor) else tensors
+        listed = _listed(tensors)
         return self._start(listed, self._collectives.all_reduce, listed, _reduction(opts))
 
     allreduce_coalesced = allreduce
 
-    def reduce(self, tensors: Tensors, opts: Any) -> _Work:
-        reduce = self._collectives.reduce
-        return self._start(tensors, reduce, tensors[0], _reduction(opts), opts.rootRank)
+    def reduce(self, tensors: Tensors | Tensor, opts: Any, op: Any = None) -> _Work:
+        listed, root = _listed(tensors), self._root(opts)
+        reduction = _reduction(op if isinstance(opts, int) else opts)
+        return self._start(listed, self._collectives.reduce, listed[0], reduction, root)
 
-    def broadcast(self, tensors: Tensors, opts: Any) -> _Work:
-        return self._start(tensors, self._collectives.broadcast, tensors[0], opts.rootRank)
+    def broadcast(self, tensors: Tensors | Tensor, opts: Any) -> _Work:
+        listed = _listed(tensors)
+        return self._start(listed, self._collectives.broadcast, listed[0], self._root(opts))
 
     def allgather(self, outputs: list[Tensors], inputs: Tensors, opts: Any = None) -> _Work:
         return self._start(outputs[0], self._collectives.all_gather, outputs[0], inputs[0])
@@ -112,11 +115,11 @@ class _Operators:
 
     def gather(self, outputs: list[Tensors], inputs: Tensors, opts: Any) -> _Work:
         targets = outputs[0] if outputs else []
-        return self._start(targets, self._collectives.gather, targets, inputs[0], opts.rootRank)
+        return self._start(targets, self._collectives.gather, targets, inputs[0], self._root(opts))
 
     def scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any) -> _Work:
-        sources = inputs[0] if inputs else []
-        return self._start(outputs, self._collectives.scatter, outputs[0], sources, opts.rootRank)
+        sources, root = inputs[0] if inputs else [], self._root(opts)
+        return self._start(outputs, self._collectives.scatter, outputs[0], sources, root)
 
     def alltoall(self, outputs: Tensors, inputs: Tensors, opts: Any = None) -> _Work:
         counts = ([tensor.numel() for tensor in side] for side in (outputs, inputs))
@@ -160,11 +163,19 @@ class _Operators:
     def _start(self, results: Tensors, job: Callable[..., None], *arguments: object) -> _Work:
         return _Work(self._group.in_background(lambda: job(*arguments)), results, self._timeout)
 
+    def _root(self, opts: Any) -> int:
+        """From options or a number. A bad one fails at the call, even if nobody waits."""
+        return self._group.comm.checked_rank(getattr(opts, "rootRank", opts))
+
     def _split(self, tensor: Tensor, rows: list[int]) -> Tensors:
         ranks = self._group.size
         if not rows and len(tensor) % ranks:
             raise InputError(f"{len(tensor)} rows cannot be divided among {ranks} ranks")
         return list(tensor.detach().split(rows or [len(tensor) // ranks] * ranks))
+
+
+def _listed(tensors: Tensors | Tensor) -> Tensors:
+    return [tensors] if isinstance(tensors, Tensor) else tensors
 
 
 def _reduction(opts: Any) -> str:
@@ -183,7 +194,10 @@ class _ProcessGroup(_Operators, dist.ProcessGroup):  # type: ignore[misc]
         def share(root_info: bytes) -> bytes:
             return _from_first_rank(options.store, rank, root_info)
 
-        self._group = Group(Communicator.from_root_info(f"torch_{self._name}", rank, size, share))
+        # The list is empty for the world. In another backend's world, a subgroup comes first.
+        device = Device.of_rank((options.global_ranks_in_group or range(size))[rank])
+        name = f"torch_{self._name}"
+        self._group = Group(Communicator.from_root_info(name, device, rank, size, share))
         self._collectives = Collectives(self._group.comm)
 
     def shutdown(self) -> None:

@@ -37,10 +37,10 @@ class Communicator:
 
     @classmethod
     def from_root_info(
-        cls, name: str, rank: int, size: int, share: Callable[[bytes], bytes]
+        cls, name: str, device: Device, rank: int, size: int, share: Callable[[bytes], bytes]
     ) -> "Communicator":
         """`share` returns on every rank what it was given on rank 0."""
-        device = Device.of_rank(rank)
+        device.enter()
         info = ctypes.create_string_buffer(cann.ROOT_INFO_BYTES)
         if rank == 0:
             cann.call("HcclGetRootInfo", info)

@@ -20,7 +20,7 @@ class Device:
 
     @classmethod
     def of_rank(cls, rank: int) -> "Device":
-        """The first call chooses it."""
+        """The first call chooses it, by the rank in the whole job."""
         if cls._chosen is None:
             cls._chosen = cls(rank)
         cls._chosen.enter()

@@ -1,6 +1,7 @@
 """Some ranks, with their collectives and their messages."""
 
 import atexit
+import multiprocessing.util
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -36,6 +37,8 @@ class Group:
         self._worker: Worker | None = None
         self._ballot: Communicator | None = None
         atexit.register(self._close_at_exit)
+        # A process that multiprocessing forked runs these at its end, but not atexit's.
+        self._finalizer = multiprocessing.util.Finalize(None, self._close_in_child, exitpriority=0)
 
     def local_members(self) -> list[int]:
         """Those on this server, as ranks of the root."""
@@ -92,6 +95,7 @@ class Group:
         if _is_failing() and any(worker and worker.is_busy for worker in workers):
             return
         atexit.unregister(self._close_at_exit)
+        self._finalizer.cancel()
         with ExitStack() as in_reverse:
             in_reverse.callback(self.comm.close)
             if self._ballot is not None:
@@ -101,6 +105,10 @@ class Group:
             if self._worker is not None:
                 in_reverse.callback(self._worker.finish)
             self._inboxes, self._outboxes, self._worker = {}, {}, None
+
+    def _close_in_child(self) -> None:
+        if multiprocessing.parent_process() is not None:
+            self._close_at_exit()
 
     def _close_at_exit(self) -> None:
         if self.comm.device.is_inherited:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from plait._runtime import cann
 from plait._runtime.communicator import Communicator
-from plait._runtime.device import number_in
+from plait._runtime.device import Device, number_in
 from plait._runtime.group import Group
 from plait.errors import CannError, InputError
 
@@ -95,4 +95,5 @@ def _join_through_mpi() -> Communicator:
         raise CannError("under mpirun, the ranks need either RANK_TABLE_FILE or mpi4py to meet")
     from mpi4py.MPI import COMM_WORLD
 
-    return Communicator.from_root_info(WORLD, COMM_WORLD.rank, COMM_WORLD.size, COMM_WORLD.bcast)
+    rank, size = COMM_WORLD.rank, COMM_WORLD.size
+    return Communicator.from_root_info(WORLD, Device.of_rank(rank), rank, size, COMM_WORLD.bcast)

@@ -53,6 +53,10 @@ def collectives(group):
     gathered = [data(3) for _ in range(size)] if rank == size - 1 else None
     dist.gather(data(3), gathered, last, group)
     results["gather"] = gathered and [one.tolist() for one in gathered]
+    short = [data(2), data(2)]
+    group.broadcast(short[0], size - 1).wait()
+    group.reduce(short[1], 0, op.MAX).wait()
+    results["short forms"] = [one.tolist() for one in short[: 2 if rank == 0 else 1]]
     results["objects"] = [None] * size
     dist.all_gather_object(results["objects"], {"rank": "r" * rank}, group)
     pieces = [[data(2), data(1)] for _ in range(size)]
@@ -90,6 +94,12 @@ def what_gloo_lacks(rank):
     dist.all_to_all(outputs, [torch.full([rank + 1], 10.0 * rank + peer) for peer in range(3)])
     assert [one[0] for one in outputs] == [rank, 10 + rank, 20 + rank]
 
+    beyond_float32 = torch.tensor([2**40 + rank, -(rank // 2)])
+    dist.all_reduce(beyond_float32, dist.ReduceOp.AVG)
+    assert beyond_float32.tolist() == [2**40 + 1, 0]
+
+    with pytest.raises(ValueError, match="3"):
+        dist.broadcast(share, 3, async_op=True)
     with pytest.raises(ValueError, match="any source"):
         dist.recv(share)
     with pytest.raises(RuntimeError, match="sparse"):
@@ -147,6 +157,49 @@ def test_collectives_agree_with_gloo_and_ddp_with_one_process(run_ranks, example
         for ours, gloos in groups:
             assert ours == gloos
     assert capfd.readouterr().out.count(SAME_WEIGHTS) == 3
+
+
+def test_a_subgroup_of_gloos_world_sits_on_its_members_npus(run_ranks):
+    def work():
+        import os
+
+        import torch
+        import torch.distributed as dist
+
+        import plait.torch  # noqa: F401
+
+        # torchrun sets none of these.
+        rank = int(os.environ.pop("RANK_ID"))
+        for name in "ASCEND_DEVICE_ID", "DEVICE_ID", "LOCAL_RANK":
+            os.environ.pop(name, None)
+        dist.init_process_group("gloo")
+        pairs = [dist.new_group(members, backend="plait") for members in ([0, 1], [2, 3])]
+        total = torch.tensor(rank)
+        dist.all_reduce(total, group=pairs[rank // 2])
+        dist.destroy_process_group()
+        return total.item()
+
+    assert run_ranks(work, 4, env={"GLOO_SOCKET_IFNAME": "lo"}) == [1, 1, 5, 5]
+
+
+def test_a_forked_rank_delivers_its_messages_before_it_ends(launch, tmp_path):
+    (tmp_path / "fork.py").write_text(f"""
+import time, torch, torch.distributed as dist, plait.torch
+
+def work(rank):
+    dist.init_process_group("plait", "file://{tmp_path}/store", rank=rank, world_size=2)
+    message = torch.tensor(7 * rank)
+    if rank == 1:
+        dist.isend(message, 0)
+    else:
+        time.sleep(0.5)
+        dist.recv(message, 1)
+        print("received", message.item())
+
+torch.multiprocessing.start_processes(work, nprocs=2, start_method="fork")
+""")
+    job = launch(tmp_path / "fork.py")
+    assert (job.returncode, job.stdout) == (0, "received 7\n"), job.stderr
 
 
 def test_torchrun(launch, examples, calls_in):
