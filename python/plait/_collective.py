@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from plait._operation import Fusion, Operation, Shape
+from plait._operation import Fusion, Gradient, Operation, Shape
 from plait._runtime import world
 from plait._runtime.cann import Array
 from plait._runtime.communicator import Communicator
@@ -24,12 +24,7 @@ class Collective:
     rows_in: int | None = None
     rows_out: int | None = None
 
-    def run(
-        self,
-        tensor: Any,
-        kind: Fusion | None,
-        gradient: Callable[[list[Any]], Any] | None = None,
-    ) -> Any:
+    def run(self, tensor: Any, kind: Fusion | None, gradient: Gradient | None = None) -> Any:
         """In a graph, it may merge with others of its `kind`."""
         operation = Operation(
             self.name,

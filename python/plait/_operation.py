@@ -11,6 +11,9 @@ from plait.errors import InputError
 
 #: None stands for what is not known before the graph runs.
 Shape = tuple[int | None, ...] | None
+#: From the gradient of each result, that of the input in its place. It also gets any further
+#: inputs. What it returns may be flat, and may leave out zeros at the end.
+Gradient = Callable[..., list[Any]]
 
 
 class Fusion(NamedTuple):
@@ -25,8 +28,8 @@ class Operation(NamedTuple):
     compute: Callable[..., list[Array]]
     #: From the type and shape of each input, those of each result.
     describe: Callable[[list[tuple[Any, Shape]]], list[tuple[Any, Shape]]]
-    #: From the gradients of the results, those of the inputs.
-    gradient: Callable[[list[Any]], Any] | None = None
+    #: Without one, differentiating a result is an error.
+    gradient: Gradient | None = None
     fusion: Fusion | None = None
 
     def run(self, inputs: list[Any], wants_tensors: bool = False) -> Any:

@@ -16,7 +16,7 @@ from plait._collective import APART, BY_ID, Collective
 from plait._operation import Fusion, Operation, Shape
 from plait._runtime import world
 from plait._runtime.cann import Array
-from plait._runtime.communicator import reduction_code
+from plait._runtime.communicator import Communicator, reduction_code
 from plait._runtime.fusion import fused_exchanges
 from plait._runtime.world import WORLD
 from plait.errors import InputError
@@ -72,9 +72,15 @@ def allgather(
 def broadcast(
     tensor: Any, root_rank: int, fusion: int = 2, fusion_id: int = 0, group: str = WORLD
 ) -> Any:
-    kind = _kind(group, fusion, fusion_id, "broadcast", checked_integer("root_rank", root_rank))
-    collective = Collective("broadcast", group, fusion, lambda c, a: c.broadcast(a, root_rank))
-    return collective.run(tensor, kind)
+    root = checked_integer("root_rank", root_rank)
+
+    def sum_on_root(comm: Communicator, array: Array) -> Array:
+        total = comm.reduce(array, "sum", root)
+        return total if comm.rank == root else np.zeros_like(total)
+
+    forward = Collective("broadcast", group, fusion, lambda c, a: c.broadcast(a, root))
+    backward = Collective("broadcast_gradient", group, fusion, sum_on_root)
+    return _run_rooted(forward, backward, tensor, fusion_id, root)
 
 
 @fails_with_value_error
@@ -89,9 +95,16 @@ def reduce(
     """The other ranks get their input back."""
     reduction_code(reduction)
     root = checked_integer("root_rank", root_rank)
-    kind = _kind(group, fusion, fusion_id, "reduce", reduction, root)
-    collective = Collective("reduce", group, fusion, lambda c, a: c.reduce(a, reduction, root))
-    return collective.run(tensor, kind)
+
+    def add_the_roots(comm: Communicator, array: Array) -> Array:
+        roots = comm.broadcast(array, root)
+        return roots if comm.rank == root else roots + array
+
+    forward = Collective("reduce", group, fusion, lambda c, a: c.reduce(a, reduction, root))
+    if reduction != "sum":
+        return forward.run(tensor, _kind(group, fusion, fusion_id, "reduce", reduction, root))
+    backward = Collective("reduce_gradient", group, fusion, add_the_roots)
+    return _run_rooted(forward, backward, tensor, fusion_id, root)
 
 
 @fails_with_value_error
@@ -159,11 +172,16 @@ def all_to_all_v(
 ) -> Any:
     """Counts and displacements are in elements. The result is flat."""
 
-    def compute(data: Array, *layout: Array) -> list[Array]:
+    def there(data: Array, *layout: Array) -> list[Array]:
         return [world.find(group).comm.all_to_all_v(data, *layout)]
 
+    def back(data: Array, *layout: Array) -> list[Array]:
+        return [_returned_to_senders(world.find(group).comm, data, *layout)]
+
+    forward = Operation("alltoallv", there, _one_flat_result)
+    backward = Operation("alltoallv_gradient", back, _one_flat_result)
     inputs = [send_data, send_counts, recv_counts, send_displacements, recv_displacements]
-    return Operation("alltoallv", compute, _one_flat_result).run(inputs)[0]
+    return _run_exchange(forward, backward, inputs)[0]
 
 
 @fails_with_value_error
@@ -176,16 +194,26 @@ def all_to_all_v_c(
     group: str = WORLD,
 ) -> Any:
     """Row i of the matrix counts the elements that rank i sends to each. The result is flat."""
-    kind = _kind(group, fusion, fusion_id, "alltoallvc", checked_integer("rank", rank))
+    rank = checked_integer("rank", rank)
 
-    def compute(*pairs: Array) -> list[Array]:
+    def there(*pairs: Array) -> list[Array]:
         comm = world.find(group).comm
         if rank != comm.rank:
             raise InputError(f"rank is {rank!r}, and the caller is rank {comm.rank} of '{group}'")
         return fused_exchanges(comm, pairs[::2], pairs[1::2])
 
-    operation = Operation("alltoallvc", compute, _one_flat_result, fusion=kind)
-    return operation.run([send_data, send_count_matrix])[0]
+    def back(*pairs: Array) -> list[Array]:
+        comm = world.find(group).comm
+        transposed = [matrix.reshape(comm.size, comm.size).T for matrix in pairs[1::2]]
+        return fused_exchanges(comm, pairs[::2], transposed)
+
+    forward, backward = (
+        Operation(
+            name, compute, _one_flat_result, None, _kind(group, fusion, fusion_id, name, rank)
+        )
+        for name, compute in (("alltoallvc", there), ("alltoallvc_gradient", back))
+    )
+    return _run_exchange(forward, backward, [send_data, send_count_matrix])[0]
 
 
 alltoallv = all_to_all_v
@@ -197,6 +225,33 @@ def _kind(group: str, fusion: int, fusion_id: int, *arguments: object) -> Fusion
     checked_integer("fusion", fusion, APART, BY_ID)
     identity = checked_integer("fusion_id", fusion_id) if fusion == BY_ID else None
     return None if fusion == APART else Fusion(group, (identity, *arguments))
+
+
+def _run_rooted(
+    forward: Collective, backward: Collective, tensor: Any, fusion_id: int, root: int
+) -> Any:
+    """Both are linear, so each is the other's gradient."""
+    kind = _kind(forward.group, forward.fusion, fusion_id, forward.name, root)
+    return forward.run(tensor, kind, lambda up: _run_rooted(backward, forward, up, fusion_id, root))
+
+
+def _run_exchange(forward: Operation, backward: Operation, inputs: list[Any]) -> Any:
+    """Each is the other's gradient, given the same counts."""
+
+    def gradient(upstream: list[Any], *counts: Any) -> Any:
+        return _run_exchange(backward, forward, [*upstream, *counts])
+
+    return forward._replace(gradient=gradient).run(inputs)
+
+
+def _returned_to_senders(comm: Communicator, data: Array, *layout: Array) -> Array:
+    """An AlltoAllV in reverse. Where the sent blocks overlapped, what comes back adds up."""
+    sent, received, sent_at, received_at = (row.reshape(-1).astype(np.int64) for row in layout)
+    blocks = np.split(comm.all_to_all_v(data, received, sent, received_at), sent.cumsum()[:-1])
+    result = np.zeros((sent_at + sent)[sent > 0].max(initial=0), data.dtype)
+    for start, block in zip(sent_at, blocks, strict=True):
+        result[start : start + block.size] += block
+    return result
 
 
 def _one_flat_result(inputs: list[tuple[Any, Shape]]) -> list[tuple[Any, Shape]]:

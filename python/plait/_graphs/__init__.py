@@ -13,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from plait._graphs import hooks
+from plait._graphs.gradients import backward, is_differentiable
 from plait._graphs.nodes import Node
 from plait._graphs.order import Order
 from plait._operation import Operation
@@ -22,18 +23,12 @@ hooks.install()
 
 def run(operation: Operation, inputs: list[Any]) -> Any:
     tensors = [tf.convert_to_tensor(value) for value in inputs]
-    gradient = operation.gradient
-    if gradient is None:
+    if operation.name == "send" or not any(map(is_differentiable, tensors)):
         return _forward(operation, tensors)
 
     def with_gradient(*sources: Any) -> tuple[Any, Callable[..., Any]]:
         results = _forward(operation, list(sources))
-
-        def backward(*upstream: Any) -> Any:
-            pairs = zip(upstream, results, strict=True)
-            return gradient([tf.zeros_like(like) if part is None else part for part, like in pairs])
-
-        return results, backward
+        return results, lambda *upstream: backward(operation, sources, results, upstream)
 
     return list(tf.custom_gradient(with_gradient)(*tensors))
 

@@ -71,19 +71,8 @@ def eager_and_traced(tf, rank):
     assert traced.get_concrete_function(mine).output_shapes[4] == (8, 2)
     check_operators(traced.get_concrete_function(tf.TensorSpec(None))(mine), rank)
     assert_equal(np.array(tf.function(lambda: racing_sums(tf, rank))()), [0, 2, 4])
-
-
-def gradients(tf, rank):
-    def slopes(mine):
-        with tf.GradientTape(persistent=True) as tape:
-            tape.watch(mine)
-            total = hccl_ops.allreduce(mine, "sum") * (rank + 1.0)
-            gathered = hccl_ops.allgather(mine, 2) * [1.0, 2.0, 3.0, 4.0]
-            share = hccl_ops.reduce_scatter(mine, "sum", 2) * (rank + 5.0)
-        return [tape.gradient(result, mine) for result in (total, gathered, share)]
-
-    for function in slopes, tf.function(slopes):
-        assert_equal(np.array(function(tf.ones(2))), [[3, 3], [[2, 4], [6, 8]][rank], [5, 6]])
+    with pytest.raises(ValueError, match="item 1 of the list for allreduce is None"):
+        hccl_ops.allreduce([mine, None], "sum")
 
 
 def sessions(tf, rank):
@@ -151,13 +140,14 @@ def test_operators_and_training(run_ranks, examples, capfd, calls_in):
     def check_all():
         import tensorflow as tf
         import tensorflow_fusion
+        import tensorflow_gradients
         import tensorflow_order
 
         rank, calls = get_rank_id(), {}
         optimizers = session_optimizers, loss_scaling, without_a_launcher
-        for check in eager_and_traced, gradients, sessions, *optimizers:
+        for check in eager_and_traced, sessions, *optimizers:
             check(tf, rank)
-        for check in tensorflow_order.CHECKS:
+        for check in *tensorflow_gradients.CHECKS, *tensorflow_order.CHECKS:
             check(rank)
         for check in tensorflow_fusion.CHECKS:
             calls |= check(rank)
