@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -118,6 +119,20 @@ TEST(VectorReduce, EqualsTheScalarReferenceBitForBit) {
       vector_reduce(type, reduction, &actual[width], &b[width], a.size() - width);
       EXPECT_EQ(std::memcmp(expected.data(), actual.data(), a.size()), 0)
           << name(reduction) << " of " << name(type);
+    }
+  }
+}
+
+TEST(VectorReduce, SumsEachElementOnceFromAnyStartForAnyLength) {
+  const std::vector<std::int16_t> ones(600, 1);
+  for (std::size_t start = 0; start < 32; ++start) {
+    for (std::size_t count = 0; start + count < ones.size(); ++count) {
+      std::vector<std::int16_t> expected = ones;
+      std::fill_n(&expected[start], count, 2);
+      std::vector<std::int16_t> actual = ones;
+      vector_reduce(DataType::int16, ReduceOp::sum, reinterpret_cast<std::byte*>(&actual[start]),
+                    reinterpret_cast<const std::byte*>(ones.data()), count * sizeof(std::int16_t));
+      ASSERT_EQ(actual, expected) << count << " from " << start;
     }
   }
 }

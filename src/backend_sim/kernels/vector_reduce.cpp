@@ -1,5 +1,6 @@
 #include "backend_sim/kernels/vector_reduce.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 
@@ -13,11 +14,12 @@
 #define HWY_TARGET_INCLUDE "backend_sim/kernels/vector_reduce.cpp"
 #include <hwy/foreach_target.h>
 // This must follow foreach_target.h.
-#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::sim::HWY_NAMESPACE {
+
+constexpr Bytes cache_line = 64;
 
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SSE2
 
@@ -33,8 +35,13 @@ namespace hn = hwy::HWY_NAMESPACE;
 /// The processor's own prefetcher stops at the end of each page.
 constexpr Bytes prefetch_distance = 1024;
 /// Parts of a buffer that are reduced side by side, to keep more loads from memory in flight.
-constexpr Bytes streams = 3;
-constexpr Bytes cache_line = 64;
+constexpr Bytes streams = 7;
+
+/// The second-level cache can wait for more lines at once than the first, which hwy::Prefetch
+/// fills.
+HWY_INLINE void prefetch(const std::byte* line) {
+  __builtin_prefetch(line, /*rw=*/0, /*locality=*/2);
+}
 
 /// How elements of a type get into vector lanes and back.
 template <class T>
@@ -123,8 +130,8 @@ Bytes reduce_as(std::byte* to, const std::byte* from, Bytes bytes) {
   const Bytes line = HWY_MAX(vector, cache_line);
   const auto reduce_line = [&](Bytes start) HWY_ATTR {
     if (start + prefetch_distance < bytes) {
-      hwy::Prefetch(to + start + prefetch_distance);
-      hwy::Prefetch(from + start + prefetch_distance);
+      prefetch(to + start + prefetch_distance);
+      prefetch(from + start + prefetch_distance);
     }
     HWY_UNROLL(4)
     for (Bytes at = 0; at < line; at += vector) {
@@ -188,11 +195,15 @@ HWY_EXPORT(reduce_whole_vectors);
 
 void vector_reduce(DataType type, ReduceOp reduction, std::byte* to, const std::byte* from,
                    Bytes bytes) {
-  const auto addresses =
-      reinterpret_cast<std::uintptr_t>(to) | reinterpret_cast<std::uintptr_t>(from);
-  const Bytes done = addresses % size_of(type) == 0 ? HWY_DYNAMIC_DISPATCH(reduce_whole_vectors)(
-                                                          type, reduction, to, from, bytes)
-                                                    : 0;
+  const auto address = reinterpret_cast<std::uintptr_t>(to);
+  Bytes done = 0;
+  if ((address | reinterpret_cast<std::uintptr_t>(from)) % size_of(type) == 0) {
+    // Vectors start at a cache line, because one that straddles two is slower.
+    done = std::min<Bytes>(bytes, -address % HWY_NAMESPACE::cache_line);
+    scalar_reduce(type, reduction, to, from, done);
+    done += HWY_DYNAMIC_DISPATCH(reduce_whole_vectors)(type, reduction, to + done, from + done,
+                                                       bytes - done);
+  }
   scalar_reduce(type, reduction, to + done, from + done, bytes - done);
 }
 
