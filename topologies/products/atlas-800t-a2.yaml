@@ -22,7 +22,7 @@ device:
   reduce: {value: 320GB/s, basis: estimated, source: "limulidae: half of 642 of traffic"}
 engines:
   vendor: host
-  plait: host_ts
+  plait: host
   host:
     launch: {value: 37.08 us, basis: fitted, spread: 1.09, source: "aiconfigurator: 220 rows"}
     issue: {value: 0.6013 us, basis: fitted, spread: 1.10, source: "aiconfigurator: 220 rows"}
