@@ -1,4 +1,4 @@
 plait_library(plait_planner
-  SOURCES estimate.cpp excerpt.cpp fault_weights.cpp hccl_algo.cpp planner.cpp stock.cpp
-          stopwatch.cpp tuning_table.cpp
+  SOURCES deployment.cpp estimate.cpp excerpt.cpp fault_weights.cpp hccl_algo.cpp planner.cpp
+          stock.cpp stopwatch.cpp tuning_table.cpp
   USES plait_algorithms)

@@ -70,6 +70,11 @@ std::string_view fixed_order_algorithm(const Team& team, const Call& call) {
   return has_shares(call.op) && !team.shape().islands.is_even() ? "mesh" : "mesh+mesh";
 }
 
+Choice pin(Choice choice) {
+  choice.pinned = true;
+  return choice;
+}
+
 // Counts that agree in their first four bits share a choice, so that a program whose sizes keep
 // changing plans only a few times.
 Count representative(Count count) {
@@ -105,10 +110,10 @@ class Planner::State {
       return choice;
     }
     if (needs_fixed_order(team_, call)) {
-      return by_name(call, fixed_order_algorithm(team_, call), "HCCL_DETERMINISTIC is strict");
+      return pin(by_name(call, fixed_order_algorithm(team_, call), "HCCL_DETERMINISTIC is strict"));
     }
     if (preferred_ && !preferred_->obstacle(team_, call)) {
-      return by_name(call, preferred_->name, "PLAIT_ALGO names it");
+      return pin(by_name(call, preferred_->name, "PLAIT_ALGO names it"));
     }
     if (auto wished = from_hccl_algo(call)) {
       // The vendor's library grants the same wish.

@@ -16,6 +16,8 @@ struct Choice {
   std::string reason;
   /// The vendor's library is expected to be faster than `algorithm` as deployed.
   bool prefer_vendor = false;
+  /// The user has fixed the algorithm, with PLAIT_ALGO or HCCL_DETERMINISTIC=strict.
+  bool pinned = false;
 };
 
 struct Candidate {

@@ -1,0 +1,24 @@
+// Whether PLAIT_MODE=auto runs a call or forwards it to the vendor's library. libhccl.so and
+// `--algo deployed` both ask here.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/planner/planner.hpp"
+#include "core/topology/expansion_mode.hpp"
+
+namespace plait {
+
+/// Nothing means that Plait runs the call. `ours` is the planner's `auto` for it, and `hccl_algo`
+/// the value of HCCL_ALGO. Every rank gets the same answer, which for an alltoallv does not depend
+/// on the counts. It may run the cost model, so keep the answer with the call's plan.
+std::optional<std::string> reason_to_forward(const Planner& planner, const Call& call,
+                                             const Choice& ours, ExpansionMode vendor_mode,
+                                             std::string_view hccl_algo);
+
+/// Whether the vendor may run the call on an engine, or with a kernel, that `stock` cannot time.
+bool is_beyond_stock(const Team& team, const Call& call, ExpansionMode vendor_mode);
+
+}  // namespace plait
