@@ -33,16 +33,17 @@ typedef struct PlaitCall {
   const HcclSendRecvItem* items;
   HcclComm comm;
   aclrtStream stream;
-  /* Only in an announcement: that reductions into one range may run in any order, and that a
-   * kernel issues the tasks. */
+  /* Only in an announcement: that reductions into one range may run in any order, that a kernel
+   * issues the tasks, and that the host launches them as graphs. */
   bool unordered_reductions;
   bool from_aicpu;
+  bool batched;
 } PlaitCall;
 
 /* These two bracket the channels and tasks of each call that libhccl.so runs itself; it never
  * announces a call that it forwards. If the first fails, the program gets that result and the
  * second is not called. The operator HCCL_CMD_INVALID brackets
- * set-up, which is no call of the program's. A change to PlaitCall takes new names. */
+ * set-up, which is no call of the program's. A change to the size of PlaitCall takes new names. */
 __attribute__((visibility("default"))) HcclResult PlaitCallBegin(const PlaitCall* call);
 __attribute__((visibility("default"))) HcclResult PlaitCallEnd(HcclComm comm);
 

@@ -3,8 +3,8 @@ add_library(plait_test_kernel MODULE test_kernel.cpp)
 # Each test is a threaded program with a simulator of its own.
 plait_test(plait_cann_test
   SOURCES
-    clock_test.cpp communicator_test.cpp diagnosis_test.cpp harness.cpp kernel_test.cpp
-    primitives_test.cpp runtime_test.cpp
+    batch_test.cpp clock_test.cpp communicator_test.cpp diagnosis_test.cpp harness.cpp
+    kernel_test.cpp primitives_test.cpp runtime_test.cpp
   USES hccl hcomm ascendcl fmt::fmt Threads::Threads
   LABELS threads)
 target_compile_definitions(plait_cann_test PRIVATE

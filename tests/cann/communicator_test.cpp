@@ -171,11 +171,13 @@ TEST(Communicators, AnIgnoredExpansionModeDrawsOneWarning) {
     return testing::internal::GetCapturedStderr();
   };
   run_program({two_npus, {{"PLAIT_LOG", "warn"}}}, [&] { EXPECT_EQ(warnings(), ""); });
-  run_program({two_npus, {{"PLAIT_LOG", "warn"}, {"HCCL_OP_EXPANSION_MODE", "AIV"}}}, [&] {
-    const std::string text = warnings();
-    EXPECT_THAT(text, testing::HasSubstr("ignores HCCL_OP_EXPANSION_MODE"));
-    EXPECT_EQ(std::ranges::count(text, '\n'), 1) << text;
-  });
+  run_program({"{product: ascend-950, servers: [2]}",
+               {{"PLAIT_LOG", "warn"}, {"HCCL_OP_EXPANSION_MODE", "CCU_MS"}}},
+              [&] {
+                const std::string text = warnings();
+                EXPECT_THAT(text, testing::HasSubstr("does not simulate the expansion mode CCU"));
+                EXPECT_EQ(std::ranges::count(text, '\n'), 1) << text;
+              });
 }
 
 TEST(Communicators, TheExecTimeoutFollowsTheProductsRule) {
@@ -261,6 +263,33 @@ TEST(Communicators, ASubCommunicatorCanBeRemadeBeforeItsPeersHaveMadeIt) {
                       world.stream};
     expect_sum_of_ranks(pair);
     EXPECT_OK(HcclCommDestroy(pair.comm));
+  });
+}
+
+TEST(RankGraph, OnThe950SaysLittleOfOtherServers) {
+  run_ranks({"{product: ascend-950, servers: [2, 1, 1]}"}, [](Member& member) {
+    if (member.rank != 0) return;
+    uint32_t* sizes = nullptr;
+    CommLink* links = nullptr;
+    uint32_t count = 0;
+    ASSERT_OK(HcclRankGraphGetInstSizeListByLayer(member.comm, 0, &sizes, &count));
+    EXPECT_THAT(std::vector(sizes, sizes + count), testing::ElementsAre(1, 1, 2));
+    ASSERT_OK(HcclRankGraphGetLinks(member.comm, 1, 2, 3, &links, &count));
+    EXPECT_EQ(count, 0U);
+    ASSERT_OK(HcclRankGraphGetLinks(member.comm, 1, 1, 3, &links, &count));
+    ASSERT_EQ(count, 1U);
+    EXPECT_EQ(links->srcEndpointDesc.loc.device.devPhyId, 1U);
+    EXPECT_EQ(links->dstEndpointDesc.loc.device.serverIdx, 0xFFFFFFFF);
+  });
+}
+
+TEST(Versions, AreReadFromUnderAscendHomePath) {
+  run_program({}, [] {
+    std::string package = "hcomm";
+    int32_t version = 0;
+    EXPECT_EQ(aclsysGetVersionNum(package.data(), &version), ACL_ERROR_INVALID_FILE);
+    setenv("ASCEND_HOME_PATH", ".", 1);
+    EXPECT_OK(aclsysGetVersionNum(package.data(), &version));
   });
 }
 

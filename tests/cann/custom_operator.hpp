@@ -20,7 +20,7 @@ inline HcclChannelDesc channel_to_peer(const Member& member, uint32_t notifies) 
   wanted.notifyNum = notifies;
   CommLink* links = nullptr;
   uint32_t count = 0;
-  for (uint32_t layer = 0; count == 0 && layer < 2; ++layer) {
+  for (uint32_t layer = 0; count == 0 && layer < 3; ++layer) {
     EXPECT_OK(
         HcclRankGraphGetLinks(member.comm, layer, member.rank, wanted.remoteRank, &links, &count));
   }
@@ -32,7 +32,7 @@ inline HcclChannelDesc channel_to_peer(const Member& member, uint32_t notifies) 
 
 struct CustomOperator : Member {
   std::array<char, COMM_NAME_MAX_LENGTH> name{};
-  /// The stream, and one more thread of the engine. Each has one notify, and the channel three.
+  /// The stream, and one more thread of the engine. Each has one notify.
   ThreadHandle main = 0;
   ThreadHandle helper = 0;
   ChannelHandle channel = 0;
@@ -40,11 +40,12 @@ struct CustomOperator : Member {
   char* remote = nullptr;
   uint64_t buffer_size = 0;
 
-  CustomOperator(const Member& member, CommEngine engine) : Member(member) {
+  CustomOperator(const Member& member, CommEngine engine, uint32_t channel_notifies = 3)
+      : Member(member) {
     EXPECT_OK(HcclGetCommName(comm, name.data()));
     EXPECT_OK(HcclThreadAcquireWithStream(comm, COMM_ENGINE_CPU_TS, stream, 1, &main));
     EXPECT_OK(HcclThreadAcquire(comm, engine, 1, 1, &helper));
-    const HcclChannelDesc wanted = channel_to_peer(member, 3);
+    const HcclChannelDesc wanted = channel_to_peer(member, channel_notifies);
     EXPECT_OK(HcclChannelAcquire(comm, engine, &wanted, 1, &channel));
     EXPECT_OK(HcclGetHcclBuffer(comm, reinterpret_cast<void**>(&own), &buffer_size));
     EXPECT_OK(

@@ -9,6 +9,7 @@ namespace {
 using KernelBody = std::function<unsigned int()>;
 
 constexpr const char* on_950 = "{product: ascend-950, servers: [2]}";
+constexpr const char* on_a3 = "{product: atlas-800t-a3, servers: [2]}";
 constexpr const char* descriptor_file = "opp/vendors/test/aicpu/config/kernel.json";
 constexpr const char* whitelist_entry =
     "name:aicpu_test.tar.gz\ninstall_path:2\noptional:true\n"
@@ -36,8 +37,16 @@ aclError load_kernel(aclrtBinHandle& binary) {
   return aclrtBinaryLoadFromFile(descriptor_file, &options, &binary);
 }
 
+struct Surroundings {
+  /// Whether the kernel takes its communicator, and opens a batch.
+  bool acquires = false;
+  /// What the host enqueues behind the kernel, while the stream stands still before it.
+  std::function<void()> behind{};
+};
+
 // Runs `tasks` in a kernel, between the notifies that order it with the stream, and synchronises.
-aclError run_in_kernel(const CustomOperator& op, const KernelBody& tasks) {
+aclError run_in_kernel(const CustomOperator& op, const KernelBody& tasks,
+                       const Surroundings& around = {}) {
   ThreadHandle stream_on_aicpu = 0;
   ThreadHandle helper_on_host = 0;
   EXPECT_OK(
@@ -45,9 +54,15 @@ aclError run_in_kernel(const CustomOperator& op, const KernelBody& tasks) {
   EXPECT_OK(
       HcclThreadExportToCommEngine(op.comm, 1, &op.helper, COMM_ENGINE_CPU_TS, &helper_on_host));
   const KernelBody body = [&]() -> unsigned int {
+    if (around.acquires && (HcommAcquireComm(op.name.data()) != 0 || HcommBatchModeStart("") != 0))
+      return 1;
     if (HcommThreadNotifyWaitOnThread(op.helper, 0, wait_limit) != 0) return 1;
     const unsigned int result = tasks();
     EXPECT_OK(result != 0 ? 0 : HcommThreadNotifyRecordOnThread(op.helper, stream_on_aicpu, 0));
+    if (around.acquires) {
+      HcommBatchModeEnd("");
+      HcommReleaseComm(op.name.data());
+    }
     return result;
   };
   aclrtBinHandle binary = nullptr;
@@ -61,14 +76,20 @@ aclError run_in_kernel(const CustomOperator& op, const KernelBody& tasks) {
   EXPECT_OK(
       aclrtKernelArgsAppend(arguments, static_cast<void*>(&pointer), sizeof pointer, &parameter));
   EXPECT_OK(aclrtKernelArgsFinalize(arguments));
+  aclrtEvent gate = nullptr;
+  EXPECT_OK(aclrtCreateEventWithFlag(&gate, ACL_EVENT_SYNC));
+  EXPECT_OK(aclrtStreamWaitEvent(op.stream, gate));
   EXPECT_OK(HcommThreadNotifyRecordOnThread(op.main, helper_on_host, 0));
   EXPECT_OK(aclrtLaunchKernelWithConfig(function, 1, op.stream, nullptr, arguments, nullptr));
   EXPECT_OK(HcommThreadNotifyWaitOnThread(op.main, 0, wait_limit));
+  if (around.behind) around.behind();
+  EXPECT_OK(aclrtRecordEvent(gate, nullptr));
   return op.synchronize();
 }
 
-void with_kernel(const char* topology, const std::function<void(const CustomOperator&)>& body) {
-  run_program({topology}, [&] {
+void with_kernel(const char* topology, const std::function<void(const CustomOperator&)>& body,
+                 const std::map<std::string, std::string>& environment = {}) {
+  run_program({topology, environment}, [&] {
     install_kernel();
     with_communicator([&](Member& member) { body(CustomOperator(member, COMM_ENGINE_AICPU_TS)); });
   });
@@ -173,10 +194,71 @@ TEST(Kernels, AFailureOrAnOpenBatchFailsTheStream) {
 }
 
 TEST(Kernels, OnA3NeedTheirCommunicator) {
-  with_kernel("{product: atlas-800t-a3, servers: [2]}", [](const CustomOperator& op) {
+  with_kernel(on_a3, [](const CustomOperator& op) {
     if (op.rank == 1) return;
     EXPECT_REFUSED(run_in_kernel(op, [] { return 0; }), ACL_ERROR_RT_INTERNAL_ERROR,
                    "HcommAcquireComm");
+  });
+}
+
+/// Runs an empty kernel, behind which that many of the vendor's calls are enqueued.
+aclError run_before_vendors_calls(const CustomOperator& op, int calls) {
+  const DeviceArray<float> data(1, 0);
+  EXPECT_OK(sum(op, data.get(), 1));
+  EXPECT_OK(op.synchronize());
+  const auto enqueue_calls = [&] {
+    for (int call = 0; call < calls; ++call) EXPECT_OK(sum(op, data.get(), 1));
+  };
+  return run_in_kernel(op, [] { return 0; }, {.acquires = true, .behind = enqueue_calls});
+}
+
+TEST(VendorKernels, OnThe950RunAheadOntoTheThreadsThatAllShare) {
+  const auto body = [](const CustomOperator& op) {
+    EXPECT_REFUSED(run_before_vendors_calls(op, 1), ACL_ERROR_RT_FFTS_PLUS_TIMEOUT, "run ahead");
+  };
+  with_kernel(on_950, body, {{"PLAIT_MODE", "vendor"}});
+}
+
+TEST(VendorKernels, OnA3KeepTheLockWhileTheyMayRetry) {
+  const auto body = [](const CustomOperator& op) {
+    EXPECT_NE(run_before_vendors_calls(op, 1), ACL_SUCCESS);
+    EXPECT_THAT(recent_error(), testing::HasSubstr("waits in HcommAcquireComm"));
+  };
+  with_kernel(on_a3, body, {{"PLAIT_MODE", "vendor"}, {"HCCL_OP_RETRY_ENABLE", "L1:1,L2:0"}});
+}
+
+// A queue holds 2,048 tasks, and every call has at least one on its first.
+TEST(VendorKernels, OnA3KeepTheLockOnlyWhileAQueueIsFull) {
+  const auto body = [](const CustomOperator& op) {
+    EXPECT_OK(run_before_vendors_calls(op, 10));
+    EXPECT_NE(run_before_vendors_calls(op, 2049), ACL_SUCCESS);
+    EXPECT_THAT(recent_error(), testing::HasSubstr("waits in HcommAcquireComm"));
+  };
+  with_kernel(on_a3, body, {{"PLAIT_MODE", "vendor"}});
+}
+
+TEST(Kernels, OnThe950CannotUseRoce) {
+  with_kernel("{product: ascend-950, servers: [1, 1], servers_per_pod: 1}",
+              [](const CustomOperator& op) {
+                const auto record = [&] {
+                  return HcommChannelNotifyRecordOnThread(op.helper, op.channel, 0);
+                };
+                EXPECT_REFUSED(run_in_kernel(op, record), ACL_ERROR_RT_INTERNAL_ERROR, "RoCE");
+              });
+}
+
+TEST(Kernels, OnThe950GetTheVendorsChannelWithItsThreeNotifies) {
+  run_program({on_950, {{"PLAIT_MODE", "vendor"}}}, [] {
+    install_kernel();
+    with_communicator([](Member& member) {
+      const DeviceArray<float> data(1, 0);
+      EXPECT_OK(sum(member, data.get(), 1));
+      const CustomOperator op(member, COMM_ENGINE_AICPU_TS, 8);
+      const auto record = [&] {
+        return HcommChannelNotifyRecordOnThread(op.helper, op.channel, 7);
+      };
+      EXPECT_REFUSED(run_in_kernel(op, record), ACL_ERROR_RT_INTERNAL_ERROR, "has 3 notifies");
+    });
   });
 }
 

@@ -192,6 +192,38 @@ TEST(Channels, KeepTheirFirstNotifiesAndThreadsHaveABudget) {
   });
 }
 
+TEST(Channels, OverRoceTheAicpuHasRoomFor21Notifies) {
+  const char* two_pods = "{product: atlas-800t-a3, servers: [1, 1], servers_per_pod: 1}";
+  // With two queue pairs, 3 + 2 * (9 + 1) fit into 24.
+  for (const auto& [queue_pairs, most] : {std::pair{"1", 21U}, {"2", 9U}}) {
+    run_ranks({two_pods, {{"HCCL_RDMA_QPS_PER_CONNECTION", queue_pairs}}}, [&](Member& member) {
+      const auto acquire = [&](uint32_t notifies) {
+        const HcclChannelDesc wanted = channel_to_peer(member, notifies);
+        ChannelHandle channel = 0;
+        return HcclChannelAcquire(member.comm, COMM_ENGINE_AICPU_TS, &wanted, 1, &channel);
+      };
+      EXPECT_REFUSED(acquire(most + 1), HCCL_E_INTERNAL, "at most " + std::to_string(most));
+      EXPECT_OK(acquire(most));
+    });
+  }
+}
+
+TEST(Channels, WhenOneEndFailsTheOtherTimesOutAndTheCommunicatorGoesOn) {
+  run_ranks({}, [](Member& member) {
+    ThreadHandle greedy = 0;
+    if (member.rank == 0) {
+      EXPECT_OK(HcclThreadAcquire(member.comm, COMM_ENGINE_CPU_TS, 1, 8190, &greedy));
+    }
+    const HcclChannelDesc wanted = channel_to_peer(member, 3);
+    ChannelHandle channel = 0;
+    EXPECT_EQ(HcclChannelAcquire(member.comm, COMM_ENGINE_CPU_TS, &wanted, 1, &channel),
+              member.rank == 0 ? HCCL_E_UNAVAIL : HCCL_E_TIMEOUT);
+    HcclResult health = HCCL_E_RESERVED;
+    EXPECT_OK(HcclGetCommAsyncError(member.comm, &health));
+    EXPECT_EQ(health, HCCL_SUCCESS);
+  });
+}
+
 TEST(Products, WithoutAHostDataPlaneSaySo) {
   run_ranks({"{product: atlas-800, servers: [2]}"}, [](Member& member) {
     ThreadHandle thread = 0;

@@ -6,8 +6,9 @@ plait_library(plait_cann_protocol SOURCES protocol/socket.cpp protocol/spawn.cpp
 add_executable(plait_simulator
   simulator/calls.cpp simulator/closure.cpp simulator/communicators.cpp simulator/epoch.cpp
   simulator/handlers.cpp simulator/ledger.cpp simulator/main.cpp simulator/memory.cpp
-  simulator/rehearsal.cpp simulator/service.cpp simulator/stand_ins.cpp simulator/waits.cpp
-  simulator/watchdog.cpp simulator/wording.cpp simulator/world.cpp)
+  simulator/rehearsal.cpp simulator/service.cpp simulator/stand_ins.cpp
+  simulator/vendor_kernels.cpp simulator/waits.cpp simulator/watchdog.cpp
+  simulator/wording.cpp simulator/world.cpp)
 target_link_libraries(plait_simulator PRIVATE plait_cann_protocol plait_planner plait_sim plait_trace)
 set_target_properties(plait_simulator PROPERTIES
   OUTPUT_NAME plait-simulator RUNTIME_OUTPUT_DIRECTORY ${toolkit}/libexec UNITY_BUILD ON)
@@ -42,10 +43,11 @@ toolkit_library(ascendcl EXPORTS runtime/exports.map
   USES plait_cann_protocol plait_text Threads::Threads ${CMAKE_DL_LIBS})
 toolkit_library(hcomm EXPORTS hcomm/exports.map
   SOURCES
-    hcomm/comm.cpp hcomm/discipline.cpp hcomm/engine_contexts.cpp hcomm/lifecycle.cpp
-    hcomm/operators.cpp hcomm/primitives.cpp hcomm/rank_graph.cpp hcomm/resources.cpp
-    hcomm/settings.cpp hcomm/unsimulated.cpp
-  USES ascendcl plait_hccl_arguments plait_text)
+    hcomm/channels.cpp hcomm/comm.cpp hcomm/discipline.cpp hcomm/dispatcher.cpp
+    hcomm/engine_contexts.cpp hcomm/graph_launch.cpp hcomm/lifecycle.cpp hcomm/operators.cpp
+    hcomm/primitives.cpp hcomm/rank_graph.cpp hcomm/settings.cpp hcomm/threads.cpp
+    hcomm/unsimulated.cpp
+  USES ascendcl plait_hccl_arguments plait_topology)
 toolkit_library(hccl_vendor EXPORTS hcomm/exports.map
   SOURCES hcomm/vendor_library.cpp
   USES plait_hccl_entry_points hcomm)

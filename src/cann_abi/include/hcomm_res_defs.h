@@ -55,6 +55,8 @@ typedef enum {
   COMM_ADDR_TYPE_EID
 } CommAddrType;
 
+typedef enum { THREAD_RES_TYPE_INVALID = -1, THREAD_RES_TYPE_STREAM } ThreadResType;
+
 PLAIT_ABI_CONSTANT(uint32_t, COMM_ADDR_EID_LEN, 16);
 
 typedef struct {

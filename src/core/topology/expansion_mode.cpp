@@ -1,5 +1,7 @@
 #include "core/topology/expansion_mode.hpp"
 
+#include <string>
+
 namespace plait {
 
 std::string_view name(ExpansionMode mode) {
@@ -42,6 +44,13 @@ ExpansionMode expansion_mode_numbered(std::uint32_t value, Chip chip) {
     case 6: return chip == Chip::ascend950 ? ExpansionMode::ccu : ExpansionMode::unset;
     default: return ExpansionMode::unset;
   }
+}
+
+bool enables_retry(std::string_view value, Chip chip) {
+  std::string levels(value);
+  std::erase(levels, ' ');
+  const auto has = [&](const char* level) { return levels.find(level) != std::string::npos; };
+  return chip == Chip::a3 && (has("L1:1") || has("L2:1"));
 }
 
 Engine vendor_engine_for(const Product& product, ExpansionMode mode, Op op) {

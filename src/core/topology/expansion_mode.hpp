@@ -33,9 +33,13 @@ std::optional<ExpansionMode> expansion_mode_named(std::string_view value, Chip c
 /// choice to the variable.
 ExpansionMode expansion_mode_numbered(std::uint32_t value, Chip chip);
 
-/// The engine that the vendor tries first for an operator. `aiv` still falls back for a call without
-/// a kernel; see stock_team. Plait has no costs for the CCU, nor rules for the 950's vector kernels,
-/// so those modes give the product's usual engine.
+/// Whether a value of HCCL_OP_RETRY_ENABLE, such as "L1:0,L2:1", has the vendor's AICPU kernels
+/// retry failed calls. Only A3 does, and level 0 has no effect.
+bool enables_retry(std::string_view value, Chip chip);
+
+/// The engine that the vendor tries first for an operator. `aiv` still falls back for a call
+/// without a kernel; see stock_team. Plait has no costs for the CCU, nor rules for the 950's vector
+/// kernels, so those modes give the product's usual engine.
 Engine vendor_engine_for(const Product& product, ExpansionMode mode, Op op);
 
 }  // namespace plait

@@ -142,6 +142,9 @@ HcclResult HcclCommResume(HcclComm comm) {
 
 HcclResult HcclCommGetStatus(const char* commId, HcclCommStatus* status) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
+    if (this_thread().role == ThisThread::Role::kernel && runtime.chip() == Chip::a3) {
+      refuse(Status::unsupported, "on A3, a kernel cannot ask for a communicator's status");
+    }
     required(status, "status") = comm_named(runtime, commId)->suspended
                                      ? HCCL_COMM_STATUS_SUSPENDING
                                      : HCCL_COMM_STATUS_READY;
@@ -175,6 +178,21 @@ HcclResult HcclGetConfig(HcclConfig config, HcclConfigValue* configValue) {
     required(configValue, "configValue").value =
         runtime.chip() == Chip::ascend950 ? 1
                                           : determinism_level(communication(runtime).deterministic);
+  });
+}
+
+HcclResult HcclConfigGetInfo(HcclComm comm, HcclConfigType cfgType, uint32_t infoLen, void* info) {
+  return enter_hccl(__func__, [&](Runtime& runtime) {
+    const ExpansionMode mode = comm_of(runtime, comm)->settings.expansion_mode;
+    if (runtime.chip() != Chip::ascend950 || cfgType != HCCL_CONFIG_TYPE_OP_EXPANSION_MODE) {
+      refuse(Status::unsupported, "only the 950's expansion mode can be asked for");
+    }
+    if (infoLen != sizeof(HcclOpExpansionMode)) refuse(Status::bad_argument, "infoLen is wrong");
+    HcclOpExpansionMode& answer = required(static_cast<HcclOpExpansionMode*>(info), "info");
+    answer = HCCL_OP_EXPANSION_MODE_AI_CPU;
+    if (mode == ExpansionMode::aiv) answer = HCCL_OP_EXPANSION_MODE_AIV;
+    if (mode == ExpansionMode::aiv_only) answer = HCCL_OP_EXPANSION_AIV_ONLY;
+    if (mode == ExpansionMode::ccu) answer = HCCL_OP_EXPANSION_MODE_CCU_SCHED;
   });
 }
 

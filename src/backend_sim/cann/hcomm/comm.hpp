@@ -8,6 +8,8 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +19,7 @@
 namespace plait::cann {
 
 struct Comm;
+struct Dispatcher;
 
 /// Who issues a thread's or a channel's tasks.
 enum class Side { host, aicpu };
@@ -33,6 +36,13 @@ struct CommThread {
   /// Set if it is only a name under which this side may record to a thread of the other.
   const CommThread* original = nullptr;
   ThreadHandle exported = 0;
+  /// Its queue as a stream, once HcclThreadResGetInfo has been asked for that.
+  std::shared_ptr<Stream> own_stream{};
+  /// Where its tasks run in a graph that is launched on another thread, if it wraps a stream.
+  std::optional<QueueId> queue_in_graphs{};
+
+  /// Whether HcclThreadAcquire has made it.
+  bool is_acquired() const { return !stream && original == nullptr; }
 };
 
 struct Channel {
@@ -69,6 +79,10 @@ struct Comm {
   /// Set while HcclChannelAcquire blocks.
   bool connecting = false;
 
+  /// Null on the 910 and the 950.
+  std::shared_ptr<Dispatcher> dispatcher{};
+  /// On the 950, the peers to which the vendor's operators have opened channels.
+  std::set<Rank> vendor_peers{};
   std::vector<MemberPlace> places{};
   std::vector<std::shared_ptr<CommThread>> threads{};
   std::map<std::pair<Side, Rank>, std::shared_ptr<Channel>> channels{};
@@ -82,6 +96,8 @@ struct Communication {
   Handles<Comm> comms{"communicator"};
   Handles<CommThread> threads{"thread"};
   Handles<Channel> channels{"channel"};
+  /// Those of destroyed communicators too, since a thread may still point at one.
+  Handles<Dispatcher> dispatchers{"dispatcher"};
   /// From HcclSetConfig.
   int deterministic = 0;
   int root_infos = 0;
@@ -97,6 +113,11 @@ void await_members(Runtime& runtime, Comm& comm);
 const std::vector<MemberPlace>& places_of(Runtime& runtime, Comm& comm);
 /// Reports its failure, if it has one.
 bool has_failed(Runtime& runtime, const Comm& comm, const char* function);
+/// The first that HcclThreadAcquire has made for that side, or null. On the 950 every operator
+/// gets this one, the vendor's included.
+const CommThread* first_pooled_thread(const Comm& comm, Side side);
+/// Refuses an engine that is not simulated.
+Side side_of(const Runtime& runtime, CommEngine engine);
 /// The protocol under which the rank graph lists a link.
 CommProtocol protocol_of(LinkKind kind);
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "backend_sim/cann/hcomm/dispatcher.hpp"
+
 namespace plait::cann {
 namespace {
 
@@ -14,6 +16,7 @@ struct Brackets {
   };
 
   std::vector<CommId> acquired;
+  /// A kernel's. The host's belong to its dispatcher.
   std::optional<std::string> batch;
   /// The auxiliary threads that have been given tasks.
   std::map<QueueId, Use> uses;
@@ -33,6 +36,7 @@ std::string close_after_kernel() {
   if (!this_brackets().acquired.empty()) left_open = "it has not called HcommReleaseComm";
   if (this_brackets().batch) left_open = "it has not called HcommBatchModeEnd";
   this_brackets() = {};
+  forget_kernels_dispatcher();
   return left_open;
 }
 
@@ -56,11 +60,14 @@ void admit(const Runtime& runtime, const CommThread& thread, const DeviceTask& t
   const bool between_threads = !moves_data(task.verb) && task.peer == no_peer;
   // A kernel's launch is framed by a bare record and wait on the caller's stream.
   if (thread.stream && between_threads) return;
+  const bool has_communicator =
+      std::ranges::count(open.acquired, thread.comm->id) > 0 ||
+      (thread.side == Side::aicpu && kernel_has_dispatcher_of(*thread.comm));
   if (runtime.chip() == Chip::ascend950) {
     if (thread.side == Side::host && !between_threads) {
       refuse(Status::unsupported, "on the 950, only a kernel can move data");
     }
-  } else if (std::ranges::count(open.acquired, thread.comm->id) == 0) {
+  } else if (!has_communicator) {
     refuse(Status::internal, "the caller has not called HcommAcquireComm(\"{}\")",
            thread.comm->name);
   } else if (thread.side == Side::aicpu && !open.batch) {
@@ -79,19 +86,27 @@ using namespace plait::cann;
 
 int32_t HcommAcquireComm(const char* commId) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
-    brackets().acquired.push_back(comm_named(runtime, commId)->id);
+    const std::shared_ptr<Comm> comm = comm_named(runtime, commId);
+    if (calling_side() == Side::aicpu) {
+      runtime.await(comm->device, AwaitVendorKernels{comm->id});
+    } else {
+      take_dispatcher_if_none(*comm);
+    }
+    brackets().acquired.push_back(comm->id);
   });
 }
 
 int32_t HcommReleaseComm(const char* commId) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
     std::vector<CommId>& acquired = brackets().acquired;
-    const auto found = std::ranges::find(acquired, comm_named(runtime, commId)->id);
+    const std::shared_ptr<Comm> comm = comm_named(runtime, commId);
+    const auto found = std::ranges::find(acquired, comm->id);
     if (found == acquired.end())
       refuse(Status::internal, "the caller has not acquired '{}'", commId);
     acquired.erase(found);
     if (is_inside_brackets()) return;
     runtime.flush();
+    report_tasks_outside_batch(*comm);
     if (const std::string breach = loose_thread(); !breach.empty())
       throw Refusal(Status::internal, breach);
   });
@@ -99,6 +114,7 @@ int32_t HcommReleaseComm(const char* commId) {
 
 int32_t HcommBatchModeStart(const char* batchTag) {
   return enter_hccl(__func__, [&](Runtime&) {
+    if (calling_side() == Side::host) return start_host_batch(batchTag);
     std::optional<std::string>& batch = brackets().batch;
     if (batch) refuse(Status::internal, "batch '{}' has not ended", *batch);
     batch = batchTag != nullptr ? batchTag : "";
@@ -107,9 +123,13 @@ int32_t HcommBatchModeStart(const char* batchTag) {
 
 int32_t HcommBatchModeEnd(const char* batchTag) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
-    const std::string tag = batchTag != nullptr ? batchTag : "";
-    if (brackets().batch != tag) refuse(Status::internal, "batch '{}' has not started", tag);
-    brackets().batch.reset();
+    if (calling_side() == Side::host) {
+      end_host_batch(runtime, batchTag);
+    } else {
+      const std::string tag = batchTag != nullptr ? batchTag : "";
+      if (brackets().batch != tag) refuse(Status::internal, "batch '{}' has not started", tag);
+      brackets().batch.reset();
+    }
     runtime.flush();
   });
 }

@@ -1,6 +1,7 @@
 // Engine contexts: named memory that lasts as long as its communicator.
 #include "backend_sim/cann/hcomm/comm.hpp"
 #include "core/base/arithmetic.hpp"
+#include "core/base/log.hpp"
 
 using namespace plait;
 using namespace plait::cann;
@@ -54,6 +55,8 @@ HcclResult HcclEngineCtxGet(HcclComm comm, const char* ctxTag, CommEngine engine
     const EngineContext& context = context_of(owner, ctxTag, engine);
     required(ctx, "ctx") = context.start;
     required(size, "size") = context.size;
+    // On A2 and A3 hcomm writes each success to its run log, which no level turns off.
+    if (owner.dispatcher) log::debug("run log: HcclEngineCtxGet succeeded on '{}'", owner.name);
   });
   return missing ? HCCL_E_NOT_FOUND : result;
 }

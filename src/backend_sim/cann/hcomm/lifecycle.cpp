@@ -7,7 +7,7 @@
 #include <span>
 #include <sstream>
 
-#include "backend_sim/cann/hcomm/comm.hpp"
+#include "backend_sim/cann/hcomm/dispatcher.hpp"
 #include "core/text/file.hpp"
 
 using namespace plait;
@@ -49,7 +49,11 @@ void destroy(Runtime& runtime, const std::shared_ptr<Comm>& comm) {
   if (std::exchange(comm->destroyed, true)) return;
   Communication& state = communication(runtime);
   state.comms.remove(comm.get());
-  for (const auto& thread : comm->threads) state.threads.remove(thread.get());
+  destroy_dispatcher(*comm);
+  for (const auto& thread : comm->threads) {
+    state.threads.remove(thread.get());
+    if (thread->own_stream) destroy_stream(runtime, thread->own_stream, true);
+  }
   for (const auto& [key, channel] : comm->channels) state.channels.remove(channel.get());
   std::exception_ptr undone;
   try {
@@ -72,6 +76,10 @@ void finish_work(Runtime& runtime, const Comm& comm) {
     const auto stream =
         runtime.streams.find_if([&](const Stream& one) { return one.queue == queue; });
     if (stream) drain(runtime, *stream);
+  }
+  // A kernel that has issued its last task may not have returned yet.
+  for (const auto& thread : std::vector(comm.threads)) {
+    if (thread->own_stream && !thread->own_stream->destroyed) drain(runtime, *thread->own_stream);
   }
   // A program that has never waited would otherwise not hear of it.
   if (!comm.destroyed) has_failed(runtime, comm, "earlier work");
@@ -114,6 +122,7 @@ std::shared_ptr<Comm> join(Runtime& runtime, Device& device, Join request,
     throw;
   }
   state.comms.add(comm);
+  create_dispatcher(runtime, *comm);
   return comm;
 }
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <span>
 
-#include "backend_sim/cann/hcomm/comm.hpp"
+#include "backend_sim/cann/hcomm/dispatcher.hpp"
 #include "cann_abi/operators/arguments.hpp"
 #include "core/fabric/call.hpp"
 
@@ -94,6 +94,26 @@ bool check_call(Runtime& runtime, const PlaitCall& call) {
   }
 }
 
+// With the variable at HOST, the vendor's Scatter on A2 is an operator over the primitives. The
+// stand-in moves its data, and this leaves the dispatcher as its batch would.
+void run_scatters_batch(Runtime& runtime, const Comm& comm) {
+  if (runtime.chip() != Chip::a2 || environment("HCCL_OP_EXPANSION_MODE") != "HOST") return;
+  take_dispatcher_if_none(comm);
+  start_host_batch("Scatter");
+  end_host_batch(runtime, "Scatter");
+}
+
+std::optional<QueueId> shared_queue(const Runtime& runtime, const Comm& comm, Side side) {
+  const CommThread* thread = first_pooled_thread(comm, side);
+  if (runtime.chip() != Chip::ascend950 || thread == nullptr) return std::nullopt;
+  return thread->queue;
+}
+
+Engine engine_of(const PlaitCall& call) {
+  if (call.from_aicpu) return Engine::aicpu;
+  return call.batched ? Engine::host : Engine::host_ts;
+}
+
 void submit_vendor_call(Runtime& runtime, const PlaitCall& call) {
   if (!check_call(runtime, call)) return;
   const std::shared_ptr<Comm> comm = comm_of(runtime, call.comm);
@@ -102,12 +122,17 @@ void submit_vendor_call(Runtime& runtime, const PlaitCall& call) {
   request.roce_reduces = !comm->device->saturates;
   request.hccl_algo = comm->settings.algo;
   request.timeout = comm->settings.exec_timeout;
+  request.expansion_mode = comm->settings.expansion_mode;
+  request.retries = comm->settings.retries;
 
   const auto enqueue = [comm, request](Runtime& now, QueueId queue) {
     if (!is_point_to_point(request.signature.op)) await_members(now, *comm);
     VendorCall placed = request;
     placed.stream = queue;
-    now.ask(comm->device, placed);
+    placed.kernel_stream = shared_queue(now, *comm, Side::host);
+    placed.shared_thread = shared_queue(now, *comm, Side::aicpu);
+    const std::vector<Rank> peers = now.ask(comm->device, placed);
+    comm->vendor_peers.insert(peers.begin(), peers.end());
   };
   Stream& stream = *runtime.streams.at(call.stream);
   if (stream.capture) {
@@ -116,6 +141,7 @@ void submit_vendor_call(Runtime& runtime, const PlaitCall& call) {
       now.post(nullptr, JoinMessages{});
     });
   }
+  if (call.op == HCCL_CMD_SCATTER) run_scatters_batch(runtime, *comm);
   now_or_at_group_end(runtime,
                       [enqueue, queue = stream.queue](Runtime& now) { enqueue(now, queue); });
 }
@@ -151,8 +177,7 @@ HcclResult PlaitCallBegin(const PlaitCall* call) {
       VendorCall described = describe_call(runtime, *comm, *call);
       runtime.post(comm->device,
                    BeginCall{comm->id, described.stream, std::move(described.signature),
-                             call->unordered_reductions,
-                             call->from_aicpu ? Engine::aicpu : Engine::host_ts});
+                             call->unordered_reductions, engine_of(*call)});
     }
     of_this_thread<Announced>().push_back(comm->device);
   });

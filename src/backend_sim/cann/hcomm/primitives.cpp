@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backend_sim/cann/hcomm/discipline.hpp"
+#include "backend_sim/cann/hcomm/dispatcher.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/base/enums.hpp"
 
@@ -28,7 +29,8 @@ class Issue {
  public:
   Issue(Runtime& runtime, ThreadHandle thread)
       : runtime_(runtime),
-        thread_(*communication(runtime).threads.at(thread)),
+        shared_thread_(communication(runtime).threads.at(thread)),
+        thread_(*shared_thread_),
         comm_(*thread_.comm) {
     if (thread_.original != nullptr) {
       refuse(Status::bad_argument, "an exported thread only takes records from other threads");
@@ -46,6 +48,9 @@ class Issue {
       refuse(Status::bad_argument, "the thread and the channel belong to different communicators");
     }
     require_own_side(channel_->side, "channel");
+    if (runtime_.chip() == Chip::ascend950 && channel_->link.kind == LinkKind::roce) {
+      refuse(Status::unsupported, "on the 950, a kernel's primitives do not take RoCE");
+    }
     return *this;
   }
 
@@ -179,11 +184,17 @@ class Issue {
     }
     admit(runtime_, thread_, task);
     const Engine engine = thread_.side == Side::host ? Engine::host_ts : Engine::aicpu;
-    runtime_.post(comm_.device, Enqueue{thread_.queue, comm_.id, task, engine, timeout, exported_});
+    const Enqueue request{thread_.queue, comm_.id, task, engine, timeout, exported_};
+    if (thread_.side == Side::host) {
+      dispatch(runtime_, shared_thread_, request);
+    } else {
+      runtime_.post(comm_.device, request);
+    }
     if (!is_inside_brackets()) runtime_.flush();
   }
 
   Runtime& runtime_;
+  std::shared_ptr<CommThread> shared_thread_;
   const CommThread& thread_;
   Comm& comm_;
   const Channel* channel_ = nullptr;

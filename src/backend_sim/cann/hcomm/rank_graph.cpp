@@ -1,5 +1,6 @@
 // The rank graph. Layer 0 is a server. Layer 1 is everything on A2, and elsewhere a super-pod, with
-// layer 2 for everything.
+// layer 2 for everything. The 950 tells least: a link has no server or super-pod, there is none
+// between two other servers, and instances come in no order.
 #include <algorithm>
 #include <cstring>
 
@@ -53,6 +54,7 @@ class RankGraph {
       if (is_new) sizes.push_back(0);
       ++sizes[entry->second];
     }
+    if (is_950()) std::ranges::reverse(sizes);
     return sizes;
   }
 
@@ -61,7 +63,10 @@ class RankGraph {
     if (layer > top_layer() || std::max(from, to) >= places_.size()) {
       refuse(Status::bad_argument, "there is no layer {}, rank {} or rank {}", layer, from, to);
     }
-    if (from == to) return {};
+    const auto is_local = [this](uint32_t rank) {
+      return places_[rank].server == places_[comm_->rank].server;
+    };
+    if (from == to || (is_950() && !is_local(from) && !is_local(to))) return {};
     const LinkKind kind =
         runtime_.ask(nullptr, QueryLink{places_[from].device, places_[to].device}).kind;
     const bool inside =
@@ -91,6 +96,7 @@ class RankGraph {
   }
 
  private:
+  bool is_950() const { return runtime_.chip() == Chip::ascend950; }
   uint32_t top_layer() const { return has_pods_ ? 2 : 1; }
 
   int instance(uint32_t layer, Rank rank) const {
@@ -103,6 +109,10 @@ class RankGraph {
     endpoint.commAddr.type = COMM_ADDR_TYPE_ID;
     endpoint.commAddr.id = place.device;
     endpoint.loc.locType = ENDPOINT_LOC_TYPE_DEVICE;
+    if (is_950()) {
+      endpoint.loc.device.devPhyId = place.physical_id;
+      return;
+    }
     endpoint.loc.device = {static_cast<uint32_t>(place.physical_id),
                            static_cast<uint32_t>(place.device), static_cast<uint32_t>(place.server),
                            static_cast<uint32_t>(has_pods_ ? place.pod : 0)};

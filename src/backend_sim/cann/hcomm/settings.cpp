@@ -54,12 +54,21 @@ Seconds exec_timeout_from_environment(Chip chip) {
   return std::ceil(value);
 }
 
-void warn_of_ignored_engine(const char* setting) {
+void warn_of_ignored_engine(const std::string& mode) {
   static std::once_flag once;
   std::call_once(once, [&] {
-    log::warn("the virtual CANN ignores {}: the topology's engines.vendor decides instead",
-              setting);
+    log::warn(
+        "the virtual CANN does not simulate the expansion mode {} (HCCL_OP_EXPANSION_MODE or "
+        "hcclOpExpansionMode) on this product: the topology's engines.vendor decides instead",
+        mode);
   });
+}
+
+ExpansionMode expansion_mode_from_environment(Chip chip) {
+  const std::string value = environment("HCCL_OP_EXPANSION_MODE").value_or("");
+  const std::optional<ExpansionMode> mode = expansion_mode_named(value, chip);
+  if (!mode) warn_of_ignored_engine(fmt::format("'{}'", value));
+  return mode.value_or(ExpansionMode::unset);
 }
 
 template <std::size_t size>
@@ -95,15 +104,19 @@ void apply_config(Settings& settings, const HcclCommConfig& given, Chip chip) {
     settings.determinism = static_cast<Determinism>(config.hcclDeterministic);
   }
   if (header.version >= 2) settings.name = text_of(config.hcclCommName, "hcclCommName");
-  if (header.version >= 4 && config.hcclOpExpansionMode != HCCL_COMM_DEFAULT_OP_EXPANSION_MODE) {
-    warn_of_ignored_engine("hcclOpExpansionMode");
-  }
+  const ExpansionMode mode = expansion_mode_numbered(config.hcclOpExpansionMode, chip);
+  if (header.version >= 4 && mode != ExpansionMode::unset) settings.expansion_mode = mode;
   if (header.version < 8) return;
   if (config.hcclExecTimeOut >= 0) settings.exec_timeout = config.hcclExecTimeOut;
   if (config.hcclAlgo[0] != '\0') settings.algo = text_of(config.hcclAlgo, "hcclAlgo");
+  if (config.hcclRetryEnable[0] != '\0') {
+    settings.retries = enables_retry(text_of(config.hcclRetryEnable, "hcclRetryEnable"), chip);
+  }
 }
 
 }  // namespace
+
+int queue_pairs() { return whole_from("HCCL_RDMA_QPS_PER_CONNECTION", 1, 32, 1); }
 
 int determinism_level(int configured) {
   const std::optional<std::string> text = environment("HCCL_DETERMINISTIC");
@@ -124,8 +137,13 @@ Settings read_settings(const HcclCommConfig* config, Chip chip, int configured_d
                     exec_timeout_from_environment(chip),
                     static_cast<Seconds>(whole_from("HCCL_CONNECT_TIMEOUT", 120, 7200, 120)),
                     environment("HCCL_ALGO").value_or("")};
-  if (environment("HCCL_OP_EXPANSION_MODE")) warn_of_ignored_engine("HCCL_OP_EXPANSION_MODE");
+  settings.expansion_mode = expansion_mode_from_environment(chip);
+  settings.retries = enables_retry(environment("HCCL_OP_RETRY_ENABLE").value_or(""), chip);
   if (config != nullptr) apply_config(settings, *config, chip);
+  const ExpansionMode mode = settings.expansion_mode;
+  const bool is_simulated = mode == ExpansionMode::unset || chip == Chip::a2 || chip == Chip::a3 ||
+                            (chip == Chip::ascend950 && mode == ExpansionMode::aicpu);
+  if (!is_simulated) warn_of_ignored_engine(std::string(name(mode)));
   if (chip == Chip::ascend910) {
     constexpr Seconds step = 68;
     settings.exec_timeout = std::max(std::floor(settings.exec_timeout / step), 1.0) * step;

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "core/topology/product.hpp"
+#include "core/topology/expansion_mode.hpp"
 
 namespace plait::cann {
 
@@ -19,6 +19,9 @@ struct Settings {
   std::string algo;
   /// Empty for the default.
   std::string name;
+  ExpansionMode expansion_mode = ExpansionMode::unset;
+  /// From HCCL_OP_RETRY_ENABLE, which only A3 heeds.
+  bool retries = false;
 };
 
 /// `config` may be null, or of any version. Refuses a bad value.
@@ -27,6 +30,8 @@ Settings read_settings(const HcclCommConfig* config, Chip chip, int configured_d
 inline int highest_determinism(Chip chip) {
   return chip == Chip::a2 || chip == Chip::ideal ? 2 : 1;
 }
+/// HCCL_RDMA_QPS_PER_CONNECTION.
+int queue_pairs();
 /// HCCL_DETERMINISTIC as 0, 1 or 2, or else what HcclSetConfig has set.
 int determinism_level(int configured);
 

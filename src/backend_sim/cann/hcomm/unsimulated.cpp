@@ -19,9 +19,6 @@ constexpr const char* windows = "symmetric memory";
 HcclResult HcclCommWorkingDevNicSet(HcclComm, uint32_t*, bool*, uint32_t) {
   return not_simulated(__func__, "backup NICs");
 }
-HcclResult HcclConfigGetInfo(HcclComm, HcclConfigType, uint32_t, void*) {
-  return not_simulated(__func__, "the vendor's choice of engine");
-}
 HcclResult HcclCommSetMemoryRange(HcclComm, void*, size_t, size_t, uint64_t) {
   return not_simulated(__func__, zero_copy);
 }

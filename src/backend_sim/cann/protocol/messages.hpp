@@ -3,13 +3,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
 
 #include "backend_sim/cann/protocol/status.hpp"
 #include "core/fabric/device_task.hpp"
-#include "core/topology/product.hpp"
+#include "core/topology/expansion_mode.hpp"
 
 namespace plait::cann {
 
@@ -67,7 +68,7 @@ struct Welcome {
 /// Comes with the file that backs the process's device memory.
 struct Hello {
   using Reply = Welcome;
-  static constexpr std::uint32_t this_version = 1;
+  static constexpr std::uint32_t this_version = 2;
   std::uint32_t version = this_version;
   /// Its number among the processes that a launcher has started, and how many those are.
   int rank = -1;
@@ -146,6 +147,8 @@ struct Enqueue {
   /// A record to a thread of the other engine.
   bool exported = false;
 };
+/// Comes before the tasks of a graph, for which the host pays one launch.
+struct LaunchGraph {};
 /// A copy between pinned and device memory.
 struct Transfer {
   QueueId queue{};
@@ -264,6 +267,8 @@ struct ChannelRequest {
   /// Both ends must agree on these two. Each engine has channels of its own.
   int protocol = 0;
   int notifies = 0;
+
+  bool operator==(const ChannelRequest&) const = default;
 };
 struct ChannelEnd {
   ChannelId channel{};
@@ -325,7 +330,8 @@ struct BeginSetUp {};
 struct EndCall {};
 /// A whole call of a stand-in for the vendor's operator.
 struct VendorCall {
-  using Reply = Done;
+  /// The peers to which it has opened channels that other operators will share.
+  using Reply = std::vector<Rank>;
   CommId comm{};
   QueueId stream{};
   Signature signature;
@@ -338,10 +344,21 @@ struct VendorCall {
   bool roce_reduces = true;
   std::string hccl_algo{};
   Seconds timeout = 0;
+  ExpansionMode expansion_mode = ExpansionMode::unset;
+  bool retries = false;
+  /// On the 950, if other operators have them too: where its kernel runs, and its first thread.
+  std::optional<QueueId> kernel_stream{};
+  std::optional<QueueId> shared_thread{};
   auto fields() {
     return std::tie(comm, stream, signature, input, output, input_offsets, output_offsets,
-                    determinism, roce_reduces, hccl_algo, timeout);
+                    determinism, roce_reduces, hccl_algo, timeout, expansion_mode, retries,
+                    kernel_stream, shared_thread);
   }
+};
+/// A kernel's HcommAcquireComm. It waits while a kernel of the vendor's holds the communicator.
+struct AwaitVendorKernels {
+  using Reply = MarkState;
+  CommId comm{};
 };
 /// Makes the streams wait for the thread's sends and receives, which until now run side by side.
 struct JoinMessages {};
@@ -399,6 +416,6 @@ using Requests =
                 Fill, RecordMark, AwaitMark, ForgetMark, AddGate, OpenGate, Synchronize, Join,
                 AwaitMembers, ListMembers, ListBusyStreams, Leave, CheckHealth, ReadRankTable,
                 QueryLink, Connect, BeginCall, BeginSetUp, EndCall, VendorCall, JoinMessages,
-                ProcessExited, FailJob, FinishJob>;
+                LaunchGraph, AwaitVendorKernels, ProcessExited, FailJob, FinishJob>;
 
 }  // namespace plait::cann

@@ -47,14 +47,17 @@ aclError aclFinalize() {
   return enter_acl(__func__, [](Runtime& runtime) { runtime.initialised = false; });
 }
 
+// The vendor reads versions from files under ASCEND_HOME_PATH.
 aclError aclsysGetVersionNum(char* pkgName, int32_t* versionNum) {
   if (pkgName == nullptr || versionNum == nullptr) return ACL_ERROR_INVALID_PARAM;
+  if (!environment("ASCEND_HOME_PATH")) return ACL_ERROR_INVALID_FILE;
   *versionNum = cann_major * 10'000'000 + cann_minor * 100'000;
   return ACL_SUCCESS;
 }
 
 aclError aclsysGetVersionStr(char* pkgName, char* versionStr) {
   if (pkgName == nullptr || versionStr == nullptr) return ACL_ERROR_INVALID_PARAM;
+  if (!environment("ASCEND_HOME_PATH")) return ACL_ERROR_INVALID_FILE;
   *fmt::format_to(versionStr, "{}.{}.0", cann_major, cann_minor) = '\0';
   return ACL_SUCCESS;
 }

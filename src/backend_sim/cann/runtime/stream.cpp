@@ -48,9 +48,13 @@ void run_errands(Runtime& runtime, const std::shared_ptr<Stream>& stream) {
 }  // namespace
 
 std::shared_ptr<Stream> create_stream(Runtime& runtime, Device& device) {
+  return stream_over(runtime, device, runtime.ask(&device, AddQueue{}));
+}
+
+std::shared_ptr<Stream> stream_over(Runtime& runtime, Device& device, QueueId queue) {
   auto stream = std::make_shared<Stream>();
   stream->device = &device;
-  stream->queue = runtime.ask(&device, AddQueue{});
+  stream->queue = queue;
   runtime.streams.add(stream);
   return stream;
 }

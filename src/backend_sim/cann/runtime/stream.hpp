@@ -39,6 +39,8 @@ struct Stream : std::enable_shared_from_this<Stream> {
 };
 
 std::shared_ptr<Stream> create_stream(Runtime& runtime, Device& device);
+/// A stream whose queue exists already.
+std::shared_ptr<Stream> stream_over(Runtime& runtime, Device& device, QueueId queue);
 /// Null is the default stream of the calling thread's device.
 std::shared_ptr<Stream> stream_of(Runtime& runtime, const void* handle);
 /// Unless it is forced, it lets the stream's work finish.

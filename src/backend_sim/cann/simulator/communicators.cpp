@@ -236,14 +236,20 @@ void Communicators::reserve_notifies(const Host& host, CommId id, int count) {
 void Communicators::offer(const Caller& caller, const Connect& request) {
   Communicator& comm = *at(request.comm);
   require_healthy(comm);
-  int notifies = 0;
-  for (const ChannelRequest& channel : request.channels) notifies += channel.notifies;
-  reserve_notifies(caller.host(), request.comm, notifies);
   const Rank rank = comm.rank_on(caller.host().device);
+  std::vector<Communicator::Offer*> made;
+  int notifies = 0;
   for (const ChannelRequest& channel : request.channels) {
-    comm.offers[{request.engine, rank, channel.peer}] = {channel, ChannelId{world_.new_ids()},
-                                                         world_.new_ids()};
+    const auto [entry, is_new] = comm.offers.try_emplace({request.engine, rank, channel.peer});
+    Communicator::Offer& offer = entry->second;
+    // An earlier call may have failed for another peer's sake, after this one had taken the offer.
+    if (!is_new && !offer.failed && offer.request == channel) continue;
+    offer = {channel, ChannelId{world_.new_ids()}, world_.new_ids(), true};
+    made.push_back(&offer);
+    notifies += channel.notifies;
   }
+  reserve_notifies(caller.host(), request.comm, notifies);
+  for (Communicator::Offer* offer : made) offer->failed = false;
 }
 
 std::vector<Rank> Communicators::awaited_peers(const Host& host, const Connect& request) const {
@@ -259,6 +265,20 @@ std::vector<Rank> Communicators::awaited_peers(const Host& host, const Connect& 
 std::vector<ChannelEnd> Communicators::ends(const Host& host, const Connect& request) {
   Communicator& comm = *at(request.comm);
   const Rank rank = comm.rank_on(host.device);
+  std::vector<Rank> absent;
+  for (const ChannelRequest& asked : request.channels) {
+    const auto theirs = comm.offers.find({request.engine, asked.peer, rank});
+    if (!theirs->second.failed) continue;
+    absent.push_back(asked.peer);
+    comm.offers.erase(theirs);
+  }
+  if (!absent.empty()) {
+    const Seconds limit = comm.members[rank].connect_timeout;
+    comm.members[rank].host->issuer.clock += limit;
+    refuse(Status::timeout,
+           "timeout after {:g} s (HCCL_CONNECT_TIMEOUT): rank {} has no channel to {}", limit, rank,
+           describe_ranks(absent));
+  }
   std::vector<ChannelEnd> ends;
   for (const ChannelRequest& asked : request.channels) {
     const auto& own = comm.offers.at({request.engine, rank, asked.peer});

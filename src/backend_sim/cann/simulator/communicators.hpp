@@ -27,7 +27,7 @@ class Communicators {
   int check_rank_table(const Host& host, const ReadRankTable& request) const;
   void reserve_notifies(const Host& host, CommId id, int count);
 
-  /// Offers the caller's end of each channel.
+  /// Offers the caller's end of each channel. If that fails, the peers time out.
   void offer(const Caller& caller, const Connect& request);
   /// The peers that have yet to offer theirs.
   std::vector<Rank> awaited_peers(const Host& host, const Connect& request) const;

@@ -21,6 +21,7 @@ class Epoch {
   void run() {
     if (!rehearsal_.steps.empty()) simulate();
     for (const Rehearsal::Finding& finding : rehearsal_.findings) blame(finding);
+    check_waits_for_kernels();
     if (overdue_) blame(*overdue_);
     blame_unfinished_queues();
     for (const auto& [queue, step] : rehearsal_.steps) conclude(*queue, step);
@@ -59,7 +60,8 @@ class Epoch {
       issued = std::max(issued, step.mark->time);
     }
     if (step.kind == Step::Kind::task) {
-      machine_.submit(queue.in_machine, {.task = step.task, .issued = issued, .tag = tag},
+      machine_.submit(queue.in_machine,
+                      {.task = step.task, .issued = issued, .tag = tag, .cores = step.cores},
                       step.engine);
       if (step.awaits_arrival) {
         machine_.submit(
@@ -68,11 +70,13 @@ class Epoch {
             issued);
       }
     } else {
-      machine_.submit(queue.in_machine, [this, &queue, &step] { reach(queue, step); }, issued);
+      machine_.submit(queue.in_machine, [this, tag] { reach(tag); }, issued);
     }
   }
 
-  void reach(Queue& queue, const Step& step) {
+  void reach(sim::Tag tag) {
+    const Queue& queue = *rehearsal_.steps[tag].queue;
+    const Step& step = rehearsal_.steps[tag].step;
     const Seconds now = machine_.now();
     const DeviceTask& task = step.task;
     const DeviceModel& device = world_.cluster.product().device;
@@ -93,6 +97,7 @@ class Epoch {
         return;
       case Step::Kind::await:
         if (step.mark->reached) return;
+        if (step.timeout > 0 && queue.id == step.call->stream) kernel_waits_.emplace_back(tag, now);
         held_[step.mark.get()].push_back(queue.in_machine);
         return machine_.hold(queue.in_machine, true);
       case Step::Kind::begin_call: step.call->started = now; return;
@@ -128,10 +133,26 @@ class Epoch {
     const bool overdue = step.is(Verb::wait) && step.timeout > 0 && end - start > step.timeout;
     if (overdue && (!overdue_ || (step.task.peer != no_peer && !overdue_for_peer_))) {
       overdue_for_peer_ = step.task.peer != no_peer;
+      overdue_at_ = start + step.timeout;
       overdue_ = {
           finished.tag, Status::timeout,
           fmt::format("timeout after {:g} s (HCCL_EXEC_TIMEOUT): {}, which would take {:.0f} s",
                       step.timeout, describe_wait(*queue, step), end - start)};
+    }
+  }
+
+  // A stream that waits for its kernel's tasks has a limit too. If that ends first, no peer is
+  // named.
+  void check_waits_for_kernels() {
+    for (const auto& [tag, start] : kernel_waits_) {
+      const Step& step = rehearsal_.steps[tag].step;
+      const Seconds deadline = start + step.timeout;
+      if (step.mark->time <= deadline || deadline > overdue_at_) continue;
+      overdue_at_ = deadline;
+      overdue_ = {tag, Status::timeout,
+                  fmt::format("timeout after {:g} s: the stream of rank {} waits for a kernel's "
+                              "tasks in {}",
+                              step.timeout, step.call->rank, describe(*step.call))};
     }
   }
 
@@ -211,6 +232,9 @@ class Epoch {
   std::map<const Mark*, std::vector<QueueId>> held_;
   std::optional<Rehearsal::Finding> overdue_;
   bool overdue_for_peer_ = false;
+  Seconds overdue_at_ = never;
+  /// With the time at which each began.
+  std::vector<std::pair<sim::Tag, Seconds>> kernel_waits_;
   std::vector<std::shared_ptr<Communicator>> failed_;
 };
 

@@ -4,6 +4,7 @@
 #include "backend_sim/cann/simulator/calls.hpp"
 #include "backend_sim/cann/simulator/service.hpp"
 #include "backend_sim/cann/simulator/stand_ins.hpp"
+#include "backend_sim/cann/simulator/vendor_kernels.hpp"
 
 namespace plait::cann {
 namespace {
@@ -133,6 +134,10 @@ void Service::serve(const Caller& caller, const Enqueue& request) {
   }
   push(caller, request.queue, std::move(step));
 }
+void Service::serve(const Caller& caller, const LaunchGraph&) {
+  LiveCall* call = caller.thread.call.get();
+  if (call == nullptr || call->graphs++ > 0) caller.issuer().launch(world_.costs(Engine::host));
+}
 void Service::serve(const Caller& caller, const Transfer& request) {
   const DeviceTask operands{.to = request.to, .from = request.from, .length = request.length};
   push(caller, request.queue, {.kind = Step::Kind::transfer, .task = operands});
@@ -163,6 +168,7 @@ void Service::serve(const Caller& caller, const OpenGate& request) {
   gate.reached = true;
   gate.time = caller.issuer().clock;
   gate.moment = caller.issuer().moment;
+  for (const auto& action : std::exchange(gate.on_open, {})) action();
   world_.forget(request.gate);
   caller.thread.working_for = nullptr;
   caller.thread.call = nullptr;
@@ -172,8 +178,9 @@ void Service::serve(const Caller& caller, const OpenGate& request) {
   }
 }
 
-Service::Later Service::wait_for(const Caller& caller, decltype(Wait::goal) goal) {
-  waits_.add({caller, reply_, std::move(goal)});
+Service::Later Service::wait_for(const Caller& caller, decltype(Wait::goal) goal,
+                                 std::string description) {
+  waits_.add({caller, reply_, std::move(goal), std::move(description)});
   return {};
 }
 Service::Later Service::serve(const Caller& caller, const Synchronize& request) {
@@ -257,16 +264,29 @@ void Service::serve(const Caller& caller, const EndCall&) {
     queue.calls_over_at = std::min(queue.calls_over_at, set_up->started);
   }
 }
-Done Service::serve(const Caller& caller, const VendorCall& request) {
+std::vector<Rank> Service::serve(const Caller& caller, const VendorCall& request) {
   // Set-up is how libhccl.so compares settings itself, so it must get through when they differ.
   VendorCall served = request;
   if (caller.thread.before_set_up) {
     served.determinism = Determinism::none;
     served.roce_reduces = true;
     served.hccl_algo.clear();
+    served.expansion_mode = ExpansionMode::unset;
   }
-  run_vendor_call(world_, caller, comms_.at(request.comm), served);
-  return {};
+  return run_vendor_call(world_, caller, comms_.at(request.comm), served);
+}
+Service::Later Service::serve(const Caller& caller, const AwaitVendorKernels& request) {
+  Communicator& comm = *comms_.at(request.comm);
+  const Rank rank = comm.rank_on(caller.host().device);
+  std::shared_ptr<Mark> release = release_of_lock(comm.members.at(rank));
+  if (!release) {
+    reply_.send(MarkState{.reached = true});
+    return {};
+  }
+  return wait_for(caller, std::move(release),
+                  fmt::format("a kernel of rank {} waits in HcommAcquireComm for '{}', which a "
+                              "kernel of the vendor's holds until its tasks have run",
+                              rank, comm.name));
 }
 void Service::serve(const Caller& caller, const JoinMessages&) { join_messages(world_, caller); }
 

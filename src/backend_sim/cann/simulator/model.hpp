@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -53,6 +54,8 @@ struct LiveCall {
   bool set_up = false;
   /// When its issuer had launched it.
   Seconds launched = 0;
+  /// The launch of its first graph is the call's own.
+  int graphs = 0;
   /// Among the rank's collectives on this communicator, from 1.
   std::uint64_t number = 0;
   /// One for a collective, and one for each message. They are let go when the call is over.
@@ -89,6 +92,8 @@ struct Mark {
   Seconds resume = 0;
   verify::Moment moment{};
   std::optional<Failure> failure{};
+  /// For a gate: what happens when it opens.
+  std::vector<std::function<void()>> on_open{};
 };
 
 struct Step {
@@ -102,6 +107,10 @@ struct Step {
   /// The link would let the queue go on, but it is held until the data has arrived.
   bool awaits_arrival = false;
   bool commutes = false;
+  /// It stands for the vendor's tasks on a thread that other operators share.
+  bool holds_shared_thread = false;
+  /// The vector cores that share a task on `aiv`.
+  int cores = 1;
   std::uint8_t fill_value = 0;
   Seconds timeout = 0;
   std::shared_ptr<Communicator> comm{};
@@ -221,6 +230,16 @@ struct Site {
   std::map<Rank, RegionId> staging;
 };
 
+/// One rank's kernel for a call of the vendor's on the AICPU.
+struct VendorKernel {
+  /// After the call's tasks.
+  std::shared_ptr<Mark> end;
+  /// On its fullest queue.
+  std::size_t tasks = 0;
+  /// To retry them, it stays until its tasks have ended.
+  bool retries = false;
+};
+
 struct Member {
   /// A sub-communicator knows it before the rank has joined.
   Host* host = nullptr;
@@ -234,6 +253,8 @@ struct Member {
   std::uint64_t collectives = 0;
   /// Of those, the ones that the program has made itself.
   std::uint64_t numbered = 0;
+  /// Those that have started, oldest first.
+  std::deque<VendorKernel> vendor_kernels{};
 };
 
 struct Communicator {
@@ -241,6 +262,8 @@ struct Communicator {
     ChannelRequest request;
     ChannelId channel{};
     std::uint64_t notifies = 0;
+    /// Its owner has tried and failed, so the peer will wait in vain.
+    bool failed = false;
   };
 
   CommId id{};

@@ -114,7 +114,8 @@ class Rehearser {
       result_.cycle.push_back(queue);
       const Step& step = queue->pending.front();
       const bool remote = step.is(Verb::wait) && step.task.peer != no_peer;
-      (remote ? for_peers : for_threads).push_back(describe_wait(*queue, step));
+      (remote || step.holds_shared_thread ? for_peers : for_threads)
+          .push_back(describe_wait(*queue, step));
     }
     result_.cycle_report = as_report("deadlock: these waits form a cycle",
                                      for_peers.empty() ? for_threads : for_peers);

@@ -23,7 +23,7 @@ class Service {
   Caller caller_of(Process& process, const Origin& origin);
   void hang_up(Process& process);
   void push(const Caller& caller, QueueId queue, Step step);
-  Later wait_for(const Caller& caller, decltype(Wait::goal) goal);
+  Later wait_for(const Caller& caller, decltype(Wait::goal) goal, std::string description = "");
 
   Welcome serve(const Caller& caller, const Hello& request);
   void serve(const Caller& caller, const SelectDevice& request);
@@ -41,6 +41,7 @@ class Service {
   void serve(const Caller& caller, const RemoveQueue& request);
   Done serve(const Caller& caller, const ReserveNotifies& request);
   void serve(const Caller& caller, const Enqueue& request);
+  void serve(const Caller& caller, const LaunchGraph& request);
   void serve(const Caller& caller, const Transfer& request);
   void serve(const Caller& caller, const Fill& request);
   void serve(const Caller& caller, const RecordMark& request);
@@ -63,7 +64,8 @@ class Service {
   void serve(const Caller& caller, const BeginCall& request);
   void serve(const Caller& caller, const BeginSetUp& request);
   void serve(const Caller& caller, const EndCall& request);
-  Done serve(const Caller& caller, const VendorCall& request);
+  std::vector<Rank> serve(const Caller& caller, const VendorCall& request);
+  Later serve(const Caller& caller, const AwaitVendorKernels& request);
   void serve(const Caller& caller, const JoinMessages& request);
 
   void serve(const Caller& caller, const ProcessExited& request);

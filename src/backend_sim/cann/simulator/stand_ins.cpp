@@ -1,10 +1,13 @@
 #include "backend_sim/cann/simulator/stand_ins.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "backend_sim/cann/simulator/calls.hpp"
+#include "backend_sim/cann/simulator/vendor_kernels.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/planner/planner.hpp"
+#include "core/planner/stock.hpp"
 #include "core/verify/lowering.hpp"
 
 namespace plait::cann {
@@ -46,16 +49,19 @@ class StandIn {
         caller_(caller),
         comm_(comm),
         request_(request),
-        engine_(world.cluster.product().vendor_engine),
+        asked_engine_(vendor_engine_for(world.cluster.product(), request.expansion_mode,
+                                        request.signature.op)),
         rank_(comm->rank_on(caller.host().device)),
         buffer_size_(comm->members[rank_].buffer_size),
-        settings_(fmt::format("HCCL_BUFFSIZE={}, determinism {}, {} mode, HCCL_ALGO='{}'",
-                              buffer_size_ / 2 / MiB, name(request.determinism),
-                              request.roce_reduces ? "INF/NaN" : "saturation", request.hccl_algo)) {
-  }
+        settings_(fmt::format(
+            "HCCL_BUFFSIZE={}, determinism {}, {} mode, HCCL_ALGO='{}', expansion mode {}",
+            buffer_size_ / 2 / MiB, name(request.determinism),
+            request.roce_reduces ? "INF/NaN" : "saturation", request.hccl_algo,
+            name(request.expansion_mode))) {}
 
   void run_collective() {
     const Call call = collective_call(request_, rank_, comm_->size());
+    team_ = stock_team(planner().team(), call);
     const Schedule schedule = plan(call);
     std::vector<verify::Placement> places;
     places.reserve(comm_->members.size());
@@ -65,14 +71,18 @@ class StandIn {
     places[rank_].input = request_.input;
     places[rank_].output = request_.output;
     if (!begin()) return;
+    Queue& stream = world_.queue(request_.stream);
+    const std::shared_ptr<Mark> start = has_kernel() ? record_mark(stream) : nullptr;
     issue(schedule, {std::move(places), call.type, call.reduction},
-          comm_->sites[{no_peer, no_peer}], world_.queue(request_.stream));
+          comm_->sites[{no_peer, no_peer}], stream);
     end_call(world_, caller_, call_);
+    if (has_kernel()) launch_kernel(start, record_mark(stream));
   }
 
   void run_messages() {
     const std::vector<Item>& items = request_.signature.items;
     const std::vector<DeviceTask> copies = copies_to_self(items);
+    team_ = stock_team(planner().team(), {Op::sendrecv, DataType::int8});
     if (!begin()) return;
     Queue& stream = world_.queue(request_.stream);
     const std::shared_ptr<Mark> fork = record_mark(stream);
@@ -81,23 +91,39 @@ class StandIn {
       if (item.peer != rank_) unjoined.ends.push_back(run_message(item, fork));
     }
     for (const DeviceTask& copy : copies) push(stream, {.task = copy});
+    if (has_kernel() && !unjoined.ends.empty()) launch_kernel(fork, unjoined.ends.back());
     caller_.thread.unjoined.push_back(std::move(unjoined));
   }
 
+  std::vector<Rank> shared_channels() const {
+    if (world_.cluster.product().chip != Chip::ascend950) return {};
+    return {peers_.begin(), peers_.end()};
+  }
+
  private:
+  bool has_kernel() const { return team_->engine() == Engine::aicpu; }
+
+  void launch_kernel(const std::shared_ptr<Mark>& start, const std::shared_ptr<Mark>& end) {
+    const std::size_t tasks = *std::ranges::max_element(tasks_on_lane_);
+    launch_vendor_kernel(world_, request_, call_, start, {end, tasks, request_.retries});
+  }
+
   bool begin() {
-    call_ = begin_call(world_, caller_,
-                       {comm_, rank_, request_.signature, request_.stream, settings_, engine_});
+    call_ =
+        begin_call(world_, caller_,
+                   {comm_, rank_, request_.signature, request_.stream, settings_, team_->engine()});
     return !comm_->failure;
   }
 
   const Planner& planner() {
-    std::shared_ptr<const Planner>& planner = comm_->planners[settings_];
+    std::shared_ptr<const Planner>& planner =
+        comm_->planners[settings_ + std::string(name(asked_engine_))];
     if (!planner) {
       std::vector<Rank> devices;
       devices.reserve(comm_->members.size());
       for (const Member& member : comm_->members) devices.push_back(member.host->device);
-      const TeamOptions options{engine_, buffer_size_, request_.determinism, request_.roce_reduces};
+      const TeamOptions options{asked_engine_, buffer_size_, request_.determinism,
+                                request_.roce_reduces};
       planner = std::make_shared<Planner>(Team(world_.cluster.healthy(), devices, options),
                                           PlannerOptions{request_.hccl_algo});
     }
@@ -105,7 +131,7 @@ class StandIn {
   }
 
   Schedule plan(const Call& call) {
-    return record(planner().choose(call, "stock").algorithm, planner().team(), rank_, call);
+    return record(planner().choose(call, "stock").algorithm, *team_, rank_, call);
   }
 
   std::vector<DeviceTask> copies_to_self(const std::vector<Item>& items) const {
@@ -149,18 +175,20 @@ class StandIn {
   }
 
   void issue(const Schedule& schedule, const verify::Lowering& lower, Site& site, Queue& main) {
-    const Team& team = planner().team();
     const auto local_name = [this](auto& names, auto id) {
       std::uint64_t& local = names[static_cast<std::uint64_t>(id)];
       if (local == 0) local = world_.new_ids();
       return decltype(id){local};
     };
     schedule.for_each_task([&](const Task& task) {
-      Step step{.task = lower(rank_, task), .commutes = !schedule.deterministic};
+      Step step{
+          .task = lower(rank_, task), .commutes = !schedule.deterministic, .cores = team_->cores()};
+      ++tasks_on_lane_[static_cast<std::size_t>(task.lane)];
       if (!moves_data(task.verb)) step.task.notify = local_name(site.notifies, step.task.notify);
       if (task.peer != no_peer) {
         step.task.channel = local_name(site.channels, step.task.channel);
-        step.posted = team.link(rank_, task.peer).posted;
+        step.posted = team_->link(rank_, task.peer).posted;
+        peers_.insert(task.peer);
       }
       push(task.lane == Lane::main ? main : lane(site, task.lane), std::move(step));
     });
@@ -179,7 +207,7 @@ class StandIn {
   }
 
   void push(Queue& queue, Step step) {
-    step.engine = engine_;
+    step.engine = team_->engine();
     step.timeout = request_.timeout;
     step.comm = comm_;
     step.call = call_;
@@ -190,23 +218,29 @@ class StandIn {
   const Caller& caller_;
   const std::shared_ptr<Communicator>& comm_;
   const VendorCall& request_;
-  Engine engine_;
+  Engine asked_engine_;
   Rank rank_;
   Bytes buffer_size_;
   std::string settings_;
+  /// On the engine that serves the call, which may be the fallback of the one asked for.
+  std::optional<Team> team_;
   std::shared_ptr<LiveCall> call_;
+  std::array<std::size_t, 256> tasks_on_lane_{};
+  std::set<Rank> peers_;
 };
 
 }  // namespace
 
-void run_vendor_call(World& world, const Caller& caller, const std::shared_ptr<Communicator>& comm,
-                     const VendorCall& request) {
+std::vector<Rank> run_vendor_call(World& world, const Caller& caller,
+                                  const std::shared_ptr<Communicator>& comm,
+                                  const VendorCall& request) {
   StandIn stand_in(world, caller, comm, request);
   if (is_point_to_point(request.signature.op)) {
     stand_in.run_messages();
   } else {
     stand_in.run_collective();
   }
+  return stand_in.shared_channels();
 }
 
 void join_messages(World& world, const Caller& caller) {

@@ -11,9 +11,11 @@ namespace {
 MarkState catch_up(World& world, const Caller& caller, const Mark& mark) {
   Issuer& issuer = caller.issuer();
   const bool is_worker = caller.thread.issuer.has_value();
-  if (is_worker) {
+  if (is_worker && caller.thread.working_for == nullptr) {
     caller.thread.working_for = &caller.host();
     caller.thread.call = mark.call;
+    // As in a prediction, a kernel's launch does not overlap the kernel before it.
+    if (mark.call && mark.call->engine == Engine::aicpu) issuer.launch(world.costs(Engine::aicpu));
   }
   if (mark.failure) {
     Queue* queue = mark.position ? world.find(mark.position->queue) : nullptr;
@@ -39,7 +41,9 @@ MarkState catch_up(World& world, const Caller& caller, const Mark& mark) {
 bool is_running(const Host& host) {
   if (host.process->gone || host.process->dormant) return false;
   const auto runs = [](const Thread* thread) { return thread != nullptr && !thread->blocked; };
-  const auto works = [&](const auto& entry) { return entry.second.working_for == &host; };
+  const auto works = [&](const auto& entry) {
+    return entry.second.working_for == &host && !entry.second.blocked;
+  };
   return runs(host.newest) || std::ranges::any_of(host.drivers, runs) ||
          std::ranges::any_of(host.process->threads, works);
 }

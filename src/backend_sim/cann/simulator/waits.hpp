@@ -32,6 +32,8 @@ struct Wait {
   Caller caller;
   ReturnAddress reply;
   std::variant<std::shared_ptr<Mark>, AwaitMembers, Connect> goal;
+  /// For a report of deadlock, if the goal does not say enough.
+  std::string description{};
   RealTime since = std::chrono::steady_clock::now();
   /// Since when it could have ended, but has lingered for work that would contend with its own.
   std::optional<RealTime> lingering_since{};

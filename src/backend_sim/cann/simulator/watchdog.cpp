@@ -54,6 +54,7 @@ class Watchdog {
  private:
   Case open_case(Wait& wait) {
     Case one{&wait};
+    if (!wait.description.empty()) one.lines = {wait.description};
     if (const auto* mark = std::get_if<std::shared_ptr<Mark>>(&wait.goal)) {
       Closure closure(world_, true);
       closure.add(**mark);

@@ -32,6 +32,12 @@ std::string describe_ranks(std::vector<Rank> ranks) {
 }
 
 std::string describe_wait(const Queue& queue, const Step& step) {
+  if (step.holds_shared_thread) {
+    return fmt::format(
+        "the vendor's kernel for {} has run ahead, and its tasks hold {} of device {}, which all "
+        "operators share",
+        describe(*step.call), queue.name, queue.host->device);
+  }
   if (!step.is(Verb::wait)) {
     return fmt::format("{} of device {} waits for an event, a kernel or a host function",
                        queue.name, queue.host->device);

@@ -20,6 +20,9 @@ PLAIT_ABI HcclResult HcclThreadAcquire(HcclComm comm, CommEngine engine, uint32_
 PLAIT_ABI HcclResult HcclThreadAcquireWithStream(HcclComm comm, CommEngine engine,
                                                  aclrtStream stream, uint32_t notifyNum,
                                                  ThreadHandle* thread);
+/* Only on the 950: the stream of a thread of the host. */
+PLAIT_ABI HcclResult HcclThreadResGetInfo(HcclComm comm, ThreadHandle thread, ThreadResType resType,
+                                          uint32_t infoLen, void** info);
 
 /* Named memory where the engine runs: on the host for the CPU engines, otherwise on the device. */
 PLAIT_ABI HcclResult HcclEngineCtxCreate(HcclComm comm, const char* ctxTag, CommEngine engine,

@@ -1,12 +1,12 @@
-// What a communicator lends to operators: its buffer, threads and channels.
-#include <hccl/hccl_res_expt.h>
-
+// The HCCL buffer, and the channels over which operators reach those of their peers.
 #include <algorithm>
+#include <mutex>
 #include <set>
 #include <span>
 
 #include "backend_sim/cann/hcomm/comm.hpp"
 #include "core/base/arithmetic.hpp"
+#include "core/base/log.hpp"
 
 using namespace plait;
 using namespace plait::cann;
@@ -16,48 +16,27 @@ namespace {
 // No process can map these addresses, so a program that dereferences one faults.
 constexpr std::uintptr_t first_remote_address = std::uintptr_t{1} << 55;
 
-Side side_of(const Runtime& runtime, CommEngine engine) {
-  if (runtime.chip() == Chip::ascend910) {
-    refuse(Status::unsupported, "the Ascend 910 has no interface for custom operators");
+/// What the vendor's own operators ask for.
+constexpr int vendors_notifies = 3;
+
+// The AICPU's end of a RoCE channel has room for 24 notifies. Three are built in, and with several
+// queue pairs each has its own set, and one more.
+int most_notifies(const Runtime& runtime, Side side, const Link& link) {
+  if (side == Side::host || link.kind != LinkKind::roce || runtime.chip() == Chip::ascend950) {
+    return signals_per_channel;
   }
-  if (engine == COMM_ENGINE_CPU_TS) return Side::host;
-  if (engine == COMM_ENGINE_AICPU || engine == COMM_ENGINE_AICPU_TS) return Side::aicpu;
-  refuse(Status::unsupported, "engine {} is not simulated: use CPU_TS or AICPU_TS",
-         static_cast<int>(engine));
+  constexpr int room = 24 - 3;
+  return queue_pairs() == 1 ? room : room / queue_pairs() - 1;
 }
 
-ThreadHandle add_thread(Runtime& runtime, Comm& comm, const CommThread& thread) {
-  comm.threads.push_back(std::make_shared<CommThread>(thread));
-  return Handles<CommThread>::number_of(communication(runtime).threads.add(comm.threads.back()));
-}
-
-void grow_notifies(Runtime& runtime, CommThread& thread, uint32_t notifies) {
-  if (notifies >= ids_per_block)
-    refuse(Status::bad_argument, "a thread has fewer than {} notifies", ids_per_block);
-  if (notifies <= thread.notifies) return;
-  runtime.ask(thread.comm->device,
-              ReserveNotifies{thread.comm->id, static_cast<int>(notifies - thread.notifies)});
-  thread.notifies = notifies;
-}
-
-// A2 and A3 make new threads on every call. The 950 hands out the first of a pool.
-void acquire_threads(Runtime& runtime, Comm& comm, Side side, uint32_t notifies,
-                     std::span<ThreadHandle> handles) {
-  std::size_t found = 0;
-  for (const auto& thread : comm.threads) {
-    if (runtime.chip() != Chip::ascend950 || found == handles.size()) break;
-    if (thread->side == side && !thread->stream && thread->original == nullptr) {
-      handles[found++] = Handles<CommThread>::number_of(thread.get());
-    }
-  }
-  for (ThreadHandle& handle : handles.subspan(found)) {
-    handle =
-        add_thread(runtime, comm,
-                   {&comm, side, runtime.ask(comm.device, AddQueue{comm.id}), runtime.new_ids()});
-  }
-  for (const ThreadHandle handle : handles) {
-    grow_notifies(runtime, *communication(runtime).threads.at(handle), notifies);
-  }
+// hcomm's code takes these, but its documents do not list them.
+void warn_if_undocumented(Chip chip, Side side) {
+  if (chip != (side == Side::host ? Chip::a3 : Chip::a2)) return;
+  static std::once_flag once;
+  std::call_once(once, [&] {
+    log::warn("the vendor's documents offer no {} channels on {}, so they may not work on NPUs",
+              side == Side::host ? "host" : "AICPU", side == Side::host ? "A3" : "A2");
+  });
 }
 
 bool speaks(Chip chip, LinkKind kind, CommProtocol protocol) {
@@ -104,7 +83,13 @@ void connect_channels(Runtime& runtime, Comm& comm, Side side,
     const auto peer = static_cast<Rank>(wanted.remoteRank);
     if (!peers.insert(peer).second) refuse(Status::bad_argument, "rank {} is listed twice", peer);
     if (comm.channels.contains({side, peer})) continue;
-    request.channels.push_back({peer, wanted.channelProtocol, static_cast<int>(wanted.notifyNum)});
+    const int notifies =
+        comm.vendor_peers.contains(peer) ? vendors_notifies : static_cast<int>(wanted.notifyNum);
+    if (const int most = most_notifies(runtime, side, link); notifies > most) {
+      refuse(Status::internal, "an AICPU channel over RoCE has at most {} notifies here, not {}",
+             std::max(most, 0), notifies);
+    }
+    request.channels.push_back({peer, wanted.channelProtocol, notifies});
     links.push_back(link);
   }
   if (links.empty()) return;
@@ -133,62 +118,6 @@ HcclResult HcclGetHcclBuffer(HcclComm comm, void** buffer, uint64_t* size) {
   });
 }
 
-HcclResult HcclThreadAcquire(HcclComm comm, CommEngine engine, uint32_t threadNum,
-                             uint32_t notifyNumPerThread, ThreadHandle* threads) {
-  return enter_hccl(__func__, [&](Runtime& runtime) {
-    const std::shared_ptr<Comm> owner = comm_of(runtime, comm);
-    required(threads, "threads");
-    if (threadNum == 0) refuse(Status::bad_argument, "no threads are asked for");
-    acquire_threads(runtime, *owner, side_of(runtime, engine), notifyNumPerThread,
-                    {threads, threadNum});
-  });
-}
-
-HcclResult HcclThreadAcquireWithStream(HcclComm comm, CommEngine engine, aclrtStream stream,
-                                       uint32_t notifyNum, ThreadHandle* thread) {
-  return enter_hccl(__func__, [&](Runtime& runtime) {
-    Comm& owner = *comm_of(runtime, comm);
-    const std::shared_ptr<Stream> wrapped = runtime.streams.at(stream);
-    required(thread, "thread");
-    if (side_of(runtime, engine) != Side::host || wrapped->device != owner.device) {
-      refuse(Status::bad_argument,
-             "only CPU_TS wraps a stream, and only one of the communicator's device");
-    }
-    const auto known = std::ranges::find(owner.threads, wrapped, &CommThread::stream);
-    *thread = known != owner.threads.end()
-                  ? Handles<CommThread>::number_of(known->get())
-                  : add_thread(runtime, owner,
-                               {&owner, Side::host, wrapped->queue, runtime.new_ids(), 0, wrapped});
-    grow_notifies(runtime, *communication(runtime).threads.at(*thread), notifyNum);
-  });
-}
-
-HcclResult HcclThreadExportToCommEngine(HcclComm comm, uint32_t threadNum,
-                                        const ThreadHandle* threads, CommEngine dstCommEngine,
-                                        ThreadHandle* exportedThreads) {
-  return enter_hccl(__func__, [&](Runtime& runtime) {
-    constexpr uint32_t most_at_once = 40;
-    Comm& owner = *comm_of(runtime, comm);
-    required(threads, "threads");
-    required(exportedThreads, "exportedThreads");
-    if (threadNum == 0 || threadNum > most_at_once) {
-      refuse(Status::bad_argument, "1 to {} threads are exported at a time", most_at_once);
-    }
-    const Side side = side_of(runtime, dstCommEngine);
-    for (uint32_t at = 0; at < threadNum; ++at) {
-      CommThread& thread = *communication(runtime).threads.at(threads[at]);
-      if (thread.comm != &owner || thread.side == side || thread.original != nullptr) {
-        refuse(Status::bad_argument, "a thread is not the communicator's own, on the other engine");
-      }
-      if (thread.exported == 0) {
-        thread.exported =
-            add_thread(runtime, owner, {.comm = &owner, .side = side, .original = &thread});
-      }
-      exportedThreads[at] = thread.exported;
-    }
-  });
-}
-
 HcclResult HcclChannelAcquire(HcclComm comm, CommEngine engine, const HcclChannelDesc* channelDescs,
                               uint32_t channelNum, ChannelHandle* channels) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
@@ -200,6 +129,7 @@ HcclResult HcclChannelAcquire(HcclComm comm, CommEngine engine, const HcclChanne
     if (side == Side::host && runtime.chip() == Chip::ascend950) {
       refuse(Status::unsupported, "on the 950, only the AICPU has channels");
     }
+    warn_if_undocumented(runtime.chip(), side);
     if (std::exchange(owner->connecting, true)) {
       refuse(Status::internal, "another thread is acquiring channels of '{}'", owner->name);
     }
