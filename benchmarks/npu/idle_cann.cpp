@@ -4,9 +4,10 @@
 #include <hccl/hccl_rank_graph.h>
 #include <hccl/hcomm_primitives.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <string>
+
+#include "cann_abi/unpublished.hpp"
 
 namespace {
 
@@ -49,6 +50,7 @@ aclError aclmdlRICaptureGetInfo(aclrtStream, aclmdlRICaptureStatus* status, aclm
 aclError aclrtMalloc(void** devPtr, size_t, aclrtMemMallocPolicy) {
   return give(devPtr, &any_memory);
 }
+aclError aclrtGetDevice(int32_t* deviceId) { return give(deviceId, 0); }
 aclError aclrtFree(void*) { return 0; }
 aclError aclrtFreeHost(void*) { return 0; }
 aclError aclrtCreateStream(aclrtStream* stream) { return give(stream, &any_memory); }
@@ -90,8 +92,9 @@ HcclResult HcclChannelAcquire(HcclComm, CommEngine, const HcclChannelDesc*, uint
 HcclResult HcclThreadAcquire(HcclComm, CommEngine, uint32_t, uint32_t, ThreadHandle*) {
   return HCCL_SUCCESS;
 }
-HcclResult HcclThreadAcquireWithStream(HcclComm, CommEngine, aclrtStream, uint32_t, ThreadHandle*) {
-  return HCCL_SUCCESS;
+HcclResult HcclThreadAcquireWithStream(HcclComm, CommEngine, aclrtStream, uint32_t,
+                                       ThreadHandle* thread) {
+  return give(thread, 1);
 }
 
 HcclResult HcclEngineCtxCreate(HcclComm comm, const char*, CommEngine, uint64_t size, void** ctx) {
@@ -108,11 +111,8 @@ HcclResult HcclRankGraphGetLayers(HcclComm, uint32_t** netLayers, uint32_t* netL
   return give(netLayerNum, 1);
 }
 
-HcclResult HcclRankGraphGetInstSizeListByLayer(HcclComm comm, uint32_t, uint32_t** instSizeList,
-                                               uint32_t* listSize) {
-  std::ranges::fill(idle(comm).server_sizes, per_server);
-  *instSizeList = idle(comm).server_sizes;
-  return give(listSize, idle(comm).ranks / per_server);
+HcclResult HcclRankGraphGetRanksByLayer(HcclComm, uint32_t, uint32_t**, uint32_t*) {
+  return HCCL_E_NOT_SUPPORT;
 }
 
 HcclResult HcclRankGraphGetLinks(HcclComm, uint32_t, uint32_t srcRank, uint32_t, CommLink** links,
@@ -120,10 +120,18 @@ HcclResult HcclRankGraphGetLinks(HcclComm, uint32_t, uint32_t srcRank, uint32_t,
   static CommLink link;
   CommLinkInit(&link, 1);
   link.srcEndpointDesc.loc.device.devPhyId = srcRank % per_server;
+  link.srcEndpointDesc.loc.device.serverIdx = srcRank / per_server;
   *links = &link;
   return give(linkNum, 1);
 }
 
+bool FindDispatcherByCommId(void** ctx, const char*) { return (*ctx = &any_memory) != nullptr; }
+void* GetDispatcherCtx(const char*) { return &any_memory; }
+HcclResult SetDispatcherCtx(void*) { return HCCL_SUCCESS; }
+HcclWorkflowMode GetWorkflowMode() { return HcclWorkflowMode::HCCL_WORKFLOW_MODE_OP_BASE; }
+HcclResult SetWorkflowMode(HcclWorkflowMode) { return HCCL_SUCCESS; }
+int32_t HcommBatchModeStart(const char*) { return 0; }
+int32_t HcommBatchModeEnd(const char*) { return 0; }
 int32_t HcommAcquireComm(const char*) { return 0; }
 int32_t HcommReleaseComm(const char*) { return 0; }
 int32_t HcommLocalCopyOnThread(ThreadHandle, void*, const void*, uint64_t) { return count_task(); }

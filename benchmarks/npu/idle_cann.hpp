@@ -7,7 +7,6 @@
 struct IdleCommunicator {
   std::uint32_t ranks = 8;
   void* context = nullptr;
-  std::uint32_t server_sizes[64]{};
 };
 
 extern "C" std::uint64_t idle_tasks_issued();

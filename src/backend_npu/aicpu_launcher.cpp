@@ -18,6 +18,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// As the vendor's, the kernel and the stream wait longer than the tasks do. So the first wait to
+// time out is one for a peer, and the error names that peer.
+constexpr std::uint32_t kernel_extra_seconds = 30;
+constexpr std::uint32_t stream_extra_seconds = 50;
+
 fs::path find_descriptor() {
   const fs::path within_opp = "vendors/plait/aicpu/config/libplait_aicpu_kernel.json";
   std::vector<fs::path> places;
@@ -34,8 +39,8 @@ fs::path find_descriptor() {
 }
 
 Owned load_binary() {
-  for (const char* name :
-       {"HcclThreadExportToCommEngine", "HcclEngineCtxCopy", "HcclEngineCtxDestroy"}) {
+  for (const char* name : {"HcclCommGetStatus", "HcclThreadExportToCommEngine", "HcclEngineCtxCopy",
+                           "HcclEngineCtxDestroy"}) {
     if (hcomm_symbol(name) == nullptr) throw Error(fmt::format("this CANN lacks {}", name));
   }
   aclrtBinaryLoadOption option{};
@@ -46,6 +51,24 @@ Owned load_binary() {
   check_acl(aclrtBinaryLoadFromFile(find_descriptor().c_str(), &options, &binary),
             "aclrtBinaryLoadFromFile");
   return {binary, aclrtBinaryUnLoad};
+}
+
+// On the 950 all operators put their tasks on the same threads, in the order in which their kernels
+// run. The vendor's kernels run ahead of the caller's stream, on that of the first host thread.
+// Ours must run there too, or a later call's tasks could get ahead of ours and wait for them for
+// ever. Null means the caller's stream, which the vendor also takes where it cannot get that one.
+aclrtStream find_kernel_stream(const LaunchTarget& target) {
+  if (target.chip != Chip::ascend950 || hcomm_symbol("HcclThreadResGetInfo") == nullptr) {
+    return nullptr;
+  }
+  ThreadHandle thread = 0;
+  check_hccl(HcclThreadAcquire(target.comm, COMM_ENGINE_CPU, 1, 1, &thread), "HcclThreadAcquire");
+  aclrtStream stream = nullptr;
+  const HcclResult result =
+      HcclThreadResGetInfo(target.comm, thread, THREAD_RES_TYPE_STREAM, sizeof stream, &stream);
+  if (result == HCCL_E_NOT_SUPPORT) return nullptr;
+  check_hccl(result, "HcclThreadResGetInfo");
+  return stream;
 }
 
 /// A program in device memory.
@@ -59,8 +82,11 @@ struct Resident {
 
 class AicpuLauncher final : public Launcher {
  public:
-  explicit AicpuLauncher(LaunchTarget target) : target_(std::move(target)), binary_(load_binary()) {
-    check_acl(aclrtBinaryGetFunction(binary_.get(), "PlaitRunProgram", &function_),
+  explicit AicpuLauncher(LaunchTarget target)
+      : target_(std::move(target)),
+        binary_(load_binary()),
+        kernel_stream_(find_kernel_stream(target_)) {
+    check_acl(aclrtBinaryGetFunction(binary_.get(), "PlaitRunProgramV2", &function_),
               "aclrtBinaryGetFunction");
   }
 
@@ -82,6 +108,8 @@ class AicpuLauncher final : public Launcher {
   }
 
   void run(const Resident& resident, hccl::Bases bases, aclrtStream stream) const {
+    const Dispatcher::Selection selected(*target_.dispatcher);
+    target_.dispatcher->stop_recording();
     ThreadHandle host = 0;
     check_hccl(HcclThreadAcquireWithStream(target_.comm, COMM_ENGINE_CPU_TS, stream, 1, &host),
                "HcclThreadAcquireWithStream");
@@ -94,14 +122,14 @@ class AicpuLauncher final : public Launcher {
         .output = reinterpret_cast<std::uintptr_t>(bases.output),
         .host_thread = exported(host, COMM_ENGINE_AICPU_TS),
         .timeout = target_.timeout,
-        .acquire = target_.chip != Chip::ascend950,
+        .has_dispatcher = target_.chip == Chip::a2 || target_.chip == Chip::a3,
     };
     target_.name.copy(launch.communicator, sizeof launch.communicator - 1);
 
     check_hccl(HcommThreadNotifyRecordOnThread(host, resident.main, 0),
                "HcommThreadNotifyRecordOnThread");
-    launch_kernel(launch, stream);
-    check_hccl(HcommThreadNotifyWaitOnThread(host, 0, target_.timeout),
+    launch_kernel(launch, kernel_stream_ != nullptr ? kernel_stream_ : stream);
+    check_hccl(HcommThreadNotifyWaitOnThread(host, 0, target_.timeout + stream_extra_seconds),
                "HcommThreadNotifyWaitOnThread");
   }
 
@@ -134,8 +162,8 @@ class AicpuLauncher final : public Launcher {
     check_acl(aclrtKernelArgsFinalize(arguments), "aclrtKernelArgsFinalize");
     aclrtLaunchKernelAttr limit{};
     limit.id = ACL_RT_LAUNCH_KERNEL_ATTR_TIMEOUT;
-    limit.value.timeout =
-        std::min<std::uint32_t>(target_.timeout, std::numeric_limits<std::uint16_t>::max());
+    limit.value.timeout = std::min<std::uint32_t>(target_.timeout + kernel_extra_seconds,
+                                                  std::numeric_limits<std::uint16_t>::max());
     aclrtLaunchKernelCfg config{&limit, 1};
     check_acl(aclrtLaunchKernelWithConfig(function_, 1, stream, &config, arguments, nullptr),
               "aclrtLaunchKernelWithConfig");
@@ -143,6 +171,7 @@ class AicpuLauncher final : public Launcher {
 
   LaunchTarget target_;
   Owned binary_;
+  aclrtStream kernel_stream_;
   aclrtFuncHandle function_ = nullptr;
   std::uint64_t loaded_ = 0;
   std::vector<std::string> retired_;

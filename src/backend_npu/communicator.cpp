@@ -3,17 +3,32 @@
 #include <algorithm>
 #include <future>
 #include <iterator>
+#include <sstream>
 
 #include "backend_npu/owned.hpp"
+#include "backend_npu/rank_graph.hpp"
 #include "backend_npu/toolkit.hpp"
 #include "core/base/log.hpp"
 #include "core/fabric/call.hpp"
+#include "core/fabric/strand.hpp"
 
 namespace plait::npu {
 namespace {
 
-/// The positions of the facts that may differ among ranks, and of the first that may not.
-enum : std::size_t { fault_fact, obstacle_fact, first_equal_fact };
+/// The positions of the facts that may differ among ranks, and of the first that may not. After the
+/// settings comes either a rank's seat, or what its operators rest on.
+enum : std::size_t { fault_fact, obstacle_fact, first_equal_fact, after_settings = 8 };
+
+constexpr const char* registered_memory = "memory is registered with the vendor";
+
+std::vector<Seat> seats_in(const Survey& all, int ranks) {
+  std::vector<Seat> seats(ranks);
+  for (Rank rank = 0; rank < ranks; ++rank) {
+    std::istringstream(std::string(all.value(rank, after_settings))) >> seats[rank].server >>
+        seats[rank].device;
+  }
+  return seats;
+}
 
 bool is_capturing(aclrtStream stream) {
   aclmdlRICaptureStatus status = ACL_MODEL_RI_CAPTURE_STATUS_NONE;
@@ -43,20 +58,36 @@ Communicator::Communicator(HcclComm comm, Overrides overrides)
   std::uint32_t ranks = 0;
   check_hccl(HcclGetRankId(comm, &rank), "HcclGetRankId");
   check_hccl(HcclGetRankSize(comm, &ranks), "HcclGetRankSize");
-  caller_ = {static_cast<Rank>(rank), static_cast<int>(ranks),
-             product_for_soc(Toolkit::get().soc_name())->chip};
+  caller_ = {static_cast<Rank>(rank), static_cast<int>(ranks), Toolkit::get().chip()};
   overrides_.global_determinism = global_determinism();
 }
 
 void Communicator::prepare() {
   if (prepared_) return;
   const Lifeline::Hold held = lifeline_.hold();
-  try {
-    settings_ = read_settings(overrides_, Toolkit::get().is_virtual());
-    if (settings_.mode != Mode::vendor) {
-      caller_ =
-          operators_.emplace(comm_, lifeline_, caller_.rank, caller_.ranks, settings_).caller();
+  const Toolkit& toolkit = Toolkit::get();
+  if (caller_.chip == Chip::a2 || caller_.chip == Chip::a3) probe_.set(comm_);
+  attempt([&] {
+    settings_ = read_settings(overrides_, toolkit.is_virtual());
+    if (settings_.mode == Mode::vendor) return;
+    if (caller_.chip == Chip::ascend950 && caller_.ranks > 1 && toolkit.has_vendor()) {
+      own_seat_ = discover_own_seat(comm_, caller_.rank, caller_.ranks);
+    } else {
+      start_operators(discover_seats(comm_, caller_.ranks));
     }
+  });
+  prepared_ = true;
+}
+
+void Communicator::start_operators(std::vector<Seat> seats) {
+  operators_.emplace(Membership{comm_, caller_.rank, std::move(seats), shared_channel_notifies_},
+                     lifeline_, settings_, std::bind_front(&Communicator::exchange_failures, this));
+  caller_ = operators_->caller();
+}
+
+void Communicator::attempt(const std::function<void()>& step) {
+  try {
+    step();
   } catch (const Unsupported& obstacle) {
     obstacle_ = obstacle.what();
   } catch (const Failure& refusal) {
@@ -66,7 +97,6 @@ void Communicator::prepare() {
   }
   if (!obstacle_.empty())
     log::warn("rank {} cannot run Plait's algorithms: {}", caller_.rank, obstacle_);
-  prepared_ = true;
 }
 
 Survey Communicator::survey(std::vector<Fact> facts, aclrtStream callers) {
@@ -88,6 +118,44 @@ Survey Communicator::survey(std::vector<Fact> facts, aclrtStream callers) {
 }
 
 void Communicator::agree(aclrtStream stream) {
+  if (own_seat_) open_channels_for_plugins();
+  const Survey all = compare_settings(stream);
+  if (std::exchange(own_seat_, std::nullopt) && !fault_) {
+    {
+      const Lifeline::Hold held = lifeline_.hold();
+      attempt([&] { start_operators(seats_in(all, caller_.ranks)); });
+    }
+    compare_settings(stream);
+  }
+  if (operators_ && !fault_) operators_->open_channels(stream);
+  agreed_ = true;
+}
+
+// Plugins may use more signals than the vendor's channels have, and the first survey would open
+// those. A large communicator could not afford a channel to every peer.
+void Communicator::open_channels_for_plugins() {
+  constexpr int most_ranks_at_once = 128;
+  shared_channel_notifies_ = Strand::channel_signals;
+  if (settings_.plugins.empty() || caller_.ranks > most_ranks_at_once) return;
+  attempt([&] {
+    open_ahead_of_vendor(comm_, caller_.rank, caller_.ranks, signals_per_channel);
+    if (!has_enqueued_) shared_channel_notifies_ = signals_per_channel;
+  });
+}
+
+void Communicator::note_reason_to_yield() {
+  if (!operators_) return;
+  std::optional<std::string> reason = operators_->reason_to_yield();
+  if (settings_.mode == Mode::automatic && Toolkit::get().has_vendor()) {
+    if (has_registered_memory_) reason = registered_memory;
+    if (reason) obstacle_ = *reason;
+  } else if (reason) {
+    log::warn("rank {} runs Plait's algorithms as asked, although {}", caller_.rank, *reason);
+  }
+}
+
+Survey Communicator::compare_settings(aclrtStream stream) {
+  note_reason_to_yield();
   std::vector<Fact> facts{{"a fault", fault_ ? fault_->what() : ""},
                           {"an obstacle", obstacle_},
                           {"Plait's version", PLAIT_VERSION_TEXT},
@@ -96,10 +164,11 @@ void Communicator::agree(aclrtStream stream) {
                           {"PLAIT_CHECK_CALLS", settings_.check_calls ? "1" : "0"},
                           {"PLAIT_ALGO", settings_.algorithm},
                           {"HCCL_ALGO", settings_.hccl_algo}};
-  const std::size_t shared_facts = facts.size();
+  if (own_seat_) {
+    facts.push_back({"the seat", fmt::format("{} {}", own_seat_->server, own_seat_->device)});
+  }
   if (operators_) std::ranges::move(operators_->facts(), std::back_inserter(facts));
-  const Survey all = survey(facts, stream);
-  agreed_ = true;
+  Survey all = survey(facts, stream);
 
   std::optional<Rank> hindered;
   for (Rank rank = 0; rank < caller_.ranks; ++rank) {
@@ -111,8 +180,8 @@ void Communicator::agree(aclrtStream stream) {
     if (!hindered && !all.value(rank, obstacle_fact).empty()) hindered = rank;
   }
   if (!fault_) {
-    if (const auto difference =
-            all.difference(first_equal_fact, hindered ? shared_facts : facts.size())) {
+    if (const auto difference = all.difference(
+            first_equal_fact, hindered || own_seat_ ? std::size_t{after_settings} : facts.size())) {
       fault_.emplace(HCCL_E_PARA, fmt::format("the ranks' settings differ: {}", *difference));
     }
   }
@@ -121,18 +190,38 @@ void Communicator::agree(aclrtStream stream) {
               caller_.rank, *hindered,
               *hindered == caller_.rank ? obstacle_ : all.value(*hindered, obstacle_fact));
     operators_.reset();
+    own_seat_.reset();
   }
+  return all;
+}
+
+std::optional<std::string> Communicator::exchange_failures(const std::string& own_failure,
+                                                           aclrtStream stream) {
+  const Survey all = survey({{"a failure", own_failure}}, stream);
+  for (Rank rank = 0; rank < caller_.ranks; ++rank) {
+    if (!all.value(rank, 0).empty()) return fmt::format("rank {}: {}", rank, all.value(rank, 0));
+  }
+  return std::nullopt;
+}
+
+void Communicator::note_registered_memory(Registration kind) {
+  const std::lock_guard lock(mutex_);
+  has_registered_memory_ |= kind == Registration::by_all_ranks || !agreed_;
 }
 
 const char* Communicator::reason_to_forward(const PlaitCall& call) const {
   if (settings_.mode == Mode::vendor) return "PLAIT_MODE is vendor";
-  if (!operators_) return "a rank cannot run Plait's algorithms";
+  if (!operators_ && !own_seat_) return "a rank cannot run Plait's algorithms";
   const Op op = hccl::op_of(call);
-  if (!is_point_to_point(op) || !Toolkit::get().has_vendor()) return nullptr;
+  if (!Toolkit::get().has_vendor()) return nullptr;
+  if (agreed_ && has_registered_memory_ && settings_.mode == Mode::automatic) {
+    return registered_memory;
+  }
+  if (!is_point_to_point(op)) return nullptr;
   // Neither end knows whether the other is within a group, so no rule may ask that of this one.
   if (settings_.mode == Mode::automatic) return "it is a point-to-point call";
   if (op == Op::sendrecv && !settings_.own_send_recv) return "its peer may be within a group";
-  if (!agreed_ && operators_->engine() == Engine::aicpu)
+  if (!agreed_ && (!operators_ || operators_->engine() == Engine::aicpu))
     return "not every rank is known to have the kernel yet";
   return nullptr;
 }
@@ -151,9 +240,10 @@ HcclResult Communicator::hand_over(const PlaitCall& call) {
   has_enqueued_ = true;
   const Toolkit& toolkit = Toolkit::get();
   // Put off to the end of a group, it would fall behind ours on this rank and perhaps on no other.
-  const bool keeps_its_place = operators_ && !is_point_to_point(hccl::op_of(call)) &&
+  const bool keeps_its_place = (operators_ || own_seat_) && !is_point_to_point(hccl::op_of(call)) &&
                                toolkit.in_group() && !is_capturing(call.stream);
-  return keeps_its_place ? forward_at_once(call) : toolkit.forward(call);
+  if (keeps_its_place) return forward_at_once(call);
+  return operators_ ? operators_->forward(call) : toolkit.forward(call);
 }
 
 /// The vendor may accept what we refuse, but may have a call only if it gets every rank's.
@@ -191,7 +281,6 @@ HcclResult Communicator::submit(const PlaitCall& call) {
   if (meets_all && !agreed_) agree(call.stream);
   if (fault_) throw Failure(*fault_);
   if (meets_all && settings_.check_calls) compare_call(call);
-  has_enqueued_ = true;
 
   if (const char* reason = reason_to_forward(call)) return forward(call, reason);
   if (op == Op::sendrecv && Toolkit::get().in_group()) {
@@ -199,7 +288,9 @@ HcclResult Communicator::submit(const PlaitCall& call) {
         "only the vendor's library can put a Send or Recv off to the end of a group: "
         "unset PLAIT_SEND_RECV, or use HcclBatchSendRecv");
   }
-  return operators_->run(call) ? HCCL_SUCCESS : hand_over(call);
+  if (!operators_->run(call)) return hand_over(call);
+  has_enqueued_ = true;
+  return HCCL_SUCCESS;
 }
 
 void Communicator::compare_call(const PlaitCall& call) {

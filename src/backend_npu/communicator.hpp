@@ -6,9 +6,13 @@
 #include <optional>
 #include <string>
 
+#include "backend_npu/handle_probe.hpp"
 #include "backend_npu/operators.hpp"
 
 namespace plait::npu {
+
+/// Whether all ranks are sure to register memory between the same two calls.
+enum class Registration : std::uint8_t { by_all_ranks, by_each_rank };
 
 class Communicator {
  public:
@@ -18,14 +22,25 @@ class Communicator {
   HcclResult submit(const PlaitCall& call);
   /// Throws Failure for arguments that submit() would refuse.
   void check(const PlaitCall& call);
+  /// The vendor's operators skip their staging copies for such memory, and ours cannot. So `auto`
+  /// forwards every call from here on, if the ranks can agree on when that is.
+  void note_registered_memory(Registration kind);
   Lifeline& lifeline() { return lifeline_; }
+  const HandleProbe& probe() const { return probe_; }
 
  private:
   enum class Verdict { sound, empty, unsupported };
 
   void prepare();
+  /// Keeps what `step` throws as a fault or an obstacle.
+  void attempt(const std::function<void()>& step);
+  void start_operators(std::vector<Seat> seats);
   Verdict judge(const PlaitCall& call) const;
   void agree(aclrtStream stream);
+  void open_channels_for_plugins();
+  void note_reason_to_yield();
+  Survey compare_settings(aclrtStream stream);
+  std::optional<std::string> exchange_failures(const std::string& own_failure, aclrtStream stream);
   Survey survey(std::vector<Fact> facts, aclrtStream callers);
   const char* reason_to_forward(const PlaitCall& call) const;
   HcclResult forward(const PlaitCall& call, const char* reason);
@@ -38,7 +53,11 @@ class Communicator {
   Overrides overrides_;
   hccl::Caller caller_;
   Settings settings_;
+  HandleProbe probe_;
   std::optional<Operators> operators_;
+  /// Set while the operators wait to learn the other ranks' seats, at the first collective.
+  std::optional<Seat> own_seat_;
+  std::optional<int> shared_channel_notifies_;
   /// Why there are no operators.
   std::string obstacle_;
   /// A bad setting. The other ranks learn of it at the first collective.
@@ -46,6 +65,7 @@ class Communicator {
   bool prepared_ = false;
   bool agreed_ = false;
   bool has_enqueued_ = false;
+  bool has_registered_memory_ = false;
   std::uint64_t collectives_ = 0;
   const char* last_reason_ = nullptr;
   HcclCMDType last_forwarded_ = HCCL_CMD_INVALID;

@@ -7,6 +7,7 @@
 
 using plait::npu::Group;
 using plait::npu::guarded;
+using plait::npu::Registration;
 using plait::npu::Toolkit;
 
 namespace {
@@ -39,6 +40,17 @@ HcclResult create(const char* name, const HcclCommConfig* config, const HcclComm
           name);
     }
     return result;
+  });
+}
+
+/// The attempt counts, not its result, which might differ among the ranks.
+template <auto Ours, class... Args>
+HcclResult register_memory(const char* name, Registration kind, HcclComm comm, Args... args) {
+  return guarded(name, [&] {
+    if (comm != nullptr && !Toolkit::get().obstacle()) {
+      plait::npu::communicator_of(comm)->note_registered_memory(kind);
+    }
+    return call_hcomm<Ours>(name, comm, args...);
   });
 }
 
@@ -96,6 +108,18 @@ HcclResult HcclCreateSubCommConfig(HcclComm* comm, uint32_t rankNum, uint32_t* r
 HcclResult HcclCommDestroy(HcclComm comm) {
   const auto destroy = [comm] { return call_hcomm<HcclCommDestroy>("HcclCommDestroy", comm); };
   return guarded(__func__, [&] { return plait::npu::release(comm, destroy); });
+}
+
+HcclResult HcclCommSymWinRegister(HcclComm comm, void* addr, uint64_t size,
+                                  HcclCommSymWindow* winHandle, uint32_t flag) {
+  return register_memory<HcclCommSymWinRegister>(__func__, Registration::by_all_ranks, comm, addr,
+                                                 size, winHandle, flag);
+}
+
+HcclResult HcclCommSetMemoryRange(HcclComm comm, void* baseVirPtr, size_t size, size_t alignment,
+                                  uint64_t flags) {
+  return register_memory<HcclCommSetMemoryRange>(__func__, Registration::by_each_rank, comm,
+                                                 baseVirPtr, size, alignment, flags);
 }
 
 HcclResult HcclGroupStart() {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "backend_npu/dispatcher.hpp"
 #include "backend_npu/npu_fabric.hpp"
 #include "cann_abi/operators/arguments.hpp"
 
@@ -40,9 +41,14 @@ struct LaunchTarget {
   Chip chip = Chip::a2;
   /// For each wait, in seconds.
   std::uint32_t timeout = 0;
+  Engine engine = Engine::host;
+  /// Of each RoCE channel.
+  int queue_pairs = 1;
+  /// It outlives the launcher.
+  const Dispatcher* dispatcher = nullptr;
 };
 
-/// The host submits each task.
+/// The host submits the tasks: in batches on the engine `host`, and otherwise one by one.
 std::unique_ptr<Launcher> make_host_launcher(LaunchTarget target);
 /// A kernel submits them. Throws Unsupported, saying why, if the kernel cannot be loaded.
 std::unique_ptr<Launcher> make_aicpu_launcher(LaunchTarget target);

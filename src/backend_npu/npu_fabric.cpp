@@ -15,7 +15,8 @@ namespace {
 using program::Code;
 using program::Space;
 
-// The host's primitives cut a long task themselves. The AICPU's do not.
+// The host's primitives cut a long task themselves, except in a graph. The AICPU's never do.
+constexpr Bytes longest_host_task = 2 * GiB;
 constexpr Bytes longest_aicpu_task = 256 * MiB;
 
 static_assert(static_cast<int>(Code::read_reduce) == static_cast<int>(Verb::read_reduce) &&
@@ -77,7 +78,7 @@ void NpuFabric::enqueue_transfer(const Task& task, program::Instruction step) {
   step.code = static_cast<Code>(task.verb);
   step.to_space = writes ? Space::remote : static_cast<Space>(task.to.region);
   step.from_space = reads ? Space::remote : static_cast<Space>(task.from.region);
-  const Bytes most = team_.engine() == Engine::aicpu ? longest_aicpu_task : task.to.length;
+  const Bytes most = team_.engine() == Engine::aicpu ? longest_aicpu_task : longest_host_task;
   for (Bytes done = 0; done < task.to.length; done += most) {
     step.to = task.to.offset + done;
     step.from = task.from.offset + done;
@@ -92,6 +93,14 @@ Program NpuFabric::finish(const Call& call, Resources& resources) const {
   for (const auto& numbers : notifies_) notifies.push_back(numbers.size() + 1);
   const std::vector<program::Thread> threads = resources.threads(notifies);
   const std::vector<program::Channel> channels = resources.channels(peers_);
+
+  for (const program::Instruction& step : instructions_) {
+    const bool is_signal = step.code == Code::channel_record || step.code == Code::channel_wait;
+    if (!is_signal || step.amount < channels[step.other].notifies) continue;
+    throw Unsupported(fmt::format(
+        "the algorithm uses signal {} of the channel from rank {} to rank {}, which has only {}",
+        step.amount, rank_, peers_[step.other], channels[step.other].notifies));
+  }
 
   const BufferSizes sizes = buffer_sizes(call, rank_);
   const program::Header header{

@@ -22,12 +22,46 @@ hccl::Caller caller_in(const Cluster& cluster, Rank rank) {
           std::ranges::count(sizes, sizes.front()) == std::ssize(sizes)};
 }
 
-Engine engine_for(const Product& product, std::optional<Engine> wanted) {
-  if (wanted == Engine::host_ts && product.chip == Chip::ascend950) {
+Engine engine_for(const Product& product, const Settings& settings) {
+  if (settings.engine && settings.engine != Engine::aicpu && product.chip == Chip::ascend950) {
     throw InputError(
-        "PLAIT_ENGINE is host_ts, but on the Ascend 950 the host cannot issue transfers");
+        fmt::format("PLAIT_ENGINE is {}, but on the Ascend 950 the host cannot issue transfers",
+                    name(*settings.engine)));
   }
-  return wanted.value_or(product.plait_engine == Engine::aicpu ? Engine::aicpu : Engine::host_ts);
+  const Engine engine = settings.engine.value_or(product.plait_engine);
+  if (engine == Engine::aicpu) return engine;
+  // Only A2 has graphs, and that value of the variable turns them off.
+  const bool has_graphs = product.chip == Chip::a2 && settings.expansion_mode != "HOST_TS";
+  return engine == Engine::host && has_graphs ? Engine::host : Engine::host_ts;
+}
+
+// Only the 950 can be asked. It knows of a configuration that we have not seen, and of a fallback
+// from the CCU.
+std::optional<ExpansionMode> vendor_mode_of(HcclComm comm, Chip chip, const Settings& settings) {
+  HcclOpExpansionMode asked = HCCL_OP_EXPANSION_MODE_INVALID;
+  if (chip == Chip::ascend950 && hcomm_symbol("HcclConfigGetInfo") != nullptr &&
+      HcclConfigGetInfo(comm, HCCL_CONFIG_TYPE_OP_EXPANSION_MODE, sizeof asked, &asked) ==
+          HCCL_SUCCESS) {
+    switch (asked) {
+      case HCCL_OP_EXPANSION_MODE_AI_CPU: return ExpansionMode::aicpu;
+      case HCCL_OP_EXPANSION_MODE_AIV: return ExpansionMode::aiv;
+      case HCCL_OP_EXPANSION_AIV_ONLY: return ExpansionMode::aiv_only;
+      case HCCL_OP_EXPANSION_MODE_CCU_MS:
+      case HCCL_OP_EXPANSION_MODE_CCU_SCHED: return ExpansionMode::ccu;
+      default: return std::nullopt;
+    }
+  }
+  const ExpansionMode configured =
+      expansion_mode_numbered(settings.configured_expansion_mode, chip);
+  if (configured != ExpansionMode::unset) return configured;
+  return expansion_mode_named(settings.expansion_mode, chip);
+}
+
+std::string name_of(HcclComm comm) {
+  std::string name(COMM_NAME_MAX_LENGTH, '\0');
+  check_hccl(HcclGetCommName(comm, name.data()), "HcclGetCommName");
+  name.resize(std::min(name.find('\0'), name.size()));
+  return name;
 }
 
 bool overflows_to_infinity() {
@@ -67,12 +101,13 @@ std::string describe_call(const PlaitCall& call, const Call& lowered, Rank rank)
 
 }  // namespace
 
-Operators::Operators(HcclComm comm, Lifeline& lifeline, Rank rank, int ranks, Settings settings)
+Operators::Operators(const Membership& membership, Lifeline& lifeline, Settings settings,
+                     FailureExchange exchange)
     : lifeline_(lifeline),
       settings_(std::move(settings)),
-      cluster_(cluster_for(discover_seats(comm, ranks), Toolkit::get().soc_name(), settings_)),
-      caller_(caller_in(cluster_, rank)),
-      engine_(engine_for(cluster_.product(), settings_.engine)),
+      cluster_(cluster_for(membership.seats, Toolkit::get().soc_name(), settings_)),
+      caller_(caller_in(cluster_, membership.rank)),
+      engine_(engine_for(cluster_.product(), settings_)),
       options_{.hccl_algo = settings_.hccl_algo, .tuning_file = settings_.tuning_file} {
   options_.preferred = settings_.algorithm;
   if (!settings_.tuning_file.empty()) {
@@ -80,19 +115,26 @@ Operators::Operators(HcclComm comm, Lifeline& lifeline, Rank rank, int ranks, Se
   }
   Plugins plugins = load_plugins(plugin_paths(settings_.plugins.c_str()));
   options_.extra = std::move(plugins.algorithms);
-  resources_.emplace(comm, rank, cluster_, engine_, signals_for(cluster_, !options_.extra.empty()));
+  HcclComm comm = membership.comm;
+  // PLAIT_TOPOLOGY may lend other figures, but hcomm's rules are those of the NPU that is there.
+  const Chip chip = Toolkit::get().chip();
+  vendor_mode_ = vendor_mode_of(comm, chip, settings_);
+  resources_.emplace(
+      comm, caller_.rank, cluster_, engine_,
+      membership.shared_channel_notifies.value_or(signals_for(cluster_, !options_.extra.empty())),
+      settings_.queue_pairs);
+  channel_agreement_.emplace(*resources_, caller_.rank, std::move(exchange));
   planner(numerics(true));  // It refuses a bad HCCL_ALGO, PLAIT_ALGO or tuning table.
 
   lasting_facts_ = {{"the hardware", describe_hardware(cluster_, settings_.topology)},
                     {"the engine", std::string(name(engine_))},
+                    {"the expansion mode", vendor_mode_ ? std::string(name(*vendor_mode_)) : ""},
                     {"the HCCL buffer's size", std::to_string(resources_->scratch_bytes())},
                     {"PLAIT_TUNING_FILE's content", fingerprint(options_.tuning_table)},
                     {"PLAIT_PLUGINS' content", fmt::format("{}", plugins.digest)}};
 
-  LaunchTarget target{comm, std::string(COMM_NAME_MAX_LENGTH, '\0'), caller_.chip,
-                      settings_.timeout};
-  check_hccl(HcclGetCommName(comm, target.name.data()), "HcclGetCommName");
-  target.name.resize(std::min(target.name.find('\0'), target.name.size()));
+  LaunchTarget target{comm, name_of(comm), chip, settings_.timeout, engine_, settings_.queue_pairs};
+  target.dispatcher = &dispatcher_.emplace(chip, target.name);
   launcher_ = engine_ == Engine::aicpu ? make_aicpu_launcher(target) : make_host_launcher(target);
 }
 
@@ -102,6 +144,25 @@ std::vector<Fact> Operators::facts() {
   facts.push_back({"HCCL_DETERMINISTIC", std::string(name(planner(now).team().determinism()))});
   facts.push_back({"the overflow mode", now.roce_reduces ? "INF/NaN" : "saturation"});
   return facts;
+}
+
+bool Operators::may_yield() const {
+  return settings_.mode == Mode::automatic && Toolkit::get().has_vendor();
+}
+
+std::optional<std::string> Operators::reason_to_yield() const {
+  if (!vendor_mode_) return "the vendor's expansion mode is unknown to Plait";
+  if (enables_retry(settings_.retry, caller_.chip)) {
+    return "only the vendor offers HCCL_OP_RETRY_ENABLE";
+  }
+  if (engine_ == Engine::host && dispatcher_->is_shared()) {
+    return "batches need a process for each NPU";
+  }
+  return std::nullopt;
+}
+
+void Operators::open_channels(aclrtStream stream) {
+  if (may_yield()) channel_agreement_->open_all_if_few(planner(numerics(true)).team(), stream);
 }
 
 Numerics Operators::numerics(bool reducing) const {
@@ -119,44 +180,56 @@ const Planner& Operators::planner(Numerics numerics) {
   return planners_.try_emplace(numerics, team, options_).first->second;
 }
 
-Choice Operators::choose(const Call& call, Numerics numerics) {
-  if (call.op != Op::alltoallv) return planner(numerics).choose(call);
-  // Its ranks have no count in common, so one choice serves all its calls, whose counts often vary.
-  if (!alltoallv_choice_) alltoallv_choice_ = planner(numerics).choose(call);
-  return *alltoallv_choice_;
+Operators::Decision Operators::decide(const Call& call, Numerics numerics) {
+  // A kernel cannot reach the host, and on `ideal` a schedule would reduce anything in flight.
+  const bool reduces_on_host = engine_ != Engine::aicpu && caller_.chip != Chip::ideal;
+  if (reduces(call.op) && !device_reduces(call.type, call.reduction) && !reduces_on_host) {
+    return {.reason =
+                fmt::format("no primitive offers {} of {}", name(call.reduction), name(call.type))};
+  }
+  try {
+    Choice choice = planner(numerics).choose(call);
+    if (may_yield()) {
+      const auto reason =
+          reason_to_forward(planner(numerics), call, choice,
+                            vendor_mode_.value_or(ExpansionMode::unset), settings_.hccl_algo);
+      if (reason) return {.reason = *reason};
+    }
+    return {std::move(choice.algorithm), std::move(choice.reason)};
+  } catch (const Unsupported& obstacle) {
+    return {.reason = obstacle.what()};
+  }
 }
 
-Plan Operators::make_plan(const PlaitCall& call, Numerics numerics) {
+Plan Operators::make_plan(const PlaitCall& call, Numerics numerics, Lifeline::Hold& held) {
   const Call lowered = hccl::to_call(call, caller_.ranks, caller_.rank);
-  const auto to_vendor = [&](std::string_view reason) {
-    log::info("{} goes to the vendor: {}", describe_call(call, lowered, caller_.rank), reason);
-    return Plan{.forward = true};
-  };
-  const bool may_yield = settings_.mode == Mode::automatic && Toolkit::get().has_vendor();
-  // A kernel cannot reach the host, and on `ideal` a schedule would reduce anything in flight.
-  const bool reduces_on_host = engine_ == Engine::host_ts && caller_.chip != Chip::ideal;
-  if (reduces(lowered.op) && !device_reduces(lowered.type, lowered.reduction) &&
-      (may_yield || !reduces_on_host)) {
-    return to_vendor(
-        fmt::format("no primitive offers {} of {}", name(lowered.reduction), name(lowered.type)));
+  // An AlltoAllV's ranks have no count in common, so one decision serves all its calls.
+  if (lowered.op == Op::alltoallv && !alltoallv_decision_) {
+    alltoallv_decision_ = decide(lowered, numerics);
   }
-  std::optional<Choice> choice;
-  try {
-    choice = choose(lowered, numerics);
-  } catch (const Unsupported& obstacle) {
-    return to_vendor(obstacle.what());
+  Decision decision =
+      lowered.op == Op::alltoallv ? *alltoallv_decision_ : decide(lowered, numerics);
+  const Team& team = planner(numerics).team();
+  if (decision.algorithm && may_yield()) {
+    held.unlock();
+    auto failure = channel_agreement_->open_for(*decision.algorithm, team, lowered, call.stream);
+    held = lifeline_.hold();
+    if (failure) decision = {.reason = *std::move(failure)};
   }
-  if (may_yield && choice->prefer_vendor) return to_vendor("it is expected to be faster");
-
-  log::info("{} runs {} on {}: {}", describe_call(call, lowered, caller_.rank),
-            choice->algorithm.name, name(engine_), choice->reason);
-  Schedule schedule = record(choice->algorithm, planner(numerics).team(), caller_.rank, lowered);
+  const std::string what = describe_call(call, lowered, caller_.rank);
+  if (!decision.algorithm) {
+    log::info("{} goes to the vendor: {}", what, decision.reason);
+    return {.forward = true};
+  }
+  log::info("{} runs {} on {}: {}", what, decision.algorithm->name, name(engine_), decision.reason);
+  Schedule schedule = record(*decision.algorithm, team, caller_.rank, lowered);
   return {.deterministic = schedule.deterministic, .schedule = std::move(schedule)};
 }
 
 void Operators::execute(Plan& plan, PlaitCall call, Numerics numerics, Lifeline::Hold& held) {
   call.unordered_reductions = !plan.deterministic;
   call.from_aicpu = engine_ == Engine::aicpu;
+  call.batched = engine_ == Engine::host;
   const Toolkit::Announcement announcement(call);
   if (!plan.executable) {
     NpuFabric fabric(planner(numerics).team(), caller_.rank);
@@ -180,10 +253,18 @@ bool Operators::run(const PlaitCall& call) {
       plans_.clear();
       launcher_->collect(call.stream);
     }
-    plan = &plans_.add(make_plan(call, now));
+    plan = &plans_.add(make_plan(call, now, held));
   }
   if (!plan->forward) execute(*plan, call, now, held);
   return !plan->forward;
+}
+
+HcclResult Operators::forward(const PlaitCall& call) const {
+  // The vendor's Scatter may use the primitives, and this thread may have another communicator's
+  // dispatcher because of us.
+  std::optional<Dispatcher::Selection> selected;
+  if (call.op == HCCL_CMD_SCATTER) selected.emplace(*dispatcher_);
+  return Toolkit::get().forward(call);
 }
 
 void Operators::run_plainly(const PlaitCall& call) {

@@ -7,34 +7,58 @@
 #include <vector>
 
 #include "backend_npu/agreement.hpp"
+#include "backend_npu/channel_agreement.hpp"
 #include "backend_npu/lifeline.hpp"
 #include "backend_npu/plan_cache.hpp"
 #include "backend_npu/settings.hpp"
-#include "core/planner/planner.hpp"
+#include "core/planner/deployment.hpp"
 
 namespace plait::npu {
+
+/// The communicator that operators serve.
+struct Membership {
+  HcclComm comm = nullptr;
+  Rank rank = 0;
+  std::vector<Seat> seats;
+  /// If the vendor's operators share our channels: the notifies that each is sure to have.
+  std::optional<int> shared_channel_notifies{};
+};
 
 class Operators {
  public:
   /// Meets no peer. Throws Unsupported if they cannot serve this hardware, and another InputError
   /// for a bad setting or file.
-  Operators(HcclComm comm, Lifeline& lifeline, Rank rank, int ranks, Settings settings);
+  Operators(const Membership& membership, Lifeline& lifeline, Settings settings,
+            FailureExchange exchange);
 
   const hccl::Caller& caller() const { return caller_; }
   Engine engine() const { return engine_; }
   /// Whatever our choices now rest on besides the settings and the arguments.
   std::vector<Fact> facts();
+  /// Why `auto` should leave every call to the vendor, if so. It may differ among the ranks.
+  std::optional<std::string> reason_to_yield() const;
+  /// Once the ranks have agreed to use these operators. It may wait for all of them.
+  void open_channels(aclrtStream stream);
 
   /// Returns false, with nothing enqueued, for a call that is the vendor's to serve.
   bool run(const PlaitCall& call);
+  /// Hands a call to the vendor's library, from the calling thread.
+  HcclResult forward(const PlaitCall& call) const;
   /// On an algorithm that no setting affects.
   void run_plainly(const PlaitCall& call);
 
  private:
+  struct Decision {
+    /// Empty for a call that goes to the vendor.
+    std::optional<Algorithm> algorithm;
+    std::string reason;
+  };
+
   Numerics numerics(bool reducing) const;
   const Planner& planner(Numerics numerics);
-  Choice choose(const Call& call, Numerics numerics);
-  Plan make_plan(const PlaitCall& call, Numerics numerics);
+  bool may_yield() const;
+  Decision decide(const Call& call, Numerics numerics);
+  Plan make_plan(const PlaitCall& call, Numerics numerics, Lifeline::Hold& held);
   void execute(Plan& plan, PlaitCall call, Numerics numerics, Lifeline::Hold& held);
 
   Lifeline& lifeline_;
@@ -42,11 +66,15 @@ class Operators {
   Cluster cluster_;
   hccl::Caller caller_;
   Engine engine_;
+  /// Empty for a value that we do not know.
+  std::optional<ExpansionMode> vendor_mode_;
   PlannerOptions options_;
   std::vector<Fact> lasting_facts_;
   std::map<Numerics, Planner> planners_;
-  std::optional<Choice> alltoallv_choice_;
+  std::optional<Decision> alltoallv_decision_;
   std::optional<Resources> resources_;
+  std::optional<ChannelAgreement> channel_agreement_;
+  std::optional<Dispatcher> dispatcher_;
   std::unique_ptr<Launcher> launcher_;
   PlanCache plans_;
 };

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 #include "backend_npu/status.hpp"
 #include "core/topology/load.hpp"
@@ -19,6 +21,19 @@ std::vector<std::uint32_t> layers_of(HcclComm comm) {
   return {layers, layers + count};
 }
 
+/// From the lowest layer up.
+std::vector<CommLink> links_between(HcclComm comm, Rank from, Rank to) {
+  std::vector<CommLink> found;
+  for (const std::uint32_t layer : layers_of(comm)) {
+    CommLink* links = nullptr;
+    std::uint32_t count = 0;
+    check_hccl(HcclRankGraphGetLinks(comm, layer, from, to, &links, &count),
+               "HcclRankGraphGetLinks");
+    found.insert(found.end(), links, links + count);
+  }
+  return found;
+}
+
 /// Only a link tells where a rank is, and not every pair has one.
 EndpointLoc locate(HcclComm comm, Rank rank, int ranks) {
   for (int step = 1; step < ranks; ++step) {
@@ -26,20 +41,6 @@ EndpointLoc locate(HcclComm comm, Rank rank, int ranks) {
     if (!links.empty()) return links.front().srcEndpointDesc.loc;
   }
   throw Unsupported(fmt::format("the rank graph has no link for rank {}", rank));
-}
-
-/// Each rank's instance of a layer, for endpoints that leave it out. Rank tables keep the ranks of
-/// an instance together.
-std::vector<int> instances_in_order(HcclComm comm, std::uint32_t layer, int ranks) {
-  std::uint32_t* sizes = nullptr;
-  std::uint32_t count = 0;
-  check_hccl(HcclRankGraphGetInstSizeListByLayer(comm, layer, &sizes, &count),
-             "HcclRankGraphGetInstSizeListByLayer");
-  std::vector<int> instances;
-  for (std::uint32_t at = 0; at < count; ++at)
-    instances.insert(instances.end(), sizes[at], static_cast<int>(at));
-  instances.resize(ranks);
-  return instances;
 }
 
 Cluster seated(const Product& product, const std::vector<Seat>& seats) {
@@ -64,36 +65,59 @@ bool same_layout(const Cluster& a, const Cluster& b) {
 
 }  // namespace
 
-std::vector<CommLink> links_between(HcclComm comm, Rank from, Rank to) {
-  std::vector<CommLink> found;
-  for (const std::uint32_t layer : layers_of(comm)) {
-    CommLink* links = nullptr;
-    std::uint32_t count = 0;
-    check_hccl(HcclRankGraphGetLinks(comm, layer, from, to, &links, &count),
-               "HcclRankGraphGetLinks");
-    found.insert(found.end(), links, links + count);
+CommLink aicpu_link(HcclComm comm, Rank from, Rank to) {
+  // Two dies may each have a link, and nothing says that both ends list them in the same order.
+  const std::vector<CommLink> links = links_between(comm, std::min(from, to), std::max(from, to));
+  // These are the vendor's, in its order. A kernel's primitives do not take RoCE.
+  for (const CommProtocol protocol :
+       {COMM_PROTOCOL_UB_CTP, COMM_PROTOCOL_PCIE, COMM_PROTOCOL_UBOE, COMM_PROTOCOL_UB_RTP}) {
+    for (CommLink link : links) {
+      if (link.linkAttr.linkProtocol != protocol ||
+          link.srcEndpointDesc.loc.locType != ENDPOINT_LOC_TYPE_DEVICE ||
+          link.dstEndpointDesc.loc.locType != ENDPOINT_LOC_TYPE_DEVICE) {
+        continue;
+      }
+      if (from > to) std::swap(link.srcEndpointDesc, link.dstEndpointDesc);
+      return link;
+    }
   }
-  return found;
+  throw Unsupported(fmt::format("no link that the AICPU can use joins ranks {} and {}", from, to));
 }
 
 std::vector<Seat> discover_seats(HcclComm comm, int ranks) {
   if (ranks == 1) return {Seat{}};
-  const std::vector<std::uint32_t> layers = layers_of(comm);
-  if (layers.empty()) throw Unsupported("the rank graph has no layers");
-  const std::vector<int> servers = instances_in_order(comm, layers.front(), ranks);
-  const std::vector<int> pods =
-      layers.size() > 1 ? instances_in_order(comm, layers[1], ranks) : servers;
-
+  const bool one_server = layers_of(comm) == std::vector<std::uint32_t>{0};
+  const auto number = [](std::uint32_t given) {
+    return given == not_given ? 0 : static_cast<int>(given);
+  };
   std::vector<Seat> seats;
   seats.reserve(ranks);
   for (Rank rank = 0; rank < ranks; ++rank) {
     const auto where = locate(comm, rank, ranks).device;
-    seats.push_back(
-        {where.superPodIdx == not_given ? pods[rank] : static_cast<int>(where.superPodIdx),
-         where.serverIdx == not_given ? servers[rank] : static_cast<int>(where.serverIdx),
-         static_cast<int>(where.devPhyId)});
+    if (where.serverIdx == not_given && !one_server) {
+      throw Unsupported("the rank graph does not say on which server a rank is");
+    }
+    seats.push_back({number(where.superPodIdx), number(where.serverIdx), number(where.devPhyId)});
   }
   return seats;
+}
+
+Seat discover_own_seat(HcclComm comm, Rank rank, int ranks) {
+  Seat seat{.server = rank};
+  for (Rank peer = 0; peer < ranks; ++peer) {
+    if (peer == rank) continue;
+    seat.device =
+        static_cast<int>(aicpu_link(comm, rank, peer).srcEndpointDesc.loc.device.devPhyId);
+  }
+  if (std::ranges::count(layers_of(comm), 0) == 0) return seat;
+  std::uint32_t* members = nullptr;
+  std::uint32_t count = 0;
+  check_hccl(HcclRankGraphGetRanksByLayer(comm, 0, &members, &count),
+             "HcclRankGraphGetRanksByLayer");
+  for (const std::uint32_t member : std::span(members, count)) {
+    seat.server = std::min(seat.server, static_cast<int>(member));
+  }
+  return seat;
 }
 
 Cluster cluster_for(const std::vector<Seat>& seats, const std::string& soc_name,

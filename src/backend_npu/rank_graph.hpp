@@ -11,11 +11,16 @@
 
 namespace plait::npu {
 
-/// The links between two ranks, from the lowest layer up.
-std::vector<CommLink> links_between(HcclComm comm, Rank from, Rank to);
+/// A link that the 950's AICPU can use, from `from` to `to`. One of them is the caller. Both ends
+/// get the same link. Throws Unsupported if there is none.
+CommLink aicpu_link(HcclComm comm, Rank from, Rank to);
 
-/// Asks no peer, so that it serves a point-to-point call too.
+/// Asks no peer, so that it serves a point-to-point call too. Throws Unsupported if the rank graph
+/// does not say where other servers' ranks are, as on the 950.
 std::vector<Seat> discover_seats(HcclComm comm, int ranks);
+/// What a rank of the 950 can tell its peers instead. Its server bears the number of its lowest
+/// rank. Throws Unsupported unless the AICPU reaches every peer, which puts all in one super-pod.
+Seat discover_own_seat(HcclComm comm, Rank rank, int ranks);
 
 /// A cluster with a rank for each seat. Its figures are those of the settings' topology, or if
 /// there is none, of the SoC's product. It has no faults.

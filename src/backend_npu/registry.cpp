@@ -52,10 +52,10 @@ std::shared_ptr<Communicator> attach(HcclComm comm, const Overrides& overrides) 
 }  // namespace
 
 std::shared_ptr<Communicator> communicator_of(HcclComm comm) {
-  if (is_marked(comm)) {
-    const std::lock_guard lock(registry().mutex);
-    if (auto known = listed(comm)) return known;
-  }
+  std::unique_lock lock(registry().mutex);
+  std::shared_ptr<Communicator> known = listed(comm);
+  lock.unlock();
+  if (known && (known->probe().confirms(comm) || is_marked(comm))) return known;
   return attach(comm, {});
 }
 

@@ -17,21 +17,28 @@ inline std::string version_text(int version) {
                      version / 1000 % 100);
 }
 
-inline constexpr std::array required_symbols{"aclmdlRICaptureGetInfo",
+/// The first two are GetWorkflowMode and SetWorkflowMode, which have C++ linkage.
+inline constexpr std::array required_symbols{"_Z15GetWorkflowModev",
+                                             "_Z15SetWorkflowMode16HcclWorkflowMode",
+                                             "aclmdlRICaptureGetInfo",
                                              "aclrtGetDeviceSatMode",
                                              "aclrtLaunchHostFunc",
                                              "aclsysGetVersionNum",
+                                             "FindDispatcherByCommId",
+                                             "GetDispatcherCtx",
                                              "HcclChannelAcquire",
                                              "HcclChannelGetHcclBuffer",
                                              "HcclEngineCtxCreate",
                                              "HcclEngineCtxGet",
                                              "HcclGetHcclBuffer",
-                                             "HcclRankGraphGetInstSizeListByLayer",
                                              "HcclRankGraphGetLayers",
                                              "HcclRankGraphGetLinks",
+                                             "HcclRankGraphGetRanksByLayer",
                                              "HcclThreadAcquire",
                                              "HcclThreadAcquireWithStream",
                                              "HcommAcquireComm",
+                                             "HcommBatchModeEnd",
+                                             "HcommBatchModeStart",
                                              "HcommChannelNotifyRecordOnThread",
                                              "HcommChannelNotifyWaitOnThread",
                                              "HcommLocalCopyOnThread",
@@ -42,6 +49,7 @@ inline constexpr std::array required_symbols{"aclmdlRICaptureGetInfo",
                                              "HcommThreadNotifyRecordOnThread",
                                              "HcommThreadNotifyWaitOnThread",
                                              "HcommWriteOnThread",
-                                             "HcommWriteReduceOnThread"};
+                                             "HcommWriteReduceOnThread",
+                                             "SetDispatcherCtx"};
 
 }  // namespace plait::npu

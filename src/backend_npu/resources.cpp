@@ -7,43 +7,81 @@
 
 #include "backend_npu/rank_graph.hpp"
 #include "backend_npu/status.hpp"
+#include "core/fabric/strand.hpp"
 
 namespace plait::npu {
 
-Resources::Resources(HcclComm comm, Rank rank, Cluster cluster, Engine engine, int channel_signals)
+namespace {
+
+HcclChannelDesc channel_to(Rank peer, int notifies) {
+  HcclChannelDesc wanted;
+  check_hccl(HcclChannelDescInit(&wanted, 1), "HcclChannelDescInit");
+  wanted.remoteRank = peer;
+  wanted.notifyNum = notifies;
+  return wanted;
+}
+
+HcclChannelDesc channel_on_950(HcclComm comm, Rank rank, Rank peer, int notifies) {
+  HcclChannelDesc wanted = channel_to(peer, notifies);
+  const CommLink link = aicpu_link(comm, rank, peer);
+  wanted.channelProtocol = link.linkAttr.linkProtocol;
+  wanted.localEndpoint = link.srcEndpointDesc;
+  wanted.remoteEndpoint = link.dstEndpointDesc;
+  return wanted;
+}
+
+// The AICPU's end of a RoCE channel has room for 24, of which hcomm takes three. With several queue
+// pairs, each has its own set and one more.
+int most_aicpu_roce_notifies(int queue_pairs) {
+  constexpr int room = 24 - 3;
+  return std::max(queue_pairs == 1 ? room : room / queue_pairs - 1, Strand::channel_signals);
+}
+
+// One call for all of them: one after another, a ring of ranks would wait for itself.
+std::vector<ChannelHandle> acquire_channels(HcclComm comm, CommEngine engine,
+                                            const std::vector<HcclChannelDesc>& wanted) {
+  std::vector<ChannelHandle> handles(wanted.size());
+  if (!wanted.empty()) {
+    check_hccl(HcclChannelAcquire(comm, engine, wanted.data(), wanted.size(), handles.data()),
+               "HcclChannelAcquire");
+  }
+  return handles;
+}
+
+}  // namespace
+
+void open_ahead_of_vendor(HcclComm comm, Rank rank, int ranks, int notifies) {
+  std::vector<HcclChannelDesc> wanted;
+  for (Rank peer = 0; peer < ranks; ++peer) {
+    if (peer != rank) wanted.push_back(channel_on_950(comm, rank, peer, notifies));
+  }
+  acquire_channels(comm, COMM_ENGINE_AICPU_TS, wanted);
+}
+
+Resources::Resources(HcclComm comm, Rank rank, Cluster cluster, Engine engine, int channel_signals,
+                     int queue_pairs)
     : comm_(comm),
       rank_(rank),
       cluster_(std::move(cluster)),
       engine_(engine == Engine::aicpu ? COMM_ENGINE_AICPU_TS : COMM_ENGINE_CPU_TS),
-      channel_signals_(channel_signals) {
+      channel_signals_(channel_signals),
+      queue_pairs_(queue_pairs) {
   void* buffer = nullptr;
   check_hccl(HcclGetHcclBuffer(comm, &buffer, &scratch_bytes_), "HcclGetHcclBuffer");
   scratch_ = reinterpret_cast<std::uintptr_t>(buffer);
 }
 
 HcclChannelDesc Resources::describe_channel(Rank peer) const {
-  HcclChannelDesc wanted;
-  check_hccl(HcclChannelDescInit(&wanted, 1), "HcclChannelDescInit");
-  wanted.remoteRank = peer;
-  wanted.notifyNum = channel_signals_;
-  if (cluster_.product().chip != Chip::ascend950) {
-    // Asked for HCCS, the vendor picks among HCCS, SIO and PCIe.
-    const bool roce = cluster_.link(rank_, peer).kind == LinkKind::roce;
-    wanted.channelProtocol = roce ? COMM_PROTOCOL_ROCE : COMM_PROTOCOL_HCCS;
-    return wanted;
+  if (cluster_.product().chip == Chip::ascend950) {
+    return channel_on_950(comm_, rank_, peer, channel_signals_);
   }
-  const std::vector<CommLink> links = links_between(comm_, rank_, peer);
-  for (const CommProtocol protocol :
-       {COMM_PROTOCOL_UB_CTP, COMM_PROTOCOL_UBOE, COMM_PROTOCOL_ROCE}) {
-    for (const CommLink& link : links) {
-      if (link.linkAttr.linkProtocol != protocol) continue;
-      wanted.channelProtocol = protocol;
-      wanted.localEndpoint = link.srcEndpointDesc;
-      wanted.remoteEndpoint = link.dstEndpointDesc;
-      return wanted;
-    }
-  }
-  throw Unsupported(fmt::format("no UB or RoCE link joins ranks {} and {}", rank_, peer));
+  const bool roce = cluster_.link(rank_, peer).kind == LinkKind::roce;
+  const int most = roce && engine_ == COMM_ENGINE_AICPU_TS ? most_aicpu_roce_notifies(queue_pairs_)
+                                                           : signals_per_channel;
+  HcclChannelDesc wanted = channel_to(peer, std::min(channel_signals_, most));
+  // Asked for HCCS, the vendor picks among HCCS, SIO and PCIe.
+  wanted.channelProtocol = roce ? COMM_PROTOCOL_ROCE : COMM_PROTOCOL_HCCS;
+  return wanted;
 }
 
 std::vector<program::Channel> Resources::channels(std::span<const Rank> peers) {
@@ -51,12 +89,7 @@ std::vector<program::Channel> Resources::channels(std::span<const Rank> peers) {
   for (const Rank peer : peers) {
     if (!channels_.contains(peer)) wanted.push_back(describe_channel(peer));
   }
-  // One call for all of them: one after another, a ring of ranks would wait for itself.
-  std::vector<ChannelHandle> handles(wanted.size());
-  if (!wanted.empty()) {
-    check_hccl(HcclChannelAcquire(comm_, engine_, wanted.data(), wanted.size(), handles.data()),
-               "HcclChannelAcquire");
-  }
+  const std::vector<ChannelHandle> handles = acquire_channels(comm_, engine_, wanted);
   for (std::size_t at = 0; at < wanted.size(); ++at) {
     void* remote = nullptr;
     Bytes bytes = 0;
@@ -69,7 +102,7 @@ std::vector<program::Channel> Resources::channels(std::span<const Rank> peers) {
                       "bytes and rank {} of {}",
                       rank_, scratch_bytes_, peer, bytes));
     }
-    channels_[peer] = {handles[at], channel_signals_, bytes,
+    channels_[peer] = {handles[at], wanted[at].notifyNum, bytes,
                        reinterpret_cast<std::uintptr_t>(remote)};
   }
   std::vector<program::Channel> found;

@@ -14,10 +14,19 @@
 
 namespace plait::npu {
 
+/// On the 950 the vendor's operators share our channels, and one that exists keeps its notifies. So
+/// more than the vendor's three must be asked for before its first call. This opens a channel to
+/// each peer with that many, and blocks until they ask too.
+void open_ahead_of_vendor(HcclComm comm, Rank rank, int ranks, int notifies);
+
 class Resources {
  public:
-  /// Every channel gets `channel_signals` notifies, a number that cannot grow later.
-  Resources(HcclComm comm, Rank rank, Cluster cluster, Engine engine, int channel_signals);
+  /// Every channel gets `channel_signals` notifies, or as many as its kind can hold. That number
+  /// cannot grow later.
+  Resources(HcclComm comm, Rank rank, Cluster cluster, Engine engine, int channel_signals,
+            int queue_pairs);
+
+  int channel_signals() const { return channel_signals_; }
 
   std::uint64_t scratch() const { return scratch_; }
   Bytes scratch_bytes() const { return scratch_bytes_; }
@@ -36,7 +45,8 @@ class Resources {
   Rank rank_;
   Cluster cluster_;
   CommEngine engine_;
-  std::uint32_t channel_signals_;
+  int channel_signals_;
+  int queue_pairs_;
   std::uint64_t scratch_ = 0;
   Bytes scratch_bytes_ = 0;
   std::unordered_map<Rank, program::Channel> channels_;

@@ -46,6 +46,15 @@ std::optional<std::uint32_t> timeout_variable() {
       fmt::format("HCCL_EXEC_TIMEOUT is '{}', but must be 0 to {} seconds", text, longest_timeout));
 }
 
+// hcomm has refused a bad value by the time that a communicator exists.
+int queue_pairs_variable() {
+  constexpr int most_queue_pairs = 32;
+  const std::string text = variable("HCCL_RDMA_QPS_PER_CONNECTION");
+  int queue_pairs = 1;
+  std::from_chars(text.data(), text.data() + text.size(), queue_pairs);
+  return std::clamp(queue_pairs, 1, most_queue_pairs);
+}
+
 }  // namespace
 
 std::string variable(const char* name) {
@@ -71,6 +80,13 @@ Overrides overrides_of(const HcclCommConfig* config) {
   if (stamp.size >= offsetof(HcclCommConfig, hcclCommName) && config->hcclDeterministic <= 2) {
     overrides.determinism = static_cast<Determinism>(config->hcclDeterministic);
   }
+  if (stamp.version >= 4 && stamp.size >= offsetof(HcclCommConfig, hcclRdmaTrafficClass)) {
+    overrides.expansion_mode = config->hcclOpExpansionMode;
+  }
+  if (stamp.version >= 8 && stamp.size >= offsetof(HcclCommConfig, hcclRetryParams)) {
+    overrides.retry.assign(config->hcclRetryEnable,
+                           strnlen(config->hcclRetryEnable, sizeof config->hcclRetryEnable));
+  }
   if (stamp.version >= 8 && stamp.size >= offsetof(HcclCommConfig, hcclRetryEnable)) {
     if (config->hcclExecTimeOut >= 0) overrides.timeout = config->hcclExecTimeOut;
     overrides.algo.assign(config->hcclAlgo, strnlen(config->hcclAlgo, sizeof config->hcclAlgo));
@@ -88,8 +104,9 @@ Settings read_settings(const Overrides& overrides, bool on_virtual_cann) {
       one_of<bool>("PLAIT_SEND_RECV", {{"vendor", false}, {"plait", true}}).value_or(false);
   settings.check_calls =
       one_of<bool>("PLAIT_CHECK_CALLS", {{"0", false}, {"1", true}}).value_or(false);
-  settings.engine =
-      one_of<Engine>("PLAIT_ENGINE", {{"host_ts", Engine::host_ts}, {"aicpu", Engine::aicpu}});
+  settings.engine = one_of<Engine>(
+      "PLAIT_ENGINE",
+      {{"host", Engine::host}, {"host_ts", Engine::host_ts}, {"aicpu", Engine::aicpu}});
   settings.algorithm = variable("PLAIT_ALGO");
 
   settings.determinism =
@@ -101,6 +118,10 @@ Settings read_settings(const Overrides& overrides, bool on_virtual_cann) {
   settings.timeout = overrides.timeout.value_or(timeout_variable().value_or(settings.timeout));
   if (settings.timeout == 0) settings.timeout = longest_timeout;
   settings.hccl_algo = overrides.algo.empty() ? variable("HCCL_ALGO") : overrides.algo;
+  settings.expansion_mode = variable("HCCL_OP_EXPANSION_MODE");
+  settings.configured_expansion_mode = overrides.expansion_mode;
+  settings.retry = overrides.retry.empty() ? variable("HCCL_OP_RETRY_ENABLE") : overrides.retry;
+  settings.queue_pairs = queue_pairs_variable();
 
   settings.topology = variable("PLAIT_TOPOLOGY");
   settings.product = variable("PLAIT_PRODUCT");

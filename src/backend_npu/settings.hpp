@@ -24,6 +24,9 @@ struct Overrides {
   std::optional<Determinism> determinism;
   std::optional<std::uint32_t> timeout;
   std::string algo;
+  /// As the structure has it. 0 leaves the choice to the variable.
+  std::uint32_t expansion_mode = 0;
+  std::string retry;
   /// What HcclGetConfig gave when the communicator was made.
   Determinism global_determinism = Determinism::none;
 };
@@ -46,6 +49,13 @@ struct Settings {
   /// For each wait, in seconds.
   std::uint32_t timeout = 1836;
   std::string hccl_algo;
+  /// HCCL_OP_EXPANSION_MODE, and the number in the configuration that may override it.
+  std::string expansion_mode;
+  std::uint32_t configured_expansion_mode = 0;
+  /// HCCL_OP_RETRY_ENABLE.
+  std::string retry;
+  /// HCCL_RDMA_QPS_PER_CONNECTION.
+  int queue_pairs = 1;
   std::string topology;
   /// For a topology that is a rank table.
   std::string product;

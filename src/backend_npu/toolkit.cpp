@@ -45,19 +45,25 @@ std::pair<void*, std::string> find_vendor() {
   return {nullptr, "none"};
 }
 
-std::int32_t cann_version() {
+/// The runtime reads it from a file under ASCEND_HOME_PATH, and so cannot tell without that
+/// variable.
+std::optional<std::int32_t> cann_version() {
   std::string package = "hcomm";
   std::int32_t version = 0;
   if (!has_symbol("aclsysGetVersionNum")) return 0;
-  return aclsysGetVersionNum(package.data(), &version) == ACL_SUCCESS ? version : 0;
+  if (aclsysGetVersionNum(package.data(), &version) != ACL_SUCCESS) return std::nullopt;
+  return version;
 }
 
-std::optional<std::string> find_obstacle(const std::string& soc_name, std::int32_t version) {
+std::optional<std::string> find_obstacle(const std::string& soc_name,
+                                         std::optional<std::int32_t> version) {
   const Product* product = product_for_soc(soc_name);
   if (product == nullptr || product->chip == Chip::ascend910) {
     return fmt::format("{} offers no primitives to operators", soc_name);
   }
-  if (version < oldest_cann) return "this CANN is older than " + version_text(oldest_cann);
+  // Where the version is unknown, the symbols alone decide.
+  if (version && *version < oldest_cann)
+    return "this CANN is older than " + version_text(oldest_cann);
   for (const char* name : required_symbols) {
     if (!has_symbol(name)) {
       return fmt::format("this CANN lacks {}", name);
@@ -108,12 +114,14 @@ Toolkit::Toolkit()
   const char* soc_name = aclrtGetSocName();
   if (soc_name == nullptr) throw Failure(HCCL_E_RUNTIME, "aclrtGetSocName finds no NPU");
   soc_name_ = soc_name;
-  const std::int32_t version = cann_version();
+  const std::optional<std::int32_t> version = cann_version();
   obstacle_ = find_obstacle(soc_name_, version);
   std::string vendor_file;
   std::tie(vendor_, vendor_file) = find_vendor();
   log::info("Plait {} on {} CANN {}, {}; the vendor's library is {}", PLAIT_VERSION_TEXT,
-            is_virtual() ? "virtual" : "real", version_text(version), soc_name_, vendor_file);
+            is_virtual() ? "virtual" : "real",
+            version ? version_text(*version) : "of unknown version (is ASCEND_HOME_PATH set?)",
+            soc_name_, vendor_file);
   if (obstacle_) log::info("every call goes to the vendor's library: {}", *obstacle_);
 }
 

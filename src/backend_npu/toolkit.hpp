@@ -6,6 +6,7 @@
 #include <string>
 
 #include "backend_npu/status.hpp"
+#include "core/topology/product.hpp"
 
 namespace plait::npu {
 
@@ -17,6 +18,8 @@ class Toolkit {
   bool is_virtual() const { return begin_ != nullptr; }
   bool has_vendor() const { return vendor_ != nullptr; }
   const std::string& soc_name() const { return soc_name_; }
+  /// Only if there is no obstacle.
+  Chip chip() const { return product_for_soc(soc_name_)->chip; }
   /// Why none of our algorithms can run here, if so.
   const std::optional<std::string>& obstacle() const { return obstacle_; }
 

@@ -142,14 +142,8 @@ TEST_F(CallsThroughLibhccl, ARefusedCallLeavesTheCommunicatorSound) {
 TEST_F(CallsThroughLibhccl, TheFirstCollectiveDoesNotWaitForItsStream) {
   run_ranks({}, [](const Member& member) {
     const Trial trial(member, {Op::allreduce, 10});
-    const bench::Handle other = bench::create_stream();
-    aclrtEvent gate = nullptr;
-    PLAIT_CANN(aclrtCreateEventWithFlag, &gate, ACL_EVENT_SYNC);
-    PLAIT_CANN(aclrtStreamWaitEvent, member.stream, gate);
-    trial.enqueue();
-    PLAIT_CANN(aclrtRecordEvent, gate, other.get());
+    behind_held_stream(member, [&] { trial.enqueue(); });
     EXPECT_EQ(trial.mismatch(), std::nullopt);
-    PLAIT_CANN(aclrtDestroyEvent, gate);
   });
 }
 

@@ -1,11 +1,13 @@
 // Runs part of a test as an HCCL program on the virtual CANN.
 #pragma once
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <cstdio>
 #include <functional>
+#include <numeric>
 #include <string>
 
 #include "backend_npu/bench/trial.hpp"
@@ -69,6 +71,41 @@ inline void expect_right(const Member& member, const Collective& collective,
   EXPECT_EQ(trial.mismatch(), std::nullopt)
       << name(collective.op) << " of " << collective.count << " " << name(collective.type)
       << (in_place ? " in place" : "") << " on rank " << member.rank;
+}
+
+/// libhcomm.so's own function, which leaves libhccl.so unaware of the call.
+#define PLAIT_HCOMM_FUNCTION(name) \
+  reinterpret_cast<decltype(&(name))>(dlsym(dlopen("libhcomm.so", RTLD_LAZY | RTLD_NOLOAD), #name))
+
+/// Runs `enqueue` while the member's stream stands still.
+inline void behind_held_stream(const Member& member, const std::function<void()>& enqueue) {
+  const bench::Handle other = bench::create_stream();
+  aclrtEvent gate = nullptr;
+  PLAIT_CANN(aclrtCreateEventWithFlag, &gate, ACL_EVENT_SYNC);
+  PLAIT_CANN(aclrtStreamWaitEvent, member.stream, gate);
+  enqueue();
+  PLAIT_CANN(aclrtRecordEvent, gate, other.get());
+  member.synchronise();
+  PLAIT_CANN(aclrtDestroyEvent, gate);
+}
+
+/// A communicator of the same ranks, which the caller destroys.
+inline Member duplicate(const Member& member, std::uint64_t id) {
+  std::vector<std::uint32_t> ranks(member.ranks);
+  std::iota(ranks.begin(), ranks.end(), 0);
+  HcclCommConfig config;
+  HcclCommConfigInit(&config);
+  HcclComm parent = member.comm;
+  Member copy = member;
+  PLAIT_CANN(HcclCreateSubCommConfig, &parent, member.ranks, ranks.data(), id, member.rank, &config,
+             &copy.comm);
+  return copy;
+}
+
+inline int occurrences(const std::string& text, const std::string& part) {
+  int found = 0;
+  for (auto at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++found;
+  return found;
 }
 
 /// The HcclResult that `calls` ends with.

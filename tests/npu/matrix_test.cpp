@@ -19,7 +19,7 @@ struct Setting {
   int processes;
   /// Whether the product has AllGatherV and ReduceScatterV on this layout.
   bool uneven_shares = true;
-  Engine engine = Engine::host_ts;
+  Engine engine = Engine::host;
 };
 
 Collective shaped(Op op, Count count, int ranks, DataType type = DataType::fp32,
@@ -158,8 +158,12 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(
         Setting{"a2", "{product: atlas-800t-a2, servers: [4]}", 0},
         Setting{"a2_uneven_servers", "{product: atlas-800t-a2, servers: [3, 2]}", 5, false},
-        Setting{"ideal", "{product: ideal, npus_per_server: 2, servers: 2}", 0},
-        Setting{"a3_from_the_host", "{product: atlas-800t-a3, servers: [3]}", 0},
+        Setting{"a2_one_by_one", "{product: atlas-800t-a2, servers: [2, 2]}", 0, true,
+                Engine::host_ts},
+        Setting{"ideal", "{product: ideal, npus_per_server: 2, servers: 2}", 0, true,
+                Engine::host_ts},
+        Setting{"a3_from_the_host", "{product: atlas-800t-a3, servers: [3]}", 0, true,
+                Engine::host_ts},
         Setting{"a3_two_pods", "{product: atlas-800t-a3, servers: [2, 1, 1], servers_per_pod: 2}",
                 4, false, Engine::aicpu},
         Setting{"ascend950", "{product: ascend-950, servers: [2, 2]}", 0, true, Engine::aicpu}),

@@ -35,7 +35,8 @@ void expect_refusal(const Member& member) {
 }
 
 TEST_F(Modes, PlaitIsTheDefaultOnTheVirtualCann) {
-  const std::string log = run_ranks({.environment = "PLAIT_LOG=info"}, one_of_each).err;
+  const Job job{.environment = "PLAIT_LOG=info ASCEND_HOME_PATH='" PLAIT_TOOLKIT "'"};
+  const std::string log = run_ranks(job, one_of_each).err;
   EXPECT_THAT(log, ContainsRegex("Plait [0-9.]+ on virtual CANN 9"));
   EXPECT_THAT(log, HasSubstr("rank 1: HcclAllReduce of 400 bytes runs"));
   EXPECT_THAT(log, HasSubstr("rank 1: HcclAllReduce of 800 bytes runs"));
@@ -52,7 +53,8 @@ TEST_F(Modes, VendorForwardsEverything) {
 
 TEST_F(Modes, AutoForwardsWhatTheVendorDoesBetter) {
   const std::string log =
-      run_ranks({.environment = "PLAIT_LOG=info PLAIT_MODE=auto"}, one_of_each).err;
+      run_ranks({.environment = "PLAIT_LOG=info PLAIT_MODE=auto PLAIT_ENGINE=host_ts"}, one_of_each)
+          .err;
   EXPECT_THAT(log, HasSubstr("of 400 bytes goes to the vendor: it is expected to be faster"));
   EXPECT_THAT(log, HasSubstr("of 800 bytes goes to the vendor: no primitive offers sum of int64"));
   EXPECT_THAT(log, HasSubstr("HcclBatchSendRecv goes to the vendor: it is a point-to-point call"));

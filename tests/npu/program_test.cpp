@@ -2,18 +2,21 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <hccl/hccl_comm.h>
 
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "backend_npu/kernel/interpreter.hpp"
+#include "cann_abi/unpublished.hpp"
 
-extern "C" unsigned PlaitRunProgram(const plait::program::Launch* launch);
+extern "C" unsigned PlaitRunProgramV2(const plait::program::Launch* launch);
 
 namespace {
 
 std::vector<std::string> issued;
+HcclCommStatus status_of_communicator = HCCL_COMM_STATUS_READY;
 
 template <class... Args>
 int32_t note(std::string line, Args... args) {
@@ -25,6 +28,15 @@ int32_t note(std::string line, Args... args) {
 }  // namespace
 
 int32_t HcommAcquireComm(const char* commId) { return note(std::string("acquire ") + commId); }
+HcclResult HcclCommGetStatus(const char*, HcclCommStatus* status) {
+  *status = status_of_communicator;
+  return HCCL_SUCCESS;
+}
+bool FindDispatcherByCommId(void** ctx, const char* commId) {
+  *ctx = plait::program::pointer(77);
+  return std::string(commId) == "world";
+}
+HcclResult SetDispatcherCtx(void* ctx) { return static_cast<HcclResult>(note("dispatcher", ctx)); }
 int32_t HcommReleaseComm(const char*) { return note("release"); }
 int32_t HcommBatchModeStart(const char*) { return note("start"); }
 int32_t HcommBatchModeEnd(const char*) { return note("end"); }
@@ -87,13 +99,13 @@ Launch launch_of(const Specimen& specimen) {
           2000,
           99,
           60,
-          1,
+          0,
           "world"};
 }
 
 unsigned run(const Launch& launch) {
   issued.clear();
-  return PlaitRunProgram(&launch);
+  return PlaitRunProgramV2(&launch);
 }
 
 TEST(Kernel, IssuesAProgramInOneBatchBetweenTheHostsNotifies) {
@@ -104,6 +116,28 @@ TEST(Kernel, IssuesAProgramInOneBatchBetweenTheHostsNotifies) {
                                    "record 10 11 1", "channel_wait 11 20 2 60",
                                    "write_reduce 11 20 4096 3008 8 4 2", "record 10 99 0", "end",
                                    "release"));
+}
+
+TEST(Kernel, OnA3SelectsItsDispatcherWithoutTheLock) {
+  const Specimen specimen;
+  Launch launch = launch_of(specimen);
+  launch.has_dispatcher = 1;
+  EXPECT_EQ(run(launch), 0U);
+  EXPECT_EQ(issued.front(), "dispatcher 77");
+  EXPECT_EQ(issued.back(), "end");
+
+  launch.communicator[0] = 'x';
+  EXPECT_NE(run(launch), 0U);
+  EXPECT_THAT(issued, testing::IsEmpty());
+}
+
+// The vendor's kernel_launch.cc gives 301 for that.
+TEST(Kernel, IssuesNothingOnASuspendedCommunicator) {
+  const Specimen specimen;
+  status_of_communicator = HCCL_COMM_STATUS_SUSPENDING;
+  EXPECT_EQ(run(launch_of(specimen)), 301U);
+  status_of_communicator = HCCL_COMM_STATUS_READY;
+  EXPECT_THAT(issued, testing::ElementsAre("acquire world", "release"));
 }
 
 TEST(Kernel, SkipsACopyOntoItself) {
@@ -164,7 +198,7 @@ TEST(Kernel, IssuesNothingOfAnUnsoundLaunch) {
     EXPECT_NE(run(launch), 0U);
     EXPECT_THAT(issued, testing::IsEmpty());
   }
-  EXPECT_NE(PlaitRunProgram(nullptr), 0U);
+  EXPECT_NE(PlaitRunProgramV2(nullptr), 0U);
 }
 
 }  // namespace

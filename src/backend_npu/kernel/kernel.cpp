@@ -1,6 +1,9 @@
 // The one AICPU kernel. It runs any program, so every algorithm serves A3 and the 950 unchanged.
+#include <hccl/hccl_comm.h>
+
 #include <cstring>
 
+#include "cann_abi/unpublished.hpp"
 #include "interpreter.hpp"
 
 namespace plait {
@@ -9,6 +12,8 @@ namespace {
 
 constexpr const char* batch_tag = "plait";
 constexpr unsigned refused = 1;
+/// What the vendor's kernel returns for a suspended communicator.
+constexpr unsigned suspended = 301;
 
 bool accepts(const Launch& launch, View& view) {
   return launch.magic == magic && launch.version == version &&
@@ -36,15 +41,33 @@ std::int32_t enqueue_batch(const Launch& launch, const View& view) {
   return result != 0 ? result : ended;
 }
 
+// HcommAcquireComm would select the dispatcher too, but it waits for the communicator's lock. The
+// vendor's kernels run ahead, and one may hold that lock until this call has ended. They use
+// neither this dispatcher nor our threads and channels, and the stream orders us with all kernels
+// that do.
+std::int32_t enqueue_with_dispatcher(const Launch& launch, const View& view) {
+  void* dispatcher = nullptr;
+  if (!FindDispatcherByCommId(&dispatcher, launch.communicator)) return refused;
+  if (const std::int32_t result = SetDispatcherCtx(dispatcher)) return result;
+  return enqueue_batch(launch, view);
+}
+
+std::int32_t enqueue_unless_suspended(const Launch& launch, const View& view) {
+  HcclCommStatus status = HCCL_COMM_STATUS_INVALID;
+  if (const std::int32_t result = HcclCommGetStatus(launch.communicator, &status)) return result;
+  if (status == HCCL_COMM_STATUS_SUSPENDING) return suspended;
+  return status == HCCL_COMM_STATUS_READY ? enqueue_batch(launch, view) : refused;
+}
+
 }  // namespace
 
 /// Issues nothing unless the whole program is sound. Any result but 0 fails the stream.
-extern "C" __attribute__((visibility("default"))) unsigned PlaitRunProgram(const Launch* launch) {
+extern "C" __attribute__((visibility("default"))) unsigned PlaitRunProgramV2(const Launch* launch) {
   View view{};
   if (launch == nullptr || !accepts(*launch, view)) return refused;
-  if (launch->acquire == 0) return enqueue_batch(*launch, view);
+  if (launch->has_dispatcher != 0) return enqueue_with_dispatcher(*launch, view);
   if (const std::int32_t result = HcommAcquireComm(launch->communicator)) return result;
-  const std::int32_t result = enqueue_batch(*launch, view);
+  const std::int32_t result = enqueue_unless_suspended(*launch, view);
   const std::int32_t released = HcommReleaseComm(launch->communicator);
   return result != 0 ? result : released;
 }

@@ -91,7 +91,8 @@ inline std::uint64_t element_bytes(std::uint16_t type) {
 /// notifies and buffers. Otherwise says what is wrong. `bytes` is aligned to 8.
 const char* decode(const void* bytes, std::size_t size, View& view);
 
-/// What the host passes to the kernel for one call.
+/// What the host passes to the kernel for one call. When its meaning changes, so does the kernel's
+/// name, and an older package then fails to load instead of failing a call.
 struct Launch {
   std::uint32_t magic;
   std::uint32_t version;
@@ -102,8 +103,8 @@ struct Launch {
   /// The caller's stream, exported to the AICPU.
   std::uint64_t host_thread;
   std::uint32_t timeout;
-  /// Whether the product wants HcommAcquireComm in a kernel.
-  std::uint32_t acquire;
+  /// Whether the product's primitives need the communicator's dispatcher, as on A2 and A3.
+  std::uint32_t has_dispatcher;
   char communicator[128];
 };
 

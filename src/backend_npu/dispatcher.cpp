@@ -1,0 +1,68 @@
+#include "backend_npu/dispatcher.hpp"
+
+#include <fmt/core.h>
+#include <hccl/hcomm_primitives.h>
+
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "backend_npu/status.hpp"
+#include "cann_abi/unpublished.hpp"
+
+namespace plait::npu {
+namespace {
+
+// The dispatcher that this thread has only because of us. hcomm offers no way back to having none.
+thread_local void* lent_dispatcher = nullptr;
+
+}  // namespace
+
+Dispatcher::Dispatcher(Chip chip, std::string name)
+    : name_(std::move(name)), records_(chip == Chip::a2) {
+  if (chip != Chip::a2 && chip != Chip::a3) return;
+  if (!FindDispatcherByCommId(&context_, name_.c_str())) {
+    throw Unsupported(fmt::format("hcomm has no dispatcher for communicator '{}'", name_));
+  }
+  if (!records_) return;
+  std::int32_t device = 0;
+  check_acl(aclrtGetDevice(&device), "aclrtGetDevice");
+
+  static std::mutex mutex;
+  static std::map<std::pair<void*, std::string>, std::weak_ptr<Users>> all_users;
+  const std::lock_guard lock(mutex);
+  std::erase_if(all_users, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<Users>& known = all_users[{context_, name_}];
+  users_ = known.lock();
+  if (!users_) known = users_ = std::make_shared<Users>(device);
+  if (users_->first_device != device) users_->several = true;
+}
+
+// A batch that opens outside the single-operator workflow turns recording off, and so does its end.
+void Dispatcher::stop_recording() const {
+  if (!records_ || is_shared()) return;
+  const HcclWorkflowMode workflow = GetWorkflowMode();
+  SetWorkflowMode(HcclWorkflowMode::HCCL_WORKFLOW_MODE_OPS_KERNEL_INFO_LIB);
+  const std::int32_t started = HcommBatchModeStart("");
+  const std::int32_t ended = HcommBatchModeEnd("");
+  SetWorkflowMode(workflow);
+  check_hccl(started != 0 ? started : ended, "leaving batch mode");
+}
+
+Dispatcher::Selection::Selection(const Dispatcher& dispatcher) {
+  if (dispatcher.context_ == nullptr) return;
+  // No communicator has an empty name, so this leaves a thread that has none as it is.
+  void* const current = GetDispatcherCtx("");
+  check_hccl(SetDispatcherCtx(dispatcher.context_), "SetDispatcherCtx");
+  if (current == nullptr || current == lent_dispatcher) {
+    lent_dispatcher = dispatcher.context_;
+  } else {
+    previous_ = current;
+  }
+}
+
+Dispatcher::Selection::~Selection() {
+  if (previous_ != nullptr) SetDispatcherCtx(previous_);
+}
+
+}  // namespace plait::npu
