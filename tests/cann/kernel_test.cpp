@@ -40,8 +40,10 @@ aclError load_kernel(aclrtBinHandle& binary) {
 struct Surroundings {
   /// Whether the kernel takes its communicator, and opens a batch.
   bool acquires = false;
-  /// What the host enqueues behind the kernel, while the stream stands still before it.
+  /// What the host enqueues behind the kernel.
   std::function<void()> behind{};
+  /// Whether the stream stands still before the kernel meanwhile.
+  bool held = false;
 };
 
 // Runs `tasks` in a kernel, between the notifies that order it with the stream, and synchronises.
@@ -78,7 +80,7 @@ aclError run_in_kernel(const CustomOperator& op, const KernelBody& tasks,
   EXPECT_OK(aclrtKernelArgsFinalize(arguments));
   aclrtEvent gate = nullptr;
   EXPECT_OK(aclrtCreateEventWithFlag(&gate, ACL_EVENT_SYNC));
-  EXPECT_OK(aclrtStreamWaitEvent(op.stream, gate));
+  EXPECT_OK(around.held ? aclrtStreamWaitEvent(op.stream, gate) : ACL_SUCCESS);
   EXPECT_OK(HcommThreadNotifyRecordOnThread(op.main, helper_on_host, 0));
   EXPECT_OK(aclrtLaunchKernelWithConfig(function, 1, op.stream, nullptr, arguments, nullptr));
   EXPECT_OK(HcommThreadNotifyWaitOnThread(op.main, 0, wait_limit));
@@ -201,27 +203,37 @@ TEST(Kernels, OnA3NeedTheirCommunicator) {
   });
 }
 
-/// Runs an empty kernel, behind which that many of the vendor's calls are enqueued.
-aclError run_before_vendors_calls(const CustomOperator& op, int calls) {
+/// Runs an empty kernel, behind which that many calls are enqueued.
+aclError run_before_calls(const CustomOperator& op, int calls, bool held = true) {
   const DeviceArray<float> data(1, 0);
   EXPECT_OK(sum(op, data.get(), 1));
   EXPECT_OK(op.synchronize());
   const auto enqueue_calls = [&] {
     for (int call = 0; call < calls; ++call) EXPECT_OK(sum(op, data.get(), 1));
   };
-  return run_in_kernel(op, [] { return 0; }, {.acquires = true, .behind = enqueue_calls});
+  return run_in_kernel(op, [] { return 0; },
+                       {.acquires = true, .behind = enqueue_calls, .held = held});
 }
 
 TEST(VendorKernels, OnThe950RunAheadOntoTheThreadsThatAllShare) {
   const auto body = [](const CustomOperator& op) {
-    EXPECT_REFUSED(run_before_vendors_calls(op, 1), ACL_ERROR_RT_FFTS_PLUS_TIMEOUT, "run ahead");
+    EXPECT_REFUSED(run_before_calls(op, 1), ACL_ERROR_RT_FFTS_PLUS_TIMEOUT, "run ahead");
   };
   with_kernel(on_950, body, {{"PLAIT_MODE", "vendor"}});
 }
 
+TEST(VendorKernels, DoNotOvertakeAKernelOnAnIdleStreamAndNorDoOurs) {
+  const auto body = [](const CustomOperator& op) {
+    for (int round = 0; round < 5; ++round) EXPECT_OK(run_before_calls(op, 2, false));
+  };
+  with_kernel(on_950, body, {{"PLAIT_MODE", "vendor"}});
+  with_kernel(on_950, body, {{"PLAIT_MODE", "plait"}});
+  with_kernel(on_a3, body, {{"PLAIT_MODE", "vendor"}, {"HCCL_OP_RETRY_ENABLE", "L1:1"}});
+}
+
 TEST(VendorKernels, OnA3KeepTheLockWhileTheyMayRetry) {
   const auto body = [](const CustomOperator& op) {
-    EXPECT_NE(run_before_vendors_calls(op, 1), ACL_SUCCESS);
+    EXPECT_NE(run_before_calls(op, 1), ACL_SUCCESS);
     EXPECT_THAT(recent_error(), testing::HasSubstr("waits in HcommAcquireComm"));
   };
   with_kernel(on_a3, body, {{"PLAIT_MODE", "vendor"}, {"HCCL_OP_RETRY_ENABLE", "L1:1,L2:0"}});
@@ -230,8 +242,8 @@ TEST(VendorKernels, OnA3KeepTheLockWhileTheyMayRetry) {
 // A queue holds 2,048 tasks, and every call has at least one on its first.
 TEST(VendorKernels, OnA3KeepTheLockOnlyWhileAQueueIsFull) {
   const auto body = [](const CustomOperator& op) {
-    EXPECT_OK(run_before_vendors_calls(op, 10));
-    EXPECT_NE(run_before_vendors_calls(op, 2049), ACL_SUCCESS);
+    EXPECT_OK(run_before_calls(op, 10));
+    EXPECT_NE(run_before_calls(op, 2049), ACL_SUCCESS);
     EXPECT_THAT(recent_error(), testing::HasSubstr("waits in HcommAcquireComm"));
   };
   with_kernel(on_a3, body, {{"PLAIT_MODE", "vendor"}});

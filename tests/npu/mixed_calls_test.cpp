@@ -1,5 +1,6 @@
 // Any mix of our calls and the vendor's, enqueued while their stream stands still, ends with right
 // data.
+#include <hccl/hccl_res.h>
 #include <plait_cann/simulator.h>
 
 #include <deque>
@@ -111,6 +112,24 @@ INSTANTIATE_TEST_SUITE_P(Products, OnTheAicpu, testing::Values("atlas-800t-a3", 
                          [](const auto& product) { return product.index == 0 ? "a3" : "950"; });
 
 using EachCall = RunsJob;
+
+// The vendor's kernel gives 301 for that.
+TEST_F(EachCall, OnThe950ReturnsAtOnceIfItsCommunicatorHasBeenSuspendedMeanwhile) {
+  const Ran ran = run_ranks({"{product: ascend-950, servers: [2]}"}, [](const Member& member) {
+    expect_right(member, {Op::barrier});
+    ThreadHandle thread = 0;
+    Member kernels = member;
+    PLAIT_CANN(HcclThreadAcquire, member.comm, COMM_ENGINE_CPU, 1, 1, &thread);
+    PLAIT_CANN(HcclThreadResGetInfo, member.comm, thread, THREAD_RES_TYPE_STREAM,
+               sizeof kernels.stream, &kernels.stream);
+    const auto call_then_suspend = [&] {
+      PLAIT_CANN(HcclBarrier, member.comm, member.stream);
+      PLAIT_CANN(HcclCommSuspend, member.comm);
+    };
+    EXPECT_NE(result_of([&] { behind_held_stream(kernels, call_then_suspend); }), ACL_SUCCESS);
+  });
+  EXPECT_THAT(ran.err, testing::HasSubstr("returned 301\n"));
+}
 
 TEST_F(EachCall, AddsNoLineToTheVendorsRunLog) {
   const Ran ran = run_ranks({.environment = "PLAIT_LOG=debug"}, [](const Member& member) {

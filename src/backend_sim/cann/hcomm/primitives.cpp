@@ -36,6 +36,10 @@ class Issue {
       refuse(Status::bad_argument, "an exported thread only takes records from other threads");
     }
     require_own_side(thread_.side, "thread");
+    if (comm_.suspended && runtime.chip() == Chip::ascend950 && thread_.side == Side::aicpu) {
+      refuse(Status::suspended,
+             "communicator '{}' is suspended: a kernel must ask HcclCommGetStatus", comm_.name);
+    }
     if (thread_.stream && thread_.stream->destroyed) {
       refuse(Status::bad_argument, "the thread's stream has been destroyed");
     }

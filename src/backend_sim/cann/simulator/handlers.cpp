@@ -159,7 +159,17 @@ void Service::serve(const Caller&, const ForgetMark& request) { world_.forget(re
 
 void Service::serve(const Caller& caller, const AddGate& request) {
   if (request.kernel && !caller.thread.call) caller.issuer().launch(world_.costs(Engine::aicpu));
-  world_.mark(request.reached, caller.host())->call = caller.thread.call;
+  Host& host = caller.host();
+  const std::shared_ptr<Mark> start = world_.mark(request.reached, host);
+  start->call = caller.thread.call;
+  const bool runs_ahead = world_.queue(request.queue).owner != CommId::none;
+  if (request.kernel && !runs_ahead) {
+    host.kernels.push_back({start, world_.mark(request.gate, host)});
+  } else if (request.kernel) {
+    if (auto gate = gate_of_started_kernel(world_, host, caller.issuer().clock)) {
+      push(caller, request.queue, {.kind = Step::Kind::await, .mark = std::move(gate)});
+    }
+  }
   serve(caller, RecordMark{request.queue, request.reached});
   serve(caller, AwaitMark{request.queue, request.gate});
 }
@@ -169,6 +179,7 @@ void Service::serve(const Caller& caller, const OpenGate& request) {
   gate.time = caller.issuer().clock;
   gate.moment = caller.issuer().moment;
   for (const auto& action : std::exchange(gate.on_open, {})) action();
+  std::erase_if(caller.host().kernels, [](const LaunchedKernel& one) { return one.gate->reached; });
   world_.forget(request.gate);
   caller.thread.working_for = nullptr;
   caller.thread.call = nullptr;

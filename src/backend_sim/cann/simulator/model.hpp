@@ -195,6 +195,13 @@ struct Thread {
 
 struct Process;
 
+/// A kernel on one of a program's streams.
+struct LaunchedKernel {
+  /// Where the stream reaches it, and the gate that its return opens.
+  std::shared_ptr<Mark> start;
+  std::shared_ptr<Mark> gate;
+};
+
 /// One process's use of one device.
 struct Host {
   Process* process = nullptr;
@@ -202,6 +209,8 @@ struct Host {
   Issuer issuer{};
   std::set<QueueId> queues{};
   std::map<std::string, int> queues_made{};
+  /// Those that have not returned, oldest first.
+  std::deque<LaunchedKernel> kernels{};
   /// The threads that may be expected to enqueue more: those that have, and the last to select it.
   std::set<Thread*> drivers{};
   Thread* newest = nullptr;

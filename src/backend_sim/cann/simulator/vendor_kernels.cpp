@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "backend_sim/cann/simulator/epoch.hpp"
+
 namespace plait::cann {
 namespace {
 
@@ -20,6 +22,13 @@ Mark* last_closed_gate(const Queue* stream) {
 
 }  // namespace
 
+std::shared_ptr<Mark> gate_of_started_kernel(World& world, Host& host, Seconds time) {
+  if (host.kernels.empty()) return nullptr;
+  const auto [start, gate] = host.kernels.front();
+  if (Closure closure(world); !start->reached && closure.add(*start)) run_epoch(world, closure);
+  return start->reached && start->time <= time ? gate : nullptr;
+}
+
 void launch_vendor_kernel(World& world, const VendorCall& request,
                           const std::shared_ptr<LiveCall>& call, const std::shared_ptr<Mark>& start,
                           const VendorKernel& kernel) {
@@ -35,6 +44,10 @@ void launch_vendor_kernel(World& world, const VendorCall& request,
   };
   Mark* gate =
       request.kernel_stream ? last_closed_gate(world.find(*request.kernel_stream)) : nullptr;
+  if (gate == nullptr) {
+    Host& host = *call->comm->members[call->rank].host;
+    gate = gate_of_started_kernel(world, host, call->launched).get();
+  }
   if (gate == nullptr) return run();
   gate->on_open.emplace_back(run);
 }

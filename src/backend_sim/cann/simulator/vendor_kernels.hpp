@@ -12,8 +12,12 @@
 
 namespace plait::cann {
 
-/// The kernel starts once the kernels before it on its stream have returned. Then it takes the
-/// lock, and holds the shared thread until the caller's stream has reached `start`.
+/// The gate of the host's oldest kernel, if its stream reaches that by `time`, or else null. A
+/// kernel that runs ahead does not overtake such a one, however late its thread is on this machine.
+std::shared_ptr<Mark> gate_of_started_kernel(World& world, Host& host, Seconds time);
+
+/// The kernel starts once the kernels before it have returned. Then it takes the lock, and holds
+/// the shared thread until the caller's stream has reached `start`.
 void launch_vendor_kernel(World& world, const VendorCall& request,
                           const std::shared_ptr<LiveCall>& call, const std::shared_ptr<Mark>& start,
                           const VendorKernel& kernel);
