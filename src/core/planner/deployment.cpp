@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <vector>
+
 #include "core/algorithms/shape.hpp"
 #include "core/algorithms/support.hpp"
 #include "core/base/arithmetic.hpp"
@@ -12,6 +15,9 @@
 
 namespace plait {
 namespace {
+
+// The cost model cannot tell which of two engines wins a call this close, so the vendor keeps it.
+constexpr double margin_between_engines = 1.05;
 
 // What Plait leaves to the vendor whatever the times are, and whatever the user has pinned.
 std::optional<std::string> reason_not_to_serve(const Product& product, const Call& call) {
@@ -39,14 +45,26 @@ bool a3_has_kernel_for_uneven_servers(const Team& team, const Call& call) {
   return is_alltoall(call.op) || (call.op == Op::broadcast && data_of(call).total() <= MiB);
 }
 
+// No call ends sooner on the team's engine, which matters only when engines are compared.
+Seconds shortest_call(const Team& team) {
+  const EngineCosts& costs = team.cluster().product().device.costs(team.engine());
+  return costs.launch + costs.shortest;
+}
+
+Seconds expected_time(const Team& team, const Call& call, const Choice& choice,
+                      Seconds limit = no_limit) {
+  return std::max(shortest_call(team),
+                  Estimator(team, call).time(choice.algorithm, team.engine(), limit));
+}
+
 // `vendors` is the team on the engine that the vendor would use for this call.
 bool stock_is_faster(const Team& team, const Choice& ours, const Team& vendors, const Call& call,
                      std::string_view hccl_algo) {
-  const Seconds time = Estimator(team, call).time(ours.algorithm, team.engine());
+  const Seconds time = margin_between_engines * expected_time(team, call, ours);
   try {
     const Choice stock =
         Planner(vendors, {.hccl_algo = std::string(hccl_algo)}).choose(call, "stock");
-    return Estimator(vendors, call).time(stock.algorithm, vendors.engine(), time) < time;
+    return expected_time(vendors, call, stock, time) < time;
   } catch (const Unsupported&) {
     return false;  // As when every rank needs a channel to every other, and has too few.
   }
