@@ -5,6 +5,7 @@
 #include <iterator>
 #include <sstream>
 
+#include "backend_npu/comparison.hpp"
 #include "backend_npu/owned.hpp"
 #include "backend_npu/rank_graph.hpp"
 #include "backend_npu/toolkit.hpp"
@@ -211,6 +212,7 @@ void Communicator::note_registered_memory(Registration kind) {
 
 const char* Communicator::reason_to_forward(const PlaitCall& call) const {
   if (settings_.mode == Mode::vendor) return "PLAIT_MODE is vendor";
+  if (thread_forwards_all_calls()) return "the program has asked for that";
   if (!operators_ && !own_seat_) return "a rank cannot run Plait's algorithms";
   const Op op = hccl::op_of(call);
   if (!Toolkit::get().has_vendor()) return nullptr;
@@ -237,6 +239,7 @@ HcclResult Communicator::forward(const PlaitCall& call, const char* reason) {
 }
 
 HcclResult Communicator::hand_over(const PlaitCall& call) {
+  count_forwarded_call();
   has_enqueued_ = true;
   const Toolkit& toolkit = Toolkit::get();
   // Put off to the end of a group, it would fall behind ours on this rank and perhaps on no other.

@@ -36,3 +36,7 @@ foreach(test plait_hccl_threads_test plait_hccl_test plait_beside_vendor_test)
     PLAIT_TOOLKIT="${PROJECT_BINARY_DIR}/${PLAIT_CANN_DIR}")
   add_dependencies(${test} hccl plait_virtual_cann)
 endforeach()
+
+plait_test(plait_bench_test SOURCES bench_test.cpp USES plait_cli_base)
+target_compile_definitions(plait_bench_test PRIVATE PLAIT_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+add_dependencies(plait_bench_test plait_cli plait-bench)

@@ -18,7 +18,7 @@ TEST_F(Programs, TheLibraryExportsOnlyItsCInterface) {
   EXPECT_THAT(dynamic, testing::HasSubstr("library: [libhcomm.so]"));
   EXPECT_THAT(dynamic, testing::Not(testing::HasSubstr("simgrid")));
   EXPECT_EQ(shell(with_toolkit + "nm -D --defined-only -j" + library + " | grep -v ^Hccl").out,
-            "PlaitGetVersion\n");
+            "PlaitCountForwardedCalls\nPlaitForwardCalls\nPlaitGetVersion\n");
   EXPECT_EQ(shell(with_toolkit + "nm -DuC" + library + " | grep -i plait").out, "");
 }
 

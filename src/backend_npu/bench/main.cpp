@@ -1,16 +1,19 @@
 // plait-bench: times and checks collectives through the C interface alone.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <span>
 
 #include "api/sizes.hpp"
-#include "backend_npu/bench/trial.hpp"
+#include "backend_npu/bench/measurement.hpp"
 #include "backend_npu/required_symbols.hpp"
 #include "core/base/enums.hpp"
+#include "core/fabric/call.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
 
@@ -28,9 +31,11 @@ Usage: plait-bench [OPTION...]
   --iters N      timed calls, issued back to back (20)
   --warmup N     calls before those; the first is checked (5)
   --devices N    the first N devices, with a thread for each (all)
+  --compare      run Plait's algorithms and then the vendor's library, whatever PLAIT_MODE says;
+                 print both times, and the vendor's over Plait's
 
 With RANK_TABLE_FILE, RANK_ID and ASCEND_DEVICE_ID set, the process is one rank instead.
-Exit status: 0 success, 1 a wrong result or a failed call, 2 bad usage.
+Exit status: 0 success, 1 a wrong result, a failed call or nothing to compare, 2 bad usage.
 )";
 
 struct Sweep {
@@ -39,9 +44,9 @@ struct Sweep {
   std::vector<Bytes> sizes = text::parse_sizes("1KiB:64MiB");
   DataType type = DataType::fp32;
   ReduceOp reduction = ReduceOp::sum;
-  int iterations = 20;
-  int warmup = 5;
+  Repetitions repetitions;
   int devices = 0;
+  bool compares = false;
 };
 
 std::vector<Op> parse_ops(std::string_view list) {
@@ -64,12 +69,17 @@ Sweep parse_sweep(std::span<char*> arguments) {
        [&](auto value) {
          sweep.reduction = text::choose_value("reduction", value, all_reductions);
        }},
-      {"--iters", [&](auto value) { sweep.iterations = positive(value); }},
-      {"--warmup", [&](auto value) { sweep.warmup = positive(value); }},
+      {"--iters", [&](auto value) { sweep.repetitions.iterations = positive(value); }},
+      {"--warmup", [&](auto value) { sweep.repetitions.warmup = positive(value); }},
       {"--devices", [&](auto value) { sweep.devices = positive(value); }}};
   for (std::size_t at = 0; at < arguments.size(); ++at) {
     const std::string_view argument = arguments[at];
     const std::string_view flag = argument.substr(0, argument.find('='));
+    if (flag == "--compare") {
+      if (flag != argument) throw InputError("--compare takes no value");
+      sweep.compares = true;
+      continue;
+    }
     const auto option = options.find(flag);
     if (option == options.end())
       throw InputError(fmt::format("unknown option {}; see --help", text::quote(flag)));
@@ -133,46 +143,90 @@ Collective collective_for(const Sweep& sweep, Op op, Bytes bytes, int ranks) {
   return collective;
 }
 
-/// Prints a row, unless a rank's result is wrong. Returns whether all were right.
-bool measure(const Member& member, const Sweep& sweep, const Collective& collective) {
-  const Trial trial(member, collective);
-  trial.enqueue();
-  std::optional<std::string> wrong = trial.mismatch();
-  for (int call = 1; call < sweep.warmup; ++call) trial.enqueue();
-  member.synchronise();
-  const Seconds time = trial.time(sweep.iterations);
-  if (!wrong) wrong = trial.mismatch();
-
-  const Bytes bytes = Calls(collective, member.ranks).bytes();
-  if (wrong)
-    fmt::print(stderr, "{} of {} bytes is wrong on rank {}: {}\n", name(collective.op), bytes,
-               member.rank, *wrong);
-  const float slowest = member.largest(static_cast<float>(time * 1e6));
-  if (member.largest(wrong ? 1 : 0) != 0) return false;
-  if (member.rank == 0) {
-    fmt::print("{},{},{},{},{},{:.2f}\n", name(collective.op), member.ranks, count_servers(member),
-               name(collective.type), bytes, slowest);
-    std::fflush(stdout);
+std::vector<Collective> collectives_for(const Sweep& sweep, int ranks) {
+  std::vector<Collective> collectives;
+  for (const Op op : sweep.ops) {
+    for (const Bytes bytes : sweep.sizes) {
+      Collective collective = collective_for(sweep, op, bytes, ranks);
+      if (collective.count > 0 || op == Op::barrier) collectives.push_back(std::move(collective));
+      if (op == Op::barrier) break;
+    }
   }
-  return true;
+  return collectives;
+}
+
+void print_row(const Member& member, const Collective& collective, std::string_view times) {
+  if (member.rank != 0) return;
+  fmt::print("{},{},{},{},{},{}\n", name(collective.op), member.ranks, count_servers(member),
+             name(collective.type), Calls(collective, member.ranks).bytes(), times);
+  std::fflush(stdout);
+}
+
+/// A wrong result has no row. Returns whether all were right.
+bool print_times(const Member& member, const Sweep& sweep) {
+  if (member.rank == 0) fmt::print("op,ranks,servers,dtype,bytes,time_us\n");
+  bool all_right = true;
+  for (const Collective& collective : collectives_for(sweep, member.ranks)) {
+    const std::optional<float> time = measure(member, collective, sweep.repetitions);
+    if (time) print_row(member, collective, fmt::format("{:.2f}", *time));
+    all_right &= time.has_value();
+  }
+  return all_right;
+}
+
+void print_summary(std::span<const double> ratios, int forwarded) {
+  if (forwarded > 0) {
+    fmt::print(
+        stderr,
+        "Plait handed {} of the calls to the vendor, so those have no time of Plait's and no "
+        "ratio. PLAIT_LOG=info says why.\n",
+        forwarded);
+  }
+  if (ratios.empty()) return fmt::print(stderr, "Nothing was compared.\n");
+  double logarithms = 0;
+  for (const double ratio : ratios) logarithms += std::log(ratio);
+  const auto [least, most] = std::ranges::minmax(ratios);
+  fmt::print(
+      stderr,
+      "The vendor's time over Plait's: geometric mean {:.2f}, from {:.2f} to {:.2f}. Above 1, "
+      "Plait is faster.\n",
+      std::exp(logarithms / static_cast<double>(ratios.size())), least, most);
+}
+
+/// A wrong result has no row. Returns whether all were right, and Plait ran at least one call.
+bool print_comparisons(const Member& member, const Sweep& sweep) {
+  if (member.rank == 0) fmt::print("op,ranks,servers,dtype,bytes,plait_us,vendor_us,ratio\n");
+  bool all_right = true;
+  std::vector<double> ratios;
+  int forwarded = 0;
+  for (const Collective& collective : collectives_for(sweep, member.ranks)) {
+    const auto [ours, theirs, was_forwarded] = compare(member, collective, sweep.repetitions);
+    if (!ours || !theirs) {
+      all_right = false;
+    } else if (was_forwarded) {
+      ++forwarded;
+      print_row(member, collective, fmt::format(",{:.2f},", *theirs));
+    } else {
+      // Calls that move nothing may take no time at all.
+      ratios.push_back(*ours == *theirs ? 1 : *theirs / *ours);
+      print_row(member, collective,
+                fmt::format("{:.2f},{:.2f},{:.3f}", *ours, *theirs, ratios.back()));
+    }
+  }
+  if (member.rank == 0) print_summary(ratios, forwarded);
+  return all_right && !ratios.empty();
 }
 
 int run_sweep(const Sweep& sweep) {
   const char* rank = std::getenv("RANK_ID");
-  check_toolkit(rank != nullptr && std::string_view(rank) != "0");
-  std::atomic<bool> all_right = true;
+  const bool quietly = rank != nullptr && std::string_view(rank) != "0";
+  if (sweep.compares) prepare_comparison();
+  check_toolkit(quietly);
+  std::atomic<bool> passed = true;
   run_members(sweep.devices, [&](const Member& member) {
-    if (member.rank == 0) fmt::print("op,ranks,servers,dtype,bytes,time_us\n");
-    for (const Op op : sweep.ops) {
-      for (const Bytes bytes : sweep.sizes) {
-        const Collective collective = collective_for(sweep, op, bytes, member.ranks);
-        if (collective.count == 0 && op != Op::barrier) continue;
-        if (!measure(member, sweep, collective)) all_right = false;
-        if (op == Op::barrier) break;
-      }
-    }
+    if (!(sweep.compares ? print_comparisons : print_times)(member, sweep)) passed = false;
   });
-  return all_right ? 0 : 1;
+  return passed ? 0 : 1;
 }
 
 }  // namespace
