@@ -1,31 +1,62 @@
 #!/usr/bin/env python3
-"""Compare `auto` with the lower bound and with `stock`, in simulated time.
+"""Compare Plait's choices with the lower bound, with `stock` and with `best`, in simulated time.
 
-Prints the tables of docs/algorithms.md. The exit status is 1 if that page lacks one of their rows.
+Each library runs on the engine that it uses on the product. This prints the tables of
+docs/algorithms.md, and then each target beside the worst figure. The exit status is 1 if that page
+lacks a row of the tables.
 """
 
 import argparse
+import functools
 import json
+import os
+import random
 import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/algorithms.md"
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 OPS = ["allreduce", "allgather", "reduce_scatter", "alltoall", "broadcast"]
-FULL_SERVERS = ["2", "4", "16"]
-UNEVEN_SERVERS = ["[8, 4]", "[8, 8, 6]"]
-SIZES = "64KiB:1GiB"
-LARGE = 64 << 20
+ALL_OPS = [*OPS, "reduce", "scatter"]
+A2, A3, BOX16 = "atlas-800t-a2", "atlas-800t-a3", "atlas-200t-a2-box16"
+NPUS_PER_SERVER = {A2: 8, BOX16: 16, A3: 16, "ascend-950": 8, "atlas-800": 8}
+
+
+@dataclass(frozen=True)
+class Shape:
+    product: str
+    servers: tuple[int, ...]
+    #: More keys of the topology, in YAML.
+    more: str = ""
+
+    @property
+    def yaml(self) -> str:
+        return f"{{product: {self.product}, servers: {list(self.servers)}, {self.more}}}"
+
+    def __str__(self) -> str:
+        return f"{list(self.servers)} {self.more}".strip()
+
+
+def full_servers(product: str, count: int, more: str = "") -> Shape:
+    return Shape(product, (NPUS_PER_SERVER[product],) * count, more)
+
+
+def oversubscribed(product: str, servers_per_leaf: int, ratio: int) -> str:
+    network = f"network: {{servers_per_leaf: {servers_per_leaf}, oversubscription: {ratio}}}"
+    # Servers of one super-pod do not use the network.
+    return f"servers_per_pod: 1, {network}" if product in (A3, "ascend-950") else network
 
 
 @dataclass(frozen=True)
 class Result:
     size: int
     algorithm: str
+    library: str
     time_us: float
     bound_us: float
 
@@ -35,76 +66,261 @@ class Plait:
     program: str
     detail: bool
 
-    def predict(self, topology: str, op: str, sizes: str, *flags: str) -> list[Result]:
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "topology.yaml")
-            file.write_text(topology)
-            command = [self.program, "predict", "-t", str(file), "--op", op, "--bytes", sizes]
-            output = subprocess.check_output([*command, *flags, "--format", "json"])
-        return [
-            Result(row["bytes"], row["algorithm"], row["time_us"], row["bound_us"])
-            for row in json.loads(output)["results"]
-        ]
+    def predict(self, shape: Shape, op: str, sizes: Iterable[int], *flags: str) -> list[Result]:
+        if op != "alltoallv":
+            return run(self.program, shape, op, "--bytes", ",".join(map(str, sizes)), *flags)
+        # Even counts, which the planner may not look at.
+        ranks = sum(shape.servers)
+        rows = (",".join([str(size // 4 // ranks)] * ranks) for size in sizes)
+        return [run(self.program, shape, op, *flags, counts=row)[0] for row in rows]
+
+
+@functools.cache
+def run(program: str, shape: Shape, op: str, *flags: str, counts: str = "") -> list[Result]:
+    # The caller's variables would steer the predictions.
+    variables = {k: v for k, v in os.environ.items() if not k.startswith(("HCCL_", "PLAIT_"))}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "topology.yaml").write_text(shape.yaml)
+        command = [program, "predict", "-t", f"{folder}/topology.yaml", "--op", op, *flags]
+        if counts:
+            Path(folder, "counts.csv").write_text(counts)
+            command += ["--counts", f"{folder}/counts.csv"]
+        output = subprocess.check_output(
+            [*command, "--format", "json"], env={**variables, "PLAIT_LOG": "error"}
+        )
+    return [
+        Result(row["bytes"], row["algorithm"], row["library"], row["time_us"], row["bound_us"])
+        for row in json.loads(output)["results"]
+    ]
 
 
 @dataclass(frozen=True)
+class Target:
+    limit: float
+    #: `min` where a higher figure is better, and `max` where a lower one is.
+    worst_of: Callable[[Iterable[float]], float]
+
+
+@dataclass
 class Table:
     title: str
     columns: list[str]
-    cells: dict[str, list[str]]
+    target: Target | None = None
+    rows: list[str] = field(default_factory=list)
+    #: Those that the target applies to.
+    figures: list[float] = field(default_factory=list)
 
-    @property
-    def rows(self) -> list[str]:
-        return [f"| {servers} | {' | '.join(cells)} |" for servers, cells in self.cells.items()]
+    def add(self, *cells: object) -> None:
+        self.rows.append(f"| {' | '.join(map(str, cells))} |")
 
     def __str__(self) -> str:
-        head = [f"| Servers | {' | '.join(self.columns)} |", "|" + "---|" * (len(self.columns) + 1)]
+        head = [f"| {' | '.join(self.columns)} |", "|" + "---|" * len(self.columns)]
         return "\n".join([self.title, "", *head, *self.rows, ""])
 
 
+@dataclass(frozen=True)
+class Cell:
+    """One call, as two choices run it."""
+
+    shape: Shape
+    op: str
+    numerator: Result
+    denominator: Result
+
+    @property
+    def ratio(self) -> float:
+        return self.numerator.time_us / self.denominator.time_us
+
+    def __str__(self) -> str:
+        size = self.numerator.size
+        unit, name = (KIB, "KiB") if size < 1000 * KIB else (MIB, "MiB")
+        return f"{self.op}, {size / unit:.0f} {name}, {self.shape}"
+
+
+def cells_of(
+    plait: Plait, shape: Shape, op: str, sizes: list[int], choices: str, *flags: str
+) -> list[Cell]:
+    """`choices` is two values of --algo, as "stock/auto"."""
+    above, below = (
+        plait.predict(shape, op, sizes, "--algo", c, *flags) for c in choices.split("/")
+    )
+    cells = [Cell(shape, op, *pair) for pair in zip(above, below, strict=True)]
+    if plait.detail:
+        ratios = (f"{cell.ratio:.2f}:{cell.denominator.algorithm}" for cell in cells)
+        print(choices, shape.product, *flags, shape, op, *ratios, flush=True)
+    return cells
+
+
+def sizes_from(least: int, most: int, factor: int) -> list[int]:
+    return [least, *sizes_from(least * factor, most, factor)] if least <= most else []
+
+
 def against_bound(plait: Plait) -> Table:
-    rows: dict[str, list[str]] = {}
-    for servers in FULL_SERVERS:
-        topology = f"product: ideal\nnpus_per_server: 8\nservers: {servers}\n"
-        results = [plait.predict(topology, op, "1GiB")[0] for op in OPS]
-        rows[servers] = [f"{r.time_us / r.bound_us:.3f} ({r.algorithm})" for r in results]
-    return Table("auto / bound, ideal, 1 GiB", OPS, rows)
+    table = Table("auto / bound, ideal, 1 GiB", ["Servers", *OPS])
+    for servers in (2, 4, 16):
+        shape = Shape("ideal", (8,) * servers, "npus_per_server: 8")
+        results = [plait.predict(shape, op, [GIB])[0] for op in OPS]
+        table.add(servers, *(f"{r.time_us / r.bound_us:.3f} ({r.algorithm})" for r in results))
+    return table
 
 
-def summary(pairs: list[tuple[Result, Result]]) -> str:
-    gains = [stock.time_us / auto.time_us for stock, auto in pairs]
-    return f"{statistics.geometric_mean(gains):.2f} ({min(gains):.2f})"
+def against_stock(plait: Plait, full: bool) -> Table:
+    table = Table(
+        "stock / auto, A2, 64 KiB to 1 GiB: geometric mean (worst size)",
+        ["Servers", *OPS, "broadcast from 64 MiB"],
+        Target(1.10, min),
+    )
+    counts = (2, 3, 4, 6, 8, 12, 16) if full else (2, 4)
+    even = {str(count): full_servers(A2, count) for count in counts}
+    lists = [(8, 4), (8, 8, 6)] if full else [(8, 4)]
+    uneven = {str(list(servers)): Shape(A2, servers) for servers in lists}
+    sizes = sizes_from(64 * KIB, GIB, 2)
+    for label, shape in (even | uneven).items():
+        by_op = {op: cells_of(plait, shape, op, sizes, "stock/auto") for op in OPS}
+        long_broadcasts = [cell for cell in by_op["broadcast"] if cell.numerator.size >= 63 * MIB]
+        columns = [[cell.ratio for cell in cells] for cells in [*by_op.values(), long_broadcasts]]
+        means = [statistics.geometric_mean(ratios) for ratios in columns]
+        table.add(label, *(f"{m:.2f} ({min(r):.2f})" for m, r in zip(means, columns, strict=True)))
+        if label in even:
+            table.figures += means[: len(OPS)]
+    return table
 
 
-def against_stock(plait: Plait, engines: list[str]) -> Iterator[Table]:
-    tables: dict[str, dict[str, list[str]]] = {engine: {} for engine in engines}
-    for servers in FULL_SERVERS + UNEVEN_SERVERS:
-        topology = f"product: atlas-800t-a2\nservers: {servers}\n"
-        for op in OPS:
-            stock = plait.predict(topology, op, SIZES, "--algo", "stock", "--engine", "host")
-            for engine in engines:
-                auto = plait.predict(topology, op, SIZES, "--engine", engine)
-                pairs = list(zip(stock, auto, strict=True))
-                cells = tables[engine].setdefault(servers, [])
-                cells.append(summary(pairs))
-                if op == "broadcast":
-                    cells.append(summary([pair for pair in pairs if pair[0].size >= LARGE]))
-                if plait.detail:
-                    gains = (f"{s.time_us / a.time_us:.2f}:{a.algorithm}" for s, a in pairs)
-                    print(engine, servers, op, *gains, flush=True)
-    for engine, rows in tables.items():
-        title = f"stock on host / auto on {engine}, A2, {SIZES}: geometric mean (worst size)"
-        yield Table(title, [*OPS, "broadcast from 64 MiB"], rows)
+def at_scale(plait: Plait, full: bool) -> Table:
+    ops = ["allgather", "reduce_scatter", "scatter"]
+    table = Table("stock / auto, A2, 1 GiB", ["NPUs", *ops], Target(1, min))
+    for npus in (512, 1024, 2048, 3072, 4096, 8192, 16384) if full else (512,):
+        shape = full_servers(A2, npus // 8)
+        cells = [cells_of(plait, shape, op, [GIB], "stock/auto")[0] for op in ops]
+        table.add(f"{npus:,}", *(f"{c.ratio:.2f} ({c.denominator.algorithm})" for c in cells))
+        table.figures += [cell.ratio for cell in cells]
+    return table
+
+
+def deployed_shapes(product: str, full: bool) -> list[Shape]:
+    npus = NPUS_PER_SERVER[product]
+    shapes = [
+        full_servers(product, 1),
+        Shape(product, (4, 2)),
+        Shape(product, (2, 2, 2, 2), oversubscribed(product, 2, 4)),
+    ]
+    if not full:
+        return shapes
+    return [
+        *shapes,
+        *(Shape(product, servers) for servers in [(2,), (4,), (1, 1, 1, 1), (4, 4, 4)]),
+        *(full_servers(product, count) for count in (2, 3, 4)),
+        *(Shape(product, servers) for servers in [(npus, 1), (npus, npus // 2), (8, 8, 6)]),
+        full_servers(product, 4, oversubscribed(product, 2, 8)),
+        Shape(product, (4,) * 6, oversubscribed(product, 3, 2)),
+    ]
+
+
+def deployed_cells(plait: Plait, product: str, mode: str, full: bool) -> list[Cell]:
+    ops = [*ALL_OPS, "alltoallv"] if full else ["allreduce", "alltoall", "broadcast"]
+    sizes = sizes_from(4 * KIB, GIB, 4) if full else [16 * KIB, 16 * MIB]
+    flags = ["--expansion-mode", mode] if mode else []
+    return [
+        cell
+        for shape in deployed_shapes(product, full)
+        for op in ops
+        for cell in cells_of(plait, shape, op, sizes, "stock/deployed", *flags)
+    ]
+
+
+def as_deployed(plait: Plait, full: bool) -> Table:
+    table = Table(
+        "stock / deployed, by product and HCCL_OP_EXPANSION_MODE",
+        ["Product", "Mode", "Cells", "Run by Plait", "Geometric mean", "Worst", "Where"],
+        Target(0.97, min),
+    )
+    setups = [(product, "") for product in NPUS_PER_SERVER] + [(A2, "AIV"), (A3, "AIV")]
+    for whole_grid in (False, True) if full else (False,):
+        for product, mode in setups:
+            cells = deployed_cells(plait, product, mode, whole_grid)
+            ours = [cell for cell in cells if cell.denominator.library == "plait"]
+            worst = min(cells, key=lambda cell: cell.ratio)
+            mean = statistics.geometric_mean(cell.ratio for cell in cells)
+            table.add(
+                *(product, mode or "default", len(cells), len(ours)),
+                *(f"{mean:.2f}", f"{worst.ratio:.3f}", worst if worst.ratio < 0.9995 else ""),
+            )
+            table.figures.append(worst.ratio)
+    return table
+
+
+def random_cells(plait: Plait, kind: str, count: int) -> Iterator[Cell]:
+    # Only `random()` is promised to give the same numbers in every version of Python.
+    draw = random.Random(kind).random
+
+    def pick(least: int, most: int) -> int:
+        return least + int(draw() * (most - least + 1))
+
+    for _ in range(count):
+        product = [A2, A2, BOX16, A3, "ascend-950"][pick(0, 4)]
+        npus = NPUS_PER_SERVER[product]
+        servers = (pick(1, npus),) * pick(2, 48 // npus)
+        more = ""
+        if kind == "uneven":
+            servers = (npus, *(pick(1, npus - 1) for _ in servers[1:]))
+        elif kind == "oversubscribed":
+            per_leaf = pick(1, 3)
+            servers = (pick(1, 8),) * (per_leaf * pick(2, 3))
+            more = oversubscribed(product, per_leaf, 2 ** pick(1, 3))
+        op, size = ALL_OPS[pick(0, len(ALL_OPS) - 1)], KIB << pick(4, 18)
+        yield from cells_of(plait, Shape(product, servers, more), op, [size], "auto/best")
+
+
+def against_best(plait: Plait, full: bool) -> Table:
+    table = Table(
+        "auto / best, a random product, shape, operator and size in each cell",
+        ["Shapes", "Cells", "Geometric mean", "Worst", "Where"],
+        Target(1.2, max),
+    )
+    for count in (5, 200) if full else (5,):
+        for kind in ("even", "uneven", "oversubscribed"):
+            cells = list(random_cells(plait, kind, count))
+            worst = max(cells, key=lambda cell: cell.ratio)
+            mean = statistics.geometric_mean(cell.ratio for cell in cells)
+            where = f"{worst.shape.product}, {worst}" if worst.ratio >= 1.005 else ""
+            table.add(kind, len(cells), f"{mean:.2f}", f"{worst.ratio:.2f}", where)
+            table.figures.append(worst.ratio)
+    return table
+
+
+def verdicts(tables: list[Table]) -> Table:
+    summary = Table("Targets", ["Measure", "Worst", "Target", "Verdict"])
+    for table in tables:
+        if table.target is None:
+            continue
+        limit, worst = table.target.limit, table.target.worst_of(table.figures)
+        met = table.target.worst_of([worst, limit]) == limit
+        summary.add(table.title, f"{worst:.3f}", f"{limit:.2f}", "met" if met else "missed")
+    return summary
+
+
+MEASURES: dict[str, Callable[[Plait, bool], Table]] = {
+    "bound": lambda plait, _: against_bound(plait),
+    "stock": against_stock,
+    "scale": at_scale,
+    "deployed": as_deployed,
+    "best": against_best,
+}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("plait", help="the plait program")
+    parser.add_argument("--full", action="store_true", help="add the rows of the long grids")
+    parser.add_argument("--only", choices=MEASURES, action="append", help="just this table")
     parser.add_argument("--detail", action="store_true", help="also print every size")
     arguments = parser.parse_args()
     plait = Plait(arguments.plait, arguments.detail)
-    tables = [against_bound(plait), *against_stock(plait, ["host", "host_ts"])]
-    print(*tables, sep="\n")
+    tables = []
+    for measure in arguments.only or MEASURES:
+        tables.append(MEASURES[measure](plait, arguments.full))
+        print(tables[-1], flush=True)
+    print(verdicts(tables), flush=True)
     stated = PAGE.read_text().splitlines()
     missing = [row for table in tables for row in table.rows if row not in stated]
     for row in missing:
