@@ -1,8 +1,10 @@
 // How long a collective takes on a simulated cluster.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "plait/collective.hpp"
@@ -13,11 +15,13 @@ namespace plait {
 /// Who calls a collective, and how. Nothing is read from the environment.
 struct Settings {
   /// An algorithm's name; `auto`, which libhccl.so picks; `stock`, a model of the vendor's library;
-  /// or `best`, the fastest by simulation.
+  /// `deployed`, which is `auto`, or `stock` where PLAIT_MODE=auto forwards the call; or `best`,
+  /// the fastest by simulation.
   std::string algorithm = "auto";
   /// The cluster's ranks that take part, in the order of the group. By default, all.
   std::vector<Rank> ranks{};
-  /// By default the vendor's engine for `stock`, and otherwise the one that Plait uses.
+  /// By default the vendor's engine for `stock`, and otherwise the one that Plait uses. For
+  /// `deployed` it is Plait's engine, except that `aiv`, which Plait lacks, is the vendor's.
   std::optional<Engine> engine{};
   /// Calls issued back to back, whose mean time is reported.
   int iterations = 1;
@@ -36,7 +40,16 @@ struct Settings {
   std::string tuning_file{};
   /// PLAIT_PLUGINS: libraries with more algorithms.
   std::vector<std::string> plugins{};
+  /// HCCL_OP_EXPANSION_MODE, which selects the vendor's engine for `stock` and `deployed`.
+  std::string expansion_mode{};
 };
+
+/// Whose algorithm runs a call.
+enum class Library : std::uint8_t { plait, vendor };
+
+constexpr std::string_view name(Library library) {
+  return library == Library::plait ? "plait" : "vendor";
+}
 
 /// How far a predicted time can be trusted: see docs/accuracy.md.
 struct Confidence {
@@ -67,6 +80,8 @@ struct Prediction {
   bool approximate = false;
   /// Set by `predict`.
   Confidence confidence{};
+  /// The vendor's for `stock`, and for a call that `deployed` forwards.
+  Library library = Library::plait;
 };
 
 /// Needs no memory for the data. Throws InputError for a bad request, Unsupported if the algorithm

@@ -30,7 +30,8 @@ Settings settings_asked(const Json& asked) {
                             .deterministic = asked["deterministic"].text(),
                             .hccl_algo = asked["hccl_algo"].text(),
                             .tuning_file = asked["tuning_file"].text(),
-                            .plugins = texts_of(asked["plugins"])};
+                            .plugins = texts_of(asked["plugins"]),
+                            .expansion_mode = asked["expansion_mode"].text()};
   Settings settings = flags.settings();
   settings.iterations = static_cast<int>(asked["iters"].number());
   settings.exact = std::get<bool>(asked["exact"].value);

@@ -47,6 +47,7 @@ class Prediction:
     by_group: list[dict[str, Any]] = dataclasses.field(default_factory=list, hash=False)
     check: str | None = None
     mismatch: str | None = None
+    library: str = "plait"
 
 
 def predict(
@@ -69,6 +70,7 @@ def predict(
     buffsize: int | None = None,
     deterministic: bool | str | None = None,
     hccl_algo: str = "",
+    expansion_mode: str = "",
     tuning_file: File = "",
     plugins: File | Iterable[File] = (),
 ) -> Any:
@@ -84,6 +86,7 @@ def predict(
         **_topology_fields(topology),
         **_text_fields(op=op, dtype=dtype, reduce=reduce, groups=groups, engine=engine),
         **_text_fields(product=product, hccl_algo=hccl_algo, tuning_file=tuning_file),
+        **_text_fields(expansion_mode=expansion_mode),
         "bytes": sizes,
         "algorithm": algorithms,
         "ranks": _rank_lists(ranks),

@@ -80,7 +80,8 @@ std::string unmeasured_call(const Plan::Group& group, const Validated& range) {
   return {};
 }
 
-std::string extrapolation(const Plan& plan, const Plan::Group& group, std::string_view requested) {
+std::string extrapolation(const Plan& plan, const Plan::Group& group) {
+  if (group.beyond_stock) return "this expansion mode is not modelled";
   const Team& team = group.team;
   const Validated& range = team.cluster().product().validated[static_cast<int>(team.engine())];
   if (range.ops.empty()) return fmt::format("{} is uncalibrated", name(team.engine()));
@@ -89,7 +90,7 @@ std::string extrapolation(const Plan& plan, const Plan::Group& group, std::strin
     if (!why.empty()) return why;
   }
   if (plan.groups.size() > 1) return "groups were measured one at a time";
-  return requested == "stock" ? "" : "only stock was measured";
+  return group.library == Library::vendor ? "" : "only stock was measured";
 }
 
 // Only ratios of these are used, so the planner's estimate does wherever it knows the call.
@@ -124,9 +125,8 @@ Plan moved_to(const Cluster& cluster, Plan plan) {
   return plan;
 }
 
-Confidence confidence_of(const Plan& plan, const Plan::Group& group, std::string_view requested,
-                         Seconds time) {
-  Confidence confidence{extrapolation(plan, group, requested), time, time};
+Confidence confidence_of(const Plan& plan, const Plan::Group& group, Seconds time) {
+  Confidence confidence{extrapolation(plan, group), time, time};
   const Cluster healthy = group.team.cluster().healthy();
   if (healthy.product().chip == Chip::ideal) {
     confidence.extrapolates = "the product is ideal";

@@ -8,10 +8,8 @@
 
 namespace plait {
 
-/// `time` is that of this group of the plan, and `requested` the algorithm as the user asked for
-/// it.
-Confidence confidence_of(const Plan& plan, const Plan::Group& group, std::string_view requested,
-                         Seconds time);
+/// `time` is that of this group of the plan.
+Confidence confidence_of(const Plan& plan, const Plan::Group& group, Seconds time);
 
 /// False if the team's times cannot depend on the figure of this name.
 bool bears_on(std::string_view figure, const Team& team);

@@ -41,7 +41,8 @@ Prediction prediction_of(const Plan::Group& group, const sim::Outcome& outcome) 
           .algorithm_bandwidth = rate,
           .bus_bandwidth = rate * bus_factor(group.collective.op, team.size()),
           .bottleneck = outcome.bottleneck.empty() ? "none" : outcome.bottleneck,
-          .approximate = outcome.sharing.is_approximate()};
+          .approximate = outcome.sharing.is_approximate(),
+          .library = group.library};
 }
 
 }  // namespace

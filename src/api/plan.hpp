@@ -19,6 +19,9 @@ struct Plan {
     Collective collective;
     Calls calls;
     Choice choice;
+    Library library = Library::plait;
+    /// The vendor may run this call in a way that `stock` has no model of.
+    bool beyond_stock = false;
   };
 
   /// They all call at once. Their collectives differ only as their sizes do.

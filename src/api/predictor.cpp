@@ -1,16 +1,20 @@
 #include "api/predictor.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <exception>
 #include <set>
 
 #include "api/confidence.hpp"
 #include "api/sizes.hpp"
+#include "core/planner/deployment.hpp"
 #include "core/planner/fault_weights.hpp"
 #include "core/planner/stock.hpp"
 #include "core/plugin/plugins.hpp"
 #include "core/text/document.hpp"
 #include "core/text/file.hpp"
+#include "core/text/words.hpp"
 #include "plait/error.hpp"
 
 namespace plait {
@@ -23,6 +27,21 @@ constexpr double hopeless = 4;
 
 const std::string& name_of_candidate(const Candidate& candidate) {
   return candidate.algorithm.name;
+}
+
+ExpansionMode expansion_mode_for(const Product& product, std::string_view value) {
+  if (const auto mode = expansion_mode_named(value, product.chip)) return *mode;
+  throw InputError(fmt::format(
+      "HCCL_OP_EXPANSION_MODE is {}, but on {} it must be {}", text::quote(value), product.name,
+      product.chip == Chip::ascend950
+          ? "AICPU_TS, AI_CPU, AICPU_CacheDisable, AIV, CCU_MS or CCU_SCHED"
+          : "HOST, HOST_TS, AI_CPU, AICPU_CacheDisable or AIV"));
+}
+
+Plan::Group own_part(const Planner& planner, const Collective& collective,
+                     std::string_view algorithm) {
+  const Calls calls = calls_of(collective, planner.team().size());
+  return {planner.team(), collective, calls, planner.choose(calls(0), algorithm)};
 }
 
 }  // namespace
@@ -50,7 +69,7 @@ PlannerOptions planner_options_for(const Settings& settings) {
 
 Predictor::Predictor(const Cluster& cluster, const Settings& settings,
                      std::vector<std::vector<Rank>> groups)
-    : settings_(settings) {
+    : settings_(settings), mode_(expansion_mode_for(cluster.product(), settings.expansion_mode)) {
   if (settings.iterations < 1) throw InputError("iterations must be at least 1");
   if (groups.empty()) groups.push_back(settings.ranks);
   PlannerOptions options = planner_options_for(settings);
@@ -59,6 +78,12 @@ Predictor::Predictor(const Cluster& cluster, const Settings& settings,
     group.ranks = members;
     group.algorithm = "auto";
     planners_.emplace_back(team_for(cluster, group), options);
+    deployed_planners_.push_back(planners_.back());
+    if (settings.engine == Engine::aiv) {
+      Settings usual = group;
+      usual.engine.reset();
+      deployed_planners_.back() = Planner(team_for(cluster, usual), options);
+    }
     group.algorithm = "stock";
     stock_planners_.emplace_back(team_for(cluster, group),
                                  PlannerOptions{.hccl_algo = options.hccl_algo});
@@ -83,16 +108,68 @@ std::vector<Plan> Predictor::plans(const Collectives& collectives,
 }
 
 Plan Predictor::plan_with(const Collectives& collectives, std::string_view algorithm) const {
-  const bool stock = algorithm == "stock";
+  if (algorithm == "stock" && !settings_.engine) return stock_plan(collectives, mode_);
   Plan plan{.iterations = settings_.iterations, .exact = settings_.exact};
   for (std::size_t group = 0; group < planners_.size(); ++group) {
-    const Planner& planner = (stock ? stock_planners_ : planners_)[group];
-    const Calls calls = calls_of(collectives.at(group), planner.team().size());
-    const Call call = calls(0);
-    plan.groups.push_back({stock ? stock_team(planner.team(), call) : planner.team(),
-                           collectives[group], calls, planner.choose(call, algorithm)});
+    const Collective& collective = collectives.at(group);
+    if (algorithm == "stock") {
+      plan.groups.push_back(stock_part(group, collective, *settings_.engine));
+    } else if (algorithm == "deployed") {
+      plan.groups.push_back(deployed_part(group, collective));
+    } else {
+      plan.groups.push_back(own_part(planners_[group], collective, algorithm));
+    }
   }
   return plan;
+}
+
+Plan Predictor::stock_plan(const Collectives& collectives, ExpansionMode mode) const {
+  Plan plan{.iterations = settings_.iterations, .exact = settings_.exact};
+  for (std::size_t group = 0; group < planners_.size(); ++group) {
+    plan.groups.push_back(stock_part(group, collectives.at(group), mode));
+  }
+  return plan;
+}
+
+Plan::Group Predictor::stock_part(std::size_t group, const Collective& collective,
+                                  Engine engine) const {
+  Planner planner = stock_planners_[group];
+  if (const Team& team = planner.team(); team.engine() != engine) {
+    // Team::on would keep the determinism that the other engine imposes.
+    Settings moved = settings_;
+    moved.ranks = team.members();
+    moved.engine = engine;
+    planner = Planner(team_for(team.cluster(), moved), {.hccl_algo = settings_.hccl_algo});
+  }
+  Plan::Group part = own_part(planner, collective, "stock");
+  part.team = stock_team(part.team, part.calls(0));
+  part.library = Library::vendor;
+  return part;
+}
+
+Plan::Group Predictor::stock_part(std::size_t group, const Collective& collective,
+                                  ExpansionMode mode) const {
+  const Product& product = planners_[group].team().cluster().product();
+  Plan::Group part = stock_part(group, collective, vendor_engine_for(product, mode, collective.op));
+  part.beyond_stock = is_beyond_stock(part.team, part.calls(0), mode);
+  return part;
+}
+
+Plan::Group Predictor::deployed_part(std::size_t group, const Collective& collective) const {
+  const Planner& planner = deployed_planners_[group];
+  const ExpansionMode mode = settings_.engine == Engine::aiv ? ExpansionMode::aiv : mode_;
+  std::optional<std::string> reason;
+  try {
+    Plan::Group ours = own_part(planner, collective, "auto");
+    reason = reason_to_forward(planner, ours.calls(0), ours.choice, mode, settings_.hccl_algo);
+    if (!reason) return ours;
+  } catch (const Unsupported& obstacle) {
+    reason = obstacle.what();
+  }
+  Plan::Group theirs = stock_part(group, collective, mode);
+  theirs.choice.reason =
+      fmt::format("the call goes to the vendor, since {}; {}", *reason, theirs.choice.reason);
+  return theirs;
 }
 
 std::vector<Candidate> Predictor::candidates(const Collectives& collectives,
@@ -179,8 +256,7 @@ Prediction predict(const Topology& topology, const Collective& collective,
                    const Settings& settings) {
   const Plan plan = Predictor(topology.cluster(), settings).plan({collective}, settings.algorithm);
   Prediction prediction = simulate(plan).last;
-  prediction.confidence =
-      confidence_of(plan, plan.groups.front(), settings.algorithm, prediction.time);
+  prediction.confidence = confidence_of(plan, plan.groups.front(), prediction.time);
   return prediction;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "api/plan.hpp"
+#include "core/topology/expansion_mode.hpp"
 
 namespace plait {
 
@@ -25,13 +26,17 @@ class Predictor {
   Predictor(const Cluster& cluster, const Settings& settings,
             std::vector<std::vector<Rank>> groups = {});
 
+  const Cluster& cluster() const { return planners_.front().team().cluster(); }
   /// Of each group.
   std::vector<int> ranks() const;
 
-  /// `algorithm` is a name, auto, stock or best. Only best simulates. Throws as Planner::choose.
+  /// `algorithm` is a name, auto, stock, deployed or best. Only best simulates. Throws as
+  /// Planner::choose.
   Plan plan(const Collectives& collectives, std::string_view algorithm) const;
   /// The same without simulating: one plan, or for best those among which `fastest` chooses.
   std::vector<Plan> plans(const Collectives& collectives, std::string_view algorithm) const;
+  /// `stock` in this mode, whatever engine and mode the settings name.
+  Plan stock_plan(const Collectives& collectives, ExpansionMode mode) const;
   /// Every algorithm with a name, and its estimate for the slowest size of group. One that some
   /// group cannot run has an obstacle.
   std::vector<Candidate> candidates(const Collectives& collectives,
@@ -41,11 +46,17 @@ class Predictor {
   std::vector<Plan> contenders(const Collectives& collectives) const;
   bool shift_load_from_faults(Plan& plan) const;
   Plan plan_with(const Collectives& collectives, std::string_view algorithm) const;
+  Plan::Group stock_part(std::size_t group, const Collective& collective, Engine engine) const;
+  Plan::Group stock_part(std::size_t group, const Collective& collective, ExpansionMode mode) const;
+  Plan::Group deployed_part(std::size_t group, const Collective& collective) const;
 
   Settings settings_;
+  ExpansionMode mode_;
   /// One for each group.
   std::vector<Planner> planners_;
   std::vector<Planner> stock_planners_;
+  /// The same as `planners_`, unless those are on an engine that libhccl.so lacks.
+  std::vector<Planner> deployed_planners_;
 };
 
 /// Simulates each, if there is a choice. A plan that a fault stops loses, and if all do, this

@@ -16,6 +16,8 @@ Cluster with_lasting_faults(const Cluster& cluster) {
 
 Settings untuned(Settings settings) {
   settings.tuning_file.clear();
+  // A table serves every mode, so its rows compare with the vendor's usual engine.
+  settings.expansion_mode.clear();
   return settings;
 }
 

@@ -28,7 +28,8 @@ endfunction()
 
 # Asking the simulator.
 plait_command(predict
-  SOURCES explanation.cpp report/chart.cpp report/inspection.cpp report/report.cpp)
+  SOURCES explanation.cpp faster_engines.cpp report/chart.cpp report/inspection.cpp
+          report/report.cpp)
 plait_command(replay USES plait_replay)
 plait_command(calibrate USES plait_calibrate)
 plait_command(tune)

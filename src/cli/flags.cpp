@@ -102,11 +102,12 @@ std::vector<Collectives> CollectiveFlags::collectives(const std::vector<int>& ra
 }
 
 void SettingsFlags::declare(Options& options) {
-  options.add("--engine", engine, "host, host_ts, aicpu or aiv; by default, as deployed")
+  options.add("--engine", engine, "host, host_ts, aicpu or aiv; by default, each library's own")
       .takes("ENGINE");
   options.add("--buffsize", buffsize, "As HCCL_BUFFSIZE").takes("MiB");
   options.add("--deterministic", deterministic, "As HCCL_DETERMINISTIC").takes("false|true|strict");
   options.add("--hccl-algo", hccl_algo, "As HCCL_ALGO");
+  options.add("--expansion-mode", expansion_mode, "As HCCL_OP_EXPANSION_MODE").takes("MODE");
   options.add("--prefer", prefer, "As PLAIT_ALGO").takes("NAME");
   options.add("--tuning-file", tuning_file, "As PLAIT_TUNING_FILE").takes("FILE");
   options.add("--plugin", plugins, "As PLAIT_PLUGINS; repeat it for more").takes("FILE.so");
@@ -127,6 +128,8 @@ Settings SettingsFlags::settings() const {
       });
   use_flag_or_variable(hccl_algo, "--hccl-algo", "HCCL_ALGO",
                        [&](std::string_view value) { settings.hccl_algo = value; });
+  use_flag_or_variable(expansion_mode, "--expansion-mode", "HCCL_OP_EXPANSION_MODE",
+                       [&](std::string_view mode) { settings.expansion_mode = mode; });
   use_flag_or_variable(prefer, "--prefer", "PLAIT_ALGO",
                        [&](std::string_view name) { settings.preferred = name; });
   use_flag_or_variable(tuning_file, "--tuning-file", "PLAIT_TUNING_FILE",
@@ -183,7 +186,8 @@ std::vector<std::vector<Rank>> GroupFlags::members(const Cluster& cluster) const
 }
 
 void AlgorithmFlag::declare(Options& options) {
-  options.add("--algo", algo, "A comma list of algorithms' names, auto, stock, best or all")
+  options
+      .add("--algo", algo, "A comma list of algorithms' names, auto, stock, deployed, best or all")
       .takes("NAMES");
 }
 

@@ -48,7 +48,8 @@ struct CollectiveFlags {
 };
 
 /// --engine, and what libhccl.so reads from its environment: --buffsize, --deterministic,
-/// --hccl-algo, --prefer, --tuning-file and --plugin. Each of those defaults to its variable.
+/// --hccl-algo, --prefer, --tuning-file, --plugin and --expansion-mode. Each of those defaults to
+/// its variable.
 struct SettingsFlags {
   std::string engine;
   std::string buffsize;
@@ -57,6 +58,7 @@ struct SettingsFlags {
   std::string prefer;
   std::string tuning_file;
   std::vector<std::string> plugins;
+  std::string expansion_mode;
 
   void declare(Options& options);
   Settings settings() const;

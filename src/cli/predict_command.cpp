@@ -1,8 +1,11 @@
 #include <fmt/core.h>
 
+#include <cstdio>
+
 #include "api/predictor.hpp"
 #include "cli/commands.hpp"
 #include "cli/explanation.hpp"
+#include "cli/faster_engines.hpp"
 #include "cli/flags.hpp"
 #include "cli/report/inspection.hpp"
 #include "cli/report/report.hpp"
@@ -58,21 +61,25 @@ class PredictCommand : public Command {
     const SweepResults results = sweep(points, sweep_);
 
     std::vector<Json> rows;
+    FasterEngines faster(predictor, sizes);
     bool passed = true;
     for (std::size_t index = 0; index < requests.size(); ++index) {
       if (!results.values[index]) continue;
       Json& row = rows.emplace_back(*results.values[index]);
+      faster.compare_with(requests[index].size, row);
       if (explain_) row.set("candidates", explanations[requests[index].size].candidates(results));
       if (row["mismatch"].is_null()) continue;
       fmt::print(stderr, "plait: {}: {}\n", points[index].label, row["mismatch"].text());
       passed = false;
     }
     if (rows.empty() && results.status != Exit::success) return results.status;
-    print(results_table(rows), format_);
+    print(results_table(rows, format_), format_);
     if (explain_ && format_ == "table") fmt::print("{}", explain_for_people(rows));
     if (!report_.empty() && !rows.empty()) {
       text::write_atomically(report_, report(topology_.topology, cluster, rows));
     }
+    std::fflush(stdout);
+    if (results.status != Exit::interrupted) faster.warn();
     return std::max(results.status, passed ? Exit::success : Exit::failed);
   }
 

@@ -15,6 +15,18 @@
 namespace plait::cli {
 namespace {
 
+/// Of the time in collectives. A step that spends none there goes by what was asked for.
+double vendors_share(const std::string& algorithm, const replay::StepTimes& times) {
+  Seconds all = 0;
+  Seconds vendors = 0;
+  for (const replay::Traffic& kind : times.traffic) {
+    all += kind.time;
+    if (kind.library == Library::vendor) vendors += kind.time;
+  }
+  if (all > 0) return vendors / all;
+  return algorithm == "stock" ? 1 : 0;
+}
+
 Json step_row(const std::string& topology, const std::string& algorithm,
               const replay::StepTimes& times) {
   constexpr double milliseconds = 1e3;
@@ -23,8 +35,10 @@ Json step_row(const std::string& topology, const std::string& algorithm,
     traffic.emplace_back(Json::Object{{"group", kind.group},
                                       {"op", name(kind.op)},
                                       {"calls", kind.calls},
-                                      {"time_ms", kind.time * milliseconds}});
+                                      {"time_ms", kind.time * milliseconds},
+                                      {"library", name(kind.library)}});
   }
+  const double forwarded = vendors_share(algorithm, times);
   return Json::Object{{"topology", topology},
                       {"algorithm", algorithm},
                       {"step_ms", times.step * milliseconds},
@@ -32,7 +46,9 @@ Json step_row(const std::string& topology, const std::string& algorithm,
                       {"exposed_ms", times.exposed * milliseconds},
                       {"exposed_percent", times.step > 0 ? 100 * times.exposed / times.step : 0.0},
                       {"approximate", times.approximate},
-                      {"traffic", std::move(traffic)}};
+                      {"traffic", std::move(traffic)},
+                      {"library", name(forwarded > 0.5 ? Library::vendor : Library::plait)},
+                      {"vendor_percent", 100 * forwarded}};
 }
 
 class ReplayCommand : public Command {
@@ -42,7 +58,7 @@ class ReplayCommand : public Command {
     options.add("-t,--topology", topologies_, "Where to run it; repeat it to compare several")
         .takes("TOPOLOGY");
     options.add("--product", product_, "What a rank table's servers are").takes("NAME");
-    options.add("--algo", algorithms_.algo, "A comma list of auto, stock, best or names")
+    options.add("--algo", algorithms_.algo, "A comma list of auto, stock, deployed, best or names")
         .takes("NAMES");
     options.flag("--traffic", traffic_, "Also list the time of each group's collectives");
     options.flag("--print-step", print_step_, "Print the step of a model, to edit, and stop");
@@ -110,12 +126,16 @@ class ReplayCommand : public Command {
                                 {"exposed_ms", "exposed ms"}, {"exposed_percent", "exposed %", 1}};
     columns.push_back(approximate_column(rows));
     if (traffic_ || format_ == "json") columns.push_back({"traffic"});
+    columns.insert(columns.end(), {{"library", "library"}, {"vendor_percent", "vendor %", 1}});
     print(Table(columns, rows), format_);
     if (!traffic_ || format_ != "table") return;
     for (const Json& row : rows) {
-      const Table traffic(
-          {{"group", "group"}, {"op", "op"}, {"calls", "calls", 0}, {"time_ms", "time ms"}},
-          row["traffic"].array());
+      const Table traffic({{"group", "group"},
+                           {"op", "op"},
+                           {"calls", "calls", 0},
+                           {"time_ms", "time ms"},
+                           {"library", "library"}},
+                          row["traffic"].array());
       fmt::print("\n{}, {}\n{}", row["topology"].text(), row["algorithm"].text(), traffic.text());
     }
   }

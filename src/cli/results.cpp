@@ -20,7 +20,8 @@ Json::Array group_rows(const Plan& plan, const Forecast& forecast) {
     rows.emplace_back(Json::Object{{"ranks", group.team.size()},
                                    {"bytes", group.calls.bytes()},
                                    {"algorithm", group.choice.algorithm.name},
-                                   {"time_us", time * microseconds}});
+                                   {"time_us", time * microseconds},
+                                   {"library", name(group.library)}});
   }
   return rows;
 }
@@ -80,8 +81,9 @@ Json simulated_row(const Request& request, const Plan& plan, RowOptions options)
                           {"busbw_GBps", prediction.bus_bandwidth / gigabyte},
                           {"bound_us", prediction.bound * microseconds},
                           {"bottleneck", prediction.bottleneck},
-                          {"approximate", prediction.approximate}};
-  const auto [why, low, high] = confidence_of(plan, group, request.algorithm, prediction.time);
+                          {"approximate", prediction.approximate},
+                          {"library", name(prediction.library)}};
+  const auto [why, low, high] = confidence_of(plan, group, prediction.time);
   row.set("low_us", low * microseconds);
   row.set("high_us", high * microseconds);
   row.set("validated", why.empty());
@@ -102,7 +104,7 @@ Column approximate_column(std::span<const Json> rows) {
   return {"approximate", any ? "approximate" : ""};
 }
 
-Table results_table(std::span<const Json> rows) {
+Table results_table(std::span<const Json> rows, std::string_view format) {
   const bool says_more = std::ranges::any_of(
       rows, [](const Json& row) { return row["requested"].text() != row["algorithm"].text(); });
   std::vector<Column> columns{{"op"},
@@ -130,6 +132,10 @@ Table results_table(std::span<const Json> rows) {
                                                  {"candidates"}}) {
     if (!rows.empty() && !rows.front()[extra.key].is_null()) columns.push_back(extra);
   }
+  // People read it with the algorithm. Programs may count on the places of the other columns.
+  const auto place =
+      format == "table" ? std::ranges::find(columns, "algorithm", &Column::key) : columns.end();
+  columns.insert(place, {"library", "library"});
   return Table(std::move(columns), rows);
 }
 

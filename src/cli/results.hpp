@@ -16,7 +16,7 @@ inline constexpr double microseconds = 1e6;
 struct Request {
   /// Which of the sizes.
   std::size_t size = 0;
-  /// A name, auto, stock or best.
+  /// A name, auto, stock, deployed or best.
   std::string algorithm;
   /// One, or the contenders for best.
   std::vector<Plan> plans;
@@ -48,7 +48,7 @@ Json simulated_row(const Request& request, const Plan& plan, RowOptions options)
 /// People see it only if some row is approximate.
 Column approximate_column(std::span<const Json> rows);
 
-/// The columns of the contract, and those others that some row has.
-Table results_table(std::span<const Json> rows);
+/// The columns of the contract, and those others that some row has, for this --format.
+Table results_table(std::span<const Json> rows, std::string_view format);
 
 }  // namespace plait::cli

@@ -16,10 +16,11 @@ namespace {
 
 // Fitted to proofs on 128 to 1,024 ranks. Only its order of magnitude matters.
 Cost cost_of_proof(std::span<const Plan> plans) {
-  const auto& [team, collective, calls, choice] = plans.front().groups.front();
+  const Plan::Group& group = plans.front().groups.front();
+  const Team& team = group.team;
   Schedule schedule;
   try {
-    schedule = record(choice.algorithm, team, 0, calls(0));
+    schedule = record(group.choice.algorithm, team, 0, group.calls(0));
   } catch (const RuleViolation&) {
     return {};  // The proof fails at once, and says why.
   }

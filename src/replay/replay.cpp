@@ -289,13 +289,15 @@ Seconds Replay::longest_compute(const std::vector<Span>& spans) const {
 
 StepTimes Replay::summarise(const std::vector<Span>& spans) const {
   StepTimes times{.compute = longest_compute(spans), .approximate = approximate_};
-  std::map<std::pair<std::string, Op>, Traffic> traffic;
+  std::map<std::tuple<std::string, Op, Library>, Traffic> traffic;
   for (ActivityId id = 0; id < activities_.size(); ++id) {
     const Action& action = *activities_[id].action;
     times.step = std::max(times.step, spans[id].end);
     if (!action.collective) continue;
-    const Traffic kind{action.groups->name, action.collective->op};
-    Traffic& sum = traffic.try_emplace({kind.group, kind.op}, kind).first->second;
+    const Traffic kind{.group = action.groups->name,
+                       .op = action.collective->op,
+                       .library = routines_[routine_of_[id]].plans.front().groups.front().library};
+    Traffic& sum = traffic.try_emplace({kind.group, kind.op, kind.library}, kind).first->second;
     const auto groups = static_cast<double>(action.groups->members.size());
     sum.calls += 1 / groups;
     sum.time += (spans[id].end - spans[id].start) / groups;

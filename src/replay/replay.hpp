@@ -11,13 +11,14 @@
 
 namespace plait::replay {
 
-/// The calls of one operator on one kind of group.
+/// The calls of one operator on one kind of group, which one library runs.
 struct Traffic {
   std::string group;
   Op op = Op::allreduce;
   /// The mean over the groups.
   double calls = 0;
   Seconds time = 0;
+  Library library = Library::plait;
 };
 
 struct StepTimes {

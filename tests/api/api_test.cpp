@@ -87,5 +87,16 @@ TEST(Simulation, RefusesAccessThatMakesNoSense) {
   EXPECT_THROW(Simulation(flat_ideal(), {.op = Op::alltoall}, {}, Placement::in_place), InputError);
 }
 
+TEST(Predict, SaysWhichLibraryRunsTheCall) {
+  const auto server = Topology::parse("product: atlas-800t-a2");
+  const Collective sum{.op = Op::allreduce, .count = 1024};
+  EXPECT_EQ(predict(server, sum).library, Library::plait);
+  EXPECT_EQ(predict(server, sum, {.algorithm = "stock"}).library, Library::vendor);
+  const Settings deployed{.algorithm = "deployed", .expansion_mode = "AIV"};
+  EXPECT_EQ(predict(server, sum, deployed).time,
+            predict(server, sum, {.algorithm = "stock", .engine = Engine::aiv}).time);
+  EXPECT_EQ(Simulation(server, sum, deployed).run().library, Library::vendor);
+}
+
 }  // namespace
 }  // namespace plait

@@ -6,6 +6,7 @@ plait_test(cli_parts_test
 # These run the command itself, through run_plait.hpp.
 plait_test(plait_cli_test
   SOURCES
+    deployed_test.cpp
     pictures_test.cpp
     predict_test.cpp
     topo_test.cpp

@@ -84,9 +84,11 @@ TEST_F(Predict, PrintsARowForEachSizeAndAlgorithm) {
 
 TEST_F(Predict, StockRunsOnTheVendorsEngineUnlessTold) {
   const std::string call = "-t two.yaml --op allreduce --bytes 1MiB --algo stock,auto";
-  const Json::Array deployed = results(call);
-  EXPECT_EQ(deployed.at(0)["engine"].text(), "host");
-  EXPECT_EQ(deployed.at(1)["engine"].text(), "host_ts");
+  for (const Json& row : results(call)) EXPECT_EQ(row["engine"].text(), "host");
+  write("split.yaml", "{product: atlas-800t-a2, engines: {plait: host_ts}}");
+  const Json::Array split = results("-t split.yaml --op allreduce --bytes 1MiB --algo stock,auto");
+  EXPECT_EQ(split.at(0)["engine"].text(), "host");
+  EXPECT_EQ(split.at(1)["engine"].text(), "host_ts");
   for (const Json& row : results(call + " --engine aicpu"))
     EXPECT_EQ(row["engine"].text(), "aicpu");
 }

@@ -32,7 +32,8 @@ TEST_F(Tune, MakesAutoAsFastAsBestRoundASlowNic) {
 }
 
 TEST_F(Tune, HandsToTheVendorOnlyWhatItDoesFaster) {
-  const std::string call = "-t atlas-800t-a2 --op allreduce --bytes 1KiB";
+  write("one-by-one.yaml", "{product: atlas-800t-a2, engines: {plait: host_ts}}");
+  const std::string call = "-t one-by-one.yaml --op allreduce --bytes 1KiB";
   const Json::Array rows = predicted(call + " --algo stock,best");
   ASSERT_LT(rows.at(0)["time_us"].number(), rows.at(1)["time_us"].number());
   EXPECT_THAT(plait("tune " + call).out, HasSubstr("vendor: true"));

@@ -66,7 +66,8 @@ TEST_F(Usage, ExplainsCommonSlips) {
   EXPECT_THAT(said("--bytes 1MiB --ranks 4"), testing::HasSubstr("for the first 4, write 0-3"));
   EXPECT_THAT(said("--bytes 8"), testing::HasSubstr("--bytes 8 rounds down to nothing"));
   EXPECT_THAT(said("--bytes 1MiB --buffsize 200MiB"), testing::HasSubstr("in MiB, with no unit"));
-  EXPECT_EQ(said("--bytes 32 --ranks 0-3"), "");
+  // On another engine, a warning would say that the vector cores are faster.
+  EXPECT_EQ(said("--bytes 32 --ranks 0-3 --engine aiv"), "");
 }
 
 }  // namespace

@@ -31,6 +31,10 @@ def test_a_ring_takes_the_time_of_its_closed_form():
         ({"op": "allgather", "ranks": 4, "check": True}, "--ranks 0-3 --check"),
         ({"op": "alltoall", "groups": "strided:2", "iters": 3}, "--groups strided:2 --iters 3"),
         ({"op": "broadcast", "algorithm": "stock", "engine": "aiv"}, "--algo stock --engine aiv"),
+        (
+            {"op": "allreduce", "algorithm": "deployed", "expansion_mode": "AIV"},
+            "--algo deployed --expansion-mode AIV",
+        ),
         ({"op": "allreduce", "deterministic": True}, "--deterministic true"),
     ],
 )
@@ -47,6 +51,13 @@ def test_lists_and_ranges_give_lists():
     assert plait.predict(A2, "allreduce", np.array(64)).bytes == 64
     results = plait.predict(A2, "allreduce", 1e6, algorithm=["ring", "stock"])
     assert [result.requested for result in results] == ["ring", "stock"]
+
+
+def test_deployed_follows_the_expansion_mode_of_the_environment(monkeypatch):
+    assert plait.predict(A2, "allreduce", "1KiB", algorithm="deployed").library == "plait"
+    monkeypatch.setenv("HCCL_OP_EXPANSION_MODE", "AIV")
+    result = plait.predict(A2, "allreduce", "1KiB", algorithm="deployed")
+    assert (result.library, result.engine) == ("vendor", "aiv")
 
 
 def test_counts_may_be_a_matrix():

@@ -57,8 +57,8 @@ std::vector<Series> series_of(std::span<const Json> rows, double (*value)(const 
     const double us = row["time_us"].number();
     series->samples.push_back(
         {bytes, value(row, us),
-         fmt::format("{}, {}: {}, {:.2f} GB/s", row["algorithm"].text(), size_of_row(row),
-                     duration_of(us), row["busbw_GBps"].number())});
+         fmt::format("{} ({}), {}: {}, {:.2f} GB/s", row["algorithm"].text(), row["library"].text(),
+                     size_of_row(row), duration_of(us), row["busbw_GBps"].number())});
     const double least = row["bound_us"].number();
     if (least > 0 && (bound.samples.empty() || bound.samples.back().bytes != bytes)) {
       bound.samples.push_back({bytes, value(row, least), "lower bound: " + duration_of(least)});
@@ -178,7 +178,7 @@ std::string report(const std::string& topology_name, const Cluster& cluster,
 )",
       title, page_style, escape_html(topology_name), escape_html(headline(cluster)),
       charts_of(rows), inspections_of(rows), draw_svg(cluster),
-      escape_html(results_table(rows).text()));
+      escape_html(results_table(rows, "table").text()));
 }
 
 }  // namespace plait::cli

@@ -93,7 +93,8 @@ std::optional<std::string> defect_of(const CustomAlgorithm& custom,
     return "needs a name of lower-case letters, digits, '_' and '-'";
   }
   const auto is_namesake = [&](std::string_view other) { return text::same_name(name, other); };
-  if (std::ranges::any_of(std::array{"all", "auto", "best", "stock", "vendor"}, is_namesake) ||
+  if (std::ranges::any_of(std::array{"all", "auto", "best", "deployed", "stock", "vendor"},
+                          is_namesake) ||
       std::ranges::any_of(builtin_algorithms(), is_namesake, &Algorithm::name) ||
       std::ranges::any_of(loaded, is_namesake, &Algorithm::name)) {
     return "has a name that is taken";
