@@ -83,7 +83,7 @@ Algorithm composed(std::string name, std::string summary, const Composition& com
                         run_layered(composition.recipe(team, chunks), fabric, team, call);
                       }};
   algorithm.uniform = true;
-  if (composition.patterns.size() > 1 && composition.manner == Manner::plait) {
+  if (composition.patterns.size() > 1 && composition.manner != Manner::vendor) {
     algorithm.in_chunks = [composition, name = algorithm.name, summary = algorithm.summary](
                               int count) { return composed(name, summary, composition, count); };
   }

@@ -34,9 +34,7 @@ double relieved_part(const Team& team, const Call& call, double share) {
   const double part = idle / (mesh_step + all_over_nics);
 
   const EngineCosts& costs = product.device.costs(team.engine());
-  const Seconds one_more_exchange =
-      std::max((3 + ceil_log2(ranks)) * costs.signal + costs.task, 9 * ranks * costs.issue);
-  return part * others * mesh_step > one_more_exchange ? part : 0;
+  return part * others * mesh_step > exchange_time(costs, ranks) ? part : 0;
 }
 
 }  // namespace

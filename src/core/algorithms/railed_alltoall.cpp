@@ -17,13 +17,14 @@ namespace {
 
 class Railed {
  public:
-  Railed(int waves, const Team& team, const Call& call)
+  Railed(int waves, Manner manner, const Team& team, const Call& call)
       : call_(call),
         islands_(team.shape().islands),
         ranks_(team.size()),
         rails_(islands_.smallest),
         sweep_(islands_.count() - 1, 1, waves, !call.matrix && islands_.is_even()),
-        unit_(size_of(call.type)) {
+        unit_(size_of(call.type)),
+        eager_(manner == Manner::plait && team.shape().rails.link.posted && sweep_.breadth <= 2) {
     const auto [across, within] = heaviest_traffic();
     const Bytes room = all_scratch(team).length;
     if (across / rails_ >= 64 * unit_of(team, call) * islands_.largest * waves &&
@@ -41,13 +42,21 @@ class Railed {
         std::max<Bytes>({1, divide_up(needed, room - slack), Bytes{1} * waves / sweep_.length});
     load_ = round_down(divide_up(across, rails_) / windows_ + load_slack, unit_);
     local_ = round_up(divide_up(within, windows_), unit_);
+
+    // Beside a short crossing, a second exchange over the mesh would take longer than it hides.
+    const EngineCosts& costs = team.cluster().product().device.costs(team.engine());
+    const Seconds on_nics =
+        static_cast<double>(across) / rails_ * sweep_.all / team.shape().rails.link.bandwidth;
+    swaps_early_ = manner == Manner::plait && windows_ * sweep_.length == 1 &&
+                   on_nics < exchange_time(costs, islands_.largest);
   }
 
   bool fits() const { return windows_ > 0 && windows_ * sweep_.length <= most_windows; }
 
   void run(Strand& strand) const {
-    strand.pipeline(static_cast<int>(windows_) * sweep_.length,
-                    {{stage(1, this, &Railed::cross)},
+    strand.pipeline(all_waves(),
+                    {{stage(0, this, &Railed::grant_first), stage(1, this, &Railed::cross),
+                      stage(2, this, &Railed::settle_last)},
                      {stage(0, this, &Railed::collect), stage(1, this, &Railed::swap_in_island),
                       stage(2, this, &Railed::distribute)}});
   }
@@ -83,11 +92,27 @@ class Railed {
         }
       }
     }
+    if (swaps_early_) add_swap(me, wave, step, copies);
     run_both(strand, copies, step);
   }
 
+  void grant_first(Strand& strand, int wave) const {
+    if (eager_ && wave == 0) strand.grant(crossing(strand.fabric().rank(), wave));
+  }
+
   void cross(Strand& strand, int wave) const {
-    const Rank me = strand.fabric().rank();
+    const Exchange step = crossing(strand.fabric().rank(), wave);
+    if (!eager_) return strand.exchange_in_parallel(step);
+    if (wave > 0) strand.grant(step);
+    strand.complete(step);
+    if (wave < all_waves() - 1) strand.settle(step);
+  }
+
+  void settle_last(Strand& strand, int wave) const {
+    if (eager_ && wave == all_waves() - 1) strand.settle(crossing(strand.fabric().rank(), wave));
+  }
+
+  Exchange crossing(Rank me, int wave) const {
     const int here = islands_.group_of[me];
     const int rail = islands_.position_of[me];
     const auto load = [&](int from, int to) {
@@ -106,7 +131,7 @@ class Railed {
                 box(Box::out, wave, index).window(0, length));
       step.receive(islands_.groups[from].at(rail), inbox.window(0, load(from, here)));
     }
-    strand.exchange_in_parallel(step);
+    return step;
   }
 
   void distribute(Strand& strand, int wave) const {
@@ -129,17 +154,27 @@ class Railed {
     run_both(strand, copies, step);
   }
 
-  // An island's own blocks travel beside the last wave of each window.
+  // An island's own blocks travel beside the last wave of each window, unless they left early.
   void swap_in_island(Strand& strand, int wave) const {
     if (wave % sweep_.length != sweep_.length - 1) return;
     const Rank me = strand.fabric().rank();
+    if (!swaps_early_) {
+      Exchange step;
+      Copies own;
+      add_swap(me, wave, step, own);
+      run_both(strand, own, step);
+    }
     const Group island = islands_.group(me);
-    const auto slot = [&](int sender, Bytes length) {
-      return scratch_at(4 * load_ * sweep_.breadth + sender * local_, length);
-    };
-    Exchange step;
-    Copies own;
     Copies arrived;
+    for (int position = 0; position < island.size(); ++position) {
+      const Slice received = window(call_.output.at(island.ranks.at(position)), wave);
+      if (position != island.me) arrived.add(received, slot(position, received.length));
+    }
+    arrived.run(strand);
+  }
+
+  void add_swap(Rank me, int wave, Exchange& step, Copies& own) const {
+    const Group island = islands_.group(me);
     for (int turn = 0; turn < island.size(); ++turn) {
       const int position = (island.me + turn) % island.size();
       const Rank peer = island.ranks.at(position);
@@ -150,11 +185,8 @@ class Railed {
       } else {
         step.send(peer, slot(island.me, sent.length), sent);
         step.receive(peer, slot(position, received.length));
-        arrived.add(received, slot(position, received.length));
       }
     }
-    run_both(strand, own, step);
-    arrived.run(strand);
   }
 
   static void run_both(Strand& strand, Copies& copies, const Exchange& step) {
@@ -217,6 +249,7 @@ class Railed {
     return {across, within};
   }
 
+  int all_waves() const { return static_cast<int>(windows_) * sweep_.length; }
   Slice window(Slice block, int wave) const {
     const Bytes part = round_up(divide_up(block.length, windows_), unit_);
     return block.window(wave / sweep_.length * part, part);
@@ -230,6 +263,10 @@ class Railed {
     const int number = 2 * static_cast<int>(which) + wave % 2;
     return scratch_at((number * sweep_.breadth + index) * load_, load_);
   }
+  // Where the block from a position of the own island lands.
+  Slice slot(int sender, Bytes length) const {
+    return scratch_at(4 * load_ * sweep_.breadth + sender * local_, length);
+  }
 
   const Call& call_;
   const Grouping& islands_;
@@ -237,9 +274,13 @@ class Railed {
   int rails_;
   Sweep sweep_;
   Bytes unit_;
-  Bytes windows_ = 0;  // Into how many each block is cut.
-  Bytes load_ = 0;     // The room for one rail's load,
-  Bytes local_ = 0;    // and for one block from the island.
+  // The first grant and the last acknowledgement cross the network beside the work on the mesh. It
+  // takes one lane for all of a wave's peers, so they must be few.
+  bool eager_;
+  Bytes windows_ = 0;         // Into how many each block is cut.
+  Bytes load_ = 0;            // The room for one rail's load,
+  Bytes local_ = 0;           // and for one block from the island.
+  bool swaps_early_ = false;  // The island's own blocks share the exchange that collects the loads.
 };
 
 }  // namespace
@@ -248,14 +289,14 @@ std::optional<std::string> railed_alltoall_obstacle(int waves, const Team& team,
   const Grouping& islands = team.shape().islands;
   if (call.op == Op::alltoallv) return "in an alltoallv no rank knows the other ranks' counts";
   if (islands.count() == 1) return single_island();
-  if (!Railed(waves, team, call).fits()) return scratch_too_small(team);
+  if (!Railed(waves, Manner::plait, team, call).fits()) return scratch_too_small(team);
   return too_many_channels(team, islands.count() + islands.largest);
 }
 
 void run_railed_alltoall(int waves, Manner manner, Fabric& fabric, const Team& team,
                          const Call& call) {
   Strand strand = main_strand(fabric, team, call, manner);
-  Railed(waves, team, call).run(strand);
+  Railed(waves, manner, team, call).run(strand);
 }
 
 }  // namespace plait

@@ -9,6 +9,7 @@
 #include "core/algorithms/pipeline.hpp"
 #include "core/algorithms/point_to_point.hpp"
 #include "core/algorithms/relay.hpp"
+#include "core/algorithms/striped.hpp"
 #include "core/algorithms/support.hpp"
 #include "core/algorithms/vector_kernel.hpp"
 #include "core/fabric/call.hpp"
@@ -93,6 +94,15 @@ Algorithm relay(int chunks) {
           bind_front(run_relay, std::max(chunks, fewest_relay_chunks)), relay};
 }
 
+Algorithm striped(int chunks) {
+  Algorithm algorithm = also({"striped", "each rail carries whole servers' shares",
+                              striped_obstacle, bind_front(run_striped, chunks)},
+                             [](Op op) { return op == Op::scatter; },
+                             {striped_scatter_obstacle, bind_front(run_striped_scatter, chunks)});
+  algorithm.in_chunks = striped;
+  return algorithm;
+}
+
 Algorithm pairwise() {
   return also(for_alltoall("pairwise", "one peer at a time; point-to-point messages",
                            {pairwise_obstacle, run_pairwise}),
@@ -148,6 +158,7 @@ std::vector<Algorithm> make_builtin_algorithms() {
        .run = bind_front(run_pipeline, Manner::plait),
        .uniform = true},
       relay(fewest_relay_chunks),
+      striped(1),
       direct(1),
       railed(1),
   };

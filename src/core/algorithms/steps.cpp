@@ -19,7 +19,7 @@ void add_moves(std::vector<Exchange>& exchanges, const Phase& phase, const Ranks
 }
 
 void run_steps(const Phase& phase, std::span<const Exchange> steps, bool reduces) {
-  if (phase.manner == Manner::plait) return phase.strand.exchange_in_steps(steps, !reduces);
+  if (phase.manner != Manner::vendor) return phase.strand.exchange_in_steps(steps, !reduces);
   for (const Exchange& step : steps) phase.strand.exchange(step);
 }
 

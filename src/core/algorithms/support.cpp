@@ -18,9 +18,14 @@ void copy_own_share(Strand& strand, const Call& call) {
 
 Strand main_strand(Fabric& fabric, const Team& team, const Call& call, Manner manner) {
   const EngineCosts& costs = team.cluster().product().device.costs(team.engine());
-  const bool spreads = manner == Manner::plait && costs.signal > 2 * costs.issue;
+  const bool spreads = manner != Manner::vendor && costs.signal > 2 * costs.issue;
   return {fabric, call.type, call.reduction,
-          spreads ? Strand::Signals::spread : Strand::Signals::serial};
+          spreads ? Strand::Signals::spread : Strand::Signals::serial,
+          manner == Manner::plait ? Strand::Order::by_stage : Strand::Order::by_lane};
+}
+
+Seconds exchange_time(const EngineCosts& costs, int ranks) {
+  return std::max((3 + ceil_log2(ranks)) * costs.signal + costs.task, 9 * ranks * costs.issue);
 }
 
 // The simulator reserves addresses for what a schedule reaches, so unlimited scratch has an end.

@@ -30,6 +30,9 @@ void copy_own_share(Strand& strand, const Call& call);
 /// longer than issuing the tasks for that.
 Strand main_strand(Fabric& fabric, const Team& team, const Call& call, Manner manner);
 
+/// About what an exchange among all of `ranks` costs in handshakes, forks and joins.
+Seconds exchange_time(const EngineCosts& costs, int ranks);
+
 /// A stage of a pipeline that calls a member of `owner`.
 template <class Owner>
 Strand::Stage stage(int lag, const Owner* owner, void (Owner::*work)(Strand&, int chunk) const) {

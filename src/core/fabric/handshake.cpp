@@ -56,7 +56,12 @@ void Strand::exchange_in_parallel(const Exchange& step) {
     shares[next % count].push_back(blocking[next]);
   }
   fan_out(static_cast<int>(count),
-          [&](Strand& strand, int share) { strand.run(shares[share], step.options()); });
+          {[&](Strand& strand, int share) { strand.grant(shares[share]); },
+           [&](Strand& strand, int share) { strand.access(shares[share], step.options()); },
+           [&](Strand& strand, int share) {
+             strand.collect(shares[share], step.options(), true);
+             strand.settle(shares[share], step.options());
+           }});
 }
 
 void Strand::grant(const Exchange& step) { grant(partners_of(step)); }

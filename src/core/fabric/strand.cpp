@@ -17,12 +17,13 @@ Signal end_of(int lane) { return static_cast<Signal>(lane); }
 
 }  // namespace
 
-Strand::Strand(Fabric& fabric, DataType type, ReduceOp reduction, Signals signals)
+Strand::Strand(Fabric& fabric, DataType type, ReduceOp reduction, Signals signals, Order order)
     : fabric_(fabric),
       meter_(dynamic_cast<Meter*>(&fabric)),
       type_(type),
       reduction_(reduction),
       signals_(signals),
+      order_(order),
       lane_limit_(std::min(fabric.limits().lanes, signals_per_channel)) {}
 
 Strand::Strand(Strand& parent, int lane, int lane_limit)
@@ -31,6 +32,7 @@ Strand::Strand(Strand& parent, int lane, int lane_limit)
       type_(parent.type_),
       reduction_(parent.reduction_),
       signals_(parent.signals_),
+      order_(parent.order_),
       unforked_parent_(&parent),
       lane_(lane),
       first_spare_(lane + 1),
@@ -91,29 +93,40 @@ void Strand::concurrently(std::span<const Branch> branches) {
   first_spare_ = first_spare;
 }
 
-void Strand::fan_out(int count, const std::function<void(Strand&, int)>& work) {
+void Strand::fan_out(int count, std::initializer_list<Work> stages) {
   const int last = count - 1;
   const Lane own = lane();
   const auto lane_at = [&](int position) {
     return position == last ? own : static_cast<Lane>(first_spare_ + position);
   };
-  const auto finish = [&](int position) {
+  const auto issue = [&](int position, const Work& stage) {
+    if (position == last) return stage(*this, last);
     Strand child(*this, first_spare_ + position, first_spare_ + position + 1);
     child.unforked_parent_ = nullptr;
-    work(child, position);
-    fabric_.signal(child.lane(), own, end_of(child.lane_));
+    stage(child, position);
+    if (&stage == &std::data(stages)[stages.size() - 1]) {
+      fabric_.signal(child.lane(), own, end_of(child.lane_));
+    }
   };
+  const auto issue_lane = [&](int position) {
+    for (const Work& stage : stages) issue(position, stage);
+  };
+  const bool forks_first = signals_ == Signals::spread || order_ == Order::by_stage;
   // Spread, the lanes that have started double in each round.
   for (int position = 0; position < last; ++position) {
     const int round = static_cast<int>(std::bit_floor(static_cast<unsigned>(position + 1)));
     const bool by_sibling = signals_ == Signals::spread && position >= round;
     fabric_.signal(by_sibling ? lane_at(position - round) : own, lane_at(position), lane_start);
     fabric_.wait(lane_at(position), lane_start);
-    if (signals_ == Signals::serial) finish(position);
+    if (!forks_first) issue_lane(position);
   }
-  for (int position = 0; signals_ == Signals::spread && position < last; ++position)
-    finish(position);
-  work(*this, last);
+  if (order_ == Order::by_stage) {
+    for (const Work& stage : stages) {
+      for (int position = 0; position < count; ++position) issue(position, stage);
+    }
+  } else {
+    for (int position = forks_first ? 0 : last; position < count; ++position) issue_lane(position);
+  }
   for (int child = first_spare_; child < first_spare_ + last; ++child)
     fabric_.wait(own, end_of(child));
   lanes_reached_ = std::max(lanes_reached_, first_spare_ + last);
@@ -122,24 +135,34 @@ void Strand::fan_out(int count, const std::function<void(Strand&, int)>& work) {
 void Strand::pipeline(int chunks, const std::vector<std::vector<Stage>>& tracks) {
   int tick = 0;
   int depth = 0;
+  const auto is_due = [&](const Stage& stage) {
+    return tick >= stage.lag && tick - stage.lag < chunks;
+  };
   std::vector<Branch> branches;
   for (const std::vector<Stage>& track : tracks) {
     for (const Stage& stage : track) depth = std::max(depth, stage.lag);
     branches.emplace_back([&](Strand& strand) {
       for (const Stage& stage : track) {
-        const int chunk = tick - stage.lag;
-        if (chunk >= 0 && chunk < chunks) stage.run(strand, chunk);
+        if (is_due(stage)) stage.run(strand, tick - stage.lag);
       }
     });
   }
+  const auto run_tick = [&] {
+    // The last track that has work stays on this lane, which saves a fork and a join.
+    std::size_t count = tracks.size();
+    while (order_ == Order::by_stage && count > 1 &&
+           std::ranges::none_of(tracks[count - 1], is_due))
+      --count;
+    concurrently(std::span(branches).first(count));
+  };
   while (chunks > 0 && tick < chunks + depth) {
     // Ticks are alike from when the pipeline is full until the last chunk, which may be short.
     const int alike = tick < depth ? 1 : chunks - 1 - tick;
     if (alike > 1 && meter_ != nullptr && meter_->prefers_samples()) {
-      take_turns(alike, [&] { concurrently(branches); });
+      take_turns(alike, run_tick);
       tick += alike;
     } else {
-      concurrently(branches);
+      run_tick();
       ++tick;
     }
   }

@@ -33,8 +33,19 @@ class Strand {
     spread,
   };
 
+  /// How concurrent work is issued.
+  enum class Order : std::uint8_t {
+    /// All of one lane's tasks, and then the next lane's, as HCCL does.
+    by_lane,
+    /// Every lane's grants, then their transfers, then their waits. No transfer is then held up
+    /// by a grant that the peer has yet to issue. A pipeline also forks no lane for a track that
+    /// works alone.
+    by_stage,
+  };
+
   /// Runs on the main lane. The type and operator decide which links reduce in flight.
-  Strand(Fabric& fabric, DataType type, ReduceOp reduction, Signals signals = Signals::serial);
+  Strand(Fabric& fabric, DataType type, ReduceOp reduction, Signals signals = Signals::serial,
+         Order order = Order::by_lane);
 
   Fabric& fabric() const { return fabric_; }
   bool reduces_in_flight(const Link& link) const { return link.reduces(type_, reduction_); }
@@ -87,8 +98,9 @@ class Strand {
   /// This strand's lane, which is forked on first use.
   Lane lane();
 
-  /// Runs `work` for each position at once, the last on this lane. It must not fork.
-  void fan_out(int count, const std::function<void(Strand&, int position)>& work);
+  using Work = std::function<void(Strand&, int position)>;
+  /// Runs the stages in turn for each position at once, the last on this lane. They must not fork.
+  void fan_out(int count, std::initializer_list<Work> stages);
 
   void run(Partners partners, const Exchange::Options& options);
   void grant(Partners partners);
@@ -103,6 +115,7 @@ class Strand {
   DataType type_;
   ReduceOp reduction_;
   Signals signals_;
+  Order order_;
   Strand* unforked_parent_ = nullptr;
   int lane_ = 0;
   int first_spare_ = 1;

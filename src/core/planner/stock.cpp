@@ -15,6 +15,8 @@ namespace {
 struct Rule {
   std::string algorithm;
   std::string why;
+  /// The algorithm names patterns whose levels overlap.
+  bool overlapped = false;
 };
 
 // The vendor's way to run the patterns, which are joined as in algorithm names.
@@ -186,7 +188,7 @@ Rule a3_rule(const Case& c) {
     patterns += "+" + (c.op == Op::broadcast ? "nhr" : c.fixed_rule(c.servers / c.pods, "nhr"));
   }
   if (c.pods > 1) patterns += "+" + (Composition::parse(c.wish.pods) ? c.wish.pods : "nhr");
-  if (a3_pipelines(c)) return {patterns, "above 608 MiB, RoCE overlaps the super-pods' work"};
+  if (a3_pipelines(c)) return {patterns, "above 608 MiB, RoCE overlaps the super-pods' work", true};
   return hccl(patterns, "rings in a server, and the fixed rule beyond");
 }
 
@@ -196,7 +198,7 @@ Rule ascend950_rule(const Case& c) {
     return small ? hccl("one-shot", "up to 8 MiB on one mesh") : hccl("mesh", "one mesh");
   }
   if (!c.even || !c.in_flight || c.bytes <= 32 * MiB) return hccl("nhr", "flat up to 32 MiB");
-  if (c.bytes <= 4 * GiB) return {"mesh+nhr", "mesh and NHR in parallel up to 4 GiB"};
+  if (c.bytes <= 4 * GiB) return {"mesh+nhr", "mesh and NHR in parallel up to 4 GiB", true};
   return hccl("mesh+nhr", "one level after the other");
 }
 
@@ -257,6 +259,14 @@ Rule rule_for(const Case& c, const Call& call) {
   return a2_rule(c);
 }
 
+Algorithm algorithm_of(const Rule& rule) {
+  Algorithm named = algorithm_named(rule.algorithm);
+  if (!rule.overlapped) return named;
+  Composition composition = *Composition::parse(rule.algorithm);
+  composition.manner = Manner::vendor_overlapped;
+  return composed(std::move(named.name), std::move(named.summary), composition);
+}
+
 }  // namespace
 
 Team stock_team(const Team& team, const Call& call) {
@@ -269,7 +279,7 @@ Team stock_team(const Team& team, const Call& call) {
 
 StockChoice stock_choice(const Team& team, const Call& call, const HcclAlgo::Wish& wish) {
   const Rule rule = rule_for(Case(team, call, wish), call);
-  Algorithm algorithm = algorithm_named(rule.algorithm);
+  Algorithm algorithm = algorithm_of(rule);
   const auto obstacle = algorithm.obstacle(team, call);
   if (!obstacle) return {std::move(algorithm), rule.why};
 

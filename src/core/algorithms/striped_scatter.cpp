@@ -1,0 +1,189 @@
+// Striped Scatter. The shares of one island make a stripe. The root deals the stripes out among the
+// ranks of its island, each of these sends its stripes to their islands, and there the rank that
+// receives one hands the shares round. Chunks of stripes overlap on the mesh and the NICs.
+//
+// With d ranks beside the root, itself included, it costs n/d * beta of the slower of a mesh link
+// and a NIC, plus one chunk. There is a task for each stripe, not for each share, and islands may
+// differ in size.
+#include <algorithm>
+
+#include "core/algorithms/pattern.hpp"
+#include "core/algorithms/striped.hpp"
+#include "core/algorithms/support.hpp"
+#include "core/base/arithmetic.hpp"
+
+namespace plait {
+namespace {
+
+// A carrier's buffer fills in one tick and drains in the next.
+constexpr int carrier_buffers = 2;
+
+// The other islands count from 0, from the one after the root's. Each carrier in turn gets one.
+class StripedScatter {
+ public:
+  StripedScatter(int least_chunks, const Team& team, const Call& call)
+      : team_(team),
+        call_(call),
+        islands_(team.shape().islands),
+        carriers_(islands_.group(call.root)),
+        others_(islands_.count() - 1),
+        buffers_(buffers_in(all_scratch(team), carrier_buffers + 1, team, call)) {
+    const Bytes room = buffers_.longest() / islands_.largest;
+    const int rows = divide_up(others_, carriers_.size());
+    // Shares are cut only where whole stripes would make too few chunks, or not fit.
+    window_ = window_for(call.input.longest(), room, std::max(1, least_chunks / rows), team, call);
+    if (window_ == 0) return;
+    depth_ = static_cast<int>(std::min<Bytes>(room / window_, divide_up(rows, least_chunks)));
+    per_window_ = divide_up(rows, depth_);
+    windows_ = divide_up(call.input.longest(), window_);
+  }
+
+  bool fits() const { return window_ > 0 && windows_ * per_window_ <= most_windows; }
+
+  void run(Strand& strand) const {
+    const int windows = static_cast<int>(windows_);
+    if (islands_.group_of[strand.fabric().rank()] != islands_.group_of[call_.root]) {
+      return strand.pipeline(windows, {{stage(0, this, &StripedScatter::receive)},
+                                       {stage(1, this, &StripedScatter::hand_round)}});
+    }
+    strand.pipeline(windows * per_window_, {{stage(1, this, &StripedScatter::send)},
+                                            {stage(0, this, &StripedScatter::deal),
+                                             stage(1, this, &StripedScatter::serve_home)}});
+  }
+
+ private:
+  void deal(Strand& strand, int chunk) const {
+    const int me = islands_.position_of[strand.fabric().rank()];
+    Exchange step;
+    const auto for_each_stripe = [&](int carrier, const auto& visit) {
+      for (const int other : carried(chunk, carrier)) {
+        const Slice place = slot(chunk, other);
+        visit(place, View(stripe(other, chunk / per_window_), place.offset));
+      }
+    };
+    if (me != carriers_.me) {
+      for_each_stripe(me, [&](Slice place, const View&) { step.receive(call_.root, place); });
+      return strand.exchange(step);
+    }
+    for (int turn = 1; turn < carriers_.size(); ++turn) {
+      const int carrier = wrap(me + turn, carriers_.size());
+      for_each_stripe(carrier, [&](Slice place, const View& input) {
+        input.send(step, carriers_[carrier], place, !reducing);
+      });
+    }
+    strand.concurrently({[&](Strand& s) {
+                           for_each_stripe(
+                               me, [&](Slice place, const View& input) { input.load(s, place); });
+                         },
+                         [&](Strand& s) { s.exchange_in_parallel(step); }});
+  }
+
+  void send(Strand& strand, int chunk) const {
+    Exchange step;
+    for (const int other : carried(chunk, islands_.position_of[strand.fabric().rank()])) {
+      const Slice source = slot(chunk, other);
+      step.send(island(other).at(receiver(other)), inbox(chunk / per_window_, source.length),
+                source);
+    }
+    strand.exchange_in_parallel(step);
+  }
+
+  // The root's own island gets its shares beside the last chunk of each window.
+  void serve_home(Strand& strand, int chunk) const {
+    if (chunk % per_window_ != per_window_ - 1) return;
+    scatter_in_island(strand, chunk / per_window_, carriers_.me, buffers_.at(carrier_buffers));
+  }
+
+  void receive(Strand& strand, int window) const {
+    const Rank me = strand.fabric().rank();
+    const int other = other_of(me);
+    if (islands_.position_of[me] != receiver(other)) return;
+    strand.exchange(Exchange().receive(carriers_[other % carriers_.size()],
+                                       inbox(window, stripe(other, window).total())));
+  }
+
+  void hand_round(Strand& strand, int window) const {
+    scatter_in_island(strand, window, receiver(other_of(strand.fabric().rank())),
+                      buffers_.at(window % carrier_buffers));
+  }
+
+  // The stripe starts in `area` on the rank at `source`, or in the input if that is the root.
+  void scatter_in_island(Strand& strand, int window, int source, Slice area) const {
+    const Rank me = strand.fabric().rank();
+    const Group group = islands_.group(me);
+    const Blocks shares = stripe(other_of(me), window);
+    const Blocks blocks = shares.packed_at(Region::scratch, area.offset);
+    const Slice mine = blocks.at(group.me);
+    const Phase phase{strand, group, Workspace::within(area, shares.total(), team_, call_),
+                      me == call_.root ? View(shares, area.offset) : View(),
+                      View(call_.output.window(window * window_, window_), mine.offset)};
+    if (group.size() > 1) return patterns::mesh().scatter(phase, blocks, source);
+    phase.load(mine);
+    phase.store(mine);
+  }
+
+  std::vector<int> carried(int chunk, int carrier) const {
+    const int first = chunk % per_window_ * depth_ * carriers_.size();
+    const int end = std::min(others_, first + depth_ * carriers_.size());
+    std::vector<int> found;
+    for (int other = first + carrier; other < end; other += carriers_.size())
+      found.push_back(other);
+    return found;
+  }
+  // The root's island comes last.
+  int other_of(Rank rank) const {
+    return wrap(islands_.group_of[rank] - islands_.group_of[call_.root] - 1, islands_.count());
+  }
+  const Ranks& island(int other) const {
+    return islands_.groups[(islands_.group_of[call_.root] + 1 + other) % islands_.count()];
+  }
+  // On the carrier's rail, if the island has it.
+  int receiver(int other) const { return other % carriers_.size() % island(other).size(); }
+
+  // In the root's input, whose lengths all ranks know.
+  Blocks stripe(int other, int window) const {
+    std::vector<Slice> slices;
+    slices.reserve(island(other).size());
+    for (int position = 0; position < island(other).size(); ++position) {
+      slices.push_back(
+          call_.input.at(island(other).at(position)).window(window * window_, window_));
+    }
+    return Blocks(std::move(slices));
+  }
+  Slice slot(int chunk, int other) const {
+    return buffers_.at(chunk % carrier_buffers)
+        .window(other / carriers_.size() % depth_ * window_ * islands_.largest,
+                stripe(other, chunk / per_window_).total());
+  }
+  Slice inbox(int window, Bytes length) const {
+    return buffers_.at(window % carrier_buffers).window(0, length);
+  }
+
+  const Team& team_;
+  const Call& call_;
+  const Grouping& islands_;
+  Group carriers_;  // The root's island, as the root sees it.
+  int others_;
+  Blocks buffers_;    // The last is for the shares of the root's island.
+  Bytes window_ = 0;  // How much of each share travels at once.
+  Bytes windows_ = 0;
+  int depth_ = 0;       // The most stripes that a carrier takes in a chunk.
+  int per_window_ = 0;  // Chunks.
+};
+
+}  // namespace
+
+std::optional<std::string> striped_scatter_obstacle(const Team& team, const Call& call) {
+  const Grouping& islands = team.shape().islands;
+  if (islands.count() == 1) return single_island();
+  if (!StripedScatter(1, team, call).fits()) return scratch_too_small(team);
+  const int carriers = islands.group(call.root).size();
+  return too_many_channels(team, divide_up(islands.count(), carriers) + islands.largest);
+}
+
+void run_striped_scatter(int chunks, Fabric& fabric, const Team& team, const Call& call) {
+  Strand strand = main_strand(fabric, team, call, Manner::plait);
+  StripedScatter(chunks, team, call).run(strand);
+}
+
+}  // namespace plait
