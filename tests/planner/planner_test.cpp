@@ -120,9 +120,10 @@ TEST(Auto, KnowsThatHashedFlowsSpreadOverTheUplinks) {
 }
 
 TEST(Auto, HandsSmallCallsToTheVendorWhenTasksAreSubmittedOneByOne) {
-  const Planner even(team_of(two_a2_servers));
+  const Planner even(team_of(two_a2_servers, {.engine = Engine::host_ts}));
   EXPECT_TRUE(choice_for(even, Op::allreduce, 64 * KiB).prefer_vendor);
-  const Planner uneven(team_of("{product: atlas-800t-a2, servers: [8, 4]}"));
+  const Planner uneven(
+      team_of("{product: atlas-800t-a2, servers: [8, 4]}", {.engine = Engine::host_ts}));
   EXPECT_FALSE(choice_for(uneven, Op::allreduce, GiB).prefer_vendor);
 }
 
@@ -137,7 +138,7 @@ TEST(Auto, SaysThatItChoosesForAnAlltoAllVWithoutItsCounts) {
 TEST(Auto, AlsoHandsOverWhatHcclAlgoChoosesIfTheVendorRunsItFaster) {
   for (const char* topology : {two_a2_servers, "{product: atlas-800t-a2, servers: [8, 4]}"}) {
     const PlannerOptions options{.hccl_algo = "level0:NA;level1:ring"};
-    const Planner ours(team_of(topology), options);
+    const Planner ours(team_of(topology, {.engine = Engine::host_ts}), options);
     const Planner vendors(team_of(topology, {.engine = Engine::host}), options);
     for (const Bytes bytes : {64 * KiB, GiB}) {
       EXPECT_EQ(

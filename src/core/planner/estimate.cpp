@@ -77,6 +77,12 @@ Estimator::Estimator(Team team, const Call& call) : team_(std::move(team)) {
   }
 }
 
+Estimator Estimator::uncrowded() const {
+  Estimator alone = *this;
+  for (Sample& sample : alone.samples_) sample.leaf_ranks = 1;
+  return alone;
+}
+
 Seconds Estimator::time(const Algorithm& algorithm, Engine engine, Seconds limit) const {
   Seconds longest = 0;
   for (const Sample& sample : samples_) {

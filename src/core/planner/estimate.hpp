@@ -22,6 +22,9 @@ class Estimator {
 
   /// It stops early, with no_limit, once the time is sure to exceed `limit`.
   Seconds time(const Algorithm& algorithm, Engine engine, Seconds limit = no_limit) const;
+  /// This one takes all ranks of a leaf to use its uplinks whenever one does. In the one returned,
+  /// a rank has them to itself. The truth lies between.
+  Estimator uncrowded() const;
 
  private:
   struct Sample {

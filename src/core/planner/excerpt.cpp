@@ -38,10 +38,14 @@ Excerpt excerpt_of(Collective collective, const Team& team) {
                              : all_data(collective, team.size()) / fills_by_all_data;
   const Count scale = std::bit_floor(elements * size_of(collective.type) / team.limits().scratch);
   if (scale < 2) return {std::move(collective)};
-  collective.count = divide_up(collective.count, scale);
-  for (Count& count : collective.counts) count = divide_up(count, scale);
-  for (Message& message : collective.messages) message.count = divide_up(message.count, scale);
-  return {std::move(collective), static_cast<double>(scale)};
+  return {part_of(std::move(collective), scale), static_cast<double>(scale)};
+}
+
+Collective part_of(Collective collective, Count parts) {
+  collective.count = divide_up(collective.count, parts);
+  for (Count& count : collective.counts) count = divide_up(count, parts);
+  for (Message& message : collective.messages) message.count = divide_up(message.count, parts);
+  return collective;
 }
 
 }  // namespace plait

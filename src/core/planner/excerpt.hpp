@@ -15,4 +15,7 @@ struct Excerpt {
 /// The whole, unless it takes very many rounds. Every rank finds the same.
 Excerpt excerpt_of(Collective collective, const Team& team);
 
+/// The same with every count divided by `parts`, and rounded up.
+Collective part_of(Collective collective, Count parts);
+
 }  // namespace plait

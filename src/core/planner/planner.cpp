@@ -12,6 +12,7 @@
 #include "core/fabric/call.hpp"
 #include "core/planner/estimate.hpp"
 #include "core/planner/fault_weights.hpp"
+#include "core/planner/selection.hpp"
 #include "core/planner/stock.hpp"
 #include "core/planner/tuning_table.hpp"
 #include "core/text/file.hpp"
@@ -21,41 +22,13 @@
 namespace plait {
 namespace {
 
-constexpr int most_chunks = 256;
-// Chunks can at best hide two stages behind a third.
-constexpr double most_overlap = 3;
-// The cost model cannot tell times this close apart, so the earlier and simpler algorithm stays.
-constexpr double worthwhile = 0.998;
+// Where the times are in doubt, the vendor gets a call that is this close.
+constexpr double unchecked_margin = 1.05;
 
 // A typical rank skips the steps of a ring whose blocks are empty, though it waits while others
 // take them. With fewer elements than this, a ring would seem shorter than a tree.
 constexpr Count fewest_elements(Op op) {
   return op == Op::allreduce || op == Op::reduce || op == Op::broadcast ? 64 : 0;
-}
-
-struct Timed {
-  Algorithm algorithm;
-  Seconds time = no_limit;
-};
-
-// More chunks fill a pipeline sooner and cost more handshakes, so the time has one minimum.
-Timed in_best_chunks(const Algorithm& algorithm, const Estimator& estimator, Engine engine,
-                     Seconds limit = no_limit) {
-  if (!algorithm.in_chunks) return {algorithm, estimator.time(algorithm, engine, limit)};
-  Timed best{algorithm, estimator.time(algorithm, engine, most_overlap * limit)};
-  if (best.time == no_limit) return best;
-  for (int chunks = 2, misses = 0; chunks <= most_chunks && misses < 4;
-       chunks += static_cast<int>(std::bit_floor(static_cast<unsigned>(chunks))) / 2) {
-    Algorithm variant = algorithm.in_chunks(chunks);
-    const Seconds time = estimator.time(variant, engine, best.time);
-    // A buffer may force more chunks than these, in which case nothing has changed yet.
-    if (time > best.time) ++misses;
-    if (time < best.time * worthwhile) {
-      best = {std::move(variant), time};
-      misses = 0;
-    }
-  }
-  return best;
 }
 
 bool needs_fixed_order(const Team& team, const Call& call) {
@@ -73,6 +46,13 @@ std::string_view fixed_order_algorithm(const Team& team, const Call& call) {
 Choice pin(Choice choice) {
   choice.pinned = true;
   return choice;
+}
+
+std::string reason_for_fastest(const Call& call) {
+  std::string reason = "the cost model's fastest";
+  if (call.op != Op::alltoallv) return reason;
+  return fmt::format("{} for an even {} MiB, as no rank knows the others' counts", reason,
+                     typical_alltoallv / MiB);
 }
 
 // Counts that agree in their first four bits share a choice, so that a program whose sizes keep
@@ -117,7 +97,9 @@ class Planner::State {
     }
     if (auto wished = from_hccl_algo(call)) {
       // The vendor's library grants the same wish.
-      wished->prefer_vendor = stock_beats(wished->algorithm, typical(call));
+      const Call model = typical(call);
+      wished->prefer_vendor =
+          stock_beats(timed(wished->algorithm, model, team_.engine()), stock_for(call), model);
       return *std::move(wished);
     }
     if (const auto* row = row_for(tuned_, call);
@@ -127,7 +109,9 @@ class Planner::State {
       choice.prefer_vendor = row->vendor;
       return choice;
     }
-    return takes_counts(call.op) ? fastest(call) : remembered(call);
+    if (!takes_counts(call.op)) return remembered(call);
+    const Timed ours = fastest(call);
+    return {ours.algorithm, reason_for_fastest(call), stock_beats(ours, stock_for(call), call)};
   }
 
   Choice stock(const Call& call) const {
@@ -216,44 +200,64 @@ class Planner::State {
   Choice remembered(const Call& call) const {
     const Call model = typical(call);
     const Key key{call.op, call.type, call.reduction, model.root, data_of(model).longest()};
+    // HCCL's rules may part sizes that share our choice.
+    const std::optional<Algorithm> theirs = stock_for(call);
     const std::scoped_lock lock(mutex_);
-    const auto known = choices_.find(key);
-    return known != choices_.end() ? known->second : choices_[key] = fastest(model);
+    auto known = choices_.find(key);
+    if (known == choices_.end()) known = choices_.emplace(key, Remembered{fastest(model)}).first;
+    auto& [ours, beaten_by] = known->second;
+    const std::string rival = theirs ? theirs->name : "";
+    if (!beaten_by.contains(rival)) beaten_by.emplace(rival, stock_beats(ours, theirs, model));
+    return {ours.algorithm, reason_for_fastest(call), beaten_by.at(rival)};
   }
 
-  Choice fastest(const Call& call) const {
-    const Estimator estimator(team_, call);
-    std::optional<Timed> best;
-    for (const Algorithm& algorithm : builtin_algorithms()) {
-      if (algorithm.obstacle(team_, call)) continue;
-      Timed timed =
-          in_best_chunks(algorithm, estimator, team_.engine(), best ? best->time : no_limit);
-      if (!best || timed.time < best->time * worthwhile) best = std::move(timed);
-    }
-    if (best) {
-      std::string reason = "the cost model's fastest";
-      if (call.op == Op::alltoallv) {
-        reason += fmt::format(" for an even {} MiB, as no rank knows the others' counts",
-                              typical_alltoallv / MiB);
-      }
-      return {best->algorithm, std::move(reason), stock_beats(best->algorithm, call)};
-    }
+  Timed fastest(const Call& call) const {
+    if (std::optional<Timed> best = fastest_builtin(team_, call)) return *std::move(best);
     const Algorithm plainest = algorithm_named(is_alltoall(call.op) ? "pairwise" : "ring");
     throw Unsupported(fmt::format("no algorithm can run this {}, not even '{}': {}", name(call.op),
                                   plainest.name, *plainest.obstacle(team_, call)));
   }
 
-  bool stock_beats(const Algorithm& ours, const Call& call) const {
-    const Estimator estimator(team_, call);
-    const Seconds time = estimator.time(ours, team_.engine());
-    const Engine vendors = team_.cluster().product().vendor_engine;
+  std::optional<Algorithm> stock_for(const Call& call) const {
     try {
-      return estimator.time(stock(call).algorithm, vendors, time) < time;
+      return stock_choice(team_, call, hccl_algo_.wish(call.op)).algorithm;
     } catch (const Unsupported&) {
-      return false;  // As when every rank needs a channel to every other, and has too few.
+      return {};  // As when every rank needs a channel to every other, and has too few.
     }
   }
 
+  // In its best number of chunks.
+  Timed timed(const Algorithm& algorithm, const Call& call, Engine engine) const {
+    const Algorithm plain = algorithm.in_chunks ? algorithm.in_chunks(1) : algorithm;
+    return checked_time(in_best_chunks(plain, Estimator(team_, call), engine), team_, call, engine);
+  }
+
+  bool stock_beats(const Timed& ours, const std::optional<Algorithm>& stock,
+                   const Call& call) const {
+    if (!stock) return false;
+    const Product& product = team_.cluster().product();
+    const auto lasting = [&](Seconds time, Engine engine) {
+      const EngineCosts& costs = product.device.costs(engine);
+      return std::max(time, costs.launch + costs.shortest);
+    };
+    const Seconds time = lasting(ours.time, team_.engine());
+    const Seconds limit = most_overestimate * time;
+    if (!stock->in_chunks &&
+        Estimator(team_, call).uncrowded().time(*stock, product.vendor_engine, limit) == no_limit) {
+      return false;
+    }
+    const Timed theirs = timed(*stock, call, product.vendor_engine);
+    const bool is_sure =
+        std::min(ours.checked, theirs.checked) == Checked::in_full || is_symmetric(team_, call);
+    const double margin = is_sure ? 1 : unchecked_margin;
+    return lasting(theirs.time, product.vendor_engine) < margin * time;
+  }
+
+  struct Remembered {
+    Timed ours;
+    /// For each of HCCL's algorithms that it has been compared with, by name.
+    std::map<std::string, bool> beaten_by{};
+  };
   using Key = std::tuple<Op, DataType, ReduceOp, Rank, Bytes>;
 
   Team team_;
@@ -262,7 +266,7 @@ class Planner::State {
   std::optional<Algorithm> preferred_;
   TuningTable::Section tuned_;
   mutable std::mutex mutex_;
-  mutable std::map<Key, Choice> choices_;
+  mutable std::map<Key, Remembered> choices_;
 };
 
 Planner::Planner(Team team, PlannerOptions options)
