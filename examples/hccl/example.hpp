@@ -1,4 +1,4 @@
-// What the HCCL examples share: error checks, and a thread with a rank for each device.
+// What the HCCL examples share: error checks, and a rank for each device.
 // They use only the vendor's C interface and C++11, so they build against a real CANN too.
 #pragma once
 
@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <functional>
 #include <sstream>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -40,9 +41,20 @@ inline void print_output(uint32_t rank, const void* memory, size_t count) {
 using RankBody =
     std::function<void(uint32_t rank, uint32_t ranks, HcclComm comm, aclrtStream stream)>;
 
-inline void on_every_device(const RankBody& body) {
+inline void run_rank(HcclComm comm, const RankBody& body) {
+  uint32_t rank = 0;
+  uint32_t ranks = 0;
+  aclrtStream stream = nullptr;
+  CHECK(HcclGetRankId(comm, &rank));
+  CHECK(HcclGetRankSize(comm, &ranks));
+  CHECK(aclrtCreateStream(&stream));
+  body(rank, ranks, comm, stream);
+  CHECK(HcclCommDestroy(comm));
+  CHECK(aclrtDestroyStream(stream));
+}
+
+inline void run_thread_for_each_device(const RankBody& body) {
   uint32_t devices = 0;
-  CHECK(aclInit(nullptr));
   CHECK(aclrtGetDeviceCount(&devices));
   std::printf("Found %u NPU device(s) available\n", devices);
 
@@ -56,15 +68,28 @@ inline void on_every_device(const RankBody& body) {
   for (uint32_t rank = 0; rank < devices; ++rank) {
     threads.emplace_back([&, rank] {
       HcclComm comm = nullptr;
-      aclrtStream stream = nullptr;
       CHECK(aclrtSetDevice(static_cast<int32_t>(rank)));
       CHECK(HcclCommInitRootInfo(devices, &root, rank, &comm));
-      CHECK(aclrtCreateStream(&stream));
-      body(rank, devices, comm, stream);
-      CHECK(HcclCommDestroy(comm));
-      CHECK(aclrtDestroyStream(stream));
+      run_rank(comm, body);
     });
   }
   for (std::thread& thread : threads) thread.join();
+}
+
+// A launcher gives each device a process of its own, and sets these variables. Several servers need
+// that. Without one, the ranks are threads.
+inline void on_every_device(const RankBody& body) {
+  const char* table = std::getenv("RANK_TABLE_FILE");
+  const char* rank = std::getenv("RANK_ID");
+  const char* device = std::getenv("ASCEND_DEVICE_ID");
+  CHECK(aclInit(nullptr));
+  if (table != nullptr && rank != nullptr && device != nullptr) {
+    HcclComm comm = nullptr;
+    CHECK(aclrtSetDevice(std::stoi(device)));
+    CHECK(HcclCommInitClusterInfo(table, static_cast<uint32_t>(std::stoi(rank)), &comm));
+    run_rank(comm, body);
+  } else {
+    run_thread_for_each_device(body);
+  }
   CHECK(aclFinalize());
 }

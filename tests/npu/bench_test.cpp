@@ -68,6 +68,20 @@ TEST_F(Compare, RunsWithAProcessForEachRank) {
   }
 }
 
+TEST_F(Compare, StartsAProcessForEachDeviceAndGivesTheTimesOfThreads) {
+  const std::string bench = "plait-bench --compare --op allreduce --bytes 64KiB --devices 4";
+  const cli::Ran ran =
+      shell("PLAIT_LOG=info plait run -t atlas-800t-a2 -- " + bench + " --processes");
+  EXPECT_THAT(figures(ran), testing::Pointwise(testing::DoubleNear(0.1), figures(shell(bench))));
+  // libhccl.so announces itself once in each process.
+  std::istringstream lines(ran.err);
+  int processes = 0;
+  for (std::string line; std::getline(lines, line);) {
+    processes += line.find("the vendor's library is") == std::string::npos ? 0 : 1;
+  }
+  EXPECT_EQ(processes, 4) << ran.err;
+}
+
 TEST_F(Compare, GivesNoRatioForACallThatPlaitHandsToTheVendor) {
   // An AICPU kernel cannot multiply.
   const std::string bench =

@@ -1,5 +1,5 @@
 plait_library(plait_bench_client
-  SOURCES cann.cpp member.cpp trial.cpp
+  SOURCES cann.cpp member.cpp rank_processes.cpp trial.cpp
   USES plait_cann_abi plait_verify Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE plait_text)
 

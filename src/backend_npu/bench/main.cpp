@@ -11,6 +11,7 @@
 
 #include "api/sizes.hpp"
 #include "backend_npu/bench/measurement.hpp"
+#include "backend_npu/bench/rank_processes.hpp"
 #include "backend_npu/required_symbols.hpp"
 #include "core/base/enums.hpp"
 #include "core/fabric/call.hpp"
@@ -30,7 +31,8 @@ Usage: plait-bench [OPTION...]
   --reduce OP    (sum)
   --iters N      timed calls, issued back to back (20)
   --warmup N     calls before those; the first is checked (5)
-  --devices N    the first N devices, with a thread for each (all)
+  --devices N    the first N devices (all)
+  --processes    a process for each device, as on NPUs, and not a thread; for use under `plait run`
   --compare      run Plait's algorithms and then the vendor's library, whatever PLAIT_MODE says;
                  print both times, and the vendor's over Plait's
 
@@ -47,6 +49,7 @@ struct Sweep {
   Repetitions repetitions;
   int devices = 0;
   bool compares = false;
+  bool processes = false;
 };
 
 std::vector<Op> parse_ops(std::string_view list) {
@@ -75,9 +78,9 @@ Sweep parse_sweep(std::span<char*> arguments) {
   for (std::size_t at = 0; at < arguments.size(); ++at) {
     const std::string_view argument = arguments[at];
     const std::string_view flag = argument.substr(0, argument.find('='));
-    if (flag == "--compare") {
-      if (flag != argument) throw InputError("--compare takes no value");
-      sweep.compares = true;
+    if (flag == "--compare" || flag == "--processes") {
+      if (flag != argument) throw InputError(fmt::format("{} takes no value", flag));
+      (flag == "--compare" ? sweep.compares : sweep.processes) = true;
       continue;
     }
     const auto option = options.find(flag);
@@ -94,27 +97,31 @@ Sweep parse_sweep(std::span<char*> arguments) {
   return sweep;
 }
 
+bool is_virtual() { return find_symbol("PlaitCallBegin") != nullptr; }
+
 /// Says what is about to be measured. Throws Error if that is Plait on a CANN that it cannot use.
 void check_toolkit(bool quietly) {
   const auto ours = reinterpret_cast<const char* (*)()>(find_symbol("PlaitGetVersion"));
   std::string package = "hcomm";
   std::int32_t version = 0;
-  if (find_symbol("aclsysGetVersionNum") != nullptr)
-    PLAIT_CANN_FUNCTION(aclsysGetVersionNum)(package.data(), &version);
+  // The runtime cannot tell without ASCEND_HOME_PATH, and then the symbols alone decide.
+  const bool is_known =
+      find_symbol("aclsysGetVersionNum") != nullptr &&
+      PLAIT_CANN_FUNCTION(aclsysGetVersionNum)(package.data(), &version) == ACL_SUCCESS;
   const char* soc = PLAIT_CANN_FUNCTION(aclrtGetSocName)();
   if (!quietly) {
     fmt::print(stderr, "{} on CANN {}, {}\n",
                ours ? fmt::format("Plait {}", ours()) : "The vendor's libhccl.so",
-               npu::version_text(version), soc == nullptr ? "no NPU" : soc);
-    if (find_symbol("PlaitCallBegin") != nullptr)
-      fmt::print(stderr, "This CANN is virtual: times are simulated.\n");
+               is_known ? npu::version_text(version) : "of unknown version",
+               soc == nullptr ? "no NPU" : soc);
+    if (is_virtual()) fmt::print(stderr, "This CANN is virtual: times are simulated.\n");
   }
   if (ours == nullptr) return;
   std::string missing;
   for (const char* name : npu::required_symbols) {
     if (find_symbol(name) == nullptr) missing += fmt::format(" {}", name);
   }
-  if (version < npu::oldest_cann || !missing.empty()) {
+  if ((is_known && version < npu::oldest_cann) || !missing.empty()) {
     throw Error(fmt::format("Plait needs CANN {} or later, and would forward every call here{}{}",
                             npu::version_text(npu::oldest_cann),
                             missing.empty() ? "" : "; missing:", missing));
@@ -217,15 +224,18 @@ bool print_comparisons(const Member& member, const Sweep& sweep) {
   return all_right && !ratios.empty();
 }
 
-int run_sweep(const Sweep& sweep) {
+int run_sweep(const Sweep& sweep, char** arguments) {
   const char* rank = std::getenv("RANK_ID");
-  const bool quietly = rank != nullptr && std::string_view(rank) != "0";
+  const bool quietly = is_started_rank() || (rank != nullptr && std::string_view(rank) != "0");
   if (sweep.compares) prepare_comparison();
   check_toolkit(quietly);
   std::atomic<bool> passed = true;
-  run_members(sweep.devices, [&](const Member& member) {
+  const auto run_rank = [&](const Member& member) {
     if (!(sweep.compares ? print_comparisons : print_times)(member, sweep)) passed = false;
-  });
+  };
+  // On A2, ranks that are threads of one process cannot launch in batches.
+  const bool processes = sweep.processes || !is_virtual();
+  run_members(sweep.devices, run_rank, nullptr, processes ? arguments : nullptr);
   return passed ? 0 : 1;
 }
 
@@ -240,7 +250,7 @@ int main(int argc, char** argv) {
       fmt::print("{}", plait::bench::usage);
       return 0;
     }
-    return plait::bench::run_sweep(plait::bench::parse_sweep(arguments));
+    return plait::bench::run_sweep(plait::bench::parse_sweep(arguments), argv);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "plait-bench: %s\n", error.what());
     return dynamic_cast<const plait::InputError*>(&error) != nullptr ? 2 : 1;

@@ -6,6 +6,7 @@
 #include <future>
 #include <vector>
 
+#include "backend_npu/bench/rank_processes.hpp"
 #include "core/text/units.hpp"
 #include "core/topology/cluster.hpp"
 
@@ -41,7 +42,7 @@ void run_process(const char* table, Rank rank, const Body& body, HcclCommConfig 
   take_part(comm, body);
 }
 
-void run_threads(int devices, const Body& body, const HcclCommConfig& config) {
+RankAssignment become_root(int devices) {
   std::uint32_t present = 0;
   PLAIT_CANN(aclrtGetDeviceCount, &present);
   if (devices == 0) devices = static_cast<int>(present);
@@ -49,20 +50,34 @@ void run_threads(int devices, const Body& body, const HcclCommConfig& config) {
     throw InputError(
         fmt::format("{} devices are wanted, but this server has {}", devices, present));
   }
-  HcclRootInfo root{};
+  RankAssignment first{.ranks = devices};
   PLAIT_CANN(aclrtSetDevice, 0);
-  PLAIT_CANN(HcclGetRootInfo, &root);
-  const auto run_thread = [&](int device) {
-    PLAIT_CANN(aclrtSetDevice, device);
-    HcclComm comm = nullptr;
-    PLAIT_CANN(HcclCommInitRootInfoConfig, devices, &root, device, &config, &comm);
-    take_part(comm, body);
-  };
+  PLAIT_CANN(HcclGetRootInfo, &first.root);
+  return first;
+}
+
+void run_assigned(const RankAssignment& assignment, const Body& body,
+                  const HcclCommConfig& config) {
+  const auto& [rank, ranks, root] = assignment;
+  PLAIT_CANN(aclrtSetDevice, rank);
+  HcclComm comm = nullptr;
+  PLAIT_CANN(HcclCommInitRootInfoConfig, ranks, &root, rank, &config, &comm);
+  take_part(comm, body);
+}
+
+void run_threads(int devices, const Body& body, const HcclCommConfig& config) {
   std::vector<std::future<void>> threads;
-  threads.reserve(devices);
-  for (int device = 0; device < devices; ++device)
-    threads.push_back(std::async(std::launch::async, run_thread, device));
+  for (RankAssignment next = become_root(devices); next.rank < next.ranks; ++next.rank)
+    threads.push_back(std::async(std::launch::async, run_assigned, next, std::cref(body), config));
   for (auto& thread : threads) thread.get();
+}
+
+void run_processes(int devices, char** arguments, const Body& body, const HcclCommConfig& config) {
+  if (is_started_rank()) return run_assigned(read_assignment(), body, config);
+  const RankAssignment first = become_root(devices);
+  const RankProcesses others(arguments, first.ranks, first.root);
+  run_assigned(first, body, config);
+  others.wait();
 }
 
 }  // namespace
@@ -79,7 +94,7 @@ float Member::largest(float value) const {
   return value;
 }
 
-void run_members(int devices, const Body& body, const HcclCommConfig* config) {
+void run_members(int devices, const Body& body, const HcclCommConfig* config, char** arguments) {
   HcclCommConfig chosen;
   HcclCommConfigInit(&chosen);
   if (config != nullptr) chosen = *config;
@@ -88,6 +103,8 @@ void run_members(int devices, const Body& body, const HcclCommConfig* config) {
   PLAIT_CANN(aclInit, nullptr);
   if (table != nullptr && rank >= 0) {
     run_process(table, rank, body, chosen);
+  } else if (arguments != nullptr) {
+    run_processes(devices, arguments, body, chosen);
   } else {
     run_threads(devices, body, chosen);
   }

@@ -1,4 +1,4 @@
-// The ranks of a program: threads of this process, or this process among those of a launcher.
+// The ranks of a program: threads of this process, or processes that it or a launcher starts.
 #pragma once
 
 #include <functional>
@@ -21,8 +21,9 @@ struct Member {
 
 /// Runs `body` for each rank that this process holds. With RANK_TABLE_FILE and RANK_ID set, that is
 /// one; otherwise there is a thread on each of the first `devices` devices, or on all if it is 0.
-/// Rethrows the first exception once all have ended.
+/// Rethrows the first exception once all have ended. Given the `arguments` of `main`, it runs the
+/// program once for each of those devices, in place of the threads.
 void run_members(int devices, const std::function<void(const Member&)>& body,
-                 const HcclCommConfig* config = nullptr);
+                 const HcclCommConfig* config = nullptr, char** arguments = nullptr);
 
 }  // namespace plait::bench
