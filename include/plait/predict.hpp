@@ -42,6 +42,8 @@ struct Settings {
   std::vector<std::string> plugins{};
   /// HCCL_OP_EXPANSION_MODE, which selects the vendor's engine for `stock` and `deployed`.
   std::string expansion_mode{};
+  /// HCCL_OP_RETRY_ENABLE. Only the vendor retries, so where that is on, `deployed` is `stock`.
+  std::string retry_enable{};
 };
 
 /// Whose algorithm runs a call.

@@ -29,13 +29,12 @@ const std::string& name_of_candidate(const Candidate& candidate) {
   return candidate.algorithm.name;
 }
 
-ExpansionMode expansion_mode_for(const Product& product, std::string_view value) {
-  if (const auto mode = expansion_mode_named(value, product.chip)) return *mode;
-  throw InputError(fmt::format(
-      "HCCL_OP_EXPANSION_MODE is {}, but on {} it must be {}", text::quote(value), product.name,
-      product.chip == Chip::ascend950
-          ? "AICPU_TS, AI_CPU, AICPU_CacheDisable, AIV, CCU_MS or CCU_SCHED"
-          : "HOST, HOST_TS, AI_CPU, AICPU_CacheDisable or AIV"));
+// libhccl.so has no vector kernels, and HOST_TS turns the host's batches off for both libraries.
+Engine deployed_engine(const Product& product, const Settings& settings) {
+  const bool is_named = settings.engine && settings.engine != Engine::aiv;
+  const Engine engine = is_named ? *settings.engine : product.plait_engine;
+  const auto mode = expansion_mode_named(settings.expansion_mode, product.chip);
+  return engine == Engine::host && mode == ExpansionMode::host_ts ? Engine::host_ts : engine;
 }
 
 Plan::Group own_part(const Planner& planner, const Collective& collective,
@@ -69,7 +68,7 @@ PlannerOptions planner_options_for(const Settings& settings) {
 
 Predictor::Predictor(const Cluster& cluster, const Settings& settings,
                      std::vector<std::vector<Rank>> groups)
-    : settings_(settings), mode_(expansion_mode_for(cluster.product(), settings.expansion_mode)) {
+    : settings_(settings) {
   if (settings.iterations < 1) throw InputError("iterations must be at least 1");
   if (groups.empty()) groups.push_back(settings.ranks);
   PlannerOptions options = planner_options_for(settings);
@@ -78,12 +77,11 @@ Predictor::Predictor(const Cluster& cluster, const Settings& settings,
     group.ranks = members;
     group.algorithm = "auto";
     planners_.emplace_back(team_for(cluster, group), options);
-    deployed_planners_.push_back(planners_.back());
-    if (settings.engine == Engine::aiv) {
-      Settings usual = group;
-      usual.engine.reset();
-      deployed_planners_.back() = Planner(team_for(cluster, usual), options);
-    }
+    Settings deployed = group;
+    deployed.engine = deployed_engine(cluster.product(), settings);
+    deployed_planners_.push_back(deployed.engine == planners_.back().team().engine()
+                                     ? planners_.back()
+                                     : Planner(team_for(cluster, deployed), options));
     group.algorithm = "stock";
     stock_planners_.emplace_back(team_for(cluster, group),
                                  PlannerOptions{.hccl_algo = options.hccl_algo});
@@ -107,8 +105,19 @@ std::vector<Plan> Predictor::plans(const Collectives& collectives,
   return {plan_with(collectives, algorithm)};
 }
 
+ExpansionMode Predictor::vendor_mode() const {
+  const Product& product = cluster().product();
+  if (const auto mode = expansion_mode_named(settings_.expansion_mode, product.chip)) return *mode;
+  throw InputError(
+      fmt::format("HCCL_OP_EXPANSION_MODE is {}, but on {} it must be {}",
+                  text::quote(settings_.expansion_mode), product.name,
+                  product.chip == Chip::ascend950
+                      ? "AICPU_TS, AI_CPU, AICPU_CacheDisable, AIV, CCU_MS or CCU_SCHED"
+                      : "HOST, HOST_TS, AI_CPU, AICPU_CacheDisable or AIV"));
+}
+
 Plan Predictor::plan_with(const Collectives& collectives, std::string_view algorithm) const {
-  if (algorithm == "stock" && !settings_.engine) return stock_plan(collectives, mode_);
+  if (algorithm == "stock" && !settings_.engine) return stock_plan(collectives, vendor_mode());
   Plan plan{.iterations = settings_.iterations, .exact = settings_.exact};
   for (std::size_t group = 0; group < planners_.size(); ++group) {
     const Collective& collective = collectives.at(group);
@@ -157,11 +166,13 @@ Plan::Group Predictor::stock_part(std::size_t group, const Collective& collectiv
 
 Plan::Group Predictor::deployed_part(std::size_t group, const Collective& collective) const {
   const Planner& planner = deployed_planners_[group];
-  const ExpansionMode mode = settings_.engine == Engine::aiv ? ExpansionMode::aiv : mode_;
+  const ExpansionMode mode = settings_.engine == Engine::aiv ? ExpansionMode::aiv : vendor_mode();
   std::optional<std::string> reason;
   try {
     Plan::Group ours = own_part(planner, collective, "auto");
     reason = reason_to_forward(planner, ours.calls(0), ours.choice, mode, settings_.hccl_algo);
+    if (enables_retry(settings_.retry_enable, cluster().product().chip))
+      reason = only_vendor_retries;
     if (!reason) return ours;
   } catch (const Unsupported& obstacle) {
     reason = obstacle.what();

@@ -43,6 +43,8 @@ class Predictor {
                                     Estimates estimates = Estimates::wanted) const;
 
  private:
+  /// Throws InputError for one that the product lacks, so only `stock` and `deployed` ask.
+  ExpansionMode vendor_mode() const;
   std::vector<Plan> contenders(const Collectives& collectives) const;
   bool shift_load_from_faults(Plan& plan) const;
   Plan plan_with(const Collectives& collectives, std::string_view algorithm) const;
@@ -51,11 +53,10 @@ class Predictor {
   Plan::Group deployed_part(std::size_t group, const Collective& collective) const;
 
   Settings settings_;
-  ExpansionMode mode_;
   /// One for each group.
   std::vector<Planner> planners_;
   std::vector<Planner> stock_planners_;
-  /// The same as `planners_`, unless those are on an engine that libhccl.so lacks.
+  /// The same as `planners_`, unless libhccl.so would use another engine.
   std::vector<Planner> deployed_planners_;
 };
 

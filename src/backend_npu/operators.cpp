@@ -152,9 +152,7 @@ bool Operators::may_yield() const {
 
 std::optional<std::string> Operators::reason_to_yield() const {
   if (!vendor_mode_) return "the vendor's expansion mode is unknown to Plait";
-  if (enables_retry(settings_.retry, caller_.chip)) {
-    return "only the vendor offers HCCL_OP_RETRY_ENABLE";
-  }
+  if (enables_retry(settings_.retry, caller_.chip)) return only_vendor_retries;
   if (engine_ == Engine::host && dispatcher_->is_shared()) {
     return "batches need a process for each NPU";
   }

@@ -108,6 +108,7 @@ void SettingsFlags::declare(Options& options) {
   options.add("--deterministic", deterministic, "As HCCL_DETERMINISTIC").takes("false|true|strict");
   options.add("--hccl-algo", hccl_algo, "As HCCL_ALGO");
   options.add("--expansion-mode", expansion_mode, "As HCCL_OP_EXPANSION_MODE").takes("MODE");
+  options.add("--retry-enable", retry_enable, "As HCCL_OP_RETRY_ENABLE").takes("LEVELS");
   options.add("--prefer", prefer, "As PLAIT_ALGO").takes("NAME");
   options.add("--tuning-file", tuning_file, "As PLAIT_TUNING_FILE").takes("FILE");
   options.add("--plugin", plugins, "As PLAIT_PLUGINS; repeat it for more").takes("FILE.so");
@@ -130,6 +131,8 @@ Settings SettingsFlags::settings() const {
                        [&](std::string_view value) { settings.hccl_algo = value; });
   use_flag_or_variable(expansion_mode, "--expansion-mode", "HCCL_OP_EXPANSION_MODE",
                        [&](std::string_view mode) { settings.expansion_mode = mode; });
+  use_flag_or_variable(retry_enable, "--retry-enable", "HCCL_OP_RETRY_ENABLE",
+                       [&](std::string_view levels) { settings.retry_enable = levels; });
   use_flag_or_variable(prefer, "--prefer", "PLAIT_ALGO",
                        [&](std::string_view name) { settings.preferred = name; });
   use_flag_or_variable(tuning_file, "--tuning-file", "PLAIT_TUNING_FILE",

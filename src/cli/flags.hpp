@@ -48,8 +48,8 @@ struct CollectiveFlags {
 };
 
 /// --engine, and what libhccl.so reads from its environment: --buffsize, --deterministic,
-/// --hccl-algo, --prefer, --tuning-file, --plugin and --expansion-mode. Each of those defaults to
-/// its variable.
+/// --hccl-algo, --prefer, --tuning-file, --plugin, --expansion-mode and --retry-enable. Each of
+/// those defaults to its variable.
 struct SettingsFlags {
   std::string engine;
   std::string buffsize;
@@ -59,6 +59,7 @@ struct SettingsFlags {
   std::string tuning_file;
   std::vector<std::string> plugins;
   std::string expansion_mode;
+  std::string retry_enable{};
 
   void declare(Options& options);
   Settings settings() const;

@@ -57,6 +57,20 @@ TEST_F(Deployed, RefusesAModeThatTheProductLacks) {
   EXPECT_EQ(ran.status, 2);
   EXPECT_EQ(ran.out, "");
   EXPECT_THAT(ran.err, testing::HasSubstr("HCCL_OP_EXPANSION_MODE is 'CCU_MS'"));
+  EXPECT_EQ(runner("HCCL_OP_EXPANSION_MODE=CCU_MS " + short_call_), "plait on host");
+}
+
+TEST_F(Deployed, FollowsTheLibraryWhereASettingOrTheClusterRulesPlaitsPathOut) {
+  const std::string call = " --op allreduce --bytes 32MiB --algo deployed --prefer ring ";
+  const std::string on_a2 = "plait predict -t atlas-800t-a2" + call;
+  const std::string on_a3 = "plait predict -t atlas-800t-a3" + call;
+  EXPECT_EQ(runner(on_a2 + "--expansion-mode HOST_TS"), "plait on host_ts");
+  EXPECT_EQ(runner("HCCL_OP_RETRY_ENABLE=L1:0,L2:1 " + on_a3), "vendor on aicpu");
+  EXPECT_EQ(runner(on_a3 + "--retry-enable L1:0,L2:0"), "plait on aicpu");
+  EXPECT_EQ(runner(on_a2 + "--retry-enable L1:1"), "plait on host");
+  write("pods.yaml", "{product: ascend-950, servers: [2, 2], servers_per_pod: 1}");
+  EXPECT_EQ(runner("plait predict -t pods.yaml" + call), "vendor on aicpu");
+  EXPECT_EQ(runner("plait predict -t pods.yaml --ranks 0-1" + call), "plait on aicpu");
 }
 
 TEST_F(Deployed, ExplainsAndChecksAForwardedCall) {

@@ -20,8 +20,12 @@ namespace {
 constexpr double margin_between_engines = 1.05;
 
 // What Plait leaves to the vendor whatever the times are, and whatever the user has pinned.
-std::optional<std::string> reason_not_to_serve(const Product& product, const Call& call) {
-  if (product.chip == Chip::ascend910) return "the Ascend 910 offers no primitives to operators";
+std::optional<std::string> reason_not_to_serve(const Team& team, const Call& call) {
+  const Chip chip = team.cluster().product().chip;
+  if (chip == Chip::ascend910) return "the Ascend 910 offers no primitives to operators";
+  if (chip == Chip::ascend950 && team.shape().pods.count() > 1) {
+    return "the Ascend 950's AICPU cannot use RoCE between super-pods";
+  }
   if (is_point_to_point(call.op)) return "it is a point-to-point call";
   if (reduces(call.op) && !Link{.in_flight = InFlight::basic}.reduces(call.type, call.reduction)) {
     return fmt::format("no primitive offers {} of {}", name(call.reduction), name(call.type));
@@ -106,7 +110,7 @@ std::optional<std::string> reason_to_forward(const Planner& planner, const Call&
                                              std::string_view hccl_algo) {
   const Team& team = planner.team();
   const Product& product = team.cluster().product();
-  if (auto reason = reason_not_to_serve(product, call)) return reason;
+  if (auto reason = reason_not_to_serve(team, call)) return reason;
   if (ours.pinned) return std::nullopt;
   if (is_beyond_stock(team, call, vendor_mode)) {
     return fmt::format("Plait cannot time what it runs in the mode {}", name(vendor_mode));

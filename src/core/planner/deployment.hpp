@@ -11,6 +11,9 @@
 
 namespace plait {
 
+/// The reason to forward every call of a communicator for which `enables_retry` holds.
+inline constexpr const char* only_vendor_retries = "only the vendor offers HCCL_OP_RETRY_ENABLE";
+
 /// Nothing means that Plait runs the call. `ours` is the planner's `auto` for it, and `hccl_algo`
 /// the value of HCCL_ALGO. Every rank gets the same answer, which for an alltoallv does not depend
 /// on the counts. It may run the cost model, so keep the answer with the call's plan.
