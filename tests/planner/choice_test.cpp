@@ -155,6 +155,13 @@ TEST(AgainstStock, GainsATenthOnTwoServers) {
   }
 }
 
+TEST(AgainstStock, AnAlltoAllVGetsNoCreditForChunksThatItCannotHave) {
+  Trial trial({"{product: atlas-800t-a3, servers: [16, 1]}", Op::alltoall, 16 * MiB});
+  trial.calls =
+      Calls({.op = Op::alltoallv, .counts = std::vector(17UL * 17, trial.collective.count)}, 17);
+  EXPECT_GE(trial.time("stock") / trial.time("auto"), 0.97);
+}
+
 TEST(ManyServers, SharesComeNearTheBound) {
   for (const Op op : {Op::allgather, Op::reduce_scatter, Op::scatter}) {
     const Trial trial({"{product: atlas-800t-a2, servers: 383}", op, GiB});

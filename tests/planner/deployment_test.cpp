@@ -42,6 +42,13 @@ TEST(Deployment, ForwardsWhatPlaitCannotServeEvenIfAnAlgorithmIsPinned) {
   EXPECT_EQ(reason(planner, {Op::allgather, 1024, DataType::int64}), std::nullopt);
 }
 
+TEST(Deployment, ForwardsWhatTheVectorCoresWinOverSharedUplinks) {
+  const Planner planner(team_of(
+      "{product: atlas-800t-a2, servers: 4, network: {servers_per_leaf: 2, oversubscription: 8}}"));
+  EXPECT_THAT(reason(planner, sized(Op::alltoall, MiB, 32), Mode::aiv),
+              Optional(HasSubstr("faster on aiv")));
+}
+
 TEST(Deployment, KeepsAPinnedChoiceInEveryMode) {
   const Planner named(team_of(a2_server), {.preferred = "ring"});
   const Planner strict(team_of(a2_server, {.determinism = Determinism::strict}));

@@ -10,6 +10,7 @@
 #include "core/base/arithmetic.hpp"
 #include "core/fabric/call.hpp"
 #include "core/planner/estimate.hpp"
+#include "core/planner/selection.hpp"
 #include "core/planner/stock.hpp"
 #include "plait/error.hpp"
 
@@ -57,8 +58,16 @@ Seconds shortest_call(const Team& team) {
 
 Seconds expected_time(const Team& team, const Call& call, const Choice& choice,
                       Seconds limit = no_limit) {
+  const Estimator estimator(team, call);
+  const Engine engine = team.engine();
+  if (estimator.uncrowded().time(choice.algorithm, engine, most_overestimate * limit) == no_limit) {
+    return no_limit;
+  }
+  const Timed rough{choice.algorithm, estimator.time(choice.algorithm, engine)};
+  // A part of the call could not be checked in the same number of chunks, which is not known here.
+  const Timed checked = checked_time(rough, team, call, engine);
   return std::max(shortest_call(team),
-                  Estimator(team, call).time(choice.algorithm, team.engine(), limit));
+                  (checked.checked == Checked::in_full ? checked : rough).time);
 }
 
 // `vendors` is the team on the engine that the vendor would use for this call.

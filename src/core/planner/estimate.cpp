@@ -63,7 +63,7 @@ Collective common_collective(const Call& call, int ranks) {
   return collective;
 }
 
-Estimator::Estimator(Team team, const Call& call) : team_(std::move(team)) {
+Estimator::Estimator(Team team, const Call& call) : team_(std::move(team)), op_(call.op) {
   // Ranks share no knowledge of a point-to-point call, and it has only one algorithm.
   if (is_point_to_point(call.op)) return;
   const auto [collective, scale] = excerpt_of(common_collective(call, team_.size()), team_);

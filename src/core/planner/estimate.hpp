@@ -25,6 +25,9 @@ class Estimator {
   /// This one takes all ranks of a leaf to use its uplinks whenever one does. In the one returned,
   /// a rank has them to itself. The truth lies between.
   Estimator uncrowded() const;
+  /// False for an alltoallv. It is timed as an alltoall, but its ranks have no length in common
+  /// that they could cut into equally many chunks.
+  bool can_be_cut_into_chunks() const { return op_ != Op::alltoallv; }
 
  private:
   struct Sample {
@@ -35,6 +38,7 @@ class Estimator {
   };
 
   Team team_;
+  Op op_;
   std::vector<Sample> samples_;
   /// The samples are of an Excerpt.
   double scale_ = 1;

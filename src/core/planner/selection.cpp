@@ -209,7 +209,8 @@ bool is_symmetric(const Team& team, const Call& call) {
 // More chunks fill a pipeline sooner and cost more handshakes, so the time has one minimum.
 Timed in_best_chunks(const Algorithm& algorithm, const Estimator& estimator, Engine engine,
                      Seconds limit) {
-  if (!algorithm.in_chunks) return {algorithm, estimator.time(algorithm, engine, limit)};
+  if (!algorithm.in_chunks || !estimator.can_be_cut_into_chunks())
+    return {algorithm, estimator.time(algorithm, engine, limit)};
   Timed best{algorithm, estimator.time(algorithm, engine, most_overlap * limit)};
   if (best.time == no_limit) return best;
   for (int chunks = 2, misses = 0; chunks <= most_chunks && misses < 4;
