@@ -82,6 +82,13 @@ TEST_F(Compare, StartsAProcessForEachDeviceAndGivesTheTimesOfThreads) {
   EXPECT_EQ(processes, 4) << ran.err;
 }
 
+// Without `plait run`, each process has a simulator of its own.
+TEST_F(Compare, EndsWhenOneOfItsProcessesCannotJoin) {
+  const cli::Ran ran = shell("timeout 60 plait-bench --compare --devices 2 --processes");
+  EXPECT_EQ(ran.status, 1);
+  EXPECT_THAT(ran.err, HasSubstr("only under `plait run`"));
+}
+
 TEST_F(Compare, GivesNoRatioForACallThatPlaitHandsToTheVendor) {
   // An AICPU kernel cannot multiply.
   const std::string bench =

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <chrono>
+#include <cstdio>
 #include <cstdlib>
 #include <future>
 #include <vector>
@@ -12,6 +14,9 @@
 
 namespace plait::bench {
 namespace {
+
+/// How long rank 0 may go on printing once another rank has failed.
+constexpr std::chrono::seconds time_to_report{2};
 
 using Body = std::function<void(const Member&)>;
 
@@ -75,9 +80,28 @@ void run_threads(int devices, const Body& body, const HcclCommConfig& config) {
 void run_processes(int devices, char** arguments, const Body& body, const HcclCommConfig& config) {
   if (is_started_rank()) return run_assigned(read_assignment(), body, config);
   const RankAssignment first = become_root(devices);
-  const RankProcesses others(arguments, first.ranks, first.root);
-  run_assigned(first, body, config);
-  others.wait();
+  RankProcesses others(arguments, first.ranks, first.root);
+  // A rank that fails may leave the others waiting for it, so the program then ends without them.
+  const auto end_program = [](const Error& error) {
+    fmt::print(stderr, "plait-bench: {}\n", error.what());
+    std::fflush(nullptr);
+    std::_Exit(1);
+  };
+  std::promise<void> own_end;
+  const auto watcher = std::async(std::launch::async, [&] {
+    try {
+      others.wait();
+    } catch (const Error& error) {
+      own_end.get_future().wait_for(time_to_report);
+      end_program(error);
+    }
+  });
+  try {
+    run_assigned(first, body, config);
+  } catch (const Error& error) {
+    end_program(error);
+  }
+  own_end.set_value();
 }
 
 }  // namespace

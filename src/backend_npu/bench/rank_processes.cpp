@@ -8,11 +8,13 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <thread>
 
 #include "plait/error.hpp"
 
@@ -67,13 +69,18 @@ RankProcesses::RankProcesses(char** arguments, int ranks, const HcclRootInfo& ro
   }
 }
 
-void RankProcesses::wait() const {
-  int failures = 0;
-  for (const pid_t process : processes_) {
+// It asks after each by its id, since CANN may have children of its own.
+void RankProcesses::wait() {
+  const auto has_ended = [](pid_t process) {
     int status = 0;
-    if (waitpid(process, &status, 0) != process || status != 0) ++failures;
+    const pid_t ended = waitpid(process, &status, WNOHANG);
+    if (ended < 0 || status != 0) throw Error("another rank has failed");
+    return ended != 0;
+  };
+  while (!processes_.empty()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    std::erase_if(processes_, has_ended);
   }
-  if (failures > 0) throw Error(fmt::format("{} of the other ranks failed", failures));
 }
 
 }  // namespace plait::bench

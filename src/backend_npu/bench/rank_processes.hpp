@@ -27,8 +27,8 @@ class RankProcesses {
   /// `arguments` are those of `main`.
   RankProcesses(char** arguments, int ranks, const HcclRootInfo& root);
 
-  /// Waits for them all. Throws Error unless all succeed.
-  void wait() const;
+  /// Waits for them all, or throws Error as soon as one fails.
+  void wait();
 
  private:
   std::vector<pid_t> processes_;
