@@ -1,46 +1,19 @@
-// Under `auto`, a call goes to the vendor if any rank cannot open its channels. Only the two ends
+// Under `auto`, calls go to the vendor if any rank cannot open its channels. Only the two ends
 // learn of such a failure, so the ranks open channels together and then tell each other.
 //
-// Telling each other needs the HCCL buffer, and so waits for the calls before it. A small
-// communicator therefore opens all its channels at its first collective, and never waits again.
+// Telling each other needs the HCCL buffer, and so waits for the calls before it. A program may
+// hold those back until a later call has returned, so only the first collective can afford to do
+// this.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <optional>
-#include <string>
-#include <tuple>
+#include <vector>
 
-#include "backend_npu/resources.hpp"
-#include "core/algorithms/algorithm.hpp"
+#include "core/algorithms/team.hpp"
 
 namespace plait::npu {
 
-/// A collective. It takes this rank's failure, or an empty string, and gives all ranks the first.
-using FailureExchange =
-    std::function<std::optional<std::string>(const std::string& own_failure, aclrtStream stream)>;
-
-/// All ranks make the same calls, and get the same answers: a failure, or nothing.
-class ChannelAgreement {
- public:
-  ChannelAgreement(Resources& resources, Rank rank, FailureExchange exchange)
-      : resources_(resources), rank_(rank), exchange_(std::move(exchange)) {}
-
-  /// Opens a channel to every peer, if the communicator is small.
-  void open_all_if_few(const Team& team, aclrtStream stream);
-  /// Otherwise the first call of each algorithm, operator and root opens those of all its sizes.
-  std::optional<std::string> open_for(const Algorithm& algorithm, const Team& team,
-                                      const Call& call, aclrtStream stream);
-
- private:
-  std::optional<std::string> open(const std::vector<Rank>& peers, aclrtStream stream);
-
-  Resources& resources_;
-  Rank rank_;
-  FailureExchange exchange_;
-  bool has_tried_all_ = false;
-  std::optional<std::string> failure_of_all_;
-  std::map<std::tuple<std::string, Op, Rank>, std::optional<std::string>> failures_;
-};
+/// The peers to which `rank` opens a channel at the first collective; each names it in turn. In a
+/// small team those are all. In a large one they try every link of a server and every NIC.
+std::vector<Rank> peers_to_open_first(const Team& team, Rank rank, int signals_per_channel);
 
 }  // namespace plait::npu

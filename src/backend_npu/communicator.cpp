@@ -17,7 +17,7 @@ namespace plait::npu {
 namespace {
 
 /// The positions of the facts that may differ among ranks, and of the first that may not. After the
-/// settings comes either a rank's seat, or what its operators rest on.
+/// settings comes either a rank's seat and its channels' notifies, or what its operators rest on.
 enum : std::size_t { fault_fact, obstacle_fact, first_equal_fact, after_settings = 8 };
 
 constexpr const char* registered_memory = "memory is registered with the vendor";
@@ -29,6 +29,14 @@ std::vector<Seat> seats_in(const Survey& all, int ranks) {
         seats[rank].device;
   }
   return seats;
+}
+
+int fewest_shared_notifies(const Survey& all, int ranks) {
+  int fewest = signals_per_channel;
+  for (Rank rank = 0; rank < ranks; ++rank) {
+    fewest = std::min(fewest, std::stoi(std::string(all.value(rank, after_settings + 1))));
+  }
+  return fewest;
 }
 
 bool is_capturing(aclrtStream stream) {
@@ -82,7 +90,7 @@ void Communicator::prepare() {
 
 void Communicator::start_operators(std::vector<Seat> seats) {
   operators_.emplace(Membership{comm_, caller_.rank, std::move(seats), shared_channel_notifies_},
-                     lifeline_, settings_, std::bind_front(&Communicator::exchange_failures, this));
+                     lifeline_, settings_);
   caller_ = operators_->caller();
 }
 
@@ -101,6 +109,8 @@ void Communicator::attempt(const std::function<void()>& step) {
 }
 
 Survey Communicator::survey(std::vector<Fact> facts, aclrtStream callers) {
+  // A wait for channels may just have been ended by destroying the communicator.
+  lifeline_.hold().unlock();
   // The caller's stream may be held until this call returns, as hccl_test's is. But earlier calls
   // on it may still need the HCCL buffer, and then we must go after them.
   const Owned own = has_enqueued_ ? Owned(nullptr, nullptr) : make_stream();
@@ -124,11 +134,12 @@ void Communicator::agree(aclrtStream stream) {
   if (std::exchange(own_seat_, std::nullopt) && !fault_) {
     {
       const Lifeline::Hold held = lifeline_.hold();
+      shared_channel_notifies_ = fewest_shared_notifies(all, caller_.ranks);
       attempt([&] { start_operators(seats_in(all, caller_.ranks)); });
     }
     compare_settings(stream);
   }
-  if (operators_ && !fault_) operators_->open_channels(stream);
+  if (operators_ && !fault_ && operators_->may_yield()) agree_on_channels(stream);
   agreed_ = true;
 }
 
@@ -167,6 +178,7 @@ Survey Communicator::compare_settings(aclrtStream stream) {
                           {"HCCL_ALGO", settings_.hccl_algo}};
   if (own_seat_) {
     facts.push_back({"the seat", fmt::format("{} {}", own_seat_->server, own_seat_->device)});
+    facts.push_back({"a channel's notifies", std::to_string(shared_channel_notifies_.value_or(0))});
   }
   if (operators_) std::ranges::move(operators_->facts(), std::back_inserter(facts));
   Survey all = survey(facts, stream);
@@ -196,13 +208,16 @@ Survey Communicator::compare_settings(aclrtStream stream) {
   return all;
 }
 
-std::optional<std::string> Communicator::exchange_failures(const std::string& own_failure,
-                                                           aclrtStream stream) {
-  const Survey all = survey({{"a failure", own_failure}}, stream);
+void Communicator::agree_on_channels(aclrtStream stream) {
+  const Survey all = survey({{"a failure", operators_->open_first_channels()}}, stream);
   for (Rank rank = 0; rank < caller_.ranks; ++rank) {
-    if (!all.value(rank, 0).empty()) return fmt::format("rank {}: {}", rank, all.value(rank, 0));
+    if (all.value(rank, 0).empty()) continue;
+    log::warn(
+        "rank {} uses the vendor's library, as all ranks do: a channel does not open on rank {}: "
+        "{}",
+        caller_.rank, rank, all.value(rank, 0));
+    return operators_.reset();
   }
-  return std::nullopt;
 }
 
 void Communicator::note_registered_memory(Registration kind) {

@@ -40,7 +40,7 @@ class Communicator {
   void open_channels_for_plugins();
   void note_reason_to_yield();
   Survey compare_settings(aclrtStream stream);
-  std::optional<std::string> exchange_failures(const std::string& own_failure, aclrtStream stream);
+  void agree_on_channels(aclrtStream stream);
   Survey survey(std::vector<Fact> facts, aclrtStream callers);
   const char* reason_to_forward(const PlaitCall& call) const;
   HcclResult forward(const PlaitCall& call, const char* reason);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <hccl/hcomm_primitives.h>
 
+#include <limits>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -36,6 +37,14 @@ Dispatcher::Dispatcher(Chip chip, std::string name)
   users_ = known.lock();
   if (!users_) known = users_ = std::make_shared<Users>(device);
   if (users_->first_device != device) users_->several = true;
+}
+
+void Dispatcher::set_graph_timeout(std::uint32_t seconds) const {
+  if (!records_) return;
+  // A graph's limit has 16 bits, and hcomm turns 0 into no limit.
+  const int limit =
+      seconds > std::numeric_limits<std::uint16_t>::max() ? 0 : static_cast<int>(seconds);
+  check_hccl(HcclSetExecTimeOut(DispatcherOfCtx(context_), limit), "HcclSetExecTimeOut");
 }
 
 // A batch that opens outside the single-operator workflow turns recording off, and so does its end.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -19,6 +20,9 @@ class Dispatcher {
   /// hcomm finds dispatchers by name alone, so ranks that are threads of one process share one. It
   /// has room for a single graph, and so none of them may batch.
   bool is_shared() const { return users_ && users_->several; }
+  /// A graph ignores the timeouts of its waits and takes this one, which hcomm leaves at its
+  /// default.
+  void set_graph_timeout(std::uint32_t seconds) const;
   /// After anyone's batch a dispatcher goes on recording, and nothing launches what it records.
   /// This makes it submit each task at once again. It must be selected.
   void stop_recording() const;

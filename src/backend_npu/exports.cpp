@@ -63,7 +63,8 @@ HcclResult plait::hccl::submit(const PlaitCall& call) noexcept {
     const Toolkit& toolkit = Toolkit::get();
     if (toolkit.obstacle() || Toolkit::forwarding()) return toolkit.forward(call);
     // The vendor's library puts a Send or Recv off itself.
-    if (Group* group = Group::current(); group != nullptr && op_of(call) != Op::sendrecv) {
+    if (npu::Group* group = npu::Group::current();
+        group != nullptr && op_of(call) != Op::sendrecv) {
       group->defer(call);
       return HCCL_SUCCESS;
     }

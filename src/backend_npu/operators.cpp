@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "backend_npu/channel_agreement.hpp"
 #include "backend_npu/host_reducer.hpp"
 #include "backend_npu/rank_graph.hpp"
 #include "backend_npu/toolkit.hpp"
+#include "core/base/enums.hpp"
 #include "core/base/log.hpp"
 #include "core/fabric/call.hpp"
 #include "core/fabric/strand.hpp"
@@ -57,6 +59,14 @@ std::optional<ExpansionMode> vendor_mode_of(HcclComm comm, Chip chip, const Sett
   return expansion_mode_named(settings.expansion_mode, chip);
 }
 
+// One rank may name the vendor's usual mode while another leaves it unset.
+bool is_usual(ExpansionMode mode, const Product& product) {
+  return (mode == ExpansionMode::host || mode == ExpansionMode::aicpu) &&
+         std::ranges::all_of(all_ops, [&](Op op) {
+           return vendor_engine_for(product, mode, op) == product.vendor_engine;
+         });
+}
+
 std::string name_of(HcclComm comm) {
   std::string name(COMM_NAME_MAX_LENGTH, '\0');
   check_hccl(HcclGetCommName(comm, name.data()), "HcclGetCommName");
@@ -101,8 +111,7 @@ std::string describe_call(const PlaitCall& call, const Call& lowered, Rank rank)
 
 }  // namespace
 
-Operators::Operators(const Membership& membership, Lifeline& lifeline, Settings settings,
-                     FailureExchange exchange)
+Operators::Operators(const Membership& membership, Lifeline& lifeline, Settings settings)
     : lifeline_(lifeline),
       settings_(std::move(settings)),
       cluster_(cluster_for(membership.seats, Toolkit::get().soc_name(), settings_)),
@@ -119,22 +128,25 @@ Operators::Operators(const Membership& membership, Lifeline& lifeline, Settings 
   // PLAIT_TOPOLOGY may lend other figures, but hcomm's rules are those of the NPU that is there.
   const Chip chip = Toolkit::get().chip();
   vendor_mode_ = vendor_mode_of(comm, chip, settings_);
+  if (vendor_mode_ && is_usual(*vendor_mode_, cluster_.product()))
+    vendor_mode_ = ExpansionMode::unset;
+  const bool mode_matters = vendor_mode_ && may_yield();
   resources_.emplace(
       comm, caller_.rank, cluster_, engine_,
       membership.shared_channel_notifies.value_or(signals_for(cluster_, !options_.extra.empty())),
       settings_.queue_pairs);
-  channel_agreement_.emplace(*resources_, caller_.rank, std::move(exchange));
   planner(numerics(true));  // It refuses a bad HCCL_ALGO, PLAIT_ALGO or tuning table.
 
   lasting_facts_ = {{"the hardware", describe_hardware(cluster_, settings_.topology)},
                     {"the engine", std::string(name(engine_))},
-                    {"the expansion mode", vendor_mode_ ? std::string(name(*vendor_mode_)) : ""},
+                    {"the expansion mode", mode_matters ? std::string(name(*vendor_mode_)) : ""},
                     {"the HCCL buffer's size", std::to_string(resources_->scratch_bytes())},
                     {"PLAIT_TUNING_FILE's content", fingerprint(options_.tuning_table)},
                     {"PLAIT_PLUGINS' content", fmt::format("{}", plugins.digest)}};
 
   LaunchTarget target{comm, name_of(comm), chip, settings_.timeout, engine_, settings_.queue_pairs};
   target.dispatcher = &dispatcher_.emplace(chip, target.name);
+  if (engine_ == Engine::host) dispatcher_->set_graph_timeout(settings_.timeout);
   launcher_ = engine_ == Engine::aicpu ? make_aicpu_launcher(target) : make_host_launcher(target);
 }
 
@@ -159,8 +171,14 @@ std::optional<std::string> Operators::reason_to_yield() const {
   return std::nullopt;
 }
 
-void Operators::open_channels(aclrtStream stream) {
-  if (may_yield()) channel_agreement_->open_all_if_few(planner(numerics(true)).team(), stream);
+std::string Operators::open_first_channels() {
+  const Team& team = planner(numerics(true)).team();
+  try {
+    resources_->channels(peers_to_open_first(team, caller_.rank, resources_->channel_signals()));
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return {};
 }
 
 Numerics Operators::numerics(bool reducing) const {
@@ -199,21 +217,15 @@ Operators::Decision Operators::decide(const Call& call, Numerics numerics) {
   }
 }
 
-Plan Operators::make_plan(const PlaitCall& call, Numerics numerics, Lifeline::Hold& held) {
+Plan Operators::make_plan(const PlaitCall& call, Numerics numerics) {
   const Call lowered = hccl::to_call(call, caller_.ranks, caller_.rank);
   // An AlltoAllV's ranks have no count in common, so one decision serves all its calls.
   if (lowered.op == Op::alltoallv && !alltoallv_decision_) {
     alltoallv_decision_ = decide(lowered, numerics);
   }
-  Decision decision =
+  const Decision decision =
       lowered.op == Op::alltoallv ? *alltoallv_decision_ : decide(lowered, numerics);
   const Team& team = planner(numerics).team();
-  if (decision.algorithm && may_yield()) {
-    held.unlock();
-    auto failure = channel_agreement_->open_for(*decision.algorithm, team, lowered, call.stream);
-    held = lifeline_.hold();
-    if (failure) decision = {.reason = *std::move(failure)};
-  }
   const std::string what = describe_call(call, lowered, caller_.rank);
   if (!decision.algorithm) {
     log::info("{} goes to the vendor: {}", what, decision.reason);
@@ -251,7 +263,7 @@ bool Operators::run(const PlaitCall& call) {
       plans_.clear();
       launcher_->collect(call.stream);
     }
-    plan = &plans_.add(make_plan(call, now, held));
+    plan = &plans_.add(make_plan(call, now));
   }
   if (!plan->forward) execute(*plan, call, now, held);
   return !plan->forward;

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "backend_npu/agreement.hpp"
-#include "backend_npu/channel_agreement.hpp"
 #include "backend_npu/lifeline.hpp"
 #include "backend_npu/plan_cache.hpp"
 #include "backend_npu/settings.hpp"
@@ -28,8 +27,7 @@ class Operators {
  public:
   /// Meets no peer. Throws Unsupported if they cannot serve this hardware, and another InputError
   /// for a bad setting or file.
-  Operators(const Membership& membership, Lifeline& lifeline, Settings settings,
-            FailureExchange exchange);
+  Operators(const Membership& membership, Lifeline& lifeline, Settings settings);
 
   const hccl::Caller& caller() const { return caller_; }
   Engine engine() const { return engine_; }
@@ -37,8 +35,10 @@ class Operators {
   std::vector<Fact> facts();
   /// Why `auto` should leave every call to the vendor, if so. It may differ among the ranks.
   std::optional<std::string> reason_to_yield() const;
-  /// Once the ranks have agreed to use these operators. It may wait for all of them.
-  void open_channels(aclrtStream stream);
+  /// Whether the vendor's library gets the calls that it would serve better.
+  bool may_yield() const;
+  /// Waits for the peers. Returns why a channel does not open, or an empty string.
+  std::string open_first_channels();
 
   /// Returns false, with nothing enqueued, for a call that is the vendor's to serve.
   bool run(const PlaitCall& call);
@@ -56,9 +56,8 @@ class Operators {
 
   Numerics numerics(bool reducing) const;
   const Planner& planner(Numerics numerics);
-  bool may_yield() const;
   Decision decide(const Call& call, Numerics numerics);
-  Plan make_plan(const PlaitCall& call, Numerics numerics, Lifeline::Hold& held);
+  Plan make_plan(const PlaitCall& call, Numerics numerics);
   void execute(Plan& plan, PlaitCall call, Numerics numerics, Lifeline::Hold& held);
 
   Lifeline& lifeline_;
@@ -73,7 +72,6 @@ class Operators {
   std::map<Numerics, Planner> planners_;
   std::optional<Decision> alltoallv_decision_;
   std::optional<Resources> resources_;
-  std::optional<ChannelAgreement> channel_agreement_;
   std::optional<Dispatcher> dispatcher_;
   std::unique_ptr<Launcher> launcher_;
   PlanCache plans_;

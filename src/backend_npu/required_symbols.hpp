@@ -17,9 +17,10 @@ inline std::string version_text(int version) {
                      version / 1000 % 100);
 }
 
-/// The first two are GetWorkflowMode and SetWorkflowMode, which have C++ linkage.
+/// The first three have C++ linkage; see cann_abi/unpublished.hpp.
 inline constexpr std::array required_symbols{"_Z15GetWorkflowModev",
                                              "_Z15SetWorkflowMode16HcclWorkflowMode",
+                                             "_ZNK4hccl13DispatcherCtx13GetDispatcherEv",
                                              "aclmdlRICaptureGetInfo",
                                              "aclrtGetDeviceSatMode",
                                              "aclrtLaunchHostFunc",
@@ -34,6 +35,7 @@ inline constexpr std::array required_symbols{"_Z15GetWorkflowModev",
                                              "HcclRankGraphGetLayers",
                                              "HcclRankGraphGetLinks",
                                              "HcclRankGraphGetRanksByLayer",
+                                             "HcclSetExecTimeOut",
                                              "HcclThreadAcquire",
                                              "HcclThreadAcquireWithStream",
                                              "HcommAcquireComm",

@@ -15,7 +15,12 @@ bool FindDispatcherByCommId(void** ctx, const char* commId);
 /// The calling thread's. A thread that has none takes that of the communicator, if there is one.
 void* GetDispatcherCtx(const char* commId);
 HcclResult SetDispatcherCtx(void* ctx);
+/// For all waits in the dispatcher's graphs, in seconds. 0 is no limit.
+HcclResult HcclSetExecTimeOut(void* dispatcher, int32_t execTimeOut);
 }
+
+/// The member function hccl::DispatcherCtx::GetDispatcher, for a `ctx` as above.
+void* DispatcherOfCtx(void* ctx) asm("_ZNK4hccl13DispatcherCtx13GetDispatcherEv");
 
 /// A setting of the calling thread. A batch is recorded as a graph only in OP_BASE, the default.
 enum class HcclWorkflowMode {

@@ -26,25 +26,35 @@ TEST_F(Channels, ThatOneRankCannotOpenSendAllRanksToTheVendor) {
     expect_right(member, {Op::allreduce, 1000});
     expect_right(member, {Op::allgather, 1000});
   });
-  EXPECT_EQ(occurrences(ran.err, "goes to the vendor: a channel does not open"), 2 * 5);
+  EXPECT_EQ(occurrences(ran.err, "as all ranks do: a channel does not open"), 5);
   EXPECT_THAT(ran.err, Not(HasSubstr("bytes runs")));
 }
 
-// With so few notifies, five ranks are too many to open every channel in advance. A ring takes two
-// channels of three notifies, and an AlltoAll two more.
-TEST_F(Channels, OfALargeCommunicatorDecideForEachAlgorithm) {
-  const Job job{"{product: atlas-800t-a2, servers: [3, 2], limits: {signals: 256, lanes: 2}}",
-                "PLAIT_MODE=auto PLAIT_ALGO=ring PLAIT_LOG=info"};
-  const Ran ran = run_ranks(job, [](const Member& member) {
-    if (member.rank == 3) use_up_notifies(member, 256, 9);
-    const Trial first(member, {Op::allreduce, 1000});
-    behind_held_stream(member, [&] { first.enqueue(); });
-    EXPECT_EQ(first.mismatch(), std::nullopt);
-    expect_right(member, {Op::alltoall, 100'000});
-    expect_right(member, {Op::allreduce, 2000});
-  });
-  EXPECT_EQ(occurrences(ran.err, "bytes runs ring"), 2 * 5);
-  EXPECT_EQ(occurrences(ran.err, "goes to the vendor: a channel does not open"), 5);
+// With so few notifies, eight ranks are too many to open every channel in advance. Rank 3 opens
+// four, of three notifies each: to rank 2 in its server, 4 in the ring, and 1 and 5 on its rail.
+class LargeCommunicator : public RunsJob {
+ protected:
+  std::string log_with_notifies_left(std::uint32_t left) {
+    const Job job{
+        "{product: atlas-800t-a2, servers: [2, 2, 2, 2], limits: {signals: 256, lanes: 2}}",
+        "PLAIT_MODE=auto PLAIT_ALGO=ring PLAIT_LOG=info"};
+    return run_ranks(job,
+                     [&](const Member& member) {
+                       if (member.rank == 3) use_up_notifies(member, 256, left);
+                       const Trial first(member, {Op::allreduce, 1000});
+                       behind_held_stream(member, [&] { first.enqueue(); });
+                       EXPECT_EQ(first.mismatch(), std::nullopt);
+                     })
+        .err;
+  }
+};
+
+TEST_F(LargeCommunicator, OpensChannelsOnlyToItsNeighbours) {
+  EXPECT_EQ(occurrences(log_with_notifies_left(16), "bytes runs ring"), 8);
+}
+
+TEST_F(LargeCommunicator, GoesToTheVendorIfOneOfThoseDoesNotOpen) {
+  EXPECT_EQ(occurrences(log_with_notifies_left(11), "a channel does not open"), 8);
 }
 
 TEST_F(Channels, ThatCannotBeOpenedAreAnErrorWhereOnlyPlaitIsAskedFor) {
@@ -115,6 +125,13 @@ TEST_F(Channels, APluginOnThe950GetsItsSignalsAheadOfTheVendor) {
   const Ran ran =
       run_ranks(with_signal("{product: ascend-950, servers: [3]}", 40), meet_at_barrier);
   EXPECT_THAT(ran.err, HasSubstr("runs signal-40"));
+}
+
+TEST_F(Channels, OnThe950AllRanksKnowThatAnEarlierSendLeftAPluginFewSignals) {
+  run_ranks(with_signal("{product: ascend-950, servers: [3]}", 40), [](const Member& member) {
+    expect_right(member, {.op = Op::sendrecv, .messages = {{0, 1, 10}}});
+    EXPECT_EQ(result_of([&] { meet_at_barrier(member); }), HCCL_E_NOT_SUPPORT);
+  });
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ std::map<std::string, char> dispatchers;
 std::int32_t current_device = 0;
 thread_local void* threads_dispatcher = nullptr;
 int batches_ended = 0;
+int graph_timeout = 1836;
 
 }  // namespace
 
@@ -31,6 +32,11 @@ bool FindDispatcherByCommId(void** ctx, const char* commId) {
 void* GetDispatcherCtx(const char*) { return threads_dispatcher; }
 HcclResult SetDispatcherCtx(void* ctx) {
   threads_dispatcher = ctx;
+  return HCCL_SUCCESS;
+}
+void* DispatcherOfCtx(void* ctx) { return ctx; }
+HcclResult HcclSetExecTimeOut(void*, int32_t execTimeOut) {
+  graph_timeout = execTimeOut;
   return HCCL_SUCCESS;
 }
 HcclWorkflowMode GetWorkflowMode() { return HcclWorkflowMode::HCCL_WORKFLOW_MODE_OP_BASE; }
@@ -58,6 +64,14 @@ TEST(Dispatcher, ThatRanksOfOneProcessShareGetsNoBatch) {
   EXPECT_EQ(batches_ended, 0);
   other.stop_recording();
   EXPECT_EQ(batches_ended, 1);
+}
+
+TEST(Dispatcher, GetsNoLimitForATimeoutThatAGraphCannotHold) {
+  const Dispatcher dispatcher(Chip::a2, "timed");
+  dispatcher.set_graph_timeout(65'535);
+  EXPECT_EQ(graph_timeout, 65'535);
+  dispatcher.set_graph_timeout(65'536);
+  EXPECT_EQ(graph_timeout, 0);
 }
 
 TEST(Dispatcher, AThreadGetsItsOwnBackButKeepsTheLastIfItHadNone) {

@@ -63,17 +63,20 @@ constexpr const char* mixed_950 = "{product: ascend-950, servers: [2, 1]}";
 
 INSTANTIATE_TEST_SUITE_P(
     Products, MixedCalls,
-    testing::Values(Mix{"a2", mixed_a2, "PLAIT_MODE=plait"},
-                    Mix{"a2_auto", mixed_a2, "PLAIT_MODE=auto HCCL_OP_EXPANSION_MODE=HOST"},
-                    Mix{"a2_aiv", mixed_a2, "PLAIT_MODE=auto HCCL_OP_EXPANSION_MODE=AIV"},
-                    Mix{"a2_aicpu", mixed_a2, "PLAIT_ENGINE=aicpu HCCL_OP_EXPANSION_MODE=AI_CPU"},
-                    Mix{"a3", mixed_a3, "PLAIT_MODE=plait"},
-                    Mix{"a3_auto", mixed_a3, "PLAIT_MODE=auto"},
-                    Mix{"a3_retry", mixed_a3, "PLAIT_MODE=plait HCCL_OP_RETRY_ENABLE=L1:1,L2:1"},
-                    Mix{"a3_auto_retry", mixed_a3,
-                        "PLAIT_MODE=auto HCCL_OP_RETRY_ENABLE=L1:1,L2:1"},
-                    Mix{"ascend950", mixed_950, "PLAIT_MODE=plait"},
-                    Mix{"ascend950_auto", mixed_950, "PLAIT_MODE=auto HCCL_OP_RETRY_ENABLE=L1:1"}),
+    testing::Values(
+        Mix{"a2", mixed_a2, "PLAIT_MODE=plait"},
+        Mix{"a2_auto", mixed_a2, "PLAIT_MODE=auto HCCL_OP_EXPANSION_MODE=HOST"},
+        // Too few notifies to open every channel at the first collective.
+        Mix{"a2_large",
+            "{product: atlas-800t-a2, servers: [2, 2, 1], limits: {signals: 352, lanes: 8}}",
+            "PLAIT_MODE=auto"},
+        Mix{"a2_aiv", mixed_a2, "PLAIT_MODE=auto HCCL_OP_EXPANSION_MODE=AIV"},
+        Mix{"a2_aicpu", mixed_a2, "PLAIT_ENGINE=aicpu HCCL_OP_EXPANSION_MODE=AI_CPU"},
+        Mix{"a3", mixed_a3, "PLAIT_MODE=plait"}, Mix{"a3_auto", mixed_a3, "PLAIT_MODE=auto"},
+        Mix{"a3_retry", mixed_a3, "PLAIT_MODE=plait HCCL_OP_RETRY_ENABLE=L1:1,L2:1"},
+        Mix{"a3_auto_retry", mixed_a3, "PLAIT_MODE=auto HCCL_OP_RETRY_ENABLE=L1:1,L2:1"},
+        Mix{"ascend950", mixed_950, "PLAIT_MODE=plait"},
+        Mix{"ascend950_auto", mixed_950, "PLAIT_MODE=auto HCCL_OP_RETRY_ENABLE=L1:1"}),
     [](const auto& mix) { return mix.param.name; });
 
 class OnTheAicpu : public RunsJob, public testing::WithParamInterface<const char*> {};

@@ -48,6 +48,26 @@ TEST_F(Programs, TheExamplesPrintWhatTheVendorsGuideShows) {
   }
 }
 
+TEST_F(Programs, TheQuickStartRunsInBatchesOnTwoServers) {
+  const auto time_on = [&](const char* engine) {
+    const cli::Ran ran = shell(
+        with_toolkit +
+        fmt::format(
+            R"(cp -R "$SOURCE/examples/hccl" . && make -sC hccl/quick_start CXXFLAGS=-O0 && PLAIT_ENGINE={} \
+        plait run -t "$SOURCE/topologies/a2-16.yaml" -n 16 -- hccl/quick_start/quick_start 2>log | sort -u -k3 &&
+        awk '$3 == "allreduce" {{ print $NF }}' log >&2)",
+            engine));
+    EXPECT_THAT(ran.out,
+                testing::MatchesRegex("rankId: [0-9]+, output: . 0 16 32 [0-9 ]* 240 .\n"));
+    return std::stod(ran.err);
+  };
+  const cli::Ran predicted = plait(
+      R"(predict -t "$SOURCE/topologies/a2-16.yaml" --op allreduce --bytes 64 --engine host --format csv | tail -1 | cut -d, -f8)");
+  const double batched = std::stod(predicted.out);
+  EXPECT_NEAR(time_on(""), batched, 0.02 * batched);
+  EXPECT_GT(time_on("host_ts"), 1.5 * batched);
+}
+
 TEST_F(Programs, BenchWritesMeasurementsAcrossServers) {
   write("two.yaml", "{product: atlas-800t-a2, servers: [2, 2]}");
   const cli::Ran ran = plait(

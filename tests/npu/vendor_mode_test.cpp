@@ -69,6 +69,20 @@ INSTANTIATE_TEST_SUITE_P(
                          "because of rank 0: only the vendor offers HCCL_OP_RETRY_ENABLE"}),
     [](const auto& one) { return one.param.name; });
 
+void run_with_mode_on_rank_one(const char* mode) {
+  if (std::string_view(std::getenv("RANK_ID")) == "1") setenv("HCCL_OP_EXPANSION_MODE", mode, 1);
+  bench::run_members(0, [](const Member& member) { expect_right(member, {Op::allreduce, 10}); });
+}
+
+TEST_F(VendorMode, MayBeNamedByOneRankAloneIfItIsTheUsualOne) {
+  run_program({.environment = automatic, .processes = 2},
+              [] { run_with_mode_on_rank_one("HOST"); });
+}
+
+TEST_F(VendorMode, MayDifferAmongRanksThatDoNotCompareWithTheVendor) {
+  run_program({.processes = 2}, [] { run_with_mode_on_rank_one("AIV"); });
+}
+
 TEST_F(VendorMode, The950IsAskedSoAConfigurationThatWeDidNotSeeCounts) {
   const Ran ran = run_ranks({uneven_950, automatic}, [](const Member& member) {
     std::array<std::uint32_t, 6> ranks{0, 1, 2, 3, 4, 5};

@@ -68,8 +68,8 @@ TEST(Shortcuts, FoldAndSkipWhereTheyCanAndChangeNoBit) {
            Case{"{product: ideal, npus_per_server: 2, servers: 128}", Op::alltoall, "pipeline", 1,
                 128},
            // How soon calls settle into a period depends on these costs, so they are fixed here.
-           Case{"{product: atlas-800t-a2, servers: [3, 2], engines: {host_ts: {launch: 10us, "
-                "signal: 1us}}}",
+           Case{"{product: atlas-800t-a2, servers: [3, 2], engines: {plait: host_ts, host_ts: "
+                "{launch: 10us, signal: 1us}}}",
                 Op::allreduce, "ring", 200, 10},
            Case{"{product: atlas-800t-a2, faults: [{link: [0, 1], bandwidth_factor: 0.5}]}",
                 Op::allgather, "mesh", 200, 10},

@@ -107,7 +107,7 @@ void end_host_batch(Runtime& runtime, const char* tag) {
   open_empty_graph(*dispatcher, "");
   if (!threads || graph.empty()) return;
   check_graph(*dispatcher, graphs_tag, graph);
-  launch_graph(runtime, graph, threads.mapped());
+  launch_graph(runtime, graph, threads.mapped(), dispatcher->graph_timeout);
 }
 
 void report_tasks_outside_batch(const Comm& comm) {
@@ -146,6 +146,15 @@ void* GetDispatcherCtx(const char* commId) {
 HcclResult SetDispatcherCtx(void* ctx) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
     launch_context().dispatcher = communication(runtime).dispatchers.at(ctx);
+  });
+}
+
+// Here a dispatcher is its own context.
+void* DispatcherOfCtx(void* ctx) { return ctx; }
+
+HcclResult HcclSetExecTimeOut(void* dispatcher, int32_t execTimeOut) {
+  return enter_hccl(__func__, [&](Runtime& runtime) {
+    communication(runtime).dispatchers.at(dispatcher)->graph_timeout = execTimeOut;
   });
 }
 

@@ -24,6 +24,9 @@ struct Dispatcher {
   bool can_record = false;
   bool destroyed = false;
 
+  /// Of every wait in a graph. hcomm does not give it the communicator's.
+  Seconds graph_timeout = 1836;
+
   bool recording = false;
   std::vector<Node> graph{};
   /// Empty if the graph is not to be cached.

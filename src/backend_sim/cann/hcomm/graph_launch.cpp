@@ -109,7 +109,7 @@ void check_graph(Dispatcher& dispatcher, const std::string& tag,
 }
 
 void launch_graph(Runtime& runtime, std::span<const Dispatcher::Node> graph,
-                  std::span<const std::shared_ptr<CommThread>> candidates) {
+                  std::span<const std::shared_ptr<CommThread>> candidates, Seconds timeout) {
   const CommThread& target = worst_of(candidates);
   const Device* device = graph.front().thread->comm->device;
   std::vector<GraphLane> lanes = lanes_of(graph);
@@ -127,7 +127,7 @@ void launch_graph(Runtime& runtime, std::span<const Dispatcher::Node> graph,
     request.queue = std::ranges::find(lanes, thread.get(), &GraphLane::thread)->queue;
     request.engine = Engine::host;
     // A graph has one limit for all its waits.
-    if (request.task.verb == Verb::wait) request.timeout = thread->comm->settings.exec_timeout;
+    if (request.task.verb == Verb::wait) request.timeout = timeout;
     runtime.post(device, request);
   }
   for (const GraphLane& lane : lanes) {

@@ -18,6 +18,6 @@ void check_graph(Dispatcher& dispatcher, const std::string& tag,
 /// their first tasks. hcomm takes whichever a hash set yields first, so this takes the worst. The
 /// graph is ordered with the other work of that thread alone.
 void launch_graph(Runtime& runtime, std::span<const Dispatcher::Node> graph,
-                  std::span<const std::shared_ptr<CommThread>> candidates);
+                  std::span<const std::shared_ptr<CommThread>> candidates, Seconds timeout);
 
 }  // namespace plait::cann
