@@ -128,6 +128,8 @@ HcclResult HcclRankGraphGetLinks(HcclComm, uint32_t, uint32_t srcRank, uint32_t,
 bool FindDispatcherByCommId(void** ctx, const char*) { return (*ctx = &any_memory) != nullptr; }
 void* GetDispatcherCtx(const char*) { return &any_memory; }
 HcclResult SetDispatcherCtx(void*) { return HCCL_SUCCESS; }
+void* DispatcherOfCtx(void* ctx) { return ctx; }
+HcclResult HcclSetExecTimeOut(void*, int32_t) { return HCCL_SUCCESS; }
 HcclWorkflowMode GetWorkflowMode() { return HcclWorkflowMode::HCCL_WORKFLOW_MODE_OP_BASE; }
 HcclResult SetWorkflowMode(HcclWorkflowMode) { return HCCL_SUCCESS; }
 int32_t HcommBatchModeStart(const char*) { return 0; }
