@@ -5,7 +5,7 @@
 #include <ctime>
 #include <vector>
 
-#include "backend_sim/kernels/vector_reduce.hpp"
+#include "backend_sim/device/kernels/vector_reduce.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/base/scalar_reduce.hpp"
 

@@ -44,6 +44,8 @@ struct Settings {
   std::string expansion_mode{};
   /// HCCL_OP_RETRY_ENABLE. Only the vendor retries, so where that is on, `deployed` is `stock`.
   std::string retry_enable{};
+  /// `simgrid` takes no shortcuts, whatever `exact` says.
+  Simulator simulator = Simulator::fast;
 };
 
 /// Whose algorithm runs a call.

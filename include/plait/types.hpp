@@ -62,6 +62,13 @@ enum class Engine : std::uint8_t {
   aiv,      ///< Vector kernels. For prediction only.
 };
 
+/// What runs the clock and the links of a simulation.
+enum class Simulator : std::uint8_t {
+  fast,     ///< Plait's own event loop, with its shortcuts.
+  simgrid,  ///< SimGrid's engine. It is slow, and it is the reference that `fast` is tested
+            ///< against.
+};
+
 /// What a reduction promises about its bits, as HCCL_DETERMINISTIC does. At every level, all ranks
 /// get the same result.
 enum class Determinism : std::uint8_t {
@@ -76,6 +83,7 @@ std::string_view name(DataType type);
 std::string_view name(ReduceOp reduction);
 std::string_view name(Op op);
 std::string_view name(Engine engine);
+std::string_view name(Simulator simulator);
 std::string_view name(Determinism determinism);
 
 }  // namespace plait

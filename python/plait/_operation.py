@@ -38,9 +38,9 @@ class Operation(NamedTuple):
             self._refuse_none(value)
         tf = sys.modules.get("tensorflow")
         if tf and (wants_tensors or not tf.executing_eagerly() or any(map(tf.is_tensor, inputs))):
-            from plait import _graphs
+            from plait import _tensorflow
 
-            return _graphs.run(self, inputs)
+            return _tensorflow.run(self, inputs)
         return self.compute(*map(np.asarray, inputs)) or None
 
     def _refuse_none(self, value: object) -> None:

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "api/memory.hpp"
-#include "api/predictor.hpp"
 #include "plait/error.hpp"
+#include "service/memory.hpp"
+#include "service/predictor.hpp"
 
 namespace plait {
 

@@ -11,7 +11,7 @@
 #include "backend_npu/toolkit.hpp"
 #include "core/base/log.hpp"
 #include "core/fabric/call.hpp"
-#include "core/fabric/strand.hpp"
+#include "core/fabric/lane_scope.hpp"
 
 namespace plait::npu {
 namespace {
@@ -73,7 +73,7 @@ Communicator::Communicator(HcclComm comm, Overrides overrides)
 
 void Communicator::prepare() {
   if (prepared_) return;
-  const Lifeline::Hold held = lifeline_.hold();
+  const DestroyGuard::Hold held = destroy_guard_.hold();
   const Toolkit& toolkit = Toolkit::get();
   if (caller_.chip == Chip::a2 || caller_.chip == Chip::a3) probe_.set(comm_);
   attempt([&] {
@@ -90,7 +90,7 @@ void Communicator::prepare() {
 
 void Communicator::start_operators(std::vector<Seat> seats) {
   operators_.emplace(Membership{comm_, caller_.rank, std::move(seats), shared_channel_notifies_},
-                     lifeline_, settings_);
+                     destroy_guard_, settings_);
   caller_ = operators_->caller();
 }
 
@@ -110,7 +110,7 @@ void Communicator::attempt(const std::function<void()>& step) {
 
 Survey Communicator::survey(std::vector<Fact> facts, aclrtStream callers) {
   // A wait for channels may just have been ended by destroying the communicator.
-  lifeline_.hold().unlock();
+  destroy_guard_.hold().unlock();
   // The caller's stream may be held until this call returns, as hccl_test's is. But earlier calls
   // on it may still need the HCCL buffer, and then we must go after them.
   const Owned own = has_enqueued_ ? Owned(nullptr, nullptr) : make_stream();
@@ -133,7 +133,7 @@ void Communicator::agree(aclrtStream stream) {
   const Survey all = compare_settings(stream);
   if (std::exchange(own_seat_, std::nullopt) && !fault_) {
     {
-      const Lifeline::Hold held = lifeline_.hold();
+      const DestroyGuard::Hold held = destroy_guard_.hold();
       shared_channel_notifies_ = fewest_shared_notifies(all, caller_.ranks);
       attempt([&] { start_operators(seats_in(all, caller_.ranks)); });
     }
@@ -147,7 +147,7 @@ void Communicator::agree(aclrtStream stream) {
 // those. A large communicator could not afford a channel to every peer.
 void Communicator::open_channels_for_plugins() {
   constexpr int most_ranks_at_once = 128;
-  shared_channel_notifies_ = Strand::channel_signals;
+  shared_channel_notifies_ = LaneScope::channel_signals;
   if (settings_.plugins.empty() || caller_.ranks > most_ranks_at_once) return;
   attempt([&] {
     open_ahead_of_vendor(comm_, caller_.rank, caller_.ranks, signals_per_channel);

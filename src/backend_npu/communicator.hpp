@@ -25,7 +25,7 @@ class Communicator {
   /// The vendor's operators skip their staging copies for such memory, and ours cannot. So `auto`
   /// forwards every call from here on, if the ranks can agree on when that is.
   void note_registered_memory(Registration kind);
-  Lifeline& lifeline() { return lifeline_; }
+  DestroyGuard& destroy_guard() { return destroy_guard_; }
   const HandleProbe& probe() const { return probe_; }
 
  private:
@@ -48,7 +48,7 @@ class Communicator {
   void compare_call(const PlaitCall& call);
 
   std::mutex mutex_;
-  Lifeline lifeline_;
+  DestroyGuard destroy_guard_;
   HcclComm comm_;
   Overrides overrides_;
   hccl::Caller caller_;

@@ -9,7 +9,7 @@
 #include "core/base/enums.hpp"
 #include "core/base/log.hpp"
 #include "core/fabric/call.hpp"
-#include "core/fabric/strand.hpp"
+#include "core/fabric/lane_scope.hpp"
 #include "core/plugin/plugins.hpp"
 #include "core/text/document.hpp"
 #include "core/text/file.hpp"
@@ -94,9 +94,9 @@ std::string describe_hardware(const Cluster& cluster, const std::string& topolog
 
 /// A plugin may use any signal, so it gets what half of the device's notifies allow.
 int signals_for(const Cluster& cluster, bool has_plugins) {
-  if (!has_plugins) return Strand::channel_signals;
+  if (!has_plugins) return LaneScope::channel_signals;
   const int affordable = cluster.product().limits.signals / 2 / cluster.ranks();
-  return std::clamp<int>(affordable, Strand::channel_signals, signals_per_channel);
+  return std::clamp<int>(affordable, LaneScope::channel_signals, signals_per_channel);
 }
 
 std::string describe_call(const PlaitCall& call, const Call& lowered, Rank rank) {
@@ -111,8 +111,8 @@ std::string describe_call(const PlaitCall& call, const Call& lowered, Rank rank)
 
 }  // namespace
 
-Operators::Operators(const Membership& membership, Lifeline& lifeline, Settings settings)
-    : lifeline_(lifeline),
+Operators::Operators(const Membership& membership, DestroyGuard& destroy_guard, Settings settings)
+    : destroy_guard_(destroy_guard),
       settings_(std::move(settings)),
       cluster_(cluster_for(membership.seats, Toolkit::get().soc_name(), settings_)),
       caller_(caller_in(cluster_, membership.rank)),
@@ -236,7 +236,7 @@ Plan Operators::make_plan(const PlaitCall& call, Numerics numerics) {
   return {.deterministic = schedule.deterministic, .schedule = std::move(schedule)};
 }
 
-void Operators::execute(Plan& plan, PlaitCall call, Numerics numerics, Lifeline::Hold& held) {
+void Operators::execute(Plan& plan, PlaitCall call, Numerics numerics, DestroyGuard::Hold& held) {
   call.unordered_reductions = !plan.deterministic;
   call.from_aicpu = engine_ == Engine::aicpu;
   call.batched = engine_ == Engine::host;
@@ -247,7 +247,7 @@ void Operators::execute(Plan& plan, PlaitCall call, Numerics numerics, Lifeline:
     const Call lowered = hccl::to_call(call, caller_.ranks, caller_.rank);
     held.unlock();
     Program program = fabric.finish(lowered, *resources_);
-    held = lifeline_.hold();
+    held = destroy_guard_.hold();
     plan.executable = launcher_->load(std::move(program));
     plan.schedule.reset();
   }
@@ -255,7 +255,7 @@ void Operators::execute(Plan& plan, PlaitCall call, Numerics numerics, Lifeline:
 }
 
 bool Operators::run(const PlaitCall& call) {
-  Lifeline::Hold held = lifeline_.hold();
+  DestroyGuard::Hold held = destroy_guard_.hold();
   const Numerics now = numerics(reduces(hccl::op_of(call)));
   Plan* plan = plans_.find(call, caller_.ranks, now);
   if (plan == nullptr) {
@@ -278,7 +278,7 @@ HcclResult Operators::forward(const PlaitCall& call) const {
 }
 
 void Operators::run_plainly(const PlaitCall& call) {
-  Lifeline::Hold held = lifeline_.hold();
+  DestroyGuard::Hold held = destroy_guard_.hold();
   const Call lowered = hccl::to_call(call, caller_.ranks, caller_.rank);
   const Planner& plain = planner({});
   Plan plan{.schedule = record(plain.choose(lowered, "ring").algorithm, plain.team(), caller_.rank,

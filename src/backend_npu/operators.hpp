@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "backend_npu/agreement.hpp"
-#include "backend_npu/lifeline.hpp"
+#include "backend_npu/destroy_guard.hpp"
 #include "backend_npu/plan_cache.hpp"
 #include "backend_npu/settings.hpp"
 #include "core/planner/deployment.hpp"
@@ -27,7 +27,7 @@ class Operators {
  public:
   /// Meets no peer. Throws Unsupported if they cannot serve this hardware, and another InputError
   /// for a bad setting or file.
-  Operators(const Membership& membership, Lifeline& lifeline, Settings settings);
+  Operators(const Membership& membership, DestroyGuard& destroy_guard, Settings settings);
 
   const hccl::Caller& caller() const { return caller_; }
   Engine engine() const { return engine_; }
@@ -58,9 +58,9 @@ class Operators {
   const Planner& planner(Numerics numerics);
   Decision decide(const Call& call, Numerics numerics);
   Plan make_plan(const PlaitCall& call, Numerics numerics);
-  void execute(Plan& plan, PlaitCall call, Numerics numerics, Lifeline::Hold& held);
+  void execute(Plan& plan, PlaitCall call, Numerics numerics, DestroyGuard::Hold& held);
 
-  Lifeline& lifeline_;
+  DestroyGuard& destroy_guard_;
   Settings settings_;
   Cluster cluster_;
   hccl::Caller caller_;

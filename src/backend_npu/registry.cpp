@@ -67,7 +67,7 @@ HcclResult release(HcclComm comm, const std::function<HcclResult()>& destroy) {
   lock.unlock();
   if (!known) return destroy();
 
-  const HcclResult result = known->lifeline().cut(destroy);
+  const HcclResult result = known->destroy_guard().cut(destroy);
   const std::lock_guard again(registry().mutex);
   // Another thread may have been given the handle as soon as it was free.
   if (result == HCCL_SUCCESS && listed(comm) == known) registry().communicators.erase(comm);

@@ -7,7 +7,7 @@
 
 #include "backend_npu/rank_graph.hpp"
 #include "backend_npu/status.hpp"
-#include "core/fabric/strand.hpp"
+#include "core/fabric/lane_scope.hpp"
 
 namespace plait::npu {
 
@@ -34,7 +34,7 @@ HcclChannelDesc channel_on_950(HcclComm comm, Rank rank, Rank peer, int notifies
 // pairs, each has its own set and one more.
 int most_aicpu_roce_notifies(int queue_pairs) {
   constexpr int room = 24 - 3;
-  return std::max(queue_pairs == 1 ? room : room / queue_pairs - 1, Strand::channel_signals);
+  return std::max(queue_pairs == 1 ? room : room / queue_pairs - 1, LaneScope::channel_signals);
 }
 
 // One call for all of them: one after another, a ring of ranks would wait for itself.

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "backend_sim/executor.hpp"
+#include "backend_sim/device/executor.hpp"
 
 namespace plait::sim {
 

@@ -1,4 +1,4 @@
-// Simulated devices: the one executor of device tasks, under SimFabric and the virtual CANN alike.
+// Simulated devices: the one executor of device tasks, under JobRunner and the virtual CANN alike.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "backend_sim/sharing_effort.hpp"
+#include "backend_sim/network/sharing_effort.hpp"
 #include "core/fabric/device_task.hpp"
 #include "core/topology/cluster.hpp"
 #include "core/verify/race_checker.hpp"
@@ -68,6 +68,8 @@ struct MachineOptions {
   verify::Names names{};
   /// Has SimGrid share every resource, even those that do not limit any flow.
   bool exact = false;
+  /// `simgrid` implies `exact`.
+  Simulator simulator = Simulator::fast;
   std::function<void(const FinishedTask&)> on_task{};
   /// Called when the traffic on a wire changes.
   std::function<void(WireId, Seconds when, BytesPerSecond load)> on_wire{};

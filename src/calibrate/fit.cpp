@@ -7,8 +7,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "api/confidence.hpp"
 #include "plait/error.hpp"
+#include "service/confidence.hpp"
 
 namespace plait::calibrate {
 namespace {

@@ -6,14 +6,14 @@
 #include <map>
 #include <tuple>
 
-#include "api/confidence.hpp"
-#include "api/predictor.hpp"
-#include "api/sizes.hpp"
 #include "core/algorithms/shape.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/text/file.hpp"
 #include "core/text/units.hpp"
 #include "plait/error.hpp"
+#include "service/confidence.hpp"
+#include "service/predictor.hpp"
+#include "service/sizes.hpp"
 
 namespace plait::calibrate {
 namespace {

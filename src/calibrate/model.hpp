@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "api/plan.hpp"
 #include "calibrate/least_squares.hpp"
 #include "calibrate/measurements.hpp"
+#include "service/plan.hpp"
 
 namespace plait::calibrate {
 

@@ -14,6 +14,8 @@ set_source_files_properties(command_line.cpp PROPERTIES
 # From options to rows of results. The Python package uses it too.
 plait_library(plait_cli_requests SOURCES flags.cpp results.cpp USES plait_api plait_cli_base)
 
+plait_library(plait_drawing SOURCES report/drawing.cpp USES plait_topology)
+
 add_executable(plait_cli main.cpp)
 set_target_properties(plait_cli PROPERTIES OUTPUT_NAME plait)
 target_link_libraries(plait_cli PRIVATE plait_cli_requests)
@@ -38,7 +40,7 @@ plait_command(tune)
 plait_command(verify)
 add_subdirectory(op)
 plait_command(op USES plait_op)
-plait_command(topo USES plait_topology)
+plait_command(topo USES plait_drawing)
 
 # Running programs.
 plait_command(run USES plait_launcher)

@@ -1,8 +1,8 @@
 // `plait env`: the shell's variables for building and running against the virtual CANN.
 #include <fmt/core.h>
 
-#include "backend_sim/cann/launcher/toolkit.hpp"
 #include "cli/commands.hpp"
+#include "virtual_cann/launcher/toolkit.hpp"
 
 namespace plait::cli {
 namespace {

@@ -36,7 +36,7 @@ Explanation::Explanation(const Predictor& predictor, const Collectives& collecti
     }
     entry.known.set("estimate_us", candidate.estimate * microseconds);
     const Request request{0, name, {predictor.plan(collectives, name)}};
-    const Cost cost = cost_of(request.plans);
+    const HostUsage cost = host_usage_of(request.plans);
     if (cost.processor > patience) {
       entry.known.set("note", "slow to simulate: name it in --algo for its time");
       continue;

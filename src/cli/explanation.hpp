@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "api/predictor.hpp"
 #include "cli/sweep.hpp"
+#include "service/predictor.hpp"
 
 namespace plait::cli {
 

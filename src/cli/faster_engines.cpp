@@ -39,7 +39,7 @@ std::vector<ExpansionMode> modes_to_try(Chip chip) {
 
 /// Returns no_limit where the time is sure to exceed `limit`, or cannot be had cheaply.
 Seconds quick_time(const Plan& plan, Seconds limit) {
-  if (cost_of(plan).processor <= longest_unasked_simulation) return simulate(plan).last.time;
+  if (host_usage_of(plan).processor <= longest_unasked_simulation) return simulate(plan).last.time;
   const Plan::Group& group = plan.groups.front();
   // The cost model knows nothing of other groups, of faults, or of counts that ranks do not share.
   const Op op = group.collective.op;

@@ -6,8 +6,8 @@
 #include <span>
 #include <string>
 
-#include "api/predictor.hpp"
 #include "cli/json.hpp"
+#include "service/predictor.hpp"
 
 namespace plait::cli {
 

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "api/groups.hpp"
-#include "api/sizes.hpp"
 #include "core/base/enums.hpp"
 #include "core/base/log.hpp"
 #include "core/plugin/plugins.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
 #include "core/topology/load.hpp"
+#include "service/groups.hpp"
+#include "service/sizes.hpp"
 
 namespace plait::cli {
 namespace {

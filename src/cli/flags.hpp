@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "api/predictor.hpp"
 #include "cli/command.hpp"
 #include "core/algorithms/team.hpp"
 #include "core/planner/planner.hpp"
 #include "plait/error.hpp"
 #include "plait/predict.hpp"
+#include "service/predictor.hpp"
 
 namespace plait::cli {
 

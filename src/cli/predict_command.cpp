@@ -2,7 +2,6 @@
 
 #include <cstdio>
 
-#include "api/predictor.hpp"
 #include "cli/commands.hpp"
 #include "cli/explanation.hpp"
 #include "cli/faster_engines.hpp"
@@ -13,6 +12,7 @@
 #include "cli/sweep.hpp"
 #include "cli/trace_flags.hpp"
 #include "core/text/file.hpp"
+#include "service/predictor.hpp"
 
 namespace plait::cli {
 namespace {
@@ -92,7 +92,7 @@ class PredictCommand : public Command {
 
   Point trace_point(const Request& request, const Cluster& cluster) const {
     return {"the trace of " + request.label(),
-            cost_of(request.plans.front(), sim::Extent::every_task),
+            host_usage_of(request.plans.front(), sim::Extent::every_task),
             [this, &request, tracer = trace_.tracer(cluster)]() mutable {
               trace_.write_after(tracer, [&] { trace(fastest(request.plans), tracer); });
               return Json();

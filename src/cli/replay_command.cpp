@@ -111,7 +111,7 @@ class ReplayCommand : public Command {
                   Tracer* tracer) const {
     return {fmt::format("{}, {}", topology, algorithm), replay.cost(), [=, this, &replay] {
               replay::StepTimes times;
-              const auto admit = [this](const Cost& cost) {
+              const auto admit = [this](const HostUsage& cost) {
                 Budget(sweep_).spend("the collectives that overlap", cost);
               };
               const auto run = [&] { times = replay.run(tracer, admit); };

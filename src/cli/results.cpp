@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "api/check.hpp"
-#include "api/confidence.hpp"
 #include "core/text/units.hpp"
+#include "service/check.hpp"
+#include "service/confidence.hpp"
 
 namespace plait::cli {
 namespace {
@@ -35,7 +35,7 @@ std::string Request::label() const {
 
 std::vector<Request> requests_for(const Predictor& predictor, std::span<const Collectives> sizes,
                                   const std::vector<std::string>& algorithms, Budget budget,
-                                  const std::function<Cost(std::span<const Plan>)>& cost) {
+                                  const std::function<HostUsage(std::span<const Plan>)>& cost) {
   std::vector<Request> requests;
   for (std::size_t size = sizes.size(); size-- > 0;) {
     const Collectives& collectives = sizes[size];
@@ -60,8 +60,8 @@ std::vector<Request> requests_for(const Predictor& predictor, std::span<const Co
   return requests;
 }
 
-Cost cost_of_row(std::span<const Plan> plans, bool check) {
-  return check ? cost_of_check(plans.front()) : cost_of(plans);
+HostUsage cost_of_row(std::span<const Plan> plans, bool check) {
+  return check ? cost_of_check(plans.front()) : host_usage_of(plans);
 }
 
 Json simulated_row(const Request& request, const Plan& plan, RowOptions options) {

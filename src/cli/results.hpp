@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "api/predictor.hpp"
 #include "cli/sweep.hpp"
 #include "cli/table.hpp"
+#include "service/predictor.hpp"
 
 namespace plait::cli {
 
@@ -20,7 +20,7 @@ struct Request {
   std::string algorithm;
   /// One, or the contenders for best.
   std::vector<Plan> plans;
-  Cost cost{};
+  HostUsage cost{};
 
   /// As "ring, 64 MiB".
   std::string label() const;
@@ -30,7 +30,7 @@ struct Request {
 /// cannot run, or if their `cost` exceeds the budget. `all` stands for those that can run.
 std::vector<Request> requests_for(const Predictor& predictor, std::span<const Collectives> sizes,
                                   const std::vector<std::string>& algorithms, Budget budget,
-                                  const std::function<Cost(std::span<const Plan>)>& cost);
+                                  const std::function<HostUsage(std::span<const Plan>)>& cost);
 
 struct RowOptions {
   /// Moves real data, and says whether it came out right.
@@ -40,7 +40,7 @@ struct RowOptions {
 };
 
 /// `check` has it move real data.
-Cost cost_of_row(std::span<const Plan> plans, bool check);
+HostUsage cost_of_row(std::span<const Plan> plans, bool check);
 
 /// Simulates one of the request's plans.
 Json simulated_row(const Request& request, const Plan& plan, RowOptions options);

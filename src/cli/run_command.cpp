@@ -1,10 +1,10 @@
 // `plait run`: an HCCL program on a simulated cluster, and where its time went.
 #include <fmt/core.h>
 
-#include "backend_sim/cann/launcher/launch.hpp"
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
 #include "cli/table.hpp"
+#include "virtual_cann/launcher/launch.hpp"
 
 namespace plait::cli {
 namespace {

@@ -169,7 +169,7 @@ Budget::Budget(const SweepFlags& flags)
       cores_(std::min(flags.jobs.value_or(available_cores()), available_cores())),
       memory_(available_memory()) {}
 
-void Budget::spend(const std::string& label, const Cost& cost) {
+void Budget::spend(const std::string& label, const HostUsage& cost) {
   if (forced_) return;
   if (cost.memory > memory_) {
     throw InputError(fmt::format(

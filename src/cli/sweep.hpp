@@ -7,16 +7,16 @@
 #include <string>
 #include <vector>
 
-#include "api/cost.hpp"
 #include "cli/command.hpp"
 #include "cli/json.hpp"
+#include "service/host_usage.hpp"
 
 namespace plait::cli {
 
 struct Point {
   /// For progress and errors, as "ring, 64 MiB".
   std::string label;
-  Cost cost;
+  HostUsage cost;
   std::function<Json()> simulate;
 };
 
@@ -46,7 +46,7 @@ class Budget {
 
   /// Unless forced, throws InputError once they would exceed this machine's memory or take over
   /// half an hour.
-  void spend(const std::string& label, const Cost& cost);
+  void spend(const std::string& label, const HostUsage& cost);
 
  private:
   bool forced_;

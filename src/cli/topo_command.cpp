@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "cli/commands.hpp"
+#include "cli/report/drawing.hpp"
 #include "cli/table.hpp"
 #include "core/text/file.hpp"
-#include "core/topology/drawing.hpp"
 #include "core/topology/load.hpp"
 #include "core/topology/parameters.hpp"
 #include "core/topology/summary.hpp"

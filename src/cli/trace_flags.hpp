@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "api/tracer.hpp"
 #include "cli/flags.hpp"
 #include "core/text/units.hpp"
+#include "service/tracer.hpp"
 
 namespace plait::cli {
 

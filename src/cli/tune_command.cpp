@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "api/sizes.hpp"
-#include "api/tuner.hpp"
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
 #include "cli/results.hpp"
@@ -11,6 +9,8 @@
 #include "core/text/file.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
+#include "service/sizes.hpp"
+#include "service/tuner.hpp"
 
 namespace plait::cli {
 namespace {

@@ -15,7 +15,7 @@ namespace plait::cli {
 namespace {
 
 // Fitted to proofs on 128 to 1,024 ranks. Only its order of magnitude matters.
-Cost cost_of_proof(std::span<const Plan> plans) {
+HostUsage cost_of_proof(std::span<const Plan> plans) {
   const Plan::Group& group = plans.front().groups.front();
   const Team& team = group.team;
   Schedule schedule;

@@ -90,19 +90,19 @@ Replay::Replay(const Step& step, const std::vector<Activity>& activities, const 
   }
 }
 
-Cost Replay::cost() const {
-  Cost total = cost_of_simulating(simulated_, sim::Extent::every_task);
-  for (const Routine& routine : routines_) total.then(cost_of(routine.plans));
+HostUsage Replay::cost() const {
+  HostUsage total = cost_of_simulating(simulated_, sim::Extent::every_task);
+  for (const Routine& routine : routines_) total.then(host_usage_of(routine.plans));
   return total;
 }
 
-Cost Replay::cost_of_simulating(const std::vector<bool>& chosen, sim::Extent extent) const {
-  std::vector<std::optional<Cost>> costs(routines_.size());
-  Cost total;
+HostUsage Replay::cost_of_simulating(const std::vector<bool>& chosen, sim::Extent extent) const {
+  std::vector<std::optional<HostUsage>> costs(routines_.size());
+  HostUsage total;
   for (ActivityId id = 0; id < activities_.size(); ++id) {
     if (!chosen[id] || routine_of_[id] == no_routine) continue;
-    std::optional<Cost>& cost = costs[routine_of_[id]];
-    if (!cost) cost = cost_of(routines_[routine_of_[id]].plans.front(), extent);
+    std::optional<HostUsage>& cost = costs[routine_of_[id]];
+    if (!cost) cost = host_usage_of(routines_[routine_of_[id]].plans.front(), extent);
     total.then(*cost);
   }
   return total;
@@ -121,10 +121,10 @@ StepTimes Replay::run(Tracer* tracer, const Admit& admit) {
 std::vector<Replay::Span> Replay::play_until_overlaps_are_known(const Admit& admit) {
   for (Routine& routine : routines_) time_alone(routine);
   const std::vector<bool> all(activities_.size(), true);
-  const Cost whole = cost_of_simulating(all, sim::Extent::out_of_step);
-  Cost spent;
+  const HostUsage whole = cost_of_simulating(all, sim::Extent::out_of_step);
+  HostUsage spent;
   while (true) {
-    Cost pass = cost_of_simulating(simulated_, sim::Extent::out_of_step);
+    HostUsage pass = cost_of_simulating(simulated_, sim::Extent::out_of_step);
     // Each pass may find only a few more, so in the end it is cheaper to simulate them all.
     if (spent.processor + pass.processor > whole.processor) {
       simulated_ = all;

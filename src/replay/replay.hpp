@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "api/predictor.hpp"
-#include "api/tracer.hpp"
 #include "replay/graph.hpp"
+#include "service/predictor.hpp"
+#include "service/tracer.hpp"
 
 namespace plait::replay {
 
@@ -43,9 +43,9 @@ class Replay {
          const Settings& settings);
 
   /// It cannot know yet which collectives overlap.
-  Cost cost() const;
+  HostUsage cost() const;
   /// Is told what those that overlap will have cost before they are simulated, and may throw.
-  using Admit = std::function<void(const Cost&)>;
+  using Admit = std::function<void(const HostUsage&)>;
   StepTimes run(Tracer* tracer = nullptr, const Admit& admit = {});
 
  private:
@@ -62,7 +62,7 @@ class Replay {
     Seconds end = never;
   };
 
-  Cost cost_of_simulating(const std::vector<bool>& chosen, sim::Extent extent) const;
+  HostUsage cost_of_simulating(const std::vector<bool>& chosen, sim::Extent extent) const;
   void time_alone(Routine& routine);
   void choose_traced(const Tracer& tracer);
   std::vector<Span> play_until_overlaps_are_known(const Admit& admit);

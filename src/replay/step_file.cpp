@@ -8,8 +8,6 @@
 #include <numeric>
 #include <tuple>
 
-#include "api/groups.hpp"
-#include "api/sizes.hpp"
 #include "core/base/enums.hpp"
 #include "core/base/log.hpp"
 #include "core/fabric/call.hpp"
@@ -19,6 +17,8 @@
 #include "core/text/words.hpp"
 #include "core/topology/cluster.hpp"
 #include "replay/model.hpp"
+#include "service/groups.hpp"
+#include "service/sizes.hpp"
 
 namespace plait::replay {
 namespace {

@@ -1,4 +1,2 @@
 # Through libplait.so, as a user's tests would be.
 plait_test(api_test SOURCES api_test.cpp USES Plait::plait LABELS quick threads)
-
-plait_test(replay_test SOURCES replay_test.cpp USES plait_replay LABELS quick)

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "cli/run_plait.hpp"
-#include "text/refusal.hpp"
+#include "core/text/refusal.hpp"
 
 namespace plait::cli {
 namespace {

@@ -15,7 +15,7 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-Point giving(const Json& value, Cost cost = {}) {
+Point giving(const Json& value, HostUsage cost = {}) {
   return {"fine", cost, [value] { return value; }};
 }
 
@@ -60,8 +60,8 @@ TEST(Sweep, KeepsWhatHasFinishedOnCtrlC) {
 }
 
 TEST(Sweep, RefusesTooMuchUnlessForced) {
-  for (const auto& [cost, estimate] : {std::pair(Cost{.processor = 9000}, "2.5 hours"),
-                                       std::pair(Cost{.memory = 0x1p50}, "1048576.0 GiB")}) {
+  for (const auto& [cost, estimate] : {std::pair(HostUsage{.processor = 9000}, "2.5 hours"),
+                                       std::pair(HostUsage{.memory = 0x1p50}, "1048576.0 GiB")}) {
     const std::vector points{giving(1, cost)};
     EXPECT_THAT([&] { sweep(points, {}); },
                 ThrowsMessage<InputError>(AllOf(HasSubstr(estimate), HasSubstr("--force"))));

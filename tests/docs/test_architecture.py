@@ -77,7 +77,7 @@ def test_the_backends_and_core_keep_apart():
         Path("src", name) for name in ("backend_sim", "backend_npu", "cann_abi")
     )
     assert simulator not in within_reach(npu)
-    assert npu not in within_reach(simulator / "cann")
+    assert npu not in within_reach(Path("src/virtual_cann"))
     for folder in named("core"):
         assert within_reach(folder).isdisjoint({simulator, npu, cann})
 

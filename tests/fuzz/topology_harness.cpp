@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include "cli/report/drawing.hpp"
 #include "core/text/file.hpp"
 #include "core/topology/bound.hpp"
-#include "core/topology/drawing.hpp"
 #include "core/topology/load.hpp"
 #include "core/topology/product_file.hpp"
 #include "harnesses.hpp"

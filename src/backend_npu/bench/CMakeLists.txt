@@ -3,7 +3,7 @@ plait_library(plait_bench_client
   USES plait_cann_abi plait_verify Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE plait_text)
 
-add_executable(plait-bench main.cpp measurement.cpp ${PROJECT_SOURCE_DIR}/src/api/sizes.cpp)
+add_executable(plait-bench main.cpp measurement.cpp ${PROJECT_SOURCE_DIR}/src/service/sizes.cpp)
 target_link_libraries(plait-bench PRIVATE plait_bench_client plait_text)
 # LD_LIBRARY_PATH comes first, so this only supplies a default.
 set_target_properties(plait-bench PROPERTIES

@@ -9,7 +9,6 @@
 #include <map>
 #include <span>
 
-#include "api/sizes.hpp"
 #include "backend_npu/bench/measurement.hpp"
 #include "backend_npu/bench/rank_processes.hpp"
 #include "backend_npu/required_symbols.hpp"
@@ -17,6 +16,7 @@
 #include "core/fabric/call.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
+#include "service/sizes.hpp"
 
 namespace plait::bench {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <span>
 
-#include "backend_sim/solver.hpp"
+#include "backend_sim/network/solver.hpp"
 
 #define PLAIT_SIMGRID_IS_3_32 \
   (SIMGRID_VERSION_MAJOR == 3 && SIMGRID_VERSION_MINOR == 32 && SIMGRID_VERSION_PATCH == 0)

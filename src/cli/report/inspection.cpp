@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "api/critical_path.hpp"
 #include "cli/results.hpp"
+#include "service/critical_path.hpp"
 
 namespace plait::cli {
 namespace {

@@ -1,8 +1,8 @@
 // A closer look at one simulation.
 #pragma once
 
-#include "api/plan.hpp"
 #include "cli/json.hpp"
+#include "service/plan.hpp"
 
 namespace plait::cli {
 

@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "cli/report/chart.hpp"
+#include "cli/report/drawing.hpp"
 #include "cli/results.hpp"
 #include "core/text/escape.hpp"
 #include "core/text/units.hpp"
-#include "core/topology/drawing.hpp"
 #include "core/topology/summary.hpp"
 
 namespace plait::cli {

@@ -29,7 +29,7 @@ Bytes ahc_window(const Team& team, const Call& call) {
 
 // All of a rank's segments advance together, since two of them may share a peer.
 void reduce_across(const Phase& phase, const Grouping& groups, Slice data) {
-  const Rank me = phase.strand.fabric().rank();
+  const Rank me = phase.scope.fabric().rank();
   const auto cut = [&](int ranks) { return phase.space.split(data, ranks, ranks); };
   const Slice mine = cut(phase.group.size()).at(phase.group.me);
   if (mine.length == 0) return;
@@ -77,12 +77,12 @@ void run_ahc(Manner manner, Fabric& fabric, const Team& team, const Call& call) 
   const Pattern& within = has_mesh ? patterns::mesh() : patterns::nhr();
   const Bytes window = ahc_window(team, call);
   const Workspace space = Workspace::within(all_scratch(team), window, team, call);
-  Strand strand = main_strand(fabric, team, call, manner);
+  LaneScope scope = main_scope(fabric, team, call, manner);
 
   for (Bytes skip = 0; skip < call.input.longest(); skip += window) {
     const Blocks input = call.input.window(skip, window);
     const Slice data = space.work.window(0, input.total());
-    const Phase phase{strand,
+    const Phase phase{scope,
                       groups.group(fabric.rank()),
                       space,
                       View(input, data.offset),

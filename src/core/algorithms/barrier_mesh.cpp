@@ -11,23 +11,23 @@
 namespace plait {
 namespace {
 
-void meet_all(Strand& strand, const Group& group) {
+void meet_all(LaneScope& scope, const Group& group) {
   Exchange step({.meet_when_empty = true});
   for (int distance = 1; distance < group.size(); ++distance) {
     step.fetch(group[group.me + distance], {}, {}).offer(group[group.me + distance], {});
   }
-  strand.exchange_in_parallel(step);
+  scope.exchange_in_parallel(step);
 }
 
 class BarrierMesh final : public Mesh {
  public:
   void reduce_scatter(const Phase& phase, const Blocks& blocks) const override {
-    meet_all(phase.strand, phase.group);
+    meet_all(phase.scope, phase.group);
     Mesh::reduce_scatter(phase, blocks);
   }
 
   void all_gather(const Phase& phase, const Blocks& blocks) const override {
-    meet_all(phase.strand, phase.group);
+    meet_all(phase.scope, phase.group);
     Mesh::all_gather(phase, blocks);
   }
 };
@@ -44,8 +44,8 @@ Algorithm barrier_mesh() {
   };
   algorithm.run = [usual = algorithm.run](Fabric& fabric, const Team& team, const Call& call) {
     if (!is_alltoall(call.op)) return usual(fabric, team, call);
-    Strand strand(fabric, call.type, call.reduction);
-    meet_all(strand, team.shape().all.group(fabric.rank()));
+    LaneScope scope(fabric, call.type, call.reduction);
+    meet_all(scope, team.shape().all.group(fabric.rank()));
     run_direct_alltoall(1, Manner::vendor, fabric, team, call);
   };
   return algorithm;

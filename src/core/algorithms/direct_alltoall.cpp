@@ -38,23 +38,23 @@ class Waves {
 
   bool fits() const { return sweep_.all == 0 || window_ > 0; }
 
-  void run(Strand& strand) const {
+  void run(LaneScope& scope) const {
     if (sweep_.all == 0) return;
-    const Rank me = strand.fabric().rank();
+    const Rank me = scope.fabric().rank();
     const Bytes longest = std::max(call_.input.longest(), call_.output.longest());
     const Bytes waves = sweep_.length * divide_up(longest, window_);
     // No obstacle could say so, as the ranks of an AlltoAllV know different lengths.
     if (!std::in_range<int>(waves)) throw Unsupported("scratch is too small for blocks so long");
-    const auto is_staged = [&](Rank peer) { return strand.fabric().link(peer).scratch_only; };
+    const auto is_staged = [&](Rank peer) { return scope.fabric().link(peer).scratch_only; };
 
-    const auto load = [&](Strand& s, int wave) {
+    const auto load = [&](LaneScope& s, int wave) {
       Copies copies;
       for (const Block& block : blocks(me, wave, 1)) {
         if (is_staged(block.peer)) copies.add(block.staged, block.user);
       }
       copies.run(s);
     };
-    const auto transfer = [&](Strand& s, int wave) {
+    const auto transfer = [&](LaneScope& s, int wave) {
       Exchange step;
       for (const Block& block : blocks(me, wave, 1)) {
         step.send(block.peer, block.place, is_staged(block.peer) ? block.staged : block.user);
@@ -62,12 +62,12 @@ class Waves {
       for (const Block& block : blocks(me, wave, -1)) step.receive(block.peer, block.place);
       s.exchange_in_parallel(step);
     };
-    const auto store = [&](Strand& s, int wave) {
+    const auto store = [&](LaneScope& s, int wave) {
       Copies copies;
       for (const Block& block : blocks(me, wave, -1)) copies.add(block.user, block.place);
       copies.run(s);
     };
-    strand.pipeline(static_cast<int>(waves), {{{0, load}}, {{2, store}}, {{1, transfer}}});
+    scope.pipeline(static_cast<int>(waves), {{{0, load}}, {{2, store}}, {{1, transfer}}});
   }
 
  private:
@@ -154,10 +154,10 @@ void run_direct_alltoall(int waves, Manner manner, Fabric& fabric, const Team& t
                          const Call& call) {
   const NearAndFar plan = plan_waves(waves, team, call);
   const Rank me = fabric.rank();
-  main_strand(fabric, team, call, manner)
-      .concurrently({[&](Strand& strand) { strand.copy(call.output.at(me), call.input.at(me)); },
-                     [&](Strand& strand) { plan.far.run(strand); },
-                     [&](Strand& strand) { plan.near.run(strand); }});
+  main_scope(fabric, team, call, manner)
+      .concurrently({[&](LaneScope& scope) { scope.copy(call.output.at(me), call.input.at(me)); },
+                     [&](LaneScope& scope) { plan.far.run(scope); },
+                     [&](LaneScope& scope) { plan.near.run(scope); }});
 }
 
 }  // namespace plait

@@ -24,11 +24,11 @@ class TwoRings {
   }
   Peer downstream(int direction) const { return phase_.group[phase_.group.me + direction]; }
 
-  void load(Strand& strand, int behind) const {
-    for (const int direction : directions) phase_.in.load(strand, half(direction, behind));
+  void load(LaneScope& scope, int behind) const {
+    for (const int direction : directions) phase_.in.load(scope, half(direction, behind));
   }
-  void store(Strand& strand, int behind) const {
-    for (const int direction : directions) phase_.out.store(strand, half(direction, behind));
+  void store(LaneScope& scope, int behind) const {
+    for (const int direction : directions) phase_.out.store(scope, half(direction, behind));
   }
 
   // Passes on the blocks from `behind` steps upstream, out of `source` if it is user memory.
@@ -61,14 +61,14 @@ class DoubleRing final : public Pattern {
     const TwoRings rings(phase, blocks);
     const int ranks = phase.group.size();
     const bool direct = phase.group.reaches_user_memory();
-    if (!direct) rings.load(phase.strand, 1);
-    rings.load(phase.strand, 2);
+    if (!direct) rings.load(phase.scope, 1);
+    rings.load(phase.scope, 2);
     for (int behind = 1; behind < ranks; ++behind) {
       const Exchange step = rings.pass(behind, reducing, direct && behind == 1 ? phase.in : View{});
-      phase.strand.concurrently({[&](Strand& strand) {
-                                   if (behind + 2 <= ranks) rings.load(strand, behind + 2);
-                                 },
-                                 [&](Strand& strand) { strand.exchange_in_parallel(step); }});
+      phase.scope.concurrently({[&](LaneScope& scope) {
+                                  if (behind + 2 <= ranks) rings.load(scope, behind + 2);
+                                },
+                                [&](LaneScope& scope) { scope.exchange_in_parallel(step); }});
     }
     phase.store(blocks.at(phase.group.me));
   }
@@ -81,10 +81,10 @@ class DoubleRing final : public Pattern {
     for (int behind = 0; behind < steps; ++behind) {
       const Exchange step = direct && behind == steps - 1 ? rings.fetch_into_output(behind)
                                                           : rings.pass(behind, !reducing);
-      phase.strand.concurrently({[&](Strand& strand) { rings.store(strand, behind); },
-                                 [&](Strand& strand) { strand.exchange_in_parallel(step); }});
+      phase.scope.concurrently({[&](LaneScope& scope) { rings.store(scope, behind); },
+                                [&](LaneScope& scope) { scope.exchange_in_parallel(step); }});
     }
-    if (!direct) rings.store(phase.strand, steps);
+    if (!direct) rings.store(phase.scope, steps);
   }
 
   // On one server, HCCL's level between servers still copies the block to its buffer's other half.
@@ -93,7 +93,7 @@ class DoubleRing final : public Pattern {
     const Slice mine = blocks.at(phase.group.me);
     reduce_scatter(phase.first_half(), blocks);
     if (phase.manner == Manner::vendor) {
-      phase.strand.copy(phase.space.spare.window(0, mine.length), mine);
+      phase.scope.copy(phase.space.spare.window(0, mine.length), mine);
     }
     all_gather(phase.second_half(), blocks);
   }
@@ -118,7 +118,7 @@ class DoubleRing final : public Pattern {
           step.receive(rings.downstream(-direction), rings.half(direction, index + 1 - steps));
         }
       }
-      phase.strand.exchange_in_parallel(step);
+      phase.scope.exchange_in_parallel(step);
     }
     phase.store(mine);
   }

@@ -31,14 +31,14 @@ double spare_copies(const Recipe& recipe) {
 }
 
 // Dissemination: after the step at distance d, a rank has heard from the 2d ranks up to itself.
-void barrier(Strand& strand, const Group& all) {
+void barrier(LaneScope& scope, const Group& all) {
   std::vector<Exchange> steps;
   for (int distance = 1; distance < all.size(); distance *= 2) {
     steps.push_back(Exchange({.meet_when_empty = true})
                         .fetch(all[all.me + distance], {}, {})
                         .offer(all[all.me - distance], {}));
   }
-  strand.exchange_in_steps(steps, true);
+  scope.exchange_in_steps(steps, true);
 }
 
 }  // namespace
@@ -58,20 +58,20 @@ Layered::Layered(Recipe recipe, const Team& team, Call call, Rank me, Slice area
   if (shares_ > 1) order_shares();
 }
 
-void Layered::run(Strand& strand) const {
-  if (recipe_.layers.empty()) return copy_own_share(strand, call_);
-  if (call_.op == Op::barrier) return barrier(strand, team_.shape().all.group(me_));
+void Layered::run(LaneScope& scope) const {
+  if (recipe_.layers.empty()) return copy_own_share(scope, call_);
+  if (call_.op == Op::barrier) return barrier(scope, team_.shape().all.group(me_));
   const int rounds = static_cast<int>(divide_up(ordered_.longest(), window_));
   if (buffers_.size() == 1) {
-    for (int index = 0; index < rounds; ++index) Round(*this, index).run(strand);
+    for (int index = 0; index < rounds; ++index) Round(*this, index).run(scope);
     return;
   }
   std::array<std::optional<Round>, layered_depth> under_way;
   const auto round = [&](int index) -> auto& { return under_way[index % layered_depth]; };
-  const auto first = [&](Strand& s, int index) { round(index).emplace(*this, index).first(s); };
-  const auto middle = [&](Strand& s, int index) { round(index)->middle(s); };
-  const auto last = [&](Strand& s, int index) { round(index)->last(s); };
-  strand.pipeline(rounds, {{{1, middle}}, {{0, first}, {2, last}}});
+  const auto first = [&](LaneScope& s, int index) { round(index).emplace(*this, index).first(s); };
+  const auto middle = [&](LaneScope& s, int index) { round(index)->middle(s); };
+  const auto last = [&](LaneScope& s, int index) { round(index)->last(s); };
+  scope.pipeline(rounds, {{{1, middle}}, {{0, first}, {2, last}}});
 }
 
 // Scratch holds the shares so that each layer's blocks are contiguous.
@@ -149,9 +149,9 @@ Layered::Round::Round(const Layered& whole, int index)
   }
 }
 
-Phase Layered::Round::phase(std::size_t layer, Strand& strand, bool reads_input,
+Phase Layered::Round::phase(std::size_t layer, LaneScope& scope, bool reads_input,
                             bool writes_output) const {
-  return {strand,
+  return {scope,
           recipe_.layers[layer].level->group(whole_.me_),
           space_,
           reads_input ? in_ : View{},
@@ -160,18 +160,18 @@ Phase Layered::Round::phase(std::size_t layer, Strand& strand, bool reads_input,
           recipe_.manner};
 }
 
-void Layered::Round::work_from(std::size_t layer, Strand& strand) const {
+void Layered::Round::work_from(std::size_t layer, LaneScope& scope) const {
   if (layer == blocks_.size()) return;
   // A pattern's own AllReduce would share the data out equally.
   const bool weighted = layer == 0 && !recipe_.weights.empty();
-  if (layer + 1 == recipe_.layers.size() && !weighted) return innermost(layer, strand);
-  descend(layer, strand);
-  work_from(layer + 1, strand);
-  ascend(layer, strand);
+  if (layer + 1 == recipe_.layers.size() && !weighted) return innermost(layer, scope);
+  descend(layer, scope);
+  work_from(layer + 1, scope);
+  ascend(layer, scope);
 }
 
-void Layered::Round::descend(std::size_t layer, Strand& strand) const {
-  const Phase down = phase(layer, strand, layer == 0, false);
+void Layered::Round::descend(std::size_t layer, LaneScope& scope) const {
+  const Phase down = phase(layer, scope, layer == 0, false);
   const Pattern& pattern = *recipe_.layers[layer].pattern;
   const Blocks& blocks = blocks_[layer];
   const bool scatters = has_root(op_) && !reduces(op_) && whole_.serves_root(layer);
@@ -184,12 +184,12 @@ void Layered::Round::descend(std::size_t layer, Strand& strand) const {
   }
 }
 
-void Layered::Round::innermost(std::size_t layer, Strand& strand) const {
+void Layered::Round::innermost(std::size_t layer, LaneScope& scope) const {
   const Pattern& pattern = *recipe_.layers[layer].pattern;
   const Slice data = data_[layer];
   const Blocks& blocks = blocks_[layer];
   const bool flat = layer == 0;
-  const auto with = [&](bool in, bool out) { return phase(layer, strand, in, out); };
+  const auto with = [&](bool in, bool out) { return phase(layer, scope, in, out); };
   switch (op_) {
     case Op::allreduce: return pattern.all_reduce(with(flat, flat), data);
     case Op::broadcast: return pattern.broadcast(with(flat, flat), data, whole_.root_in(layer));
@@ -201,10 +201,10 @@ void Layered::Round::innermost(std::size_t layer, Strand& strand) const {
   }
 }
 
-void Layered::Round::ascend(std::size_t layer, Strand& strand) const {
+void Layered::Round::ascend(std::size_t layer, LaneScope& scope) const {
   if (whole_.shares_ > 1 && whole_.ordered_.region() == Region::input) return;
   if (op_ == Op::reduce && !whole_.serves_root(layer)) return;
-  const Phase up = phase(layer, strand, false, layer == 0);
+  const Phase up = phase(layer, scope, false, layer == 0);
   const Pattern& pattern = *recipe_.layers[layer].pattern;
   const Blocks& blocks = blocks_[layer];
   if (up.group.size() == 1) {
@@ -232,8 +232,8 @@ std::optional<std::string> layered_obstacle(const Recipe& recipe, const Team& te
 }
 
 void run_layered(const Recipe& recipe, Fabric& fabric, const Team& team, const Call& call) {
-  Strand strand = main_strand(fabric, team, call, recipe.manner);
-  Layered(recipe, team, call, fabric.rank(), all_scratch(team)).run(strand);
+  LaneScope scope = main_scope(fabric, team, call, recipe.manner);
+  Layered(recipe, team, call, fabric.rank(), all_scratch(team)).run(scope);
 }
 
 }  // namespace plait

@@ -39,7 +39,7 @@ class Layered {
   Layered(Recipe recipe, const Team& team, Call call, Rank me, Slice area);
 
   bool fits() const { return window_ > 0; }
-  void run(Strand& strand) const;
+  void run(LaneScope& scope) const;
 
  private:
   void order_shares();
@@ -66,20 +66,20 @@ class Layered::Round {
  public:
   Round(const Layered& whole, int index);
 
-  void run(Strand& strand) const { work_from(0, strand); }
+  void run(LaneScope& scope) const { work_from(0, scope); }
 
   /// The same in three stages, to overlap with other work. There must be several layers. Only
   /// `middle` uses the later ones, and only the other two use the first.
-  void first(Strand& strand) const { descend(0, strand); }
-  void middle(Strand& strand) const { work_from(1, strand); }
-  void last(Strand& strand) const { ascend(0, strand); }
+  void first(LaneScope& scope) const { descend(0, scope); }
+  void middle(LaneScope& scope) const { work_from(1, scope); }
+  void last(LaneScope& scope) const { ascend(0, scope); }
 
  private:
-  Phase phase(std::size_t layer, Strand& strand, bool reads_input, bool writes_output) const;
-  void work_from(std::size_t layer, Strand& strand) const;
-  void descend(std::size_t layer, Strand& strand) const;
-  void innermost(std::size_t layer, Strand& strand) const;
-  void ascend(std::size_t layer, Strand& strand) const;
+  Phase phase(std::size_t layer, LaneScope& scope, bool reads_input, bool writes_output) const;
+  void work_from(std::size_t layer, LaneScope& scope) const;
+  void descend(std::size_t layer, LaneScope& scope) const;
+  void innermost(std::size_t layer, LaneScope& scope) const;
+  void ascend(std::size_t layer, LaneScope& scope) const;
 
   const Layered& whole_;
   const Recipe& recipe_;

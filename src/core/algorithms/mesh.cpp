@@ -25,9 +25,9 @@ View source_of(const Phase& phase, Slice data) {
 }
 
 // Halves the slots with one task at a time, until the first holds the result.
-Slice fold(Strand& strand, const Blocks& slots) {
+Slice fold(LaneScope& scope, const Blocks& slots) {
   for (int left = slots.size(); left > 1; left -= left / 2) {
-    strand.reduce(span_of(slots, 0, left / 2), span_of(slots, left - left / 2, left / 2));
+    scope.reduce(span_of(slots, 0, left / 2), span_of(slots, left - left / 2, left / 2));
   }
   return slots.at(0);
 }
@@ -36,7 +36,7 @@ Slice fold(Strand& strand, const Blocks& slots) {
 bool reduces_unordered(const Phase& phase) {
   // Two contributions can only be added one way.
   return (phase.any_order || phase.group.size() == 2) &&
-         phase.strand.reduces_in_flight(phase.group.link);
+         phase.scope.reduces_in_flight(phase.group.link);
 }
 
 }  // namespace
@@ -45,16 +45,16 @@ void Mesh::reduce_scatter(const Phase& phase, const Blocks& blocks) const {
   if (!reduces_unordered(phase)) return reduce_in_order(phase, blocks);
   const Group& group = phase.group;
   const Slice mine = blocks.at(group.me);
-  if (group.size() > 2) phase.strand.fabric().allow_unordered_reductions();
+  if (group.size() > 2) phase.scope.fabric().allow_unordered_reductions();
 
   const View source = source_of(phase, blocks.extent());
-  if (!phase.own_block_loaded) source.load(phase.strand, mine);
+  if (!phase.own_block_loaded) source.load(phase.scope, mine);
   Exchange step = phase.step();
   for_each_other(group, [&](int other) {
     source.send(step, group[other], blocks.at(other), reducing);
     step.receive(group[other], mine, reducing);
   });
-  phase.strand.exchange_in_parallel(step);
+  phase.scope.exchange_in_parallel(step);
   phase.store(mine);
 }
 
@@ -74,12 +74,12 @@ void Mesh::reduce_in_order(const Phase& phase, const Blocks& blocks) {
     source.send(step, group[other], slots_of(other).at(group.me), blocks.at(other));
     step.receive(group[other], slots.at(other));
   });
-  phase.strand.concurrently({[&](Strand& strand) {
-                               if (!source) return strand.copy(own_slot, mine);
-                               source.moved(mine.offset, own_slot.offset).load(strand, own_slot);
-                             },
-                             [&](Strand& strand) { strand.exchange_in_parallel(step); }});
-  phase.deliver(mine, fold(phase.strand, slots));
+  phase.scope.concurrently({[&](LaneScope& scope) {
+                              if (!source) return scope.copy(own_slot, mine);
+                              source.moved(mine.offset, own_slot.offset).load(scope, own_slot);
+                            },
+                            [&](LaneScope& scope) { scope.exchange_in_parallel(step); }});
+  phase.deliver(mine, fold(phase.scope, slots));
 }
 
 void Mesh::all_gather(const Phase& phase, const Blocks& blocks) const {
@@ -97,10 +97,10 @@ void Mesh::all_gather(const Phase& phase, const Blocks& blocks) const {
       step.send(group[other], mine, mine).receive(group[other], blocks.at(other));
     }
   });
-  phase.strand.concurrently({[&](Strand& strand) {
-                               if (fetches) phase.out.store(strand, mine);
-                             },
-                             [&](Strand& strand) { strand.exchange_in_parallel(step); }});
+  phase.scope.concurrently({[&](LaneScope& scope) {
+                              if (fetches) phase.out.store(scope, mine);
+                            },
+                            [&](LaneScope& scope) { scope.exchange_in_parallel(step); }});
   if (!fetches) phase.store(blocks.extent());
 }
 
@@ -112,10 +112,10 @@ void Mesh::scatter(const Phase& phase, const Blocks& blocks, int root) const {
     Exchange step = phase.step();
     for_each_other(
         group, [&](int other) { source.send(step, group[other], blocks.at(other), !reducing); });
-    phase.strand.concurrently({[&](Strand& strand) { source.load(strand, mine); },
-                               [&](Strand& strand) { strand.exchange_in_parallel(step); }});
+    phase.scope.concurrently({[&](LaneScope& scope) { source.load(scope, mine); },
+                              [&](LaneScope& scope) { scope.exchange_in_parallel(step); }});
   } else {
-    phase.strand.exchange(phase.step().receive(group[root], mine));
+    phase.scope.exchange(phase.step().receive(group[root], mine));
   }
   phase.store(mine);
 }
@@ -126,14 +126,14 @@ void Mesh::gather(const Phase& phase, const Blocks& blocks, int root) const {
   const bool fetches = phase.out && group.reaches_user_memory();
   Exchange step = phase.step();
   if (group.me != root) {
-    return phase.strand.exchange(fetches ? step.offer(group[root], mine)
-                                         : step.send(group[root], mine, mine));
+    return phase.scope.exchange(fetches ? step.offer(group[root], mine)
+                                        : step.send(group[root], mine, mine));
   }
   for_each_other(group, [&](int other) {
     if (fetches) return phase.out.fetch(step, group[other], blocks.at(other));
     step.receive(group[other], blocks.at(other));
   });
-  phase.strand.exchange_in_parallel(step);
+  phase.scope.exchange_in_parallel(step);
   phase.store(fetches ? mine : blocks.extent());
 }
 

@@ -24,7 +24,7 @@ std::optional<std::string> pairwise_obstacle(const Team& team, const Call& call)
 }
 
 void run_pairwise(Fabric& fabric, const Team& team, const Call& call) {
-  Strand strand(fabric, call.type, call.reduction);
+  LaneScope scope(fabric, call.type, call.reduction);
   const Group all = team.shape().all.group(fabric.rank());
   const Bytes window = pairwise_window(team, call);
 
@@ -32,18 +32,18 @@ void run_pairwise(Fabric& fabric, const Team& team, const Call& call) {
                         Index sent_block, Index received_block) {
     const Blocks outbox = all.link.scratch_only ? sent.moved_to(Region::scratch, window, 0) : sent;
     const Operand inbox = received.moved_to(Region::scratch, 0, 0)[received_block];
-    if (all.link.scratch_only) strand.copy(outbox[sent_block], sent[sent_block]);
-    strand.exchange(
+    if (all.link.scratch_only) scope.copy(outbox[sent_block], sent[sent_block]);
+    scope.exchange(
         Exchange({.posted = all.link.posted})
             .send(all[to], sent.moved_to(Region::scratch, 0, 0)[sent_block], outbox[sent_block])
             .receive(all[from], inbox));
-    strand.copy(received[received_block], inbox);
+    scope.copy(received[received_block], inbox);
   };
 
-  strand.copy(call.output.at(all.me), call.input.at(all.me));
+  scope.copy(call.output.at(all.me), call.input.at(all.me));
   if (call.op == Op::alltoall) {
     for (Bytes skip = 0; skip < call.input.longest(); skip += window) {
-      strand.repeat(all.size() - 1, [&](Index step) {
+      scope.repeat(all.size() - 1, [&](Index step) {
         const Index to = all.me + 1 + step;
         const Index from = all.me - 1 - step;
         swap(call.input.window(skip, window), call.output.window(skip, window), to, from, to, from);

@@ -50,8 +50,8 @@ Blocks Workspace::split(Slice whole, int owners, int count, Bytes grain) const {
 }
 
 void Phase::deliver(Slice place, Slice result) const {
-  if (!out) return strand.copy(place, result);
-  out.moved(place.offset, result.offset).store(strand, result);
+  if (!out) return scope.copy(place, result);
+  out.moved(place.offset, result.offset).store(scope, result);
 }
 
 void Pattern::scatter(const Phase& phase, const Blocks& blocks, int root) const {

@@ -30,7 +30,7 @@ struct Workspace {
 
 /// What one group does in one round.
 struct Phase {
-  Strand& strand;
+  LaneScope& scope;
   Group group;
   Workspace space;
   /// Where the data comes from and where the result goes, if not scratch.
@@ -45,13 +45,13 @@ struct Phase {
   Exchange step(bool meet_when_empty = false) const {
     return Exchange({space.spare.offset - space.work.offset, meet_when_empty});
   }
-  void load(Slice slice) const { in.load(strand, slice); }
-  void store(Slice slice) const { out.store(strand, slice); }
+  void load(Slice slice) const { in.load(scope, slice); }
+  void store(Slice slice) const { out.store(scope, slice); }
   /// Hands over a result that was computed somewhere else than in its `place`.
   void deliver(Slice place, Slice result) const;
   /// The parts of a phase that is done in two.
-  Phase first_half() const { return {strand, group, space, in, {}, any_order, manner}; }
-  Phase second_half() const { return {strand, group, space, {}, out, any_order, manner}; }
+  Phase first_half() const { return {scope, group, space, in, {}, any_order, manner}; }
+  Phase second_half() const { return {scope, group, space, {}, out, any_order, manner}; }
 };
 
 /// `blocks` are contiguous in scratch, and block i belongs to position i of the group. A root is a

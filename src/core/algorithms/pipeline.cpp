@@ -31,16 +31,16 @@ Call window_of(Call call, Bytes skip, Bytes most) {
 // One round, as one rank runs it. Its steps are numbered on through both halves of an AllReduce.
 class RingOfIslands {
  public:
-  RingOfIslands(Strand& strand, const Team& team, const PipelineLayout& layout, Call call,
+  RingOfIslands(LaneScope& scope, const Team& team, const PipelineLayout& layout, Call call,
                 const Layered::Round* relief)
-      : strand_(strand),
+      : strand_(scope),
         team_(team),
         layout_(layout),
         call_(std::move(call)),
         relief_(relief),
         islands_(team.shape().islands),
-        group_(islands_.group(strand.fabric().rank())),
-        here_(islands_.group_of[strand.fabric().rank()]),
+        group_(islands_.group(scope.fabric().rank())),
+        here_(islands_.group_of[scope.fabric().rank()]),
         own_step_(reduces(call_.op) ? islands_.count() - 1 : 0) {}
 
   void run() const {
@@ -55,11 +55,11 @@ class RingOfIslands {
     preload(strand_, 0);
     for (int step = 0; step <= own_step_; ++step) {
       strand_.concurrently(
-          {[&](Strand& s) {
+          {[&](LaneScope& s) {
              if (step < own_step_ && !starts_eagerly(step)) preload(s, step + 1);
            },
-           [&](Strand& s) { step > 0 ? forward_partial_sums(s, step - 1) : start_network(s); },
-           [&](Strand& s) {
+           [&](LaneScope& s) { step > 0 ? forward_partial_sums(s, step - 1) : start_network(s); },
+           [&](LaneScope& s) {
              reduce_in_island(s, step);
              if (step == own_step_ && relief_ != nullptr) relief_->middle(s);
            }});
@@ -73,31 +73,31 @@ class RingOfIslands {
     if (alone) View(call_.input, mine(0).offset).load(strand_, mine(0));
     Exchange owed;
     for (int step = own_step_; step <= last; ++step) {
-      strand_.concurrently({[&](Strand& s) {
+      strand_.concurrently({[&](LaneScope& s) {
                               pass_on(s, step < last ? hand_over(step, !reducing) : Exchange(),
                                       owed);
                               if (step == last && relief_ != nullptr) relief_->last(s);
                             },
-                            [&](Strand& s) {
+                            [&](LaneScope& s) {
                               if (alone && step == 0 && relief_ != nullptr) relief_->middle(s);
                               gather_in_island(s, step);
                             }});
     }
   }
 
-  void preload(Strand& strand, int step) const {
-    if (layout_.unordered) view(call_.input, step).load(strand, mine(step));
+  void preload(LaneScope& scope, int step) const {
+    if (layout_.unordered) view(call_.input, step).load(scope, mine(step));
   }
 
-  void reduce_in_island(Strand& strand, int step) const {
-    Phase phase{strand, group_, space(step), view(call_.input, step)};
+  void reduce_in_island(LaneScope& scope, int step) const {
+    Phase phase{scope, group_, space(step), view(call_.input, step)};
     phase.any_order = phase.own_block_loaded = layout_.unordered;
     if (group_.size() > 1) return patterns::mesh().reduce_scatter(phase, parts(here_, step));
     if (!layout_.unordered) phase.load(mine(step));
   }
 
-  void gather_in_island(Strand& strand, int step) const {
-    const Phase phase{strand, group_, space(step), {}, view(call_.output, step)};
+  void gather_in_island(LaneScope& scope, int step) const {
+    const Phase phase{scope, group_, space(step), {}, view(call_.output, step)};
     if (group_.size() == 1) return phase.store(mine(step));
     patterns::mesh().all_gather(phase, parts(here_, step));
   }
@@ -105,28 +105,28 @@ class RingOfIslands {
   bool starts_eagerly(int step) const { return layout_.eager && step == 0; }
 
   // The network has nothing to forward in the first step.
-  void start_network(Strand& strand) const {
-    if (relief_ != nullptr) relief_->first(strand);
+  void start_network(LaneScope& scope) const {
+    if (relief_ != nullptr) relief_->first(scope);
     if (!layout_.eager) return;
-    preload(strand, 1);
-    strand.grant(hand_over(0, reducing));
+    preload(scope, 1);
+    scope.grant(hand_over(0, reducing));
   }
 
-  void forward_partial_sums(Strand& strand, int step) const {
-    if (layout_.unordered) strand.fabric().allow_unordered_reductions();
-    if (step > 0) absorb(strand, step);
+  void forward_partial_sums(LaneScope& scope, int step) const {
+    if (layout_.unordered) scope.fabric().allow_unordered_reductions();
+    if (step > 0) absorb(scope, step);
     const Exchange moves = hand_over(step, reducing);
-    if (!starts_eagerly(step)) return strand.exchange_in_parallel(moves);
-    strand.complete(moves);
-    strand.settle(moves);
+    if (!starts_eagerly(step)) return scope.exchange_in_parallel(moves);
+    scope.complete(moves);
+    scope.settle(moves);
   }
 
   // `owed` is the exchange whose acknowledgement is still to come.
-  void pass_on(Strand& strand, Exchange moves, Exchange& owed) const {
-    if (!layout_.eager) return strand.exchange_in_parallel(moves);
-    strand.grant(moves);
-    strand.settle(owed);
-    strand.complete(moves);
+  void pass_on(LaneScope& scope, Exchange moves, Exchange& owed) const {
+    if (!layout_.eager) return scope.exchange_in_parallel(moves);
+    scope.grant(moves);
+    scope.settle(owed);
+    scope.complete(moves);
     owed = std::move(moves);
   }
 
@@ -155,10 +155,10 @@ class RingOfIslands {
     return moves;
   }
 
-  void absorb(Strand& strand, int step) const {
+  void absorb(LaneScope& scope, int step) const {
     if (layout_.unordered) return;
     const Slice own = mine(step);
-    strand.reduce(own, layout_.landing.window(own.offset - base(step), own.length));
+    scope.reduce(own, layout_.landing.window(own.offset - base(step), own.length));
   }
 
   int island(int number) const { return wrap(number, islands_.count()); }
@@ -201,7 +201,7 @@ class RingOfIslands {
     return space(step).split(scratch_at(base(step), shares.total()), ranks, ranks);
   }
 
-  Strand& strand_;
+  LaneScope& strand_;
   const Team& team_;
   const PipelineLayout& layout_;
   Call call_;
@@ -228,7 +228,7 @@ void run_pipeline(Manner manner, Fabric& fabric, const Team& team, const Call& c
   const Team::Shape& shape = team.shape();
   const Pattern& across = shape.rails.largest == 2 ? patterns::mesh() : patterns::bruck();
   const Recipe rails_first{{{&shape.rails, &across}, {&shape.islands, &patterns::mesh()}}};
-  Strand strand = main_strand(fabric, team, call, manner);
+  LaneScope scope = main_scope(fabric, team, call, manner);
 
   for (int round = 0; round < layout.rounds; ++round) {
     const Call all = window_of(call, round * layout.window, layout.window);
@@ -243,7 +243,7 @@ void run_pipeline(Manner manner, Fabric& fabric, const Team& team, const Call& c
                       layout.relief);
       relief.emplace(*layered, 0);  // The layout has left room for all of it.
     }
-    RingOfIslands(strand, team, layout, window_of(all, 0, length - relieved),
+    RingOfIslands(scope, team, layout, window_of(all, 0, length - relieved),
                   relief ? &*relief : nullptr)
         .run();
   }

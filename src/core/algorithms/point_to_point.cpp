@@ -34,28 +34,28 @@ struct Traffic {
   std::vector<Slice> received;
 };
 
-void deliver_to_self(Strand& strand, const Traffic& traffic) {
+void deliver_to_self(LaneScope& scope, const Traffic& traffic) {
   const auto length = [](const Slice& slice) { return slice.length; };
   if (!std::ranges::equal(traffic.sent, traffic.received, {}, length, length)) {
     throw InputError("a rank's sends to itself do not match its receives from itself");
   }
   for (std::size_t next = 0; next < traffic.sent.size(); ++next) {
-    strand.copy(traffic.received[next], traffic.sent[next]);
+    scope.copy(traffic.received[next], traffic.sent[next]);
   }
 }
 
-void converse(Strand& strand, Rank peer, const Traffic& traffic, Bytes inbox, Bytes outbox) {
-  const bool stages = strand.fabric().link(peer).scratch_only;
+void converse(LaneScope& scope, Rank peer, const Traffic& traffic, Bytes inbox, Bytes outbox) {
+  const bool stages = scope.fabric().link(peer).scratch_only;
   for (std::size_t next = 0; next < std::max(traffic.sent.size(), traffic.received.size());
        ++next) {
     const Slice sent = next < traffic.sent.size() ? traffic.sent[next] : Slice{};
     const Slice received = next < traffic.received.size() ? traffic.received[next] : Slice{};
     const Slice source = stages ? scratch_at(outbox, sent.length) : sent;
     const Slice landing = scratch_at(inbox, received.length);
-    if (stages) strand.copy(source, sent);
-    strand.exchange(
+    if (stages) scope.copy(source, sent);
+    scope.exchange(
         Exchange().send(peer, scratch_at(inbox, sent.length), source).receive(peer, landing));
-    strand.copy(received, landing);
+    scope.copy(received, landing);
   }
 }
 
@@ -77,21 +77,21 @@ void run_point_to_point(Fabric& fabric, const Team& team, const Call& call) {
     }
   }
 
-  std::vector<Strand::Branch> branches;
+  std::vector<LaneScope::Branch> branches;
   branches.reserve(by_slot.size());
   for (const auto& slot : by_slot) {
-    branches.emplace_back([&](Strand& strand) {
+    branches.emplace_back([&](LaneScope& scope) {
       const Bytes inbox = 2 * size * slot.first;
       for (const auto& [peer, traffic] : slot.second) {
         if (peer == fabric.rank()) {
-          deliver_to_self(strand, traffic);
+          deliver_to_self(scope, traffic);
         } else {
-          converse(strand, peer, traffic, inbox, inbox + size);
+          converse(scope, peer, traffic, inbox, inbox + size);
         }
       }
     });
   }
-  Strand(fabric, call.type, call.reduction).concurrently(branches);
+  LaneScope(fabric, call.type, call.reduction).concurrently(branches);
 }
 
 }  // namespace plait

@@ -53,12 +53,12 @@ class Railed {
 
   bool fits() const { return windows_ > 0 && windows_ * sweep_.length <= most_windows; }
 
-  void run(Strand& strand) const {
-    strand.pipeline(all_waves(),
-                    {{stage(0, this, &Railed::grant_first), stage(1, this, &Railed::cross),
-                      stage(2, this, &Railed::settle_last)},
-                     {stage(0, this, &Railed::collect), stage(1, this, &Railed::swap_in_island),
-                      stage(2, this, &Railed::distribute)}});
+  void run(LaneScope& scope) const {
+    scope.pipeline(all_waves(),
+                   {{stage(0, this, &Railed::grant_first), stage(1, this, &Railed::cross),
+                     stage(2, this, &Railed::settle_last)},
+                    {stage(0, this, &Railed::collect), stage(1, this, &Railed::swap_in_island),
+                     stage(2, this, &Railed::distribute)}});
   }
 
  private:
@@ -75,8 +75,8 @@ class Railed {
   enum class Box { out, in };
 
   // Brings each load to the rank that sends it.
-  void collect(Strand& strand, int wave) const {
-    const Rank me = strand.fabric().rank();
+  void collect(LaneScope& scope, int wave) const {
+    const Rank me = scope.fabric().rank();
     const int here = islands_.group_of[me];
     Exchange step;
     Copies copies;
@@ -93,23 +93,23 @@ class Railed {
       }
     }
     if (swaps_early_) add_swap(me, wave, step, copies);
-    run_both(strand, copies, step);
+    run_both(scope, copies, step);
   }
 
-  void grant_first(Strand& strand, int wave) const {
-    if (eager_ && wave == 0) strand.grant(crossing(strand.fabric().rank(), wave));
+  void grant_first(LaneScope& scope, int wave) const {
+    if (eager_ && wave == 0) scope.grant(crossing(scope.fabric().rank(), wave));
   }
 
-  void cross(Strand& strand, int wave) const {
-    const Exchange step = crossing(strand.fabric().rank(), wave);
-    if (!eager_) return strand.exchange_in_parallel(step);
-    if (wave > 0) strand.grant(step);
-    strand.complete(step);
-    if (wave < all_waves() - 1) strand.settle(step);
+  void cross(LaneScope& scope, int wave) const {
+    const Exchange step = crossing(scope.fabric().rank(), wave);
+    if (!eager_) return scope.exchange_in_parallel(step);
+    if (wave > 0) scope.grant(step);
+    scope.complete(step);
+    if (wave < all_waves() - 1) scope.settle(step);
   }
 
-  void settle_last(Strand& strand, int wave) const {
-    if (eager_ && wave == all_waves() - 1) strand.settle(crossing(strand.fabric().rank(), wave));
+  void settle_last(LaneScope& scope, int wave) const {
+    if (eager_ && wave == all_waves() - 1) scope.settle(crossing(scope.fabric().rank(), wave));
   }
 
   Exchange crossing(Rank me, int wave) const {
@@ -134,8 +134,8 @@ class Railed {
     return step;
   }
 
-  void distribute(Strand& strand, int wave) const {
-    const Rank me = strand.fabric().rank();
+  void distribute(LaneScope& scope, int wave) const {
+    const Rank me = scope.fabric().rank();
     const int here = islands_.group_of[me];
     Exchange step;
     Copies copies;
@@ -151,18 +151,18 @@ class Railed {
         }
       }
     }
-    run_both(strand, copies, step);
+    run_both(scope, copies, step);
   }
 
   // An island's own blocks travel beside the last wave of each window, unless they left early.
-  void swap_in_island(Strand& strand, int wave) const {
+  void swap_in_island(LaneScope& scope, int wave) const {
     if (wave % sweep_.length != sweep_.length - 1) return;
-    const Rank me = strand.fabric().rank();
+    const Rank me = scope.fabric().rank();
     if (!swaps_early_) {
       Exchange step;
       Copies own;
       add_swap(me, wave, step, own);
-      run_both(strand, own, step);
+      run_both(scope, own, step);
     }
     const Group island = islands_.group(me);
     Copies arrived;
@@ -170,7 +170,7 @@ class Railed {
       const Slice received = window(call_.output.at(island.ranks.at(position)), wave);
       if (position != island.me) arrived.add(received, slot(position, received.length));
     }
-    arrived.run(strand);
+    arrived.run(scope);
   }
 
   void add_swap(Rank me, int wave, Exchange& step, Copies& own) const {
@@ -189,9 +189,9 @@ class Railed {
     }
   }
 
-  static void run_both(Strand& strand, Copies& copies, const Exchange& step) {
-    strand.concurrently(
-        {[&](Strand& s) { copies.run(s); }, [&](Strand& s) { s.exchange_in_parallel(step); }});
+  static void run_both(LaneScope& scope, Copies& copies, const Exchange& step) {
+    scope.concurrently({[&](LaneScope& s) { copies.run(s); },
+                        [&](LaneScope& s) { s.exchange_in_parallel(step); }});
   }
 
   std::vector<Piece> pieces(int from, int to, int wave) const {
@@ -295,8 +295,8 @@ std::optional<std::string> railed_alltoall_obstacle(int waves, const Team& team,
 
 void run_railed_alltoall(int waves, Manner manner, Fabric& fabric, const Team& team,
                          const Call& call) {
-  Strand strand = main_strand(fabric, team, call, manner);
-  Railed(waves, manner, team, call).run(strand);
+  LaneScope scope = main_scope(fabric, team, call, manner);
+  Railed(waves, manner, team, call).run(scope);
 }
 
 }  // namespace plait

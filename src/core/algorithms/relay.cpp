@@ -87,75 +87,74 @@ class Relay {
     }
   }
 
-  void run(Strand& strand) const {
+  void run(LaneScope& scope) const {
     // Stages that no rank has take no tick.
     const int depth = std::min(team_.shape().islands.count(), 3);
     const int chunks = static_cast<int>(divide_up(data_of(call_).longest(), window_));
     if (call_.op == Op::broadcast) {
-      strand.pipeline(chunks, {{stage(1, this, &Relay::deal_on_rail)},
-                               {stage(2, this, &Relay::gather_on_rail)},
-                               {stage(0, this, &Relay::deal_in_island)},
-                               {stage(depth, this, &Relay::gather_in_island)}});
+      scope.pipeline(chunks, {{stage(1, this, &Relay::deal_on_rail)},
+                              {stage(2, this, &Relay::gather_on_rail)},
+                              {stage(0, this, &Relay::deal_in_island)},
+                              {stage(depth, this, &Relay::gather_in_island)}});
     } else {
-      strand.pipeline(chunks, {{stage(depth + 1, this, &Relay::store_at_root)},
-                               {stage(1, this, &Relay::reduce_on_rail)},
-                               {stage(depth - 1, this, &Relay::collect_on_rail)},
-                               {stage(depth, this, &Relay::collect_in_island)},
-                               {stage(0, this, &Relay::reduce_in_island)}});
+      scope.pipeline(chunks, {{stage(depth + 1, this, &Relay::store_at_root)},
+                              {stage(1, this, &Relay::reduce_on_rail)},
+                              {stage(depth - 1, this, &Relay::collect_on_rail)},
+                              {stage(depth, this, &Relay::collect_in_island)},
+                              {stage(0, this, &Relay::reduce_in_island)}});
     }
   }
 
  private:
-  void deal_in_island(Strand& strand, int chunk) const {
-    if (!dealt_) return is_root_ ? view(call_.output, chunk).load(strand, data(chunk)) : void();
-    Phase deal = phase(strand, dealt_->all, chunk);
+  void deal_in_island(LaneScope& scope, int chunk) const {
+    if (!dealt_) return is_root_ ? view(call_.output, chunk).load(scope, data(chunk)) : void();
+    Phase deal = phase(scope, dealt_->all, chunk);
     deal.in = view(call_.output, chunk);
     patterns::mesh().scatter(deal, parts(chunk, dealt_->all), dealt_->source());
   }
 
-  void deal_on_rail(Strand& strand, int chunk) const {
+  void deal_on_rail(LaneScope& scope, int chunk) const {
     if (!rail_) return;
-    patterns::mesh().scatter(phase(strand, rail_->all, chunk), rail_parts(chunk, rail_->all),
+    patterns::mesh().scatter(phase(scope, rail_->all, chunk), rail_parts(chunk, rail_->all),
                              rail_->source());
   }
 
-  void gather_on_rail(Strand& strand, int chunk) const {
+  void gather_on_rail(LaneScope& scope, int chunk) const {
     if (!rail_ || rail_->is_source() || rail_->others.size() == 1) return;
-    rail_pattern().all_gather(phase(strand, rail_->others, chunk),
-                              rail_parts(chunk, rail_->others));
+    rail_pattern().all_gather(phase(scope, rail_->others, chunk), rail_parts(chunk, rail_->others));
   }
 
-  void gather_in_island(Strand& strand, int chunk) const {
+  void gather_in_island(LaneScope& scope, int chunk) const {
     if (is_root_) return;
-    Phase gather = phase(strand, *home_, chunk);
+    Phase gather = phase(scope, *home_, chunk);
     gather.out = view(call_.output, chunk);
     if (home_->size() == 1) return gather.store(data(chunk));
     patterns::mesh().all_gather(gather, parts(chunk, *home_));
   }
 
-  void reduce_in_island(Strand& strand, int chunk) const {
-    if (!home_ || home_->size() == 1) return view(call_.input, chunk).load(strand, data(chunk));
-    Phase reduce = phase(strand, *home_, chunk);
+  void reduce_in_island(LaneScope& scope, int chunk) const {
+    if (!home_ || home_->size() == 1) return view(call_.input, chunk).load(scope, data(chunk));
+    Phase reduce = phase(scope, *home_, chunk);
     reduce.in = view(call_.input, chunk);
     patterns::mesh().reduce_scatter(reduce, parts(chunk, *home_));
   }
 
-  void reduce_on_rail(Strand& strand, int chunk) const {
+  void reduce_on_rail(LaneScope& scope, int chunk) const {
     if (!rail_ || rail_->is_source() || rail_->others.size() == 1) return;
-    rail_pattern().reduce_scatter(phase(strand, rail_->others, chunk),
+    rail_pattern().reduce_scatter(phase(scope, rail_->others, chunk),
                                   rail_parts(chunk, rail_->others));
   }
 
-  void collect_on_rail(Strand& strand, int chunk) const {
-    if (rail_) collect(phase(strand, rail_->all, chunk), rail_parts(chunk, rail_->all));
+  void collect_on_rail(LaneScope& scope, int chunk) const {
+    if (rail_) collect(phase(scope, rail_->all, chunk), rail_parts(chunk, rail_->all));
   }
 
-  void collect_in_island(Strand& strand, int chunk) const {
-    if (dealt_) collect(phase(strand, dealt_->all, chunk), parts(chunk, dealt_->all));
+  void collect_in_island(LaneScope& scope, int chunk) const {
+    if (dealt_) collect(phase(scope, dealt_->all, chunk), parts(chunk, dealt_->all));
   }
 
-  void store_at_root(Strand& strand, int chunk) const {
-    if (is_root_) view(call_.output, chunk).store(strand, data(chunk));
+  void store_at_root(LaneScope& scope, int chunk) const {
+    if (is_root_) view(call_.output, chunk).store(scope, data(chunk));
   }
 
   // Every other rank reduces its block into the last one's.
@@ -167,7 +166,7 @@ class Relay {
     for (int other = 0; group.me == last && other < last; ++other) {
       step.receive(group[other], blocks[other], reducing);
     }
-    phase.strand.exchange(step);
+    phase.scope.exchange(step);
   }
 
   const Pattern& rail_pattern() const {
@@ -176,8 +175,8 @@ class Relay {
   Workspace space(int chunk) const {
     return Workspace::within(buffers_.at(chunk % relay_buffers), window_, team_, call_);
   }
-  Phase phase(Strand& strand, const Group& group, int chunk) const {
-    return {strand, group, space(chunk), {}, {}, team_.determinism() == Determinism::none};
+  Phase phase(LaneScope& scope, const Group& group, int chunk) const {
+    return {scope, group, space(chunk), {}, {}, team_.determinism() == Determinism::none};
   }
   Slice data(int chunk) const {
     return space(chunk).work.window(0, data_of(call_).window(chunk * window_, window_).total());
@@ -213,8 +212,8 @@ std::optional<std::string> relay_obstacle(const Team& team, const Call& call) {
 }
 
 void run_relay(int chunks, Fabric& fabric, const Team& team, const Call& call) {
-  Strand strand = main_strand(fabric, team, call, Manner::plait);
-  Relay(chunks, team, call, fabric.rank()).run(strand);
+  LaneScope scope = main_scope(fabric, team, call, Manner::plait);
+  Relay(chunks, team, call, fabric.rank()).run(scope);
 }
 
 }  // namespace plait

@@ -74,13 +74,13 @@ class Doubling final : public HalvingDoubling {
 
     Slice sum = data;
     if (seats.sits_out(group.me)) {
-      phase.strand.exchange(phase.step().send(twin, slot(0), data));
-      phase.strand.exchange(phase.step().receive(twin, data));
+      phase.scope.exchange(phase.step().send(twin, slot(0), data));
+      phase.scope.exchange(phase.step().receive(twin, data));
       return phase.store(data);
     }
     if (seats.is_paired(group.me)) {
-      phase.strand.exchange(phase.step().receive(twin, slot(0)));
-      phase.strand.reduce(data, slot(0));
+      phase.scope.exchange(phase.step().receive(twin, slot(0)));
+      phase.scope.reduce(data, slot(0));
     }
     std::vector<Exchange> steps(doublings, phase.step());
     for (int step = 0; step < doublings; ++step) {
@@ -88,10 +88,10 @@ class Doubling final : public HalvingDoubling {
       steps[step].send(partner, slot(step), sum).receive(partner, slot(step));
       sum = slot(step);
     }
-    phase.strand.exchange_in_steps(steps, true, [&](int step) {
-      phase.strand.reduce(slot(step), step == 0 ? data : slot(step - 1));
+    phase.scope.exchange_in_steps(steps, true, [&](int step) {
+      phase.scope.reduce(slot(step), step == 0 ? data : slot(step - 1));
     });
-    if (seats.is_paired(group.me)) phase.strand.exchange(phase.step().send(twin, data, sum));
+    if (seats.is_paired(group.me)) phase.scope.exchange(phase.step().send(twin, data, sum));
     phase.deliver(data, sum);
   }
   void reduce(const Phase& phase, Slice data, int root) const override {

@@ -31,13 +31,13 @@ class Ring final : public Pattern {
     if (ring.me == root) {
       phase.load(blocks.extent());
     } else {
-      phase.strand.exchange(exchange().receive(previous, blocks[root - 1]));
+      phase.scope.exchange(exchange().receive(previous, blocks[root - 1]));
     }
-    phase.strand.repeat(wrap(root - 1 - ring.me, ring.size()), [&](Index step) {
+    phase.scope.repeat(wrap(root - 1 - ring.me, ring.size()), [&](Index step) {
       const Index block = root - 1 - step;
       Exchange moves = exchange().send(next, blocks[block], blocks[block]);
       if (ring.me != root) moves.receive(previous, blocks[block - 1]);
-      phase.strand.exchange(moves);
+      phase.scope.exchange(moves);
     });
     phase.store(blocks.at(ring.me));
   }
@@ -57,7 +57,7 @@ class Ring final : public Pattern {
  private:
   static void circulate(const Phase& phase, const Blocks& blocks, int first, bool reduces) {
     const Group& ring = phase.group;
-    phase.strand.stream(ring.size() - 1, [&](Index step) {
+    phase.scope.stream(ring.size() - 1, [&](Index step) {
       const Index block = first - step;
       return phase.step(true)
           .send(ring[ring.me + 1], blocks[block], blocks[block], reduces)
@@ -70,9 +70,9 @@ class Ring final : public Pattern {
     const int hops = wrap(ring.me - first, ring.size());
     const bool receives = hops > 0;
     const bool sends = hops < ring.size() - 1;
-    phase.strand.take_turns((ring.size() - 1) / (receives && sends ? 2.0 : 1.0), [&] {
-      if (receives) phase.strand.exchange(phase.step().receive(ring[ring.me - 1], data, reduces));
-      if (sends) phase.strand.exchange(phase.step().send(ring[ring.me + 1], data, data, reduces));
+    phase.scope.take_turns((ring.size() - 1) / (receives && sends ? 2.0 : 1.0), [&] {
+      if (receives) phase.scope.exchange(phase.step().receive(ring[ring.me - 1], data, reduces));
+      if (sends) phase.scope.exchange(phase.step().send(ring[ring.me + 1], data, data, reduces));
     });
   }
 };

@@ -19,8 +19,8 @@ void add_moves(std::vector<Exchange>& exchanges, const Phase& phase, const Ranks
 }
 
 void run_steps(const Phase& phase, std::span<const Exchange> steps, bool reduces) {
-  if (phase.manner != Manner::vendor) return phase.strand.exchange_in_steps(steps, !reduces);
-  for (const Exchange& step : steps) phase.strand.exchange(step);
+  if (phase.manner != Manner::vendor) return phase.scope.exchange_in_steps(steps, !reduces);
+  for (const Exchange& step : steps) phase.scope.exchange(step);
 }
 
 void Stepwise::reduce_scatter(const Phase& phase, const Blocks& blocks) const {

@@ -100,31 +100,31 @@ class Striped {
         own_space_(Workspace::within(layout.areas.at(striped_buffers), stripe_, team, call)),
         own_blocks_(Blocks::split(own_space_.work, home_.size(), shares_.longest())) {}
 
-  void all_gather(Strand& strand) const {
-    Phase own = phase(strand, own_space_);
+  void all_gather(LaneScope& scope) const {
+    Phase own = phase(scope, own_space_);
     own.in = View(own_share_, own_blocks_.at(home_.me).offset);
     patterns::mesh().all_gather(own, own_blocks_);
-    const auto store_own = [&](Strand& s, int chunk) {
+    const auto store_own = [&](LaneScope& s, int chunk) {
       if (chunk == 0) view({0}, own_space_).store(s, own_space_.work);
     };
-    strand.pipeline(layout_.chunks, {{stage(0, this, &Striped::cross)},
-                                     {{0, store_own}, stage(1, this, &Striped::share_in_island)}});
+    scope.pipeline(layout_.chunks, {{stage(0, this, &Striped::cross)},
+                                    {{0, store_own}, stage(1, this, &Striped::share_in_island)}});
   }
 
-  void reduce_scatter(Strand& strand) const {
-    const auto load_own = [&](Strand& s, int chunk) {
+  void reduce_scatter(LaneScope& scope) const {
+    const auto load_own = [&](LaneScope& s, int chunk) {
       if (chunk == 0) view({0}, own_space_).load(s, own_space_.work);
     };
     // Every rank adds its input once and what its rail brings, so the mesh's sum has them all.
-    strand.pipeline(layout_.chunks, {{{0, load_own}, stage(1, this, &Striped::cross)},
-                                     {stage(0, this, &Striped::share_in_island)}});
-    Phase own = phase(strand, own_space_);
+    scope.pipeline(layout_.chunks, {{{0, load_own}, stage(1, this, &Striped::cross)},
+                                    {stage(0, this, &Striped::share_in_island)}});
+    Phase own = phase(scope, own_space_);
     own.out = View(own_share_, own_blocks_.at(home_.me).offset);
     patterns::mesh().reduce_scatter(own, own_blocks_);
   }
 
  private:
-  void share_in_island(Strand& strand, int chunk) const {
+  void share_in_island(LaneScope& scope, int chunk) const {
     std::vector<int> distances;
     std::vector<Slice> blocks;
     for (int position = 0; position < home_.size(); ++position) {
@@ -132,13 +132,13 @@ class Striped {
       distances.insert(distances.end(), theirs.distances.begin(), theirs.distances.end());
       blocks.push_back(block(chunk, position));
     }
-    Phase mesh = phase(strand, space(chunk));
+    Phase mesh = phase(scope, space(chunk));
     (reduces(call_.op) ? mesh.in : mesh.out) = view(distances, mesh.space);
     if (reduces(call_.op)) return patterns::mesh().reduce_scatter(mesh, Blocks(std::move(blocks)));
     patterns::mesh().all_gather(mesh, Blocks(std::move(blocks)));
   }
 
-  void cross(Strand& strand, int chunk) const {
+  void cross(LaneScope& scope, int chunk) const {
     const Carried mine = carried(chunk, home_.me);
     if (mine.distances.empty()) return;
     const auto slots = [&](int first, int count) {
@@ -155,20 +155,20 @@ class Striped {
       }
     };
 
-    Exchange with_owner = phase(strand, own_space_).step();
+    Exchange with_owner = phase(scope, own_space_).step();
     add_move(with_owner, mine.distances.front(), own_space_.work, slots(0, 1));
     std::vector<Exchange> steps;
     for (const auto& [distance, held, left_out] : mine.doublings) {
-      Exchange& step = steps.emplace_back(phase(strand, space(chunk)).step());
+      Exchange& step = steps.emplace_back(phase(scope, space(chunk)).step());
       const int rest = std::max(0, held - left_out - 1);
       add_move(step, distance, slots(0, left_out), slots(held, left_out));
       add_move(step, distance, slots(left_out + 1, rest), slots(held + left_out, rest));
     }
     // The owner may be the peer of a doubling too, so its exchange is not one of the steps.
     if (reduces(call_.op)) std::ranges::reverse(steps);
-    if (!reduces(call_.op)) strand.exchange(with_owner);
-    strand.exchange_in_steps(steps, !reduces(call_.op));
-    if (reduces(call_.op)) strand.exchange(with_owner);
+    if (!reduces(call_.op)) scope.exchange(with_owner);
+    scope.exchange_in_steps(steps, !reduces(call_.op));
+    if (reduces(call_.op)) scope.exchange(with_owner);
   }
 
   // How many of a chunk's stripes go to the positions before this one. None gets more than the
@@ -192,8 +192,8 @@ class Striped {
     return Workspace::within(layout_.areas.at(chunk % striped_buffers),
                              stripe_ * layout_.depth * home_.size(), team_, call_);
   }
-  Phase phase(Strand& strand, const Workspace& space) const {
-    return {strand, home_, space, {}, {}, team_.determinism() == Determinism::none};
+  Phase phase(LaneScope& scope, const Workspace& space) const {
+    return {scope, home_, space, {}, {}, team_.determinism() == Determinism::none};
   }
 
   View view(const std::vector<int>& distances, const Workspace& space) const {
@@ -237,10 +237,10 @@ std::optional<std::string> striped_obstacle(const Team& team, const Call& call) 
 
 void run_striped(int chunks, Fabric& fabric, const Team& team, const Call& call) {
   const StripedLayout layout(chunks, team, call);
-  Strand strand = main_strand(fabric, team, call, Manner::plait);
+  LaneScope scope = main_scope(fabric, team, call, Manner::plait);
   for (Bytes skip = 0; skip < data_of(call).longest(); skip += layout.window) {
     const Striped round(layout, team, call, fabric.rank(), skip);
-    reduces(call.op) ? round.reduce_scatter(strand) : round.all_gather(strand);
+    reduces(call.op) ? round.reduce_scatter(scope) : round.all_gather(scope);
   }
 }
 

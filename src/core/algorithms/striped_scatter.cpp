@@ -40,20 +40,20 @@ class StripedScatter {
 
   bool fits() const { return window_ > 0 && windows_ * per_window_ <= most_windows; }
 
-  void run(Strand& strand) const {
+  void run(LaneScope& scope) const {
     const int windows = static_cast<int>(windows_);
-    if (islands_.group_of[strand.fabric().rank()] != islands_.group_of[call_.root]) {
-      return strand.pipeline(windows, {{stage(0, this, &StripedScatter::receive)},
-                                       {stage(1, this, &StripedScatter::hand_round)}});
+    if (islands_.group_of[scope.fabric().rank()] != islands_.group_of[call_.root]) {
+      return scope.pipeline(windows, {{stage(0, this, &StripedScatter::receive)},
+                                      {stage(1, this, &StripedScatter::hand_round)}});
     }
-    strand.pipeline(windows * per_window_, {{stage(1, this, &StripedScatter::send)},
-                                            {stage(0, this, &StripedScatter::deal),
-                                             stage(1, this, &StripedScatter::serve_home)}});
+    scope.pipeline(windows * per_window_, {{stage(1, this, &StripedScatter::send)},
+                                           {stage(0, this, &StripedScatter::deal),
+                                            stage(1, this, &StripedScatter::serve_home)}});
   }
 
  private:
-  void deal(Strand& strand, int chunk) const {
-    const int me = islands_.position_of[strand.fabric().rank()];
+  void deal(LaneScope& scope, int chunk) const {
+    const int me = islands_.position_of[scope.fabric().rank()];
     Exchange step;
     const auto for_each_stripe = [&](int carrier, const auto& visit) {
       for (const int other : carried(chunk, carrier)) {
@@ -63,7 +63,7 @@ class StripedScatter {
     };
     if (me != carriers_.me) {
       for_each_stripe(me, [&](Slice place, const View&) { step.receive(call_.root, place); });
-      return strand.exchange(step);
+      return scope.exchange(step);
     }
     for (int turn = 1; turn < carriers_.size(); ++turn) {
       const int carrier = wrap(me + turn, carriers_.size());
@@ -71,50 +71,50 @@ class StripedScatter {
         input.send(step, carriers_[carrier], place, !reducing);
       });
     }
-    strand.concurrently({[&](Strand& s) {
-                           for_each_stripe(
-                               me, [&](Slice place, const View& input) { input.load(s, place); });
-                         },
-                         [&](Strand& s) { s.exchange_in_parallel(step); }});
+    scope.concurrently({[&](LaneScope& s) {
+                          for_each_stripe(
+                              me, [&](Slice place, const View& input) { input.load(s, place); });
+                        },
+                        [&](LaneScope& s) { s.exchange_in_parallel(step); }});
   }
 
-  void send(Strand& strand, int chunk) const {
+  void send(LaneScope& scope, int chunk) const {
     Exchange step;
-    for (const int other : carried(chunk, islands_.position_of[strand.fabric().rank()])) {
+    for (const int other : carried(chunk, islands_.position_of[scope.fabric().rank()])) {
       const Slice source = slot(chunk, other);
       step.send(island(other).at(receiver(other)), inbox(chunk / per_window_, source.length),
                 source);
     }
-    strand.exchange_in_parallel(step);
+    scope.exchange_in_parallel(step);
   }
 
   // The root's own island gets its shares beside the last chunk of each window.
-  void serve_home(Strand& strand, int chunk) const {
+  void serve_home(LaneScope& scope, int chunk) const {
     if (chunk % per_window_ != per_window_ - 1) return;
-    scatter_in_island(strand, chunk / per_window_, carriers_.me, buffers_.at(carrier_buffers));
+    scatter_in_island(scope, chunk / per_window_, carriers_.me, buffers_.at(carrier_buffers));
   }
 
-  void receive(Strand& strand, int window) const {
-    const Rank me = strand.fabric().rank();
+  void receive(LaneScope& scope, int window) const {
+    const Rank me = scope.fabric().rank();
     const int other = other_of(me);
     if (islands_.position_of[me] != receiver(other)) return;
-    strand.exchange(Exchange().receive(carriers_[other % carriers_.size()],
-                                       inbox(window, stripe(other, window).total())));
+    scope.exchange(Exchange().receive(carriers_[other % carriers_.size()],
+                                      inbox(window, stripe(other, window).total())));
   }
 
-  void hand_round(Strand& strand, int window) const {
-    scatter_in_island(strand, window, receiver(other_of(strand.fabric().rank())),
+  void hand_round(LaneScope& scope, int window) const {
+    scatter_in_island(scope, window, receiver(other_of(scope.fabric().rank())),
                       buffers_.at(window % carrier_buffers));
   }
 
   // The stripe starts in `area` on the rank at `source`, or in the input if that is the root.
-  void scatter_in_island(Strand& strand, int window, int source, Slice area) const {
-    const Rank me = strand.fabric().rank();
+  void scatter_in_island(LaneScope& scope, int window, int source, Slice area) const {
+    const Rank me = scope.fabric().rank();
     const Group group = islands_.group(me);
     const Blocks shares = stripe(other_of(me), window);
     const Blocks blocks = shares.packed_at(Region::scratch, area.offset);
     const Slice mine = blocks.at(group.me);
-    const Phase phase{strand, group, Workspace::within(area, shares.total(), team_, call_),
+    const Phase phase{scope, group, Workspace::within(area, shares.total(), team_, call_),
                       me == call_.root ? View(shares, area.offset) : View(),
                       View(call_.output.window(window * window_, window_), mine.offset)};
     if (group.size() > 1) return patterns::mesh().scatter(phase, blocks, source);
@@ -182,8 +182,8 @@ std::optional<std::string> striped_scatter_obstacle(const Team& team, const Call
 }
 
 void run_striped_scatter(int chunks, Fabric& fabric, const Team& team, const Call& call) {
-  Strand strand = main_strand(fabric, team, call, Manner::plait);
-  StripedScatter(chunks, team, call).run(strand);
+  LaneScope scope = main_scope(fabric, team, call, Manner::plait);
+  StripedScatter(chunks, team, call).run(scope);
 }
 
 }  // namespace plait

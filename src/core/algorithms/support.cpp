@@ -12,16 +12,16 @@ const Blocks& data_of(const Call& call) {
   return in_output ? call.output : call.input;
 }
 
-void copy_own_share(Strand& strand, const Call& call) {
-  if (call.op != Op::broadcast) strand.copy(call.output.at(0), call.input.at(0));
+void copy_own_share(LaneScope& scope, const Call& call) {
+  if (call.op != Op::broadcast) scope.copy(call.output.at(0), call.input.at(0));
 }
 
-Strand main_strand(Fabric& fabric, const Team& team, const Call& call, Manner manner) {
+LaneScope main_scope(Fabric& fabric, const Team& team, const Call& call, Manner manner) {
   const EngineCosts& costs = team.cluster().product().device.costs(team.engine());
   const bool spreads = manner != Manner::vendor && costs.signal > 2 * costs.issue;
   return {fabric, call.type, call.reduction,
-          spreads ? Strand::Signals::spread : Strand::Signals::serial,
-          manner == Manner::plait ? Strand::Order::by_stage : Strand::Order::by_lane};
+          spreads ? LaneScope::Signals::spread : LaneScope::Signals::serial,
+          manner == Manner::plait ? LaneScope::Order::by_stage : LaneScope::Order::by_lane};
 }
 
 Seconds exchange_time(const EngineCosts& costs, int ranks) {
@@ -68,9 +68,10 @@ std::string scratch_too_small(const Team& team) {
 }
 
 std::optional<std::string> too_many_channels(const Team& team, int channels) {
-  // A strand uses no more lanes than one has signals, and each lane may hear from all the others.
+  // A scope uses no more lanes than one has signals, and each lane may hear from all the others.
   const int lanes = std::min(team.limits().lanes, signals_per_channel);
-  const int budget = std::max(0, team.limits().signals - lanes * lanes) / Strand::channel_signals;
+  const int budget =
+      std::max(0, team.limits().signals - lanes * lanes) / LaneScope::channel_signals;
   if (channels <= budget) return std::nullopt;
   return fmt::format("it needs {} channels, and a device has signals for {}", channels, budget);
 }

@@ -7,7 +7,7 @@
 
 #include "core/algorithms/manner.hpp"
 #include "core/algorithms/team.hpp"
-#include "core/fabric/strand.hpp"
+#include "core/fabric/lane_scope.hpp"
 #include "plait/collective.hpp"
 
 namespace plait {
@@ -24,18 +24,19 @@ constexpr bool has_shares(Op op) {
 /// The side of a call that holds all the data. Its lengths are the same on every rank.
 const Blocks& data_of(const Call& call);
 /// What is left of a collective when a rank has no peers.
-void copy_own_share(Strand& strand, const Call& call);
+void copy_own_share(LaneScope& scope, const Call& call);
 
-/// The main strand. Unless it is the vendor's, it spreads its signals where raising one takes
+/// The main scope. Unless it is the vendor's, it spreads its signals where raising one takes
 /// longer than issuing the tasks for that.
-Strand main_strand(Fabric& fabric, const Team& team, const Call& call, Manner manner);
+LaneScope main_scope(Fabric& fabric, const Team& team, const Call& call, Manner manner);
 
 /// About what an exchange among all of `ranks` costs in handshakes, forks and joins.
 Seconds exchange_time(const EngineCosts& costs, int ranks);
 
 /// A stage of a pipeline that calls a member of `owner`.
 template <class Owner>
-Strand::Stage stage(int lag, const Owner* owner, void (Owner::*work)(Strand&, int chunk) const) {
+LaneScope::Stage stage(int lag, const Owner* owner,
+                       void (Owner::*work)(LaneScope&, int chunk) const) {
   return {lag, std::bind_front(work, owner)};
 }
 

@@ -69,7 +69,7 @@ void flow_down_tree(const Phase& phase, int root, const Cargo& cargo) {
   // A step that waits for its acknowledgement keeps the next child from sharing the NIC.
   for (const Exchange& step :
        steps_along(phase, edges_of(phase.group, root), false, false, cargo)) {
-    phase.strand.exchange(step);
+    phase.scope.exchange(step);
   }
 }
 

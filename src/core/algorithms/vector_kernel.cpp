@@ -56,22 +56,22 @@ class Cores {
     for (int lane = 0; lane < count_; ++lane) tell(static_cast<Lane>(lane), to, lane);
   }
 
-  void offer(Rank peer) const { fabric_.signal(of(peer), peer, Strand::ready); }
+  void offer(Rank peer) const { fabric_.signal(of(peer), peer, LaneScope::ready); }
   void fetch(Rank peer, Slice to, Slice remote, bool reduces = false) const {
-    fabric_.wait(of(peer), peer, Strand::ready);
+    fabric_.wait(of(peer), peer, LaneScope::ready);
     if (reduces) {
       fabric_.read_reduce(of(peer), peer, to, remote);
     } else {
       fabric_.read(of(peer), peer, to, remote);
     }
-    fabric_.signal(of(peer), peer, Strand::done);
+    fabric_.signal(of(peer), peer, LaneScope::done);
   }
   void send(Rank peer, Slice remote, Slice from) const {
-    fabric_.wait(of(peer), peer, Strand::ready);
+    fabric_.wait(of(peer), peer, LaneScope::ready);
     fabric_.write(of(peer), peer, remote, from);
-    fabric_.signal(of(peer), peer, Strand::done);
+    fabric_.signal(of(peer), peer, LaneScope::done);
   }
-  void reclaim(Rank peer) const { fabric_.wait(of(peer), peer, Strand::done); }
+  void reclaim(Rank peer) const { fabric_.wait(of(peer), peer, LaneScope::done); }
 
   // Offers scratch to all peers, and reads from each.
   void swap(const Slices& to, const Slices& remote, bool reduces = false) const {

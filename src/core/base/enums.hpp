@@ -19,6 +19,7 @@ inline constexpr std::array all_ops{
     Op::scatter,   Op::alltoall,   Op::sendrecv,       Op::allgatherv, Op::reduce_scatterv,
     Op::alltoallv, Op::alltoallvc, Op::batch_sendrecv, Op::barrier};
 inline constexpr std::array all_engines{Engine::host, Engine::host_ts, Engine::aicpu, Engine::aiv};
+inline constexpr std::array all_simulators{Simulator::fast, Simulator::simgrid};
 
 /// No Ascend product reduces int128 or the 8-bit floats; they can only be moved.
 constexpr bool is_reducible(DataType type) { return type < DataType::int128; }

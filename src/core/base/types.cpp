@@ -60,6 +60,8 @@ std::string_view name(Op op) {
 
 std::string_view name(Engine engine) { return nth_name(engine, "host", "host_ts", "aicpu", "aiv"); }
 
+std::string_view name(Simulator simulator) { return nth_name(simulator, "fast", "simgrid"); }
+
 std::string_view name(Determinism determinism) {
   return nth_name(determinism, "false", "true", "strict");
 }

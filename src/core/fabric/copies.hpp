@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/fabric/strand.hpp"
+#include "core/fabric/lane_scope.hpp"
 
 namespace plait {
 
@@ -14,7 +14,7 @@ class Copies {
     if (from.length > 0) copies_.push_back({to, from});
   }
 
-  void run(Strand& strand) {
+  void run(LaneScope& scope) {
     std::ranges::sort(copies_, {}, [](const Copy& copy) { return copy.to.offset; });
     for (auto next = copies_.begin(); next != copies_.end();) {
       Copy joined = *next;
@@ -22,7 +22,7 @@ class Copies {
         if (!follows(joined.to, next->to) || !follows(joined.from, next->from)) break;
         joined.to.length = joined.from.length += next->from.length;
       }
-      strand.copy(joined.to, joined.from);
+      scope.copy(joined.to, joined.from);
     }
   }
 

@@ -9,7 +9,7 @@
 namespace plait {
 
 /// Each move has its mirror image in the peer's exchange: `receive` answers `send`, and `offer`
-/// answers `fetch`. A Strand runs the exchange, and supplies the handshakes.
+/// answers `fetch`. A LaneScope runs the exchange, and supplies the handshakes.
 class Exchange {
  public:
   struct Options {

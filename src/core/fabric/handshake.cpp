@@ -1,8 +1,8 @@
-// Strand: exchanges, and the signals around their transfers.
+// LaneScope: exchanges, and the signals around their transfers.
 #include <algorithm>
 
-#include "core/fabric/meter.hpp"
-#include "core/fabric/strand.hpp"
+#include "core/fabric/lane_scope.hpp"
+#include "core/fabric/timing_fabric.hpp"
 
 namespace plait {
 namespace {
@@ -30,9 +30,9 @@ Operand shifted(const Operand& operand, Bytes distance) {
 
 }  // namespace
 
-void Strand::exchange(const Exchange& step) { run(partners_of(step), step.options()); }
+void LaneScope::exchange(const Exchange& step) { run(partners_of(step), step.options()); }
 
-void Strand::exchange_in_parallel(const Exchange& step) {
+void LaneScope::exchange_in_parallel(const Exchange& step) {
   // Posted writes overlap without a lane each.
   std::vector<const Partner*> posted;
   std::vector<const Partner*> blocking;
@@ -56,26 +56,26 @@ void Strand::exchange_in_parallel(const Exchange& step) {
     shares[next % count].push_back(blocking[next]);
   }
   fan_out(static_cast<int>(count),
-          {[&](Strand& strand, int share) { strand.grant(shares[share]); },
-           [&](Strand& strand, int share) { strand.access(shares[share], step.options()); },
-           [&](Strand& strand, int share) {
-             strand.collect(shares[share], step.options(), true);
-             strand.settle(shares[share], step.options());
+          {[&](LaneScope& scope, int share) { scope.grant(shares[share]); },
+           [&](LaneScope& scope, int share) { scope.access(shares[share], step.options()); },
+           [&](LaneScope& scope, int share) {
+             scope.collect(shares[share], step.options(), true);
+             scope.settle(shares[share], step.options());
            }});
 }
 
-void Strand::grant(const Exchange& step) { grant(partners_of(step)); }
+void LaneScope::grant(const Exchange& step) { grant(partners_of(step)); }
 
-void Strand::complete(const Exchange& step) {
+void LaneScope::complete(const Exchange& step) {
   const auto partners = partners_of(step);
   access(partners, step.options());
   collect(partners, step.options(), true);
 }
 
-void Strand::settle(const Exchange& step) { settle(partners_of(step), step.options()); }
+void LaneScope::settle(const Exchange& step) { settle(partners_of(step), step.options()); }
 
-void Strand::exchange_in_steps(std::span<const Exchange> steps, bool grant_early,
-                               const std::function<void(int)>& after_each) {
+void LaneScope::exchange_in_steps(std::span<const Exchange> steps, bool grant_early,
+                                  const std::function<void(int)>& after_each) {
   if (grant_early) {
     for (const Exchange& step : steps) grant(step);
   }
@@ -87,7 +87,7 @@ void Strand::exchange_in_steps(std::span<const Exchange> steps, bool grant_early
   for (const Exchange& step : steps) settle(step);
 }
 
-void Strand::stream(std::int64_t times, const std::function<Exchange(Index)>& step) {
+void LaneScope::stream(std::int64_t times, const std::function<Exchange(Index)>& step) {
   if (times <= 1) {
     if (times == 1) exchange(step(0));
     return;
@@ -109,22 +109,22 @@ void Strand::stream(std::int64_t times, const std::function<Exchange(Index)>& st
 }
 
 // Granting before any wait is what lets ranks list their partners in any order.
-void Strand::run(Partners partners, const Exchange::Options& options) {
+void LaneScope::run(Partners partners, const Exchange::Options& options) {
   grant(partners);
   access(partners, options);
   collect(partners, options, true);
   settle(partners, options);
 }
 
-void Strand::grant(Partners partners) {
+void LaneScope::grant(Partners partners) {
   for (const Partner* partner : partners) {
     if (!partner->visits.empty()) fabric_.signal(lane(), partner->peer, ready);
   }
 }
 
-void Strand::access(Partners partners, const Exchange::Options& options) {
+void LaneScope::access(Partners partners, const Exchange::Options& options) {
   for (const Partner* partner : partners) {
-    if (meter_ != nullptr && !partner->visits.empty()) meter_->visited(lane(), *partner);
+    if (timing_ != nullptr && !partner->visits.empty()) timing_->visited(lane(), *partner);
   }
   for (const Partner* partner : partners) {
     const Peer& peer = partner->peer;
@@ -145,7 +145,7 @@ void Strand::access(Partners partners, const Exchange::Options& options) {
   }
 }
 
-void Strand::collect(Partners partners, const Exchange::Options& options, bool acknowledge) {
+void LaneScope::collect(Partners partners, const Exchange::Options& options, bool acknowledge) {
   for (const Partner* partner : partners) {
     if (partner->visits.empty()) continue;
     fabric_.wait(lane(), partner->peer, done);
@@ -158,7 +158,7 @@ void Strand::collect(Partners partners, const Exchange::Options& options, bool a
   }
 }
 
-void Strand::settle(Partners partners, const Exchange::Options& options) {
+void LaneScope::settle(Partners partners, const Exchange::Options& options) {
   for (const Partner* partner : partners) {
     if (is_posted(*partner, options) && any_write(partner->accesses)) {
       fabric_.wait(lane(), partner->peer, received);
@@ -166,11 +166,11 @@ void Strand::settle(Partners partners, const Exchange::Options& options) {
   }
 }
 
-bool Strand::is_posted(const Partner& partner, const Exchange::Options& options) const {
+bool LaneScope::is_posted(const Partner& partner, const Exchange::Options& options) const {
   return options.posted || (!partner.peer.moves() && fabric_.link(partner.peer.at(0)).posted);
 }
 
-bool Strand::needs_detour(const Partner& partner, const Move& move) const {
+bool LaneScope::needs_detour(const Partner& partner, const Move& move) const {
   return move.reduces && !reduces_in_flight(fabric_.link(partner.peer.at(0)));
 }
 

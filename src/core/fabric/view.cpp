@@ -40,12 +40,12 @@ std::vector<View::Piece> View::pieces(Slice scratch) const {
   return found;
 }
 
-void View::load(Strand& strand, Slice scratch) const {
-  for (const Piece& piece : pieces(scratch)) strand.copy(piece.scratch, piece.user);
+void View::load(LaneScope& scope, Slice scratch) const {
+  for (const Piece& piece : pieces(scratch)) scope.copy(piece.scratch, piece.user);
 }
 
-void View::store(Strand& strand, Slice scratch) const {
-  for (const Piece& piece : pieces(scratch)) strand.copy(piece.user, piece.scratch);
+void View::store(LaneScope& scope, Slice scratch) const {
+  for (const Piece& piece : pieces(scratch)) scope.copy(piece.user, piece.scratch);
 }
 
 void View::send(Exchange& step, const Peer& peer, Slice data, bool reduces) const {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/fabric/strand.hpp"
+#include "core/fabric/lane_scope.hpp"
 
 namespace plait {
 
@@ -26,8 +26,8 @@ class View {
   std::vector<Piece> pieces(Slice scratch) const;
 
   /// Both do nothing without user memory.
-  void load(Strand& strand, Slice scratch) const;
-  void store(Strand& strand, Slice scratch) const;
+  void load(LaneScope& scope, Slice scratch) const;
+  void store(LaneScope& scope, Slice scratch) const;
 
   /// Sends data to its own place on the peer, or to another, out of user memory if there is any.
   void send(Exchange& step, const Peer& peer, Slice data, bool reduces) const;

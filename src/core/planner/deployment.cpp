@@ -11,7 +11,7 @@
 #include "core/fabric/call.hpp"
 #include "core/planner/estimate.hpp"
 #include "core/planner/selection.hpp"
-#include "core/planner/stock.hpp"
+#include "core/stock/stock.hpp"
 #include "plait/error.hpp"
 
 namespace plait {

@@ -7,8 +7,8 @@
 #include "core/algorithms/support.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/fabric/call.hpp"
-#include "core/planner/excerpt.hpp"
-#include "core/planner/stopwatch.hpp"
+#include "core/planner/analytic_timer.hpp"
+#include "core/planner/scaled_sample.hpp"
 
 namespace plait {
 namespace {
@@ -66,7 +66,7 @@ Collective common_collective(const Call& call, int ranks) {
 Estimator::Estimator(Team team, const Call& call) : team_(std::move(team)), op_(call.op) {
   // Ranks share no knowledge of a point-to-point call, and it has only one algorithm.
   if (is_point_to_point(call.op)) return;
-  const auto [collective, scale] = excerpt_of(common_collective(call, team_.size()), team_);
+  const auto [collective, scale] = scaled_sample_of(common_collective(call, team_.size()), team_);
   scale_ = scale;
   const Calls calls(collective, team_.size());
   const auto leaf_of = [&](Rank member) { return team_.cluster().place(member).leaf; };
@@ -87,13 +87,13 @@ Seconds Estimator::time(const Algorithm& algorithm, Engine engine, Seconds limit
   Seconds longest = 0;
   for (const Sample& sample : samples_) {
     if (algorithm.obstacle(team_, sample.call)) return no_limit;
-    Stopwatch stopwatch(team_, sample.rank, sample.leaf_ranks, engine, limit / scale_);
+    AnalyticTimer timer(team_, sample.rank, sample.leaf_ranks, engine, limit / scale_);
     try {
-      algorithm.run(stopwatch, team_, sample.call);
-    } catch (const Stopwatch::OverLimit&) {
+      algorithm.run(timer, team_, sample.call);
+    } catch (const AnalyticTimer::OverLimit&) {
       return no_limit;
     }
-    longest = std::max(longest, stopwatch.elapsed());
+    longest = std::max(longest, timer.elapsed());
   }
   return longest * scale_;
 }

@@ -40,7 +40,7 @@ class Estimator {
   Team team_;
   Op op_;
   std::vector<Sample> samples_;
-  /// The samples are of an Excerpt.
+  /// The samples are of an ScaledSample.
   double scale_ = 1;
 };
 

@@ -6,8 +6,8 @@
 
 #include "core/algorithms/shape.hpp"
 #include "core/algorithms/support.hpp"
-#include "core/planner/excerpt.hpp"
 #include "core/planner/graph_time.hpp"
+#include "core/planner/scaled_sample.hpp"
 
 namespace plait {
 namespace {

@@ -13,7 +13,7 @@ file(CONFIGURE OUTPUT product_files.inc CONTENT "@embedded@" @ONLY)
 
 plait_library(plait_topology
   SOURCES
-    bound.cpp cluster.cpp cuts.cpp drawing.cpp expansion_mode.cpp faults.cpp graph.cpp load.cpp
+    bound.cpp cluster.cpp cuts.cpp expansion_mode.cpp faults.cpp graph.cpp load.cpp
     parameters.cpp product_file.cpp rank_table.cpp rank_table_fields.cpp rank_table_reader.cpp
     rank_table_writer.cpp summary.cpp
   USES plait_text

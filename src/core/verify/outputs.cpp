@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/verify/meaning.hpp"
+#include "core/verify/semantics.hpp"
 #include "plait/error.hpp"
 
 namespace plait::verify {

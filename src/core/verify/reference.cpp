@@ -10,7 +10,7 @@
 
 #include "core/base/enums.hpp"
 #include "core/verify/exact_numbers.hpp"
-#include "core/verify/meaning.hpp"
+#include "core/verify/semantics.hpp"
 #include "plait/error.hpp"
 
 namespace plait::verify {

@@ -1,7 +1,0 @@
-// libhccl_vendor.so, which stands where the vendor's libhccl.so does on a real machine.
-#include "backend_sim/cann/hcomm/operators.hpp"
-#include "cann_abi/operators/arguments.hpp"
-
-HcclResult plait::hccl::submit(const PlaitCall& call) noexcept {
-  return cann::run_vendor_operator(call);
-}

@@ -1,0 +1,263 @@
+#include "backend_sim/device/executor.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "backend_sim/device/task_timing.hpp"
+
+namespace plait::sim {
+
+Executor::Executor(Cluster cluster, MachineOptions options)
+    : options_(std::move(options)),
+      resources_(std::move(cluster), options_.folding),
+      device_model_(resources_.cluster().product().device),
+      sharing_(resources_.capacities(), options_.exact,
+               options_.allowance.value_or(Backlog::usual_allowance)) {
+  if (options_.strict) checker_.emplace(options_.names);
+  if (options_.on_wire) {
+    sharing_.watch([this](int resource, BytesPerSecond load) {
+      if (resource < resources_.cluster().wires()) options_.on_wire(resource, now(), load);
+    });
+  }
+}
+
+QueueId Executor::add_queue(Rank device) {
+  const std::uint32_t index = queues_.take();
+  if (!queues_[index]) queues_[index] = std::make_unique<Queue>();
+  *queues_[index] = {QueueId{index}, device, queues_[index]->epoch};
+  return QueueId{index};
+}
+
+void Executor::append(QueueId id, Entry entry) {
+  Queue& target = queue(id);
+  target.entries.push_back(std::move(entry));
+  if (target.phase == Phase::resting) wake_at(now(), target, Phase::running);
+}
+
+void Executor::at(Seconds time, std::function<void()> call) {
+  const std::uint32_t id = calls_.take();
+  calls_[id] = std::move(call);
+  agenda_.add(time, {Event::Kind::call, id});
+}
+
+void Executor::hold(QueueId id, bool held) {
+  Queue& target = queue(id);
+  target.held = held;
+  if (held || target.phase != Phase::resting || target.entries.empty()) return;
+  wake_at(now(), target, Phase::running);
+}
+
+void Executor::clear(QueueId id) {
+  Queue& target = queue(id);
+  if (target.phase == Phase::waiting) flags_.erase(target.current.task.notify);
+  drop_transfers(target);
+  ++target.epoch;
+  target.phase = Phase::resting;
+  target.held = false;
+  target.entries.clear();
+  if (std::exchange(target.failed, false)) {
+    std::erase_if(failures_, [id](const Failure& failure) { return failure.queue == id; });
+  }
+}
+
+void Executor::reset(NotifyId notify) {
+  const Flag* flag = flags_.find(notify);
+  if (flag != nullptr && flag->waiter == nobody) flags_.erase(notify);
+}
+
+void Executor::run(const std::function<bool()>& done) {
+  do {
+    do {
+      while (agenda_.has_due()) handle(agenda_.take_due());
+      reshare();
+    } while (agenda_.has_due());
+    if (done && done()) return;
+  } while (agenda_.advance([this](const Event& event) { return matters(event); }));
+}
+
+bool Executor::matters(const Event& event) const {
+  switch (event.kind) {
+    case Event::Kind::wake: return queues_[event.subject]->epoch == event.detail;
+    case Event::Kind::launch:
+    case Event::Kind::land: return transfers_[event.subject].version == event.detail;
+    case Event::Kind::share: return sharing_.deadline() == std::bit_cast<Seconds>(event.detail);
+    default: return true;
+  }
+}
+
+void Executor::handle(const Event& event) {
+  if (!matters(event)) return;
+  switch (event.kind) {
+    case Event::Kind::wake: {
+      Queue& woken = *queues_[event.subject];
+      if (woken.phase != Phase::starting || perform(woken)) advance(woken);
+      return;
+    }
+    case Event::Kind::raise: return raise(NotifyId{event.detail}, event.subject);
+    case Event::Kind::launch: return launch(event.subject);
+    case Event::Kind::land: return land(event.subject);
+    case Event::Kind::share: return;  // Every instant ends with that.
+    case Event::Kind::call: {
+      const std::function<void()> call = std::exchange(calls_[event.subject], {});
+      calls_.release(event.subject);
+      return call();
+    }
+  }
+}
+
+void Executor::wake_at(Seconds time, Queue& queue, Phase phase) {
+  queue.phase = phase;
+  agenda_.add(time, {Event::Kind::wake, static_cast<std::uint32_t>(queue.id), queue.epoch});
+}
+
+void Executor::advance(Queue& queue) {
+  queue.phase = Phase::running;
+  while (fetch(queue) && perform(queue)) {
+  }
+}
+
+bool Executor::fetch(Queue& queue) {
+  while (!queue.entries.empty() && !queue.held && !queue.failed) {
+    Entry& entry = queue.entries.front();
+    queue.engine = entry.engine;
+    const EngineCosts& costs = device_model_.costs(entry.engine);
+    if (auto* const* source = std::get_if<TaskSource*>(&entry.work)) {
+      if (!(*source)->next(queue.current)) {
+        queue.entries.pop_front();
+        continue;
+      }
+    } else if (const auto* submission = std::get_if<Submission>(&entry.work)) {
+      queue.current = *submission;
+      queue.entries.pop_front();
+    } else {
+      if (call_back(queue)) continue;
+      return false;
+    }
+
+    const DeviceTask& task = queue.current.task;
+    queue.times = {now(), std::max(now(), queue.current.issued)};
+    Seconds takes_effect = queue.times.start + lane_time(costs, task.verb, queue.current.cores);
+    if (task.peer != no_peer && task.verb != Verb::wait) {
+      if (task.peer != queue.hop.peer) {
+        const Link link = resources_.cluster().link(queue.device, task.peer);
+        queue.hop = {task.peer, link.kind, link.posted, whole_ticks(link.latency), link.bandwidth};
+      }
+      if (moves_data(task.verb) && !is_posted(queue)) takes_effect += queue.hop.latency;
+    }
+    if (agenda_.is_due(takes_effect)) return true;
+    wake_at(takes_effect, queue, Phase::starting);
+    return false;
+  }
+  queue.phase = Phase::resting;
+  return false;
+}
+
+bool Executor::call_back(Queue& queue) {
+  auto& callback = std::get<Callback>(queue.entries.front().work);
+  if (!agenda_.is_due(callback.issued)) {
+    wake_at(callback.issued, queue, Phase::running);
+    return false;
+  }
+  const std::function<void()> call = std::move(callback.call);
+  queue.entries.pop_front();
+  const std::uint32_t epoch = queue.epoch;
+  call();
+  return queue.epoch == epoch;
+}
+
+bool Executor::perform(Queue& queue) {
+  queue.phase = Phase::running;
+  const DeviceTask& task = queue.current.task;
+  if (resources_.has_outages()) {
+    const Fault* fault = resources_.outage(queue.device, no_peer);
+    if (fault != nullptr && agenda_.is_due(fault->down_at)) fail(queue, task, *fault);
+  }
+  if (queue.failed) return false;
+  if (task.verb == Verb::wait) return wait(queue);
+  if (!passes_checker(queue)) return false;
+  return task.verb == Verb::signal ? signal(queue) : start_transfer(queue);
+}
+
+bool Executor::wait(Queue& queue) {
+  const NotifyId notify = queue.current.task.notify;
+  const auto [flag, is_down] = flags_.try_emplace(notify, {static_cast<std::uint32_t>(queue.id)});
+  if (is_down) {
+    queue.phase = Phase::waiting;
+    return false;
+  }
+  if (flag->waiter != nobody) {
+    fail(queue, fmt::format("two queues of rank {} wait for one signal at once", queue.device),
+         true);
+    return false;
+  }
+  flags_.erase(notify);
+  report(queue, now(), no_tag);
+  return passes_checker(queue);
+}
+
+bool Executor::signal(Queue& queue) {
+  const DeviceTask& task = queue.current.task;
+  if (is_posted(queue) && channels_.find(task.channel) != nullptr) {
+    post(queue);
+    return true;
+  }
+  const Seconds arrival = now() + (task.peer == no_peer ? 0 : queue.hop.latency);
+  if (const Fault* fault = resources_.outage(queue.device, task.peer);
+      fault != nullptr && fault->down_at <= arrival) {
+    // Like a transfer, it is lost only when the fault strikes.
+    post(queue);
+    return true;
+  }
+  agenda_.add(arrival,
+              {Event::Kind::raise, queue.current.tag, static_cast<std::uint64_t>(task.notify)});
+  report(queue, arrival, no_tag);
+  return true;
+}
+
+void Executor::raise(NotifyId notify, Tag tag) {
+  const std::uint32_t waiter = flags_.try_emplace(notify, {}).first->waiter;
+  if (waiter == nobody) return;
+  flags_.erase(notify);
+  Queue& woken = *queues_[waiter];
+  report(woken, now(), tag);
+  woken.phase = Phase::running;
+  if (!woken.failed && passes_checker(woken)) advance(woken);
+}
+
+bool Executor::passes_checker(Queue& queue) {
+  if (!checker_) return true;
+  const Submission& current = queue.current;
+  const bool posted = current.task.verb != Verb::wait && is_posted(queue);
+  verify::Finding finding =
+      checker_->execute({queue.id, current.number, posted, current.commutes}, current.task);
+  if (finding) fail(queue, std::move(*finding), true);
+  return !queue.failed;
+}
+
+void Executor::report(const Queue& queue, Seconds end, Tag cause) const {
+  if (!options_.on_task) return;
+  const TaskTimes times{queue.times.ready, queue.times.start, end};
+  options_.on_task({queue.id, queue.current.task, times, queue.current.tag, cause});
+}
+
+void Executor::fail(Queue& queue, std::string reason, bool violation) {
+  if (std::exchange(queue.failed, true)) return;
+  failures_.push_back({queue.id, std::move(reason), violation});
+  drop_transfers(queue);
+}
+
+void Executor::fail(Queue& queue, const DeviceTask& task, const Fault& fault) {
+  const std::string with_peer =
+      task.peer == no_peer || task.verb == Verb::wait
+          ? ""
+          : fmt::format(" {} rank {}", reads_remote(task.verb) ? "from" : "to", task.peer);
+  fail(queue,
+       fmt::format("{} went down at {:.3f} us, which stopped a {} of rank {}{}", describe(fault),
+                   fault.down_at * 1e6, name(task.verb), queue.device, with_peer),
+       false);
+}
+
+}  // namespace plait::sim

@@ -1,0 +1,209 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "backend_sim/job/simulated_ranks.hpp"
+#include "backend_sim/network/deferred_updates.hpp"
+#include "backend_sim/shortcuts/rank_signature.hpp"
+#include "backend_sim/simulation.hpp"
+#include "core/algorithms/shape.hpp"
+#include "core/base/arithmetic.hpp"
+#include "core/verify/rules.hpp"
+
+namespace plait::sim {
+namespace {
+
+// Rounded from the runs of benchmarks/simulator.py.
+constexpr Seconds time_to_record_task = 3e-7;
+constexpr Seconds time_to_simulate_task = 2e-7;
+constexpr Seconds time_to_check_task = 2e-6;
+constexpr Seconds time_to_fold_channel = 2e-7;
+constexpr Seconds time_to_solve_flow = 5e-7;
+constexpr BytesPerSecond data_rate = 4e9;
+constexpr double process_memory = 36 * MiB;
+constexpr double rank_memory = 2 * KiB;
+constexpr double lane_memory = 1 * KiB;
+constexpr double flow_memory = 1 * KiB;
+constexpr double step_memory = 64;
+/// Calls back to back usually settle into a period within this many.
+constexpr int calls_before_skipping = 8;
+/// Of one rank at once.
+constexpr double many_flows = 4;
+
+/// What one rank does in one call.
+struct Workload {
+  double recorded = 0;
+  double issued = 0;
+  double lanes = 0;
+  double channels = 0;
+  /// Transfers over wires that other peers' transfers share, and the most that flow at once.
+  double switched = 0;
+  double at_once = 0;
+  double bytes_moved = 0;
+  double scratch = 0;
+  /// Of its schedule while that is compiled, and of what its program shares with no other rank's.
+  double schedule_memory = 0;
+  double program_memory = 0;
+  std::uint64_t portrait = 0;
+  bool foldable = true;
+
+  void repeat(double times) {
+    for (double* sum :
+         {&recorded, &issued, &switched, &bytes_moved, &schedule_memory, &program_memory})
+      *sum *= times;
+  }
+};
+
+/// How many of a rank's transfers can flow at once: one for each lane, and one for each peer that
+/// the lane has posted to and not heard from since.
+class Concurrency {
+ public:
+  void transfer(const Task& task, bool posted) {
+    auto& [peers, most] = lanes_[task.lane];
+    if (posted) peers.insert(task.peer);
+    most = std::max({most, peers.size(), std::size_t{1}});
+  }
+  void hear(const Task& task) { lanes_[task.lane].peers.erase(task.peer); }
+
+  double most() const {
+    double sum = 0;
+    for (const auto& [lane, open] : lanes_) sum += static_cast<double>(open.most);
+    return sum;
+  }
+
+ private:
+  struct Open {
+    std::set<Rank> peers;
+    std::size_t most = 0;
+  };
+  std::map<Lane, Open> lanes_;
+};
+
+template <class T>
+double memory_of(const std::vector<T>& items) {
+  return static_cast<double>(items.capacity() * sizeof(T));
+}
+
+Workload workload_of(const Job& job, Rank rank) {
+  const Team& team = job.team;
+  const Schedule schedule = job.schedule(rank);
+  verify::check_rules(hardware_of(team), rank, job.calls(rank), schedule);
+  const Program program = Compiler(team.size(), false)(schedule);
+  const Portrait portrait = portray(program, team.size());
+  Workload work{.issued = static_cast<double>(program.tasks),
+                .lanes = static_cast<double>(program.lanes->size()),
+                .channels = static_cast<double>(portrait.ports.size()),
+                .program_memory = memory_of(program.motions) + memory_of(program.sections),
+                .portrait = portrait.tasks,
+                .foldable = may_fold(portrait)};
+  for (const Passage& passage : schedule.passages) {
+    work.recorded += static_cast<double>(passage.body.size());
+    work.schedule_memory += memory_of(passage.body) + memory_of(passage.motions);
+  }
+  work.schedule_memory += memory_of(schedule.passages) + work.recorded * step_memory;
+  Concurrency concurrency;
+  schedule.for_each_task([&](const Task& task) {
+    work.bytes_moved += static_cast<double>(task.to.length);
+    if (task.verb == Verb::wait) concurrency.hear(task);
+    if (moves_data(task.verb) && task.peer != no_peer &&
+        team.cluster().level(team.members()[rank], team.members()[task.peer]) > Level::mesh) {
+      ++work.switched;
+      concurrency.transfer(task, team.link(rank, task.peer).posted);
+    }
+    if (task.to.region != Region::scratch) return;
+    work.scratch = std::max(work.scratch, static_cast<double>(task.to.end()));
+  });
+  work.at_once = concurrency.most();
+  work.scratch = std::min(work.scratch, work.bytes_moved);
+  return work;
+}
+
+bool is_hashed(const Cluster& cluster) {
+  return cluster.leaves() > 1 && cluster.product().network.routing == Routing::ecmp;
+}
+
+bool has_narrow_spine(const Cluster& cluster) {
+  return cluster.leaves() > 1 && cluster.product().network.oversubscription > 1;
+}
+
+/// How many ranks will be simulated if all islands have the same tasks.
+double kinds_of_rank(const Team& team) {
+  const Cluster& cluster = team.cluster();
+  int groups = has_narrow_spine(cluster) ? cluster.leaves() : cluster.servers();
+  if (cluster.product().servers_per_pod > 1) groups = cluster.pods();
+  return std::min(team.size(), cluster.ranks() / groups);
+}
+
+bool runs_in_step(const Job& job, const Workload& work) {
+  const Cluster& cluster = job.team.cluster();
+  // Flows that stay under their leaf overtake those that cross the spine.
+  if (has_narrow_spine(cluster) && work.at_once >= many_flows) return false;
+  return cluster.faults().empty() && !is_hashed(cluster) && job.team.shape().islands.is_even() &&
+         !takes_counts(job.calls(0).op);
+}
+
+/// How often each switched transfer is solved, among `ranks` simulated ones.
+double times_solved(const Job& job, const Workload& work, double ranks, bool in_step) {
+  // In step, all ranks change at one instant, and a flow is solved as its neighbours come and go.
+  const double neighbours = 2 * work.at_once;
+  const double flows = ranks * work.at_once;
+  if (job.exact)
+    return in_step || (work.at_once < 2 && !is_hashed(job.team.cluster())) ? neighbours : flows;
+  const auto effort = static_cast<double>(Backlog::effort(static_cast<std::int64_t>(flows)));
+  // Flows of unequal lengths never start or stop together, and so share no solving.
+  const double efforts = takes_counts(job.calls(0).op) ? 12 : 4;
+  return std::min(in_step ? neighbours : neighbours * work.at_once, efforts * effort);
+}
+
+}  // namespace
+
+Estimate estimate(const Job& job, Extent extent, double scale) {
+  const Team& team = job.team;
+  const double ranks = team.size();
+  const bool with_data = extent == Extent::with_data || !job.buffers.empty();
+  const bool in_full = with_data || job.on_task;
+  const bool shortens = extent == Extent::shortened && !in_full && !job.exact;
+
+  // The last rank of the first island, of one in the middle, and of the last.
+  const int width = std::max(1, team.cluster().ranks() / team.cluster().islands());
+  const int step = std::min(width, team.size());
+  Workload work;
+  std::set<std::uint64_t> portraits;
+  for (const Rank rank :
+       std::set{step - 1, team.size() / step / 2 * step + step - 1, team.size() - 1}) {
+    const Workload sample = workload_of(job, rank);
+    portraits.insert(sample.portrait);
+    if (sample.issued >= work.issued) work = sample;
+  }
+  work.repeat(scale);
+
+  const bool alike = portraits.size() == 1 && work.foldable && team.cluster().faults().empty() &&
+                     !is_hashed(team.cluster());
+  const bool folds = shortens && alike;
+  const double simulated = folds ? kinds_of_rank(team) : ranks;
+  const double recorded = folds && may_extrapolate(job) ? simulated : ranks;
+  const bool in_step = extent != Extent::out_of_step && runs_in_step(job, work);
+  // Many flows out of step may never find a period.
+  const bool skips = shortens && may_skip(job) && (in_step || work.at_once < many_flows);
+  const double calls = skips ? std::min(job.iterations, calls_before_skipping) : job.iterations;
+  Seconds time = recorded * work.recorded * time_to_record_task +
+                 simulated * calls * work.issued * time_to_simulate_task +
+                 (shortens ? ranks * work.channels * time_to_fold_channel : 0);
+  time += simulated * calls * work.switched * time_to_solve_flow *
+          times_solved(job, work, simulated, in_step);
+  double memory = process_memory + ranks * rank_memory + simulated * work.lanes * lane_memory +
+                  simulated * work.at_once * flow_memory + work.schedule_memory +
+                  recorded * work.program_memory;
+  // Ranks share their steps, but unless they are alike, not their lengths.
+  if (portraits.size() > 1) memory += ranks * work.recorded * sizeof(Bytes);
+  if (in_full) memory += ranks * work.recorded * sizeof(Slice);
+  if (with_data) {
+    time += ranks * calls * (work.issued * time_to_check_task + work.bytes_moved / data_rate);
+    // The race checker's clocks: each lane and channel may know of every lane.
+    const double clocks = ranks * (work.lanes + work.channels);
+    memory += ranks * work.scratch + clocks * std::min<double>(4 * ranks * work.lanes, 16 * KiB);
+  }
+  return {ranks * work.issued * job.iterations, time, static_cast<Bytes>(std::min(memory, 0x1p63))};
+}
+
+}  // namespace plait::sim

@@ -1,0 +1,158 @@
+#include "backend_sim/job/job_runner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/verify/rules.hpp"
+
+namespace plait::sim {
+namespace {
+
+std::vector<Seconds> call_times(const Cluster& cluster, Seconds now) {
+  std::vector<Seconds> times(cluster.ranks(), now);
+  for (const Fault& fault : cluster.faults()) {
+    if (fault.part != Fault::Part::npu) continue;
+    times[fault.rank] = std::max(times[fault.rank], whole_ticks(fault.late_by));
+  }
+  return times;
+}
+
+}  // namespace
+
+JobRunner::JobRunner(Machine& machine, Job job, Cast cast, int communicator, Tagger tagger,
+                     std::function<void()> done)
+    : machine_(machine),
+      job_(std::move(job)),
+      cast_(std::move(cast)),
+      stage_{machine,
+             {place_ranks(), job_.calls(0).type, job_.calls(0).reduction, communicator},
+             job_.team.cluster().product().device.costs(job_.team.engine()),
+             job_.team.cores(),
+             job_.iterations,
+             std::move(tagger),
+             [this](Seconds issued) { lane_finished(issued); }},
+      done_(std::move(done)) {
+  const std::vector<Seconds> called = call_times(job_.team.cluster(), machine_.now());
+  for (const Role& role : cast_.roles) {
+    for (std::size_t lane = 0; lane < role.program.lanes->size(); ++lane) {
+      if (lane > 0 && (*role.program.lanes)[lane].steps.empty()) continue;
+      Feed& feed = feeds_.emplace_back(stage_, role, static_cast<Lane>(lane),
+                                       called[job_.team.members()[role.rank]],
+                                       &role == &cast_.roles.front());
+      machine_.submit(feed.queue(), feed, job_.team.engine());
+    }
+  }
+}
+
+JobRunner::~JobRunner() {
+  for (const Feed& feed : feeds_) machine_.remove_queue(feed.queue());
+  for (const RegionId region : regions_) machine_.remove_region(region);
+}
+
+std::vector<verify::Placement> JobRunner::place_ranks() {
+  std::vector<verify::Placement> placements;
+  placements.reserve(job_.team.size());
+  for (const Rank device : job_.team.members()) {
+    const auto rank = static_cast<Rank>(placements.size());
+    verify::Placement& placement = placements.emplace_back(verify::Placement{device});
+    const Bytes scratch = job_.team.limits().scratch;
+    if (!job_.buffers.empty()) {
+      place_buffers(rank, placement);
+      placement.scratch = {keep(machine_.add_scratch(device, scratch))};
+    } else if (machine_.checker() != nullptr) {
+      placement.input = {keep(machine_.add_region(device, unlimited_scratch, nullptr))};
+      placement.output = {keep(machine_.add_region(device, unlimited_scratch, nullptr))};
+      placement.scratch = {keep(machine_.add_region(device, scratch, nullptr))};
+    } else {
+      placement.input = placement.output = placement.scratch = {no_region};
+    }
+  }
+  return placements;
+}
+
+void JobRunner::place_buffers(Rank rank, verify::Placement& placement) {
+  const auto [const_input, output] = job_.buffers[rank];
+  // The rules forbid writing to input.
+  const std::span input(const_cast<std::byte*>(const_input.data()), const_input.size());
+  const auto add = [&](std::span<std::byte> bytes) {
+    return keep(machine_.add_region(placement.device, bytes.size(), bytes.data()));
+  };
+  std::byte* const input_end = input.data() + input.size();
+  std::byte* const output_end = output.data() + output.size();
+  const std::less<> before;
+  if (!before(input.data(), output_end) || !before(output.data(), input_end)) {
+    placement.input = {add(input)};
+    placement.output = {add(output)};
+    return;
+  }
+  // One region, so that the race checker sees that they overlap.
+  std::byte* const begin = std::min(input.data(), output.data());
+  const RegionId both = add({begin, std::max(input_end, output_end)});
+  placement.input = {both, static_cast<Bytes>(input.data() - begin)};
+  placement.output = {both, static_cast<Bytes>(output.data() - begin)};
+}
+
+RegionId JobRunner::keep(RegionId region) { return regions_.emplace_back(region); }
+
+void JobRunner::lane_finished(Seconds issued) {
+  all_issued_ = std::max(all_issued_, issued);
+  if (++lanes_finished_ == feeds_.size()) machine_.at(all_issued_ - stage_.skipped, done_);
+}
+
+std::uint64_t JobRunner::tasks_simulated() const {
+  std::uint64_t tasks = 0;
+  for (const Feed& feed : feeds_) tasks += feed.tasks_fed();
+  return tasks;
+}
+
+std::vector<Rank> JobRunner::unfinished_ranks() const {
+  std::vector<Rank> ranks;
+  for (const Feed& feed : feeds_) {
+    const Rank device = stage_.lower.placement(feed.role().rank).device;
+    if (!feed.finished() && (ranks.empty() || ranks.back() != device)) ranks.push_back(device);
+  }
+  return ranks;
+}
+
+const Feed* JobRunner::feed_of(QueueId queue) const {
+  const auto found = std::ranges::find(feeds_, queue, &Feed::queue);
+  return found == feeds_.end() ? nullptr : &*found;
+}
+
+std::optional<std::string> JobRunner::name_present_task(QueueId queue) const {
+  const Feed* feed = feed_of(queue);
+  return feed == nullptr ? std::nullopt : name_task(queue, feed->number());
+}
+
+std::optional<std::string> JobRunner::name_task(QueueId queue, std::uint64_t number) const {
+  const Feed* feed = feed_of(queue);
+  if (feed == nullptr) return std::nullopt;
+  const Role& role = feed->role();
+  const std::uint64_t wanted = number % role.program.tasks;
+  Cursor cursor(role.program, feed->lane());
+  Task task;
+  for (std::uint64_t at = 0; cursor.next(task, at) && at != wanted;) {
+  }
+  std::string text = verify::locate(role.rank, wanted, task);
+  if (job_.iterations > 1) text += fmt::format(" of call {}", number / role.program.tasks + 1);
+  return text;
+}
+
+std::optional<std::string> JobRunner::name_range(Address address, Bytes length) const {
+  for (Rank rank = 0; rank < job_.team.size(); ++rank) {
+    const verify::Placement& placement = stage_.lower.placement(rank);
+    std::vector<std::pair<Region, Address>> bases{{Region::scratch, placement.scratch},
+                                                  {Region::output, placement.output},
+                                                  {Region::input, placement.input}};
+    // In place, the buffer that starts first holds the other.
+    for (const auto& [region, base] : bases) {
+      if (base != Address{address.region, 0}) continue;
+      return fmt::format("{} of rank {}", describe(Slice{region, address.offset, length}), rank);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace plait::sim

@@ -1,0 +1,153 @@
+#include "backend_sim/network/partitioned_solve.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <queue>
+#include <utility>
+#include <vector>
+
+namespace plait::sim {
+namespace {
+
+/// No resource holds a flow below an even share of its room. So the rates that SimGrid finds for a
+/// band are final as far as the least even share outside the band.
+class Bands {
+ public:
+  Bands(const SharingProblem& problem, std::span<double> rates)
+      : problem_(problem),
+        rates_(rates),
+        resources_(problem.capacities.size()),
+        members_(problem.uses.size()),
+        states_(problem.flows.size(), State::open) {
+    for (const auto [resource, weight] : problem.uses) {
+      resources_[resource].weight += weight;
+      ++resources_[resource].end;
+    }
+    std::uint32_t first = 0;
+    for (int index = 0; index < std::ssize(resources_); ++index) {
+      Resource& resource = resources_[index];
+      resource.room = problem.capacities[index];
+      resource.first = first;
+      first += std::exchange(resource.end, first);
+      enqueue(index);
+    }
+    for (std::uint32_t flow = 0; flow < problem.flows.size(); ++flow) {
+      for (const Use& use : problem.uses_of(flow)) members_[resources_[use.resource].end++] = flow;
+    }
+  }
+
+  void solve_all(std::size_t band) {
+    while (least_share() < infinite) {
+      posed_.clear();
+      for (; posed_.size() < band && least_share() < infinite; by_share_.pop()) {
+        posed_.push_back(by_share_.top().second);
+      }
+      pose();
+      band_rates_.resize(flows_.size());
+      solve(band_, band_rates_);
+      fix_rates_up_to(least_share() * (1 + tie));
+    }
+  }
+
+ private:
+  static constexpr double infinite = std::numeric_limits<double>::infinity();
+  /// Shares that differ by less are equal but for rounding.
+  static constexpr double tie = 1e-13;
+
+  enum class State : std::uint8_t { open, posed, fixed };
+
+  struct Resource {
+    /// What the fixed flows leave, and the weight of the others.
+    double room = 0;
+    double weight = 0;
+    /// Its part of `members_`.
+    std::uint32_t first = 0;
+    std::uint32_t end = 0;
+    std::int32_t posed_as = -1;
+
+    double share() const { return weight > 0 ? room / weight : infinite; }
+  };
+  using Entry = std::pair<double, int>;
+
+  void enqueue(int index) {
+    if (resources_[index].weight > 0) by_share_.emplace(resources_[index].share(), index);
+  }
+
+  // Shares only grow, so an entry is brought up to date when it reaches the top.
+  double least_share() {
+    while (!by_share_.empty()) {
+      const auto [share, index] = by_share_.top();
+      if (resources_[index].share() <= share) return share;
+      by_share_.pop();
+      enqueue(index);
+    }
+    return infinite;
+  }
+
+  void pose() {
+    band_.clear();
+    flows_.clear();
+    for (const int index : posed_) {
+      Resource& resource = resources_[index];
+      resource.posed_as = static_cast<std::int32_t>(band_.capacities.size());
+      band_.capacities.push_back(resource.room);
+      for (std::uint32_t member = resource.first; member < resource.end; ++member) {
+        const std::uint32_t flow = members_[member];
+        if (states_[flow] != State::open) continue;
+        states_[flow] = State::posed;
+        flows_.push_back(flow);
+      }
+    }
+    for (const std::uint32_t flow : flows_) {
+      for (const auto [index, weight] : problem_.uses_of(flow)) {
+        const std::int32_t posed_as = resources_[index].posed_as;
+        if (posed_as >= 0) band_.uses.push_back({posed_as, weight});
+      }
+      band_.flows.push_back({problem_.flows[flow].limit, band_.uses.size()});
+    }
+  }
+
+  void fix_rates_up_to(double level) {
+    // The slowest is always final, whatever rounding says.
+    level = std::max(level, std::ranges::min(band_rates_));
+    for (std::size_t i = 0; i < flows_.size(); ++i) {
+      const std::uint32_t flow = flows_[i];
+      const double rate = band_rates_[i];
+      states_[flow] = rate <= level ? State::fixed : State::open;
+      if (rate > level) continue;
+      rates_[flow] = rate;
+      for (const auto [index, weight] : problem_.uses_of(flow)) {
+        resources_[index].room -= weight * rate;
+        resources_[index].weight -= weight;
+      }
+    }
+    for (const int index : posed_) {
+      resources_[index].posed_as = -1;
+      enqueue(index);
+    }
+  }
+
+  const SharingProblem& problem_;
+  std::span<double> rates_;
+  std::vector<Resource> resources_;
+  std::vector<std::uint32_t> members_;
+  std::vector<State> states_;
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> by_share_;
+
+  /// The band, and which resources and flows of the problem it is made of.
+  SharingProblem band_;
+  std::vector<double> band_rates_;
+  std::vector<int> posed_;
+  std::vector<std::uint32_t> flows_;
+};
+
+}  // namespace
+
+void solve_in_bands(const SharingProblem& problem, std::span<double> rates, std::size_t band) {
+  // Up to a few bands, sorting them out costs more than it saves.
+  if (problem.capacities.size() <= 4 * band) return solve(problem, rates);
+  Bands(problem, rates).solve_all(band);
+}
+
+}  // namespace plait::sim

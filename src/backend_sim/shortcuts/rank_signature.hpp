@@ -1,0 +1,69 @@
+// All that decides a rank's times, in a form that can be compared with other ranks'.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "backend_sim/job/compiled_schedule.hpp"
+
+namespace plait::sim {
+
+/// A rank's peers in the order of first use. Evenly spaced ones take constant space, and so do two
+/// such series that take turns, as the ranks sent to and those received from often do.
+class Ports {
+ public:
+  void add(Rank peer);
+
+  int size() const { return size_; }
+  /// How many such stretches they make, which is the cost of `at` and `find`.
+  int stretches() const { return static_cast<int>(stretches_.size()); }
+  Rank at(int port) const;
+  /// The peer's port, or -1.
+  int find(Rank peer) const;
+
+  template <class Visit>
+  void for_each(Visit&& visit) const {
+    int port = 0;
+    for (const Stretch& stretch : stretches_) {
+      for (int i = 0; i < stretch.size(); ++i) visit(port++, stretch.at(i));
+    }
+  }
+  bool operator==(const Ports&) const = default;
+
+ private:
+  struct Series {
+    Rank first = 0;
+    int stride = 1;
+    int count = 0;
+
+    /// False if the peer does not continue it.
+    bool extend(Rank peer);
+    /// The peer's position, or -1.
+    int find(Rank peer) const;
+    bool operator==(const Series&) const = default;
+  };
+  struct Stretch {
+    std::array<Series, 2> turns;
+
+    int size() const { return turns[0].count + turns[1].count; }
+    Rank at(int i) const { return turns[i % 2].first + i / 2 * turns[i % 2].stride; }
+    bool operator==(const Stretch&) const = default;
+  };
+
+  std::vector<Stretch> stretches_;
+  int size_ = 0;
+};
+
+struct Portrait {
+  /// A hash of each task's verb, lane, signal, length and port. Addresses take no time.
+  std::uint64_t tasks = 0;
+  Ports ports;
+
+  bool operator==(const Portrait&) const = default;
+};
+
+/// Of a program whose peers are all below `ranks`.
+Portrait portray(const Program& program, int ranks);
+
+}  // namespace plait::sim

@@ -1,0 +1,142 @@
+#include "core/planner/analytic_timer.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/algorithms/shape.hpp"
+#include "core/fabric/lane_scope.hpp"
+#include "core/planner/time_on_lane.hpp"
+#include "plait/error.hpp"
+
+namespace plait {
+namespace {
+
+// About how many flows a hash puts on the fullest uplink (Raab and Steger, "Balls into Bins").
+double fullest_uplink(double flows, int uplinks) {
+  const double mean = flows / uplinks;
+  return std::min(flows, mean + std::sqrt(2 * mean * std::log(uplinks)));
+}
+
+}  // namespace
+
+AnalyticTimer::AnalyticTimer(const Team& team, Rank rank, int leaf_ranks, Engine engine,
+                             Seconds limit)
+    : team_(team),
+      rank_(rank),
+      leaf_ranks_(leaf_ranks),
+      engine_(engine),
+      device_(team.cluster().product().device),
+      costs_(device_.costs(engine)),
+      limit_(limit),
+      issued_(costs_.launch) {}
+
+void AnalyticTimer::enqueue(const Task& task) {
+  LaneState& lane = lanes_[static_cast<int>(task.lane)];
+  lane.clock = std::max(lane.clock, issued_);
+  issued_ += costs_.issue;
+  ++tasks_;
+  if (lane.clock > limit_) throw OverLimit();
+  if (task.verb == Verb::wait) return wait_for(task, lane);
+
+  lane.clock += time_on_lane(costs_, task.verb, team_.cores());
+  if (task.verb == Verb::signal) {
+    if (task.peer != no_peer) {
+      if (task.signal == LaneScope::ready) lane.granted = lane.clock;
+    } else if (task.signal == Signal{0}) {
+      lanes_[static_cast<int>(task.target)].forked = lane.clock;
+    } else {
+      lanes_[static_cast<int>(task.signal)].joined = lane.clock;
+    }
+  } else if (task.peer == no_peer) {
+    const BytesPerSecond rate = device_.task_rate(engine_, team_.cores(), {}, reduces(task.verb));
+    lane.clock += static_cast<double>(task.to.length) / rate;
+  } else {
+    const Link path = link(task.peer);
+    Seconds& sent = channels_[task.peer].sent;
+    const Seconds start = std::max(sent, lane.clock + path.latency);
+    const bool reads = reads_remote(task.verb);
+    sent = transfer(lane, reads ? task.peer : rank_, reads ? rank_ : task.peer, task.to.length,
+                    reduces(task.verb), start);
+    if (reads || !path.posted) lane.clock = sent;
+  }
+}
+
+void AnalyticTimer::wait_for(const Task& task, LaneState& lane) {
+  Seconds arrival = 0;
+  if (task.peer == no_peer) {
+    arrival = task.signal == Signal{0} ? lane.forked : lanes_[static_cast<int>(task.signal)].joined;
+    if (task.signal == Signal{0}) lane.granted = arrival;
+  } else if (task.signal == LaneScope::ready) {
+    arrival = lane.granted + link(task.peer).latency;
+  } else if (task.signal == LaneScope::done) {
+    arrival = channels_[task.peer].visited;
+  } else {
+    arrival = channels_[task.peer].sent + costs_.signal + link(task.peer).latency;
+  }
+  lane.clock = std::max(lane.clock, arrival);
+}
+
+void AnalyticTimer::visited(Lane on, const Exchange::Partner& partner) {
+  const LaneState& lane = lanes_[static_cast<int>(on)];
+  const Rank peer = partner.peer.at(0);
+  const Link path = link(peer);
+  Seconds clock = std::max({lane.clock, issued_, lane.granted + path.latency});
+  Seconds end = 0;
+  for (const Exchange::Move& move : partner.visits) {
+    const Bytes length = move.local.at(0).length;
+    if (length == 0) continue;
+    clock += costs_.task;
+    end = transfer(lane, move.reads ? rank_ : peer, move.reads ? peer : rank_, length, move.reduces,
+                   std::max(end, clock + path.latency));
+    if (move.reads || !path.posted) clock = end;
+  }
+  channels_[peer].visited = std::max(end, clock + costs_.signal + path.latency);
+}
+
+void AnalyticTimer::multiply(Lane on, double times, const std::function<void()>& work) {
+  Seconds& clock = lanes_[static_cast<int>(on)].clock;
+  const Seconds began = clock = std::max(clock, issued_);
+  const Seconds first_issued = issued_;
+  work();
+  clock += (clock - began) * (times - 1);
+  issued_ += (issued_ - first_issued) * (times - 1);
+}
+
+// Lanes are timed one after another, not in the order of time. So a wire that lanes share adds up
+// its load from when they were forked. Posted transfers are timed about in order.
+Seconds AnalyticTimer::transfer(const LaneState& lane, Rank from, Rank to, Bytes length,
+                                bool reduces, Seconds start) {
+  if (from == to) throw RuleViolation("a rank has no channel to itself");
+  const Cluster& cluster = team_.cluster();
+  const auto bytes = static_cast<double>(length);
+  const Link path = team_.link(from, to);
+  const BytesPerSecond rate = device_.task_rate(engine_, team_.cores(), path.kind, reduces);
+  Seconds end = start + bytes / std::min(path.bandwidth, rate);
+  cluster.route(team_.members()[from], team_.members()[to], route_);
+  for (const WireId id : route_) {
+    const Wire& wire = cluster.wire(id);
+    Seconds busy = bytes / wire.bandwidth;
+    WireId shared = id;
+    if (wire.level == Level::spine) {
+      // A leaf's uplinks carry its load together, but the fullest sets the pace.
+      const double flows = crowding(from, to);
+      end = std::max(end, start + busy * fullest_uplink(flows, cluster.uplinks()));
+      busy *= flows / cluster.uplinks();
+      const bool out = id == route_[1];
+      shared = ~(2 * cluster.place(team_.members()[out ? from : to]).leaf + (out ? 0 : 1));
+    }
+    Seconds& free = wire_free_[shared];
+    if (free <= (path.posted ? start : std::max(lane.forked, lanes_[0].clock))) free = start;
+    free += busy;
+    end = std::max(end, free);
+  }
+  return end;
+}
+
+// How many ranks of the leaf use its uplink, if all send equally far.
+double AnalyticTimer::crowding(Rank from, Rank to) const {
+  const int apart = std::abs(from - to);
+  return std::min({leaf_ranks_, apart, team_.size() - apart});
+}
+
+}  // namespace plait

@@ -1,0 +1,116 @@
+#include "service/plan.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "core/planner/scaled_sample.hpp"
+#include "core/topology/bound.hpp"
+#include "service/sizes.hpp"
+
+namespace plait {
+namespace {
+
+/// What an estimate of memory holds for the simulator itself, which groups share.
+constexpr Bytes idle_process = Bytes{40} << 20;
+
+/// Also gives each group's time.
+sim::Outcome run_together(const Plan& plan, std::vector<sim::Job> jobs,
+                          std::vector<Seconds>& times) {
+  sim::Simulation simulation(jobs.front().team.cluster(),
+                             {.exact = plan.exact, .simulator = plan.simulator});
+  for (std::size_t group = 0; group < jobs.size(); ++group) {
+    simulation.start(std::move(jobs[group]),
+                     [&, group] { times[group] = simulation.now() / plan.iterations; });
+  }
+  simulation.run();
+  sim::Outcome outcome = simulation.outcome();
+  outcome.time /= plan.iterations;
+  for (Seconds& busy : outcome.wire_busy) busy /= plan.iterations;
+  return outcome;
+}
+
+Prediction prediction_of(const Plan::Group& group, const sim::Outcome& outcome) {
+  const Team& team = group.team;
+  const Bytes bytes = group.calls.bytes();
+  const BytesPerSecond rate = outcome.time > 0 ? static_cast<double>(bytes) / outcome.time : 0;
+  return {.algorithm = group.choice.algorithm.name,
+          .engine = team.engine(),
+          .ranks = team.size(),
+          .bytes = bytes,
+          .time = outcome.time,
+          .bound = lower_bound(team.cluster(), team.members(), group.collective),
+          .algorithm_bandwidth = rate,
+          .bus_bandwidth = rate * bus_factor(group.collective.op, team.size()),
+          .bottleneck = outcome.bottleneck.empty() ? "none" : outcome.bottleneck,
+          .approximate = outcome.sharing.is_approximate(),
+          .library = group.library};
+}
+
+}  // namespace
+
+sim::Job job_of(const Plan& plan, const Plan::Group& group) {
+  const auto schedule = [&group](Rank rank) {
+    return record(group.choice.algorithm, group.team, rank, group.calls(rank));
+  };
+  return {.team = group.team,
+          .calls = group.calls,
+          .schedule = schedule,
+          .iterations = plan.iterations,
+          .exact = plan.exact,
+          .simulator = plan.simulator,
+          .uniform = group.choice.algorithm.uniform,
+          .cancel = plan.cancel};
+}
+
+Forecast simulate(const Plan& plan, const RunOptions& options) {
+  std::vector<sim::Job> jobs;
+  for (std::size_t group = 0; group < plan.groups.size(); ++group) {
+    sim::Job& job = jobs.emplace_back(job_of(plan, plan.groups[group]));
+    if (!options.buffers.empty()) job.buffers = options.buffers[group];
+    if (!options.on_task) continue;
+    job.on_task = [&options, group](const sim::TaskEvent& event) { options.on_task(group, event); };
+  }
+  std::vector<Seconds> times(jobs.size());
+  const bool alone = jobs.size() == 1;
+  const sim::Outcome outcome =
+      alone ? sim::run(jobs.front()) : run_together(plan, std::move(jobs), times);
+  if (alone) times.front() = outcome.time;
+  if (options.wire_busy != nullptr) *options.wire_busy = outcome.wire_busy;
+  const std::size_t last = std::ranges::max_element(times) - times.begin();
+  return {prediction_of(plan.groups[last], outcome), last, std::move(times)};
+}
+
+sim::Estimate estimate_of(const Plan& plan, const Plan::Group& group, sim::Extent extent) {
+  const auto [collective, scale] = scaled_sample_of(group.collective, group.team);
+  const Plan::Group part{group.team, collective, Calls(collective, group.team.size()),
+                         group.choice};
+  return sim::estimate(job_of(plan, part), extent, scale);
+}
+
+HostUsage host_usage_of(const Plan& plan, sim::Extent extent) {
+  if (plan.groups.size() > 1) extent = std::max(extent, sim::Extent::every_task);
+  // One group stands for all of its size that run its algorithm.
+  std::map<std::pair<int, std::string>, sim::Estimate> estimates;
+  HostUsage cost;
+  Bytes shared = 0;
+  for (const Plan::Group& group : plan.groups) {
+    const auto [entry, is_new] =
+        estimates.try_emplace({group.team.size(), group.choice.algorithm.name});
+    sim::Estimate& estimate = entry->second;
+    if (is_new) estimate = estimate_of(plan, group, extent);
+    const Bytes process = std::min(estimate.memory, idle_process);
+    shared = std::max(shared, process);
+    cost.processor += estimate.cpu_time;
+    cost.memory += static_cast<double>(estimate.memory - process);
+  }
+  cost.memory += static_cast<double>(shared);
+  return cost;
+}
+
+HostUsage host_usage_of(std::span<const Plan> plans) {
+  HostUsage total;
+  for (const Plan& plan : plans) total.then(host_usage_of(plan));
+  return total;
+}
+
+}  // namespace plait

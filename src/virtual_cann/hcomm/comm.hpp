@@ -1,0 +1,131 @@
+// A rank's end of a communicator, and what it has lent to operators.
+#pragma once
+
+#include <hccl/hccl.h>
+#include <hccl/hccl_rank_graph.h>
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "virtual_cann/hcomm/settings.hpp"
+#include "virtual_cann/runtime/stream.hpp"
+
+namespace plait::cann {
+
+struct Comm;
+struct Dispatcher;
+
+/// Who issues a thread's or a channel's tasks.
+enum class Side { host, aicpu };
+
+/// The vendor's "thread": a queue with notifies of its own.
+struct CommThread {
+  Comm* comm = nullptr;
+  Side side = Side::host;
+  QueueId queue{};
+  std::uint64_t first_notify = 0;
+  std::uint32_t notifies = 0;
+  /// Set if it wraps one.
+  std::shared_ptr<Stream> stream{};
+  /// Set if it is only a name under which this side may record to a thread of the other.
+  const CommThread* original = nullptr;
+  ThreadHandle exported = 0;
+  /// Its queue as a stream, once HcclThreadResGetInfo has been asked for that.
+  std::shared_ptr<Stream> own_stream{};
+  /// Where its tasks run in a graph that is launched on another thread, if it wraps a stream.
+  std::optional<QueueId> queue_in_graphs{};
+
+  /// Whether HcclThreadAcquire has made it.
+  bool is_acquired() const { return !stream && original == nullptr; }
+};
+
+struct Channel {
+  Comm* comm = nullptr;
+  Side side = Side::host;
+  Rank peer = 0;
+  Link link{};
+  std::uint32_t notifies = 0;
+  ChannelEnd end{};
+  /// Where the peer's buffer seems to be. No other channel uses these addresses, and none is valid.
+  std::uintptr_t remote_base = 0;
+};
+
+struct EngineContext {
+  void* start = nullptr;
+  Bytes size = 0;
+  /// Empty if it is on the device.
+  std::vector<std::max_align_t> on_host{};
+};
+
+struct Comm {
+  CommId id{};
+  Device* device = nullptr;
+  std::string name;
+  Rank rank = 0;
+  int size = 0;
+  Settings settings{};
+  bool is_sub = false;
+  void* buffer = nullptr;
+  /// Whether all members are known to have joined.
+  bool complete = false;
+  bool destroyed = false;
+  bool suspended = false;
+  /// Set while HcclChannelAcquire blocks.
+  bool connecting = false;
+
+  /// Null on the 910 and the 950.
+  std::shared_ptr<Dispatcher> dispatcher{};
+  /// On the 950, the peers to which the vendor's operators have opened channels.
+  std::set<Rank> vendor_peers{};
+  std::vector<MemberPlace> places{};
+  std::vector<std::shared_ptr<CommThread>> threads{};
+  std::map<std::pair<Side, Rank>, std::shared_ptr<Channel>> channels{};
+  std::map<std::pair<std::string, CommEngine>, EngineContext> contexts{};
+  /// What queries of the rank graph have returned. All but the last are poisoned.
+  std::deque<std::vector<std::uint32_t>> answers{};
+};
+
+/// Everything that libhcomm.so keeps for a process.
+struct Communication {
+  Handles<Comm> comms{"communicator"};
+  Handles<CommThread> threads{"thread"};
+  Handles<Channel> channels{"channel"};
+  /// Those of destroyed communicators too, since a thread may still point at one.
+  Handles<Dispatcher> dispatchers{"dispatcher"};
+  /// From HcclSetConfig.
+  int deterministic = 0;
+  int root_infos = 0;
+  Bytes remote_addresses_used = 0;
+};
+Communication& communication(Runtime& runtime);
+
+std::shared_ptr<Comm> comm_of(Runtime& runtime, HcclComm handle);
+/// On the calling thread's device.
+std::shared_ptr<Comm> comm_named(Runtime& runtime, const char* name);
+/// Blocks until all members have joined, unless that is known.
+void await_members(Runtime& runtime, Comm& comm);
+const std::vector<MemberPlace>& places_of(Runtime& runtime, Comm& comm);
+/// Reports its failure, if it has one.
+bool has_failed(Runtime& runtime, const Comm& comm, const char* function);
+/// The first that HcclThreadAcquire has made for that side, or null. On the 950 every operator
+/// gets this one, the vendor's included.
+const CommThread* first_pooled_thread(const Comm& comm, Side side);
+/// Refuses an engine that is not simulated.
+Side side_of(const Runtime& runtime, CommEngine engine);
+/// The protocol under which the rank graph lists a link.
+CommProtocol protocol_of(LinkKind kind);
+
+/// Runs the action now, or at the end of the calling thread's group.
+void now_or_at_group_end(Runtime& runtime, std::function<void(Runtime&)> action);
+
+inline HcclResult enter_hccl(const char* function, const std::function<void(Runtime&)>& body) {
+  return static_cast<HcclResult>(enter(function, body));
+}
+
+}  // namespace plait::cann

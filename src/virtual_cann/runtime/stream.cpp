@@ -1,0 +1,117 @@
+#include "virtual_cann/runtime/stream.hpp"
+
+#include <thread>
+
+namespace plait::cann {
+namespace {
+
+// Returns why the errand failed, or nothing.
+std::string perform(Runtime& runtime, const Stream& stream, const Stream::Errand& errand) {
+  const bool is_kernel = errand.role == ThisThread::Role::kernel;
+  std::string failure;
+  if (is_kernel) runtime.memory.begin_kernel(*stream.device);
+  try {
+    Runtime::unlocked(errand.run);
+  } catch (const std::exception& error) {
+    failure = error.what();
+  } catch (...) {
+    failure = "a kernel or a host function has thrown an exception";
+  }
+  if (is_kernel) runtime.memory.end_kernel(*stream.device);
+  return failure;
+}
+
+void run_errands(Runtime& runtime, const std::shared_ptr<Stream>& stream) {
+  ThisThread& thread = this_thread();
+  thread.context = std::make_shared<Context>(Context{stream->device});
+  std::unique_lock lock(runtime_mutex());
+  while (true) {
+    stream->errands_changed.wait(lock,
+                                 [&] { return stream->destroyed || !stream->errands.empty(); });
+    if (stream->errands.empty()) return;
+    const Stream::Errand errand = std::move(stream->errands.front());
+    stream->errands.pop_front();
+    thread.role = errand.role;
+    std::string failure;
+    try {
+      runtime.await(stream->device, Synchronize{.mark = errand.reached, .forget = true});
+      failure = perform(runtime, *stream, errand);
+    } catch (const Refusal& refusal) {
+      // The stream has failed before the errand, and keeps that first reason.
+      failure = refusal.what();
+    }
+    runtime.post(stream->device, OpenGate{stream->queue, errand.gate, failure});
+    runtime.flush();
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<Stream> create_stream(Runtime& runtime, Device& device) {
+  return stream_over(runtime, device, runtime.ask(&device, AddQueue{}));
+}
+
+std::shared_ptr<Stream> stream_over(Runtime& runtime, Device& device, QueueId queue) {
+  auto stream = std::make_shared<Stream>();
+  stream->device = &device;
+  stream->queue = queue;
+  runtime.streams.add(stream);
+  return stream;
+}
+
+std::shared_ptr<Stream> stream_of(Runtime& runtime, const void* handle) {
+  if (handle != nullptr) return runtime.streams.at(handle);
+  Device& device = runtime.current_device();
+  if (!device.default_stream) device.default_stream = create_stream(runtime, device);
+  return device.default_stream;
+}
+
+void destroy_stream(Runtime& runtime, const std::shared_ptr<Stream>& stream, bool forced) {
+  runtime.streams.remove(stream.get());
+  stream->capture = nullptr;
+  if (!forced) drain(runtime, *stream);
+  if (std::exchange(stream->destroyed, true)) return;
+  stream->errands_changed.notify_all();
+  runtime.post(stream->device, RemoveQueue{stream->queue});
+  runtime.flush();
+}
+
+void submit(Runtime& runtime, Stream& stream, StreamWork work) {
+  if (stream.capture) return stream.capture->work.push_back(std::move(work));
+  work(runtime, stream);
+  runtime.flush();
+}
+
+void submit_errand(Runtime& runtime, Stream& stream, Stream::Errand errand) {
+  submit(runtime, stream, [errand = std::move(errand)](Runtime& now, Stream& on) {
+    if (!on.has_worker) std::thread(run_errands, std::ref(now), on.shared_from_this()).detach();
+    on.has_worker = true;
+    Stream::Errand& next = on.errands.emplace_back(errand);
+    next.reached = now.new_mark();
+    next.gate = now.new_mark();
+    now.post(on.device,
+             AddGate{on.queue, next.reached, next.gate, next.role == ThisThread::Role::kernel});
+    on.errands_changed.notify_all();
+  });
+}
+
+void require_not_capturing(const Stream& stream, const char* what) {
+  if (stream.capture) refuse(Status::unsupported, "a capturing stream cannot take {}", what);
+}
+
+MarkState synchronize(Runtime& runtime, const Stream& stream, bool poll) {
+  require_not_capturing(stream, "a synchronisation");
+  const MarkId mark = runtime.new_mark();
+  runtime.post(stream.device, RecordMark{stream.queue, mark});
+  return runtime.await(stream.device, Synchronize{.mark = mark, .poll = poll, .forget = true});
+}
+
+void drain(Runtime& runtime, const Stream& stream) {
+  try {
+    synchronize(runtime, stream);
+  } catch (const Refusal& refusal) {
+    report_error("earlier work", refusal.what());
+  }
+}
+
+}  // namespace plait::cann

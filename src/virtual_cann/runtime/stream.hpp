@@ -1,0 +1,60 @@
+// Streams, and the worker that runs a stream's kernels and host functions when it reaches them.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "virtual_cann/runtime/runtime.hpp"
+
+namespace plait::cann {
+
+/// Enqueues something on a stream.
+using StreamWork = std::function<void(Runtime&, Stream&)>;
+
+/// What a stream has captured.
+struct Graph {
+  std::vector<StreamWork> work;
+};
+
+struct Stream : std::enable_shared_from_this<Stream> {
+  struct Errand {
+    ThisThread::Role role;
+    /// Runs without the lock. What it throws fails the stream.
+    std::function<void()> run;
+    MarkId reached{};
+    MarkId gate{};
+  };
+
+  Device* device = nullptr;
+  QueueId queue{};
+  bool destroyed = false;
+  std::shared_ptr<Graph> capture;
+
+  bool has_worker = false;
+  std::deque<Errand> errands;
+  std::condition_variable errands_changed;
+};
+
+std::shared_ptr<Stream> create_stream(Runtime& runtime, Device& device);
+/// A stream whose queue exists already.
+std::shared_ptr<Stream> stream_over(Runtime& runtime, Device& device, QueueId queue);
+/// Null is the default stream of the calling thread's device.
+std::shared_ptr<Stream> stream_of(Runtime& runtime, const void* handle);
+/// Unless it is forced, it lets the stream's work finish.
+void destroy_stream(Runtime& runtime, const std::shared_ptr<Stream>& stream, bool forced);
+
+/// Does it now, or keeps it if the stream is capturing.
+void submit(Runtime& runtime, Stream& stream, StreamWork work);
+/// Holds the stream while its worker runs the errand.
+void submit_errand(Runtime& runtime, Stream& stream, Stream::Errand errand);
+void require_not_capturing(const Stream& stream, const char* what);
+
+/// Throws the stream's failure, if it has one. A poll does not block.
+MarkState synchronize(Runtime& runtime, const Stream& stream, bool poll = false);
+/// Lets its work finish. A failure is only reported.
+void drain(Runtime& runtime, const Stream& stream);
+
+}  // namespace plait::cann

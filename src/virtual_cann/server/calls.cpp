@@ -1,0 +1,194 @@
+#include "virtual_cann/server/calls.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/fabric/call.hpp"
+#include "virtual_cann/server/descriptions.hpp"
+
+namespace plait::cann {
+namespace {
+
+using Seat = Meeting::Seat;
+
+struct Parameter {
+  std::string_view name;
+  std::string (*value)(const Seat&);
+};
+
+std::string library_of(const Seat& seat) {
+  return seat.call->vendor_settings.empty() ? "Plait" : "the vendor's";
+}
+
+std::string reduction_of(const Seat& seat) {
+  const Signature& signature = seat.call->signature;
+  return reduces(signature.op) ? std::string(name(signature.reduction)) : "";
+}
+
+constexpr std::array<Parameter, 8> collective_parameters{{
+    {"operator", [](const Seat& at) { return std::string(name(at.call->signature.op)); }},
+    {"data type", [](const Seat& at) { return std::string(name(at.call->signature.type)); }},
+    {"count", [](const Seat& at) { return std::to_string(at.call->signature.count); }},
+    {"reduction", reduction_of},
+    {"root", [](const Seat& at) { return std::to_string(at.call->signature.root); }},
+    {"counts", [](const Seat& at) { return fmt::format("{}", at.call->signature.counts); }},
+    {"library", library_of},
+    {"settings", [](const Seat& at) { return at.call->vendor_settings; }},
+}};
+
+constexpr std::array<Parameter, 4> message_parameters{{
+    {"data type", [](const Seat& at) { return std::string(name(at.item.type)); }},
+    {"count", [](const Seat& at) { return std::to_string(at.item.count); }},
+    {"library", library_of},
+    {"settings", [](const Seat& at) { return at.call->vendor_settings; }},
+}};
+
+// As "the count: 8 on rank 0; 16 on ranks 1-7".
+std::optional<std::string> difference(const Meeting& meeting, const Parameter& parameter) {
+  constexpr std::size_t longest_value = 200;
+  std::vector<std::pair<std::string, std::vector<Rank>>> camps;
+  for (const Seat& seat : meeting.seats) {
+    if (!seat.call) continue;
+    const std::string value = parameter.value(seat);
+    auto camp = std::ranges::find_if(camps, [&](const auto& one) { return one.first == value; });
+    if (camp == camps.end()) camp = camps.insert(camp, {value, {}});
+    camp->second.push_back(seat.rank);
+  }
+  if (camps.size() < 2) return std::nullopt;
+  std::vector<std::string> parts;
+  parts.reserve(camps.size());
+  for (const auto& [value, ranks] : camps) {
+    parts.push_back(fmt::format("{:.{}} on {}", value, longest_value, describe_ranks(ranks)));
+  }
+  return fmt::format("the {}: {}", parameter.name, fmt::join(parts, "; "));
+}
+
+std::optional<std::string> unmatched_blocks(const Meeting& meeting) {
+  for (const Seat& from : meeting.seats) {
+    if (!from.call || from.call->signature.op != Op::alltoallv) continue;
+    for (const Seat& to : meeting.seats) {
+      if (!to.call) continue;
+      const Bytes sent = from.call->signature.sent[to.rank];
+      const Bytes expected = to.call->signature.received[from.rank];
+      if (sent == expected) continue;
+      return fmt::format("the counts: rank {} sends {} bytes to rank {}, which expects {}",
+                         from.rank, sent, to.rank, expected);
+    }
+  }
+  return std::nullopt;
+}
+
+void take_seat(const std::shared_ptr<Meeting>& meeting, std::size_t seat,
+               const std::shared_ptr<LiveCall>& call, const Item& item = {}) {
+  meeting->seats[seat].call = call;
+  meeting->seats[seat].item = item;
+  ++meeting->taken;
+  call->meetings.push_back(meeting);
+}
+
+void meet_in_collective(const std::shared_ptr<LiveCall>& call) {
+  Communicator& comm = *call->comm;
+  Member& member = comm.members[call->rank];
+  if (!call->set_up) call->number = ++member.numbered;
+  const auto [entry, first] = comm.collectives.try_emplace(member.collectives++);
+  if (first) {
+    entry->second = std::make_shared<Meeting>();
+    for (Rank rank = 0; rank < comm.size(); ++rank) entry->second->seats.push_back({rank});
+  }
+  take_seat(entry->second, call->rank, call);
+  if (entry->second->taken == comm.members.size()) comm.collectives.erase(entry);
+}
+
+void meet_in_message(const std::shared_ptr<LiveCall>& call, const Item& item) {
+  const Rank from = item.sends ? call->rank : item.peer;
+  const Rank to = item.sends ? item.peer : call->rank;
+  const std::size_t seat = item.sends ? 0 : 1;
+  auto& unmatched = call->comm->messages[{from, to}];
+  if (!unmatched.empty() && !unmatched.front()->seats[seat].call) {
+    take_seat(unmatched.front(), seat, call, item);
+    unmatched.pop_front();
+  } else {
+    unmatched.push_back(std::make_shared<Meeting>(Meeting{{{from}, {to}}, true}));
+    take_seat(unmatched.back(), seat, call, item);
+  }
+}
+
+void meet(World& world, const std::shared_ptr<LiveCall>& call) {
+  if (is_point_to_point(call->signature.op)) {
+    for (const Item& item : call->signature.items) meet_in_message(call, item);
+  } else {
+    meet_in_collective(call);
+  }
+  for (const auto& meeting : call->meetings) {
+    if (meeting->taken < meeting->seats.size()) continue;
+    if (const auto reason = disagreement(*meeting)) {
+      return world.fail(*call->comm, {Status::internal, *reason});
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> disagreement(const Meeting& meeting) {
+  std::optional<std::string> found;
+  for (const Parameter& parameter : meeting.is_message
+                                        ? std::span<const Parameter>(message_parameters)
+                                        : collective_parameters) {
+    found = difference(meeting, parameter);
+    if (found) break;
+  }
+  if (!found && !meeting.is_message) found = unmatched_blocks(meeting);
+  if (!found) return std::nullopt;
+  const auto is_taken = [](const Seat& seat) { return seat.call != nullptr; };
+  const LiveCall& call = *std::ranges::find_if(meeting.seats, is_taken)->call;
+  std::string what =
+      call.set_up ? "the set-up for the first collective" : fmt::format("call {}", call.number);
+  if (meeting.is_message) {
+    what = fmt::format("a message from rank {} to rank {}", meeting.seats[0].rank,
+                       meeting.seats[1].rank);
+  }
+  return fmt::format("mismatch (EI0005): in {} on communicator '{}', the ranks disagree on {}",
+                     what, call.comm->name, *found);
+}
+
+std::shared_ptr<LiveCall> begin_call(World& world, const Caller& caller, LiveCall call) {
+  call.rank = call.comm->rank_on(caller.host().device);
+  call.set_up = caller.thread.before_set_up.has_value();
+  auto made = std::make_shared<LiveCall>(std::move(call));
+  if (!made->comm->failure) meet(world, made);
+
+  Issuer& issuer = caller.issuer();
+  if (made->set_up) {
+    if (!caller.thread.set_up_call) caller.thread.set_up_call = made;
+  } else if (std::exchange(issuer.rested, false)) {
+    issuer.clock += world.lateness(caller.host().device);
+  }
+  world.push(caller, world.queue(made->stream),
+             {.kind = Step::Kind::begin_call, .comm = made->comm, .call = made});
+  issuer.launch(world.costs(made->engine));
+  made->launched = issuer.clock;
+  return made;
+}
+
+void waive_handshake(LiveCall& call, Host& host, const Enqueue& request, Step& step) {
+  if (call.engine != Engine::aicpu || moves_data(step.task.verb)) return;
+  if (auto other_end = call.handshakes.extract(step.task.notify)) {
+    step.mark = other_end.mapped();
+  } else if (request.exported || request.queue == call.stream) {
+    step.mark = call.handshakes[step.task.notify] = std::make_shared<Mark>(Mark{&host});
+  } else {
+    return;
+  }
+  step.kind = step.task.verb == Verb::signal ? Step::Kind::record : Step::Kind::await;
+}
+
+void end_call(World& world, const Caller& caller, const std::shared_ptr<LiveCall>& call) {
+  Seconds& clock = caller.issuer().clock;
+  clock = std::max(clock, call->launched + sim::whole_ticks(world.costs(call->engine).shortest));
+  world.push(caller, world.queue(call->stream),
+             {.kind = Step::Kind::end_call, .comm = call->comm, .call = call});
+}
+
+}  // namespace plait::cann

@@ -1,0 +1,317 @@
+// A handler for each request, in the order of messages.hpp.
+#include <algorithm>
+
+#include "virtual_cann/server/calls.hpp"
+#include "virtual_cann/server/service.hpp"
+#include "virtual_cann/server/stock_operators.hpp"
+#include "virtual_cann/server/vendor_kernels.hpp"
+
+namespace plait::cann {
+namespace {
+
+constexpr std::size_t streams_per_device = 1984;
+// Each process has this many ids to itself. The simulator keeps the first lot.
+constexpr std::uint64_t ids_per_process = std::uint64_t{1} << 44;
+
+}  // namespace
+
+// A process that a launcher has numbered sits on the server of that rank of the cluster. Any other
+// sees the whole cluster, so that threads can span servers.
+Welcome Service::serve(const Caller& caller, const Hello& request) {
+  if (request.version != Hello::this_version) {
+    refuse(Status::internal, "the program and `plait run` belong to different versions of Plait");
+  }
+  const Cluster& cluster = world_.cluster;
+  if (request.rank >= cluster.ranks()) {
+    refuse(Status::bad_argument,
+           "process {} has no server among the {} simulated NPUs: name a larger topology with "
+           "`plait run -t` or PLAIT_TOPOLOGY",
+           request.rank, cluster.ranks());
+  }
+  Process& process = caller.process;
+  process.greeted = true;
+  process.rank = request.rank;
+  process.memory_file = process.socket.take_attachment();
+  roster_.expected = std::max(roster_.expected, request.processes);
+  if (request.is_command) roster_.open = false;
+
+  Welcome welcome{settings_.job, cluster.product().soc_name, cluster.product().chip};
+  welcome.first_id = ++processes_greeted_ * ids_per_process;
+  for (Rank device = 0; device < cluster.ranks(); ++device) {
+    const Place& place = cluster.place(device);
+    if (request.rank < 0 || place.server == cluster.place(request.rank).server) {
+      welcome.devices.push_back({device, place.device});
+    }
+  }
+  welcome.spans_servers = request.rank < 0 && cluster.servers() > 1;
+  return welcome;
+}
+
+void Service::serve(const Caller& caller, const SelectDevice&) {
+  caller.host().newest = &caller.thread;
+}
+void Service::serve(const Caller& caller, const EndThread&) {
+  for (auto& [device, host] : caller.process.hosts) {
+    host.drivers.erase(&caller.thread);
+    if (host.newest == &caller.thread) host.newest = nullptr;
+  }
+  std::erase_if(caller.process.threads,
+                [ended = &caller.thread](const auto& entry) { return &entry.second == ended; });
+}
+// It may have crossed a reply, which is about to wake the process.
+void Service::serve(const Caller& caller, const Dormant& request) {
+  const auto is_blocked = [](const auto& entry) { return entry.second.blocked; };
+  caller.process.dormant =
+      std::ranges::count_if(caller.process.threads, is_blocked) == request.waits;
+}
+void Service::serve(const Caller& caller, const SpendTime& request) {
+  caller.issuer().clock += request.time;
+}
+Seconds Service::serve(const Caller& caller, const ReadClock&) { return caller.issuer().clock; }
+
+RegionId Service::serve(const Caller& caller, const Allocate& request) {
+  return world_.memory.allocate(caller, request);
+}
+bool Service::serve(const Caller&, const Free& request) {
+  return world_.memory.free(request.region);
+}
+MemoryUse Service::serve(const Caller& caller, const QueryMemory&) {
+  return world_.memory.use(caller.host().device);
+}
+Done Service::serve(const Caller& caller, const TouchMemory& request) {
+  const auto& [address, length, writes] = request;
+  world_.memory.touch(address, length);
+  Issuer& issuer = caller.issuer();
+  const verify::Finding race = writes ? world_.checker.write({issuer.id}, address, length)
+                                      : world_.checker.read({issuer.id}, address, length);
+  issuer.moment = world_.checker.mark(issuer.id);
+  if (race) throw Refusal(Status::internal, *race);
+  return {};
+}
+
+QueueId Service::serve(const Caller& caller, const AddQueue& request) {
+  Host& host = caller.host();
+  if (host.queues.size() >= streams_per_device) {
+    refuse(Status::unavailable, "device {} has no stream left: it has {} for streams and threads",
+           host.device, streams_per_device);
+  }
+  return world_.add_queue(host, request.comm, request.comm == CommId::none ? "stream" : "thread")
+      .id;
+}
+void Service::serve(const Caller&, const RemoveQueue& request) {
+  world_.remove_queue(world_.queue(request.queue), "a stream was destroyed");
+}
+Done Service::serve(const Caller& caller, const ReserveNotifies& request) {
+  comms_.reserve_notifies(caller.host(), request.comm, request.count);
+  return {};
+}
+
+// Nobody waits for an answer to these, so a refusal must fail the queue.
+void Service::push(const Caller& caller, QueueId queue, Step step) {
+  step.call = caller.thread.call;
+  try {
+    world_.push(caller, world_.queue(queue), std::move(step));
+  } catch (const Refusal& refusal) {
+    world_.fail(world_.queue(queue), {refusal.status(), refusal.what()});
+  }
+}
+void Service::serve(const Caller& caller, const Enqueue& request) {
+  LiveCall* call = caller.thread.call.get();
+  Step step{.task = request.task,
+            .engine = request.engine,
+            .commutes = call != nullptr && call->unordered_reductions,
+            .timeout = request.timeout,
+            .comm = request.comm == CommId::none ? nullptr : comms_.at(request.comm)};
+  if (request.task.peer != no_peer) {
+    // Nothing says when a write over UB has read its source. Plait's own schedules assume the
+    // worst, but the vendor's sample operators assume that the thread waits, so custom operators
+    // get that.
+    const Link link = world_.cluster.link(caller.host().device, request.task.peer);
+    step.posted = link.posted && (call != nullptr || link.kind != LinkKind::ub);
+    step.awaits_arrival = link.posted && !step.posted && moves_data(request.task.verb);
+  } else if (call != nullptr) {
+    waive_handshake(*call, caller.host(), request, step);
+  }
+  push(caller, request.queue, std::move(step));
+}
+void Service::serve(const Caller& caller, const LaunchGraph&) {
+  LiveCall* call = caller.thread.call.get();
+  if (call == nullptr || call->graphs++ > 0) caller.issuer().launch(world_.costs(Engine::host));
+}
+void Service::serve(const Caller& caller, const Transfer& request) {
+  const DeviceTask operands{.to = request.to, .from = request.from, .length = request.length};
+  push(caller, request.queue, {.kind = Step::Kind::transfer, .task = operands});
+}
+void Service::serve(const Caller& caller, const Fill& request) {
+  const DeviceTask operands{.to = request.to, .from = request.to, .length = request.length};
+  push(caller, request.queue,
+       {.kind = Step::Kind::fill, .task = operands, .fill_value = request.value});
+}
+void Service::serve(const Caller& caller, const RecordMark& request) {
+  push(caller, request.queue,
+       {.kind = Step::Kind::record, .mark = world_.mark(request.mark, caller.host())});
+}
+void Service::serve(const Caller& caller, const AwaitMark& request) {
+  push(caller, request.queue,
+       {.kind = Step::Kind::await, .mark = world_.mark(request.mark, caller.host())});
+}
+void Service::serve(const Caller&, const ForgetMark& request) { world_.forget(request.mark); }
+
+void Service::serve(const Caller& caller, const AddGate& request) {
+  if (request.kernel && !caller.thread.call) caller.issuer().launch(world_.costs(Engine::aicpu));
+  Host& host = caller.host();
+  const std::shared_ptr<Mark> start = world_.mark(request.reached, host);
+  start->call = caller.thread.call;
+  const bool runs_ahead = world_.queue(request.queue).owner != CommId::none;
+  if (request.kernel && !runs_ahead) {
+    host.kernels.push_back({start, world_.mark(request.gate, host)});
+  } else if (request.kernel) {
+    if (auto gate = gate_of_started_kernel(world_, host, caller.issuer().clock)) {
+      push(caller, request.queue, {.kind = Step::Kind::await, .mark = std::move(gate)});
+    }
+  }
+  serve(caller, RecordMark{request.queue, request.reached});
+  serve(caller, AwaitMark{request.queue, request.gate});
+}
+void Service::serve(const Caller& caller, const OpenGate& request) {
+  Mark& gate = *world_.mark(request.gate, caller.host());
+  gate.reached = true;
+  gate.time = caller.issuer().clock;
+  gate.moment = caller.issuer().moment;
+  for (const auto& action : std::exchange(gate.on_open, {})) action();
+  std::erase_if(caller.host().kernels, [](const LaunchedKernel& one) { return one.gate->reached; });
+  world_.forget(request.gate);
+  caller.thread.working_for = nullptr;
+  caller.thread.call = nullptr;
+  Queue* queue = world_.find(request.queue);
+  if (queue != nullptr && !request.failure.empty()) {
+    world_.fail(*queue, {Status::internal, request.failure});
+  }
+}
+
+Service::Later Service::wait_for(const Caller& caller, decltype(Wait::goal) goal,
+                                 std::string description) {
+  waits_.add({caller, reply_, std::move(goal), std::move(description)});
+  return {};
+}
+Service::Later Service::serve(const Caller& caller, const Synchronize& request) {
+  std::shared_ptr<Mark> mark = world_.mark(request.mark, caller.host());
+  if (request.forget) world_.forget(request.mark);
+  if (!request.poll) return wait_for(caller, std::move(mark));
+  watch_poll(world_, comms_, roster_, waits_.all(), caller, mark);
+  reply_.send(waits_.poll(caller, *mark));
+  // A loop that polls a stream would otherwise lengthen it without end.
+  if (request.forget && !mark->reached && mark->position) {
+    std::deque<Step>& pending = world_.queue(mark->position->queue).pending;
+    if (pending.back().mark == mark) pending.pop_back();
+  }
+  return {};
+}
+
+CommId Service::serve(const Caller& caller, const Join& request) {
+  return comms_.join(caller, request);
+}
+Service::Later Service::serve(const Caller& caller, const AwaitMembers& request) {
+  return wait_for(caller, request);
+}
+std::vector<MemberPlace> Service::serve(const Caller&, const ListMembers& request) {
+  return comms_.places(request.comm);
+}
+std::vector<QueueId> Service::serve(const Caller& caller, const ListBusyStreams& request) {
+  if (std::ranges::any_of(caller.host().drivers, &Thread::blocked)) return {};
+  return world_.busy_streams(caller.host(), request.comm);
+}
+Done Service::serve(const Caller& caller, const Leave& request) {
+  if (const auto undone = comms_.leave(caller.host(), request.comm)) {
+    throw Refusal(Status::internal, *undone);
+  }
+  return {};
+}
+Done Service::serve(const Caller& caller, const CheckHealth& request) {
+  for (const QueueId stream : world_.busy_streams(caller.host(), request.comm)) {
+    watch_poll(world_, comms_, roster_, waits_.all(), caller,
+               std::make_shared<Mark>(Mark{&caller.host(), world_.queue(stream).end()}));
+  }
+  waits_.poll(caller.host(), request.comm);
+  require_healthy(*comms_.at(request.comm));
+  return {};
+}
+int Service::serve(const Caller& caller, const ReadRankTable& request) {
+  return comms_.check_rank_table(caller.host(), request);
+}
+Link Service::serve(const Caller&, const QueryLink& request) {
+  return world_.cluster.link(request.from, request.to);
+}
+Service::Later Service::serve(const Caller& caller, const Connect& request) {
+  comms_.offer(caller, request);
+  return wait_for(caller, request);
+}
+
+void Service::serve(const Caller& caller, const BeginCall& request) {
+  const LiveCall call{.comm = comms_.at(request.comm),
+                      .signature = request.signature,
+                      .stream = request.stream,
+                      .engine = request.engine,
+                      .unordered_reductions = request.unordered_reductions};
+  caller.thread.call = begin_call(world_, caller, call);
+}
+void Service::serve(const Caller& caller, const BeginSetUp&) {
+  caller.thread.before_set_up = caller.issuer();
+}
+void Service::serve(const Caller& caller, const EndCall&) {
+  if (const auto call = std::exchange(caller.thread.call, nullptr)) {
+    return end_call(world_, caller, call);
+  }
+  const std::optional<Issuer> before = std::exchange(caller.thread.before_set_up, std::nullopt);
+  if (!before) return;
+  caller.issuer().clock = before->clock;
+  caller.issuer().rested = before->rested;
+  const std::shared_ptr<LiveCall> set_up = std::exchange(caller.thread.set_up_call, nullptr);
+  if (!set_up) return;
+  for (const QueueId id : caller.host().queues) {
+    Queue& queue = world_.queue(id);
+    if (id != set_up->stream && queue.owner != set_up->comm->id) continue;
+    queue.free_at = std::min(queue.free_at, set_up->started);
+    queue.calls_over_at = std::min(queue.calls_over_at, set_up->started);
+  }
+}
+std::vector<Rank> Service::serve(const Caller& caller, const VendorCall& request) {
+  // Set-up is how libhccl.so compares settings itself, so it must get through when they differ.
+  VendorCall served = request;
+  if (caller.thread.before_set_up) {
+    served.determinism = Determinism::none;
+    served.roce_reduces = true;
+    served.hccl_algo.clear();
+    served.expansion_mode = ExpansionMode::unset;
+  }
+  return run_vendor_call(world_, caller, comms_.at(request.comm), served);
+}
+Service::Later Service::serve(const Caller& caller, const AwaitVendorKernels& request) {
+  Communicator& comm = *comms_.at(request.comm);
+  const Rank rank = comm.rank_on(caller.host().device);
+  std::shared_ptr<Mark> release = release_of_lock(comm.members.at(rank));
+  if (!release) {
+    reply_.send(MarkState{.reached = true});
+    return {};
+  }
+  return wait_for(caller, std::move(release),
+                  fmt::format("a kernel of rank {} waits in HcommAcquireComm for '{}', which a "
+                              "kernel of the vendor's holds until its tasks have run",
+                              rank, comm.name));
+}
+void Service::serve(const Caller& caller, const JoinMessages&) { join_messages(world_, caller); }
+
+void Service::serve(const Caller&, const ProcessExited& request) {
+  roster_.exited.insert(request.rank);
+}
+Done Service::serve(const Caller&, const FailJob&) {
+  job_failed_ = true;
+  return {};
+}
+
+JobSummary Service::serve(const Caller&, const FinishJob&) {
+  if (const auto& trace = world_.ledger.trace()) trace->write(settings_.trace_file);
+  return {world_.ledger.usage(), job_failed_};
+}
+
+}  // namespace plait::cann

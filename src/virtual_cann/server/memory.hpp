@@ -1,0 +1,54 @@
+// The memory that processes share with the simulator, and each device's capacity.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "backend_sim/machine.hpp"
+#include "virtual_cann/server/job_state.hpp"
+
+namespace plait::cann {
+
+class DeviceMemory {
+ public:
+  DeviceMemory(const Cluster& cluster, sim::Machine& machine, verify::RaceChecker& checker);
+
+  RegionId allocate(const Caller& caller, const Allocate& request);
+  /// Memory that no process sees and no device is charged for. It goes when it is let go.
+  RegionId add_staging(Rank device, Bytes size);
+  /// Refunds it at once, and unmaps it when nothing holds it. Returns whether something does.
+  bool free(RegionId region);
+  void free_all_of(const Process& process);
+  MemoryUse use(Rank device) const;
+
+  /// Refuses a range that is not allocated.
+  void hold(Address address, Bytes length);
+  void let_go(RegionId region);
+
+  /// The bytes. An HCCL buffer is poisoned as it is first touched, so that it is committed lazily.
+  std::byte* touch(Address address, Bytes length);
+  bool is_pinned(RegionId region) const;
+  std::string describe(Address address, Bytes length) const;
+
+ private:
+  struct Block {
+    const Process* owner = nullptr;
+    Rank device = 0;
+    MemoryKind kind = MemoryKind::device;
+    Bytes size = 0;
+    std::byte* data = nullptr;
+    /// Being allocated counts as one.
+    std::uint64_t holders = 1;
+    std::vector<bool> poisoned{};
+  };
+
+  sim::Machine& machine_;
+  verify::RaceChecker& checker_;
+  Bytes capacity_;
+  std::unordered_map<Rank, Bytes> used_;
+  std::unordered_map<RegionId, Block> blocks_;
+};
+
+}  // namespace plait::cann

@@ -1,0 +1,136 @@
+#include "virtual_cann/server/order_check.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "virtual_cann/server/descriptions.hpp"
+
+namespace plait::cann {
+namespace {
+
+class Rehearser {
+ public:
+  Rehearser(World& world, const Closure& closure) : world_(world), reach_(closure.reach()) {}
+
+  Rehearsal run() {
+    for (const auto& [id, steps] : reach_) ready_.push_back(&world_.queue(id));
+    // Ids depend on which thread came first, and the order of submission breaks the machine's ties.
+    std::ranges::sort(ready_, {}, [](const Queue* queue) {
+      return std::tie(queue->host->device, queue->name, queue->id);
+    });
+    const std::deque<Queue*> queues = ready_;
+    for (; !ready_.empty(); ready_.pop_front()) advance(*ready_.front());
+    report_cycle(queues);
+    return std::move(result_);
+  }
+
+ private:
+  // The notify or the mark that a step has to wait for, if any.
+  const void* obstacle(const Step& step) const {
+    if (step.kind == Step::Kind::await) {
+      return step.mark->reached || recorded_.contains(step.mark.get()) ? nullptr : step.mark.get();
+    }
+    if (!step.is(Verb::wait)) return nullptr;
+    const Notify& notify = step.comm->notifies.at(step.task.notify);
+    return notify.level > 0 ? nullptr : &notify;
+  }
+
+  void advance(Queue& queue) {
+    for (const std::uint64_t reach = reach_.at(queue.id); queue.done < reach; ++queue.done) {
+      Step& step = queue.pending.front();
+      if (const void* awaited = obstacle(step)) return waiting_[awaited].push_back(&queue);
+      if (step.after != queue.followed) {
+        queue.followed = step.after;
+        world_.checker.follow(queue.id, step.after);
+      }
+      if (verify::Finding finding = pass(queue, step)) {
+        if (step.call) *finding += fmt::format("\n  in {}", describe(*step.call));
+        result_.findings.push_back({result_.steps.size(), Status::internal, std::move(*finding)});
+      }
+      result_.steps.push_back({&queue, std::move(step)});
+      queue.pending.pop_front();
+    }
+  }
+
+  verify::Finding pass(const Queue& queue, const Step& step) {
+    verify::RaceChecker& checker = world_.checker;
+    const verify::Step checked{queue.id, step.number, step.posted, step.commutes};
+    const DeviceTask& task = step.task;
+    switch (step.kind) {
+      case Step::Kind::task: pass_task(step); return checker.execute(checked, task);
+      case Step::Kind::transfer: return pass_transfer(checked, task);
+      case Step::Kind::fill: return checker.write(checked, task.to, task.length);
+      case Step::Kind::record:
+        step.mark->moment = checker.mark(queue.id);
+        recorded_.insert(step.mark.get());
+        wake(step.mark.get());
+        break;
+      case Step::Kind::await: checker.follow(queue.id, step.mark->moment); break;
+      case Step::Kind::begin_call:
+      case Step::Kind::end_call: break;
+    }
+    return std::nullopt;
+  }
+
+  // Hosts order their accesses to their own memory by means that cannot be seen from here.
+  verify::Finding pass_transfer(const verify::Step& checked, const DeviceTask& task) {
+    verify::Finding race;
+    if (!world_.memory.is_pinned(task.from.region))
+      race = world_.checker.read(checked, task.from, task.length);
+    if (!race && !world_.memory.is_pinned(task.to.region))
+      race = world_.checker.write(checked, task.to, task.length);
+    return race;
+  }
+
+  void pass_task(const Step& step) {
+    const DeviceTask& task = step.task;
+    if (moves_data(task.verb)) {
+      world_.memory.touch(task.to, task.length);
+      world_.memory.touch(task.from, task.length);
+      return;
+    }
+    Notify& notify = step.comm->notifies.at(task.notify);
+    if (task.verb == Verb::signal) {
+      ++notify.level;
+      wake(&notify);
+    } else {
+      --notify.level;
+      ++notify.waits_done;
+      notify.signals.pop_front();
+    }
+  }
+
+  void wake(const void* awaited) {
+    if (auto waiters = waiting_.extract(awaited)) {
+      ready_.insert(ready_.end(), waiters.mapped().begin(), waiters.mapped().end());
+    }
+  }
+
+  void report_cycle(const std::deque<Queue*>& queues) {
+    std::vector<std::string> for_peers;
+    std::vector<std::string> for_threads;
+    for (Queue* queue : queues) {
+      if (queue->done == reach_.at(queue->id)) continue;
+      result_.cycle.push_back(queue);
+      const Step& step = queue->pending.front();
+      const bool remote = step.is(Verb::wait) && step.task.peer != no_peer;
+      (remote || step.holds_shared_thread ? for_peers : for_threads)
+          .push_back(describe_wait(*queue, step));
+    }
+    result_.cycle_report = as_report("deadlock: these waits form a cycle",
+                                     for_peers.empty() ? for_threads : for_peers);
+  }
+
+  World& world_;
+  const std::map<QueueId, std::uint64_t>& reach_;
+  std::deque<Queue*> ready_;
+  std::unordered_map<const void*, std::vector<Queue*>> waiting_;
+  std::set<const Mark*> recorded_;
+  Rehearsal result_;
+};
+
+}  // namespace
+
+Rehearsal rehearse(World& world, const Closure& closure) { return Rehearser(world, closure).run(); }
+
+}  // namespace plait::cann

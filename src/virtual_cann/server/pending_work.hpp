@@ -1,0 +1,69 @@
+// The pending work that a synchronisation depends on. It follows from the program alone, never from
+// how far the other ranks have got, which is why simulated times repeat.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "virtual_cann/server/world.hpp"
+
+namespace plait::cann {
+
+/// Something that has not been submitted.
+struct Lack {
+  /// Who is to submit it.
+  Host* host = nullptr;
+  /// That rank has destroyed the communicator.
+  bool left = false;
+  /// The rank, if this is its part of a call.
+  Rank rank = no_peer;
+  /// The step that needs it, if any.
+  const Queue* queue = nullptr;
+  const Step* step = nullptr;
+};
+
+class Closure {
+ public:
+  /// Unless it is thorough, it stops at the first lack.
+  explicit Closure(World& world, bool thorough = false) : world_(&world), thorough_(thorough) {}
+
+  /// These add the steps up to a point and all that they wait for: the signal of each wait, and
+  /// every rank's part of each collective. They return whether nothing is lacking.
+  bool add(const Mark& mark);
+  bool add(Position position);
+
+  bool covers(Position position) const;
+  /// How far each queue is to run.
+  const std::map<QueueId, std::uint64_t>& reach() const { return reach_; }
+  const std::vector<Lack>& lacks() const { return lacks_; }
+  /// The calls at the other ends of its messages, of which it may hold only a part.
+  const std::vector<const LiveCall*>& partners() const { return partners_; }
+  /// The peers of tasks that belong to no announced call, whose extent is therefore unknown.
+  const std::vector<Host*>& custom_peers() const { return custom_peers_; }
+
+ private:
+  struct Stretch {
+    const Queue* queue;
+    std::uint64_t first;
+    std::uint64_t end;
+  };
+
+  bool finish();
+  void need(Position position);
+  void need(const Mark& mark, const Queue* queue, const Step* step);
+  void examine(const Queue& queue, const Step& step);
+  void examine_wait(const Queue& queue, const Step& step);
+  void examine_meeting(const Queue& queue, const Step& step, const Meeting& meeting);
+
+  World* world_;
+  bool thorough_;
+  std::map<QueueId, std::uint64_t> reach_;
+  std::vector<Stretch> unexamined_;
+  std::set<const Meeting*> whole_;
+  std::vector<Lack> lacks_;
+  std::vector<const LiveCall*> partners_;
+  std::vector<Host*> custom_peers_;
+};
+
+}  // namespace plait::cann

@@ -1,0 +1,124 @@
+// The simulator's one loop, and the way of a request from the socket to its handler.
+#include "virtual_cann/server/service.hpp"
+
+#include <poll.h>
+
+#include <type_traits>
+
+#include "core/base/log.hpp"
+#include "core/topology/load.hpp"
+
+namespace plait::cann {
+
+Service::Service(SimulatorSettings settings)
+    : settings_(std::move(settings)),
+      roster_{.expected = settings_.processes, .open = settings_.shared},
+      world_(load_cluster(settings_.topology, settings_.product), !settings_.trace_file.empty()) {}
+
+void Service::run(Socket parent, const File& listener) {
+  constexpr std::chrono::milliseconds watch_period{200};
+  constexpr int linger_period_ms = 2;
+  roster_.processes.push_back({std::move(parent)});
+  RealTime next_watch = std::chrono::steady_clock::now();
+  while (true) {
+    std::vector<Process*> present;
+    std::vector<pollfd> sockets;
+    for (Process& process : roster_.processes) {
+      if (process.gone) continue;
+      present.push_back(&process);
+      sockets.push_back({process.socket.descriptor(), POLLIN});
+    }
+    if (present.empty()) return;
+    sockets.push_back({listener.get(), POLLIN});
+    int timeout = waits_.all().empty() ? -1 : static_cast<int>(watch_period.count());
+    if (waits_.any_lingers()) timeout = linger_period_ms;
+    poll(sockets.data(), sockets.size(), timeout);
+
+    for (std::size_t at = 0; at < present.size(); ++at) {
+      if (sockets[at].revents != 0) receive_from(*present[at]);
+    }
+    if (sockets.back().revents != 0) {
+      if (File accepted = accept_from(listener)) {
+        roster_.processes.push_back({Socket(std::move(accepted))});
+      }
+    }
+    waits_.settle();
+    if (std::chrono::steady_clock::now() >= next_watch) {
+      watch(world_, comms_, roster_, waits_.all());
+      waits_.settle();
+      next_watch = std::chrono::steady_clock::now() + watch_period;
+    }
+  }
+}
+
+void Service::receive_from(Process& process) {
+  if (!process.socket.receive()) return hang_up(process);
+  while (const std::optional<Frame> frame = process.socket.next()) {
+    reply_ = {&process, frame->envelope.ticket};
+    process.dormant = false;
+    const auto report = [this](const Error& error, Status status) {
+      if (reply_.ticket != 0) return reply_.send(std::string(error.what()), status);
+      log::error("{}", error.what());
+    };
+    try {
+      dispatch(process, *frame);
+    } catch (const Refusal& refusal) {
+      report(refusal, refusal.status());
+    } catch (const Unsupported& error) {
+      report(error, Status::unsupported);
+    } catch (const InputError& error) {
+      report(error, Status::bad_argument);
+    } catch (const Error& error) {
+      report(error, Status::internal);
+    }
+  }
+}
+
+void Service::dispatch(Process& process, const Frame& frame) {
+  const Caller caller = caller_of(process, frame.envelope.origin);
+  Requests::visit(frame.envelope.kind, [&]<class Request>(Request request) {
+    std::string_view body = frame.body;
+    decode(body, request);
+    using Result = decltype(serve(caller, request));
+    if constexpr (std::is_void_v<Result> || std::is_same_v<Result, Later>) {
+      serve(caller, request);
+    } else {
+      static_assert(std::is_same_v<Result, typename Request::Reply>);
+      reply_.send(serve(caller, request));
+    }
+  });
+}
+
+Caller Service::caller_of(Process& process, const Origin& origin) {
+  Caller caller{process, process.threads[origin.thread]};
+  if (origin.device < 0 || origin.device >= world_.cluster.ranks()) return caller;
+  const auto [entry, is_new] =
+      process.hosts.try_emplace(origin.device, Host{&process, origin.device});
+  caller.selected = &entry->second;
+  if (is_new) {
+    caller.selected->issuer =
+        world_.new_issuer(fmt::format("the host of device {}", origin.device));
+  }
+  if (origin.worker && !caller.thread.issuer) {
+    caller.thread.issuer = world_.new_issuer(fmt::format("a kernel on device {}", origin.device));
+  }
+  return caller;
+}
+
+void Service::hang_up(Process& process) {
+  process.gone = true;
+  waits_.forget(process);
+  for (auto& [device, host] : process.hosts) {
+    for (const QueueId queue : std::set(host.queues)) {
+      world_.remove_queue(world_.queue(queue), "a process exited");
+    }
+    for (const CommId comm : comms_.joined_by(host)) {
+      if (const auto undone = comms_.leave(host, comm)) log::error("{}", *undone);
+    }
+  }
+  world_.memory.free_all_of(process);
+  process.socket = Socket{};
+  process.memory_file = File{};
+}
+
+}  // namespace plait::cann

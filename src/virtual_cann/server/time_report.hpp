@@ -1,0 +1,33 @@
+// Where the job's simulated time has gone: totals by operator, and a timeline if one is wanted.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "core/trace/trace.hpp"
+#include "virtual_cann/server/job_state.hpp"
+
+namespace plait::cann {
+
+class Ledger {
+ public:
+  explicit Ledger(bool traces) {
+    if (traces) trace_.emplace();
+  }
+
+  void add_call(const Queue& stream, const LiveCall& call);
+  void add_task(const Queue& queue, const DeviceTask& task, Seconds start, Seconds end);
+
+  std::vector<Usage> usage() const;
+  const std::optional<Trace>& trace() const { return trace_; }
+
+ private:
+  /// By communicator, operator and device.
+  std::map<std::pair<std::string, Op>, std::map<Rank, Usage>> totals_;
+  std::optional<Trace> trace_;
+};
+
+}  // namespace plait::cann

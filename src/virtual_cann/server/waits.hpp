@@ -1,0 +1,73 @@
+// The requests that block, and the clock rule: work runs when somebody waits for it and all that it
+// depends on has been submitted.
+#pragma once
+
+#include <chrono>
+#include <list>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "virtual_cann/server/communicators.hpp"
+#include "virtual_cann/server/pending_work.hpp"
+
+namespace plait::cann {
+
+using RealTime = std::chrono::steady_clock::time_point;
+
+/// Where the answer to a request goes.
+struct ReturnAddress {
+  const Process* process = nullptr;
+  std::uint32_t ticket = 0;
+
+  template <class Body>
+  void send(const Body& body, Status status = Status::ok) const {
+    std::string bytes;
+    append_frame(bytes, {.ticket = ticket, .status = status}, body);
+    process->socket.send(bytes);
+  }
+};
+
+struct Wait {
+  Caller caller;
+  ReturnAddress reply;
+  std::variant<std::shared_ptr<Mark>, AwaitMembers, Connect> goal;
+  /// For a report of deadlock, if the goal does not say enough.
+  std::string description{};
+  RealTime since = std::chrono::steady_clock::now();
+  /// Since when it could have ended, but has lingered for work that would contend with its own.
+  std::optional<RealTime> lingering_since{};
+  std::optional<RealTime> hopeless_since{};
+  bool warned = false;
+};
+
+class Waits {
+ public:
+  Waits(World& world, Communicators& comms) : world_(world), comms_(comms) {}
+
+  void add(Wait wait);
+  /// Ends every wait that can end.
+  void settle();
+  /// Runs the work before a mark, if all of it has been submitted.
+  MarkState poll(const Caller& caller, Mark& mark);
+  /// Likewise for all of a host's work in a communicator.
+  void poll(const Host& host, CommId comm);
+  void forget(const Process& process);
+
+  std::list<Wait>& all() { return waits_; }
+  bool any_lingers() const;
+
+ private:
+  bool try_to_end(Wait& wait);
+  bool try_to_reach(Wait& wait, const Mark& mark);
+  std::vector<Host*> widen(Closure& closure, const Wait& wait);
+
+  World& world_;
+  Communicators& comms_;
+  std::list<Wait> waits_;
+};
+
+/// Whether one of its threads is busy outside the simulator, and may submit more.
+bool is_running(const Host& host);
+
+}  // namespace plait::cann

@@ -1,0 +1,73 @@
+// The simulated cluster, and the work that has been submitted to it but has not run.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "backend_sim/machine.hpp"
+#include "virtual_cann/server/job_state.hpp"
+#include "virtual_cann/server/memory.hpp"
+#include "virtual_cann/server/time_report.hpp"
+
+namespace plait::cann {
+
+class World {
+ public:
+  World(Cluster hardware, bool traces);
+
+  Cluster cluster;
+  /// Set while the machine runs.
+  std::function<void(const sim::FinishedTask&)> on_task;
+  sim::Machine machine;
+  verify::RaceChecker checker;
+  DeviceMemory memory;
+  Ledger ledger;
+
+  const EngineCosts& costs(Engine engine) const { return cluster.product().device.costs(engine); }
+  /// How late the device's host is, if it is a straggler.
+  Seconds lateness(Rank device) const;
+
+  /// The first of a block of ids for notifies or a channel, apart from all that processes pick.
+  std::uint64_t new_ids();
+  Issuer new_issuer(std::string name);
+  const std::string& name_of(QueueId queue) const;
+
+  Queue& add_queue(Host& host, CommId owner, std::string_view kind);
+  /// What it has not run is lost, which fails the communicators that this belongs to.
+  void remove_queue(Queue& queue, const std::string& why);
+  /// Null once it is removed.
+  Queue* find(QueueId queue);
+  Queue& queue(QueueId id);
+  /// Those with pending work of the communicator.
+  std::vector<QueueId> busy_streams(const Host& host, CommId comm);
+
+  /// A mark exists once it is named.
+  std::shared_ptr<Mark> mark(MarkId id, Host& host);
+  void forget(MarkId id) { marks_.erase(id); }
+
+  /// Dates the step by the caller's clock, and appends it. If its communicator or the queue has
+  /// failed, the other fails too and the step is dropped.
+  void push(const Caller& caller, Queue& queue, Step step);
+  /// Releases what a step holds, once it has run or been dropped.
+  void retire(const Step& step);
+
+  /// Drops all its pending work, and fails the queues that held it. The first reason stays.
+  void fail(Communicator& comm, const Failure& failure);
+  /// Drops all its pending work, and fails the communicators that this belongs to.
+  void fail(Queue& queue, const Failure& failure);
+
+ private:
+  void hold_operands(const Step& step);
+
+  std::map<QueueId, Queue> queues_;
+  std::vector<std::string> queue_names_;
+  std::unordered_map<MarkId, std::shared_ptr<Mark>> marks_;
+  std::uint64_t next_id_ = 1;
+  std::uint64_t steps_issued_ = 0;
+};
+
+}  // namespace plait::cann

@@ -1,0 +1,194 @@
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "backend_sim/scenarios.hpp"
+#include "backend_sim/shortcuts/signature_inference.hpp"
+#include "core/base/arithmetic.hpp"
+#include "plait/error.hpp"
+
+namespace plait::sim {
+namespace {
+
+TEST(Shortcuts, AgreeWithExactOverRandomTopologiesSubgroupsAndAlgorithms) {
+  int shortened = 0;
+  constexpr int cases = 400;
+  for (int seed = 0; seed < cases; ++seed) {
+    Dice dice(seed);
+    Scenario scenario = random_scenario(dice, seed % 8 == 0 ? 32 : 16, 4 * MiB);
+    if (dice.one_in(6)) add_faults(dice, scenario, 0);
+    Job job = scenario.job();
+    job.iterations = dice.one_in(4) ? 8 : 1;
+    const Outcome quick = run(job);
+    job.exact = true;
+    const Outcome exact = run(job);
+    SCOPED_TRACE(fmt::format("seed {}: {}", seed, scenario.text));
+    ASSERT_NEAR(quick.time, exact.time, exact.time * 1e-4);
+    ASSERT_EQ(quick.bottleneck, exact.bottleneck);
+    for (std::size_t wire = 0; wire < exact.wire_busy.size(); ++wire) {
+      ASSERT_NEAR(quick.wire_busy[wire], exact.wire_busy[wire], exact.wire_busy[wire] * 1e-9);
+    }
+    shortened += quick.tasks < exact.tasks ? 1 : 0;
+  }
+  // Or the comparison would say nothing of them.
+  EXPECT_GT(shortened, cases / 4);
+}
+
+TEST(Shortcuts, GiveTheVeryTimeOfARunWithData) {
+  for (int seed = 0; seed < 300; ++seed) {
+    Dice dice(seed);
+    const Scenario scenario = random_scenario(dice, 16, 16 * KiB);
+    Job job = scenario.job();
+    job.iterations = dice.one_in(4) ? 8 : 1;
+    const Seconds timing_only = run(job).time;
+    const Data data(job, scenario.collective);
+    ASSERT_EQ(run(job).time, timing_only) << "seed " << seed << ": " << scenario.text;
+  }
+}
+
+TEST(Shortcuts, FoldAndSkipWhereTheyCanAndChangeNoBit) {
+  struct Case {
+    const char* topology;
+    Op op;
+    const char* algorithm;
+    int iterations;
+    /// Exact simulates at least this many times as many tasks.
+    std::uint64_t saving;
+  };
+  for (const Case& test : {
+           Case{"{product: ideal, servers: 64}", Op::allreduce, "ring", 1, 64 * 4},
+           Case{"{product: ideal, servers: 64}", Op::alltoall, "pairwise", 1, 64},
+           Case{
+               "{product: ideal, servers: 32, network: {servers_per_leaf: 4, oversubscription: 4}}",
+               Op::alltoall, "pairwise", 1, 8},
+           Case{"{product: atlas-800t-a2, servers: 8}", Op::allreduce, "hierarchical", 1, 8},
+           Case{"{product: ideal, npus_per_server: 2, servers: 128}", Op::alltoall, "pipeline", 1,
+                128},
+           // How soon calls settle into a period depends on these costs, so they are fixed here.
+           Case{"{product: atlas-800t-a2, servers: [3, 2], engines: {plait: host_ts, host_ts: "
+                "{launch: 10us, signal: 1us}}}",
+                Op::allreduce, "ring", 200, 10},
+           Case{"{product: atlas-800t-a2, faults: [{link: [0, 1], bandwidth_factor: 0.5}]}",
+                Op::allgather, "mesh", 200, 10},
+       }) {
+    Job job = job_of(Team(parse_cluster(test.topology)), {test.op, MiB}, test.algorithm);
+    job.iterations = test.iterations;
+    const Outcome quick = run(job);
+    job.on_task = [](const TaskEvent&) {};
+    const Outcome full = run(job);
+    EXPECT_EQ(quick.time, full.time) << test.topology;
+    EXPECT_LE(quick.tasks * test.saving, full.tasks) << test.topology;
+  }
+}
+
+TEST(Ports, HoldAnyPeersAsAListWould) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 200; ++trial) {
+    std::vector<Rank> peers(2 + trial % 12);
+    std::iota(peers.begin(), peers.end(), 0);
+    std::ranges::shuffle(peers, random);
+    const Rank absent = peers.back();
+    peers.pop_back();
+    Ports ports;
+    for (const Rank peer : peers) ports.add(peer);
+
+    std::vector<Rank> visited;
+    ports.for_each([&](int port, Rank peer) {
+      EXPECT_EQ(ports.at(port), peer);
+      EXPECT_EQ(ports.find(peer), port);
+      visited.push_back(peer);
+    });
+    EXPECT_EQ(visited, peers);
+    EXPECT_EQ(ports.find(absent), -1);
+  }
+}
+
+TEST(Ports, TwoSeriesThatTakeTurnsMakeOneStretch) {
+  Ports ports;
+  for (int distance = 8; distance < 1000; distance += 8) {
+    ports.add(1000 + distance);
+    ports.add(1000 - distance);
+  }
+  EXPECT_EQ(ports.stretches(), 1);
+}
+
+TEST(Shortcuts, WhatIsExtrapolatedIsWhatEveryRankRecords) {
+  int extrapolated = 0;
+  for (const char* topology :
+       {"{product: ideal, npus_per_server: 2, servers: 32}", "{product: ideal, servers: 27}",
+        "{product: ideal, npus_per_server: 3, servers: 20}",
+        "{product: atlas-800t-a3, npus_per_server: 2, servers: 24, servers_per_pod: 4}"}) {
+    const Team team(parse_cluster(topology));
+    Compiler compile(team.size(), false);
+    for (const Algorithm& algorithm : builtin_algorithms()) {
+      for (const Op op : {Op::allreduce, Op::allgather, Op::reduce_scatter, Op::alltoall}) {
+        for (const Count count : {Count{1000}, Count{1024} * team.size()}) {
+          const Calls calls({op, count}, team.size());
+          if (algorithm.obstacle(team, calls(0))) continue;
+          const auto portrait_of = [&](Rank rank) {
+            return portray(compile(record(algorithm, team, rank, calls(rank))), team.size());
+          };
+          const auto portraits = extrapolate(team.cluster(), team.members(), portrait_of);
+          if (!portraits) continue;
+          ++extrapolated;
+          for (Rank rank = 0; rank < team.size(); ++rank) {
+            ASSERT_TRUE((*portraits)[rank] == portrait_of(rank))
+                << algorithm.name << " " << name(op) << " of " << count << " on " << topology;
+          }
+        }
+      }
+    }
+  }
+  EXPECT_GT(extrapolated, 30);
+}
+
+TEST(Shortcuts, ALargeUniformJobRecordsFewRanksAndTakesAsLongAsWithAll) {
+  const Team team(parse_cluster("{product: atlas-800t-a2, servers: 256}"));
+  Job job = job_of(team, {Op::allreduce, 16 * MiB}, "hierarchical");
+  const Seconds by_comparison = run(job).time;
+  int recorded = 0;
+  job.schedule = [&, record_rank = job.schedule](Rank rank) {
+    ++recorded;
+    return record_rank(rank);
+  };
+  job.uniform = true;
+  EXPECT_EQ(run(job).time, by_comparison);
+  EXPECT_LT(recorded, 100);
+}
+
+TEST(Estimate, CountsTasksAndKnowsWhatTurnsShortcutsOff) {
+  const auto ring_on = [](int servers) {
+    return job_of(Team(Cluster(builtin_product("ideal"), servers)), {Op::allreduce, 16 * MiB},
+                  "ring");
+  };
+  Job small = ring_on(16);
+  small.exact = true;
+  small.iterations = 3;
+  EXPECT_EQ(estimate(small).tasks, run(small).tasks);
+  EXPECT_GT(estimate(small, Extent::with_data).memory, 16 * (64 * MiB));
+
+  Job large = ring_on(16384);
+  const Seconds folded = estimate(large).cpu_time;
+  large.exact = true;
+  EXPECT_GT(estimate(large).cpu_time, 100 * folded);
+}
+
+TEST(Estimate, CountsEveryCallIfAPartWillGoDown) {
+  const auto growth = [](const char* effect) {
+    const Team team(parse_cluster(
+        fmt::format("{{product: atlas-800t-a2, faults: [{{link: [0, 1], {}}}]}}", effect)));
+    Job job = job_of(team, {Op::allreduce, MiB}, "ring");
+    job.iterations = 1000;
+    const Seconds fewer = estimate(job).cpu_time;
+    job.iterations *= 100;
+    return estimate(job).cpu_time / fewer;
+  };
+  EXPECT_DOUBLE_EQ(growth("bandwidth_factor: 0.5"), 1);
+  EXPECT_NEAR(growth("down_at: 1000s"), 100, 5);
+}
+
+}  // namespace
+}  // namespace plait::sim
