@@ -43,7 +43,7 @@ void reduce_across(const Phase& phase, const Grouping& groups, Slice data) {
     }
   }
 
-  const std::vector<Step> steps = nhr_steps(groups.count(), groups.group_of[me]);
+  const std::vector<GatherStep> steps = nhr_steps(groups.count(), groups.group_of[me]);
   for (const bool reduces : {reducing, !reducing}) {
     std::vector<Exchange> exchanges;
     for (Bytes begin = mine.offset; const Bytes end : ends) {
@@ -71,13 +71,13 @@ std::optional<std::string> ahc_obstacle(const Team& team, const Call& call) {
   return std::nullopt;
 }
 
-void run_ahc(Manner manner, Fabric& fabric, const Team& team, const Call& call) {
+void run_ahc(const SchedulePolicy& policy, Fabric& fabric, const Team& team, const Call& call) {
   const Grouping& groups = ahc_groups(team);
   const bool has_mesh = &groups == &team.shape().islands && team.cluster().product().mesh;
   const Pattern& within = has_mesh ? patterns::mesh() : patterns::nhr();
   const Bytes window = ahc_window(team, call);
   const Workspace space = Workspace::within(all_scratch(team), window, team, call);
-  LaneScope scope = main_scope(fabric, team, call, manner);
+  LaneScope scope = main_scope(fabric, team, call, policy);
 
   for (Bytes skip = 0; skip < call.input.longest(); skip += window) {
     const Blocks input = call.input.window(skip, window);
@@ -85,10 +85,10 @@ void run_ahc(Manner manner, Fabric& fabric, const Team& team, const Call& call) 
     const Phase phase{scope,
                       groups.group(fabric.rank()),
                       space,
-                      View(input, data.offset),
-                      View(call.output.window(skip, window), data.offset),
+                      UserView(input, data.offset),
+                      UserView(call.output.window(skip, window), data.offset),
                       team.determinism() == Determinism::none,
-                      manner};
+                      policy};
     const int ranks = phase.group.size();
     const Blocks blocks = space.split(data, ranks, ranks);
     ranks > 1 ? within.reduce_scatter(phase.first_half(), blocks) : phase.load(data);

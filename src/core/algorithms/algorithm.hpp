@@ -1,4 +1,5 @@
-// An algorithm, and the ones that Plait ships.
+// An algorithm, and the ones that Plait ships. README.md in this folder defines the terms that they
+// use, such as island, rail, chunk and tick, and the symbols of their costs.
 #pragma once
 
 #include <functional>
@@ -16,22 +17,25 @@ namespace plait {
 struct Algorithm {
   std::string name;
   std::string summary;
-  /// Why it cannot serve this call, if so. Every rank's call gives the same answer.
+  /// The reason why it cannot run this call, or nothing if it can. All ranks must get the same
+  /// answer from their own calls, or some would wait for others that have given up.
   std::function<std::optional<std::string>(const Team&, const Call&)> obstacle;
-  /// Enqueues the part of the fabric's rank.
+  /// Enqueues the tasks of the fabric's rank. The call must have no obstacle.
   std::function<void(Fabric&, const Team&, const Call&)> run;
-  /// If it can overlap its stages: the same algorithm on at least this many chunks. The planner
-  /// picks the number.
+  /// Set only if the algorithm can overlap its stages. It gives the same algorithm with the data
+  /// cut into at least this many chunks. The planner picks the number.
   std::function<Algorithm(int chunks)> in_chunks{};
-  /// No island is special, unless a root, a short tail or a count of islands that is no power of
-  /// two makes it so. The simulator may then judge all islands by a sample.
+  /// Whether all islands run the same tasks, apart from the effects of a root, a short last block
+  /// or a count of islands that is no power of two. The simulator may then examine a few islands
+  /// and infer the others.
   bool uniform = false;
 };
 
-/// Those that `auto` chooses from.
+/// The algorithms that `auto` chooses from. Where two are equally fast, the earlier one wins.
 std::span<const Algorithm> builtin_algorithms();
-/// A built-in algorithm, or one that the name composes: see docs/algorithms.md. Throws InputError,
-/// with a suggestion, for any other name.
+/// A built-in algorithm, or one that the name composes from patterns: see docs/algorithms.md.
+/// Throws InputError, with a suggestion, for any other name. The names that start with `hccl-`
+/// belong to core/stock, whose any_algorithm_named knows both kinds.
 Algorithm algorithm_named(std::string_view name);
 
 /// Throws Unsupported if the algorithm has an obstacle.

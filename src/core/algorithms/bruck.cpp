@@ -1,20 +1,21 @@
-// Bruck's algorithm. A rank holds a run of blocks that starts at its own, and doubles it with the
-// run of the rank just beyond.
+// Bruck's algorithm. A rank holds a run of blocks that starts at its own. In each step it doubles
+// that run, by receiving the run of the rank whose block comes next.
 //
-// It costs what NHR does, for any p, but a step is at most two transfers where NHR's is up to p/2.
-// In return its heaviest steps are between distant ranks.
+// A reduce-scatter costs ceil(log2 p)*alpha + (p-1)/p * n*(beta + gamma) for any p, as NHR does. A
+// step is at most two transfers, where NHR's is up to p/2. In return, the steps that carry most are
+// between distant ranks.
 #include "core/algorithms/steps.hpp"
 
 namespace plait {
 namespace {
 
-std::vector<Step> bruck_steps(int ranks, int me) {
-  std::vector<Step> steps;
+std::vector<GatherStep> bruck_steps(int ranks, int me) {
+  std::vector<GatherStep> steps;
   for (int held = 1; held < ranks; held *= 2) {
     const int count = std::min(held, ranks - held);
     const auto run_from = [&](int first) {
       const int before_wrap = std::min(count, ranks - first);
-      return std::vector<Run>{{first, before_wrap}, {0, count - before_wrap}};
+      return std::vector<BlockRun>{{first, before_wrap}, {0, count - before_wrap}};
     };
     const int from = (me + held) % ranks;
     steps.push_back({(me - held + ranks) % ranks, run_from(me), from, run_from(from)});

@@ -47,10 +47,6 @@ std::optional<Composition> Composition::parse(std::string_view name) {
   constexpr std::string_view wide_suffix = "-wide";
   Composition composition{.wide = name.ends_with(wide_suffix)};
   if (composition.wide) name.remove_suffix(wide_suffix.size());
-  if (name.starts_with(vendor_prefix)) {
-    composition.manner = Manner::vendor;
-    name.remove_prefix(vendor_prefix.size());
-  }
   for (const std::string_view part : text::split(name, '+')) {
     composition.patterns.push_back(pattern_named(part));
     if (composition.patterns.back() == nullptr || composition.patterns.size() > 3) return {};
@@ -65,7 +61,7 @@ Recipe Composition::recipe(const Team& team, int chunks) const {
   if (patterns.size() == 3) {
     levels = {&shape.islands, &shape.rails_in_pods, &shape.rails_across_pods};
   }
-  Recipe recipe{{}, chunks, manner, weights};
+  Recipe recipe{{}, chunks, policy, weights};
   for (std::size_t layer = 0; layer < levels.size(); ++layer) {
     recipe.layers.push_back({levels[layer], patterns[layer]});
   }
@@ -83,7 +79,7 @@ Algorithm composed(std::string name, std::string summary, const Composition& com
                         run_layered(composition.recipe(team, chunks), fabric, team, call);
                       }};
   algorithm.uniform = true;
-  if (composition.patterns.size() > 1 && composition.manner != Manner::vendor) {
+  if (composition.patterns.size() > 1 && composition.policy.overlap_levels) {
     algorithm.in_chunks = [composition, name = algorithm.name, summary = algorithm.summary](
                               int count) { return composed(name, summary, composition, count); };
   }

@@ -10,16 +10,17 @@
 
 namespace plait {
 
-/// A recipe that is not yet bound to a team.
+/// The patterns of a layered algorithm, before they are matched with the levels of a team.
 struct Composition {
-  /// One for all ranks; or for the islands and the rails; or for the islands, the rails within a
-  /// super-pod and the rails across super-pods.
+  /// One pattern runs over all ranks. Of two, the first runs in each island and the second along
+  /// each rail. Of three, the second runs along the rails within a super-pod, and the third across
+  /// super-pods.
   std::vector<const Pattern*> patterns;
-  /// The outermost level sees all the data, not the islands. Shares then need no reordering, so
-  /// there are fewer tasks, but each rail carries the data of whole islands.
+  /// Reverses the levels, so that the network's level is the one that handles all the data. Shares
+  /// then need no reordering, which saves tasks, but each rail carries the data of whole islands.
   bool wide = false;
-  /// The vendor overlaps no layers.
-  Manner manner = Manner::plait;
+  SchedulePolicy policy = plait_policy;
+  /// See Recipe::weights.
   std::vector<double> weights{};
 
   /// Nothing unless every part of the name is a pattern's.
@@ -27,9 +28,7 @@ struct Composition {
   Recipe recipe(const Team& team, int chunks) const;
 };
 
-/// Marks the vendor's way to run an algorithm.
-inline constexpr std::string_view vendor_prefix = "hccl-";
-
+/// The algorithm that runs a composition on at least `chunks` chunks.
 Algorithm composed(std::string name, std::string summary, const Composition& composition,
                    int chunks = 1);
 

@@ -16,9 +16,10 @@
 namespace plait {
 namespace {
 
-// A wave's inbox fills in one tick and drains in the next, and its outbox the other way round.
+// Two inboxes and two outboxes, so that one wave's box can be copied while another's is in transit.
 constexpr int boxes = 4;
-// More flows into one NIC gain nothing, and risk an incast that the simulator would not show.
+// More flows into one NIC gain nothing. They also risk overflowing a switch's buffer (incast),
+// which the simulator would not show.
 constexpr int most_flows = 32;
 
 // The blocks that a rank exchanges with the islands at some distances from its own.
@@ -43,38 +44,40 @@ class Waves {
     const Rank me = scope.fabric().rank();
     const Bytes longest = std::max(call_.input.longest(), call_.output.longest());
     const Bytes waves = sweep_.length * divide_up(longest, window_);
-    // No obstacle could say so, as the ranks of an AlltoAllV know different lengths.
+    // This cannot be an obstacle, since the ranks of an AlltoAllV know different lengths and would
+    // not agree on it.
     if (!std::in_range<int>(waves)) throw Unsupported("scratch is too small for blocks so long");
     const auto is_staged = [&](Rank peer) { return scope.fabric().link(peer).scratch_only; };
 
     const auto load = [&](LaneScope& s, int wave) {
       Copies copies;
-      for (const Block& block : blocks(me, wave, 1)) {
+      for (const WaveBlock& block : blocks(me, wave, 1)) {
         if (is_staged(block.peer)) copies.add(block.staged, block.user);
       }
       copies.run(s);
     };
     const auto transfer = [&](LaneScope& s, int wave) {
       Exchange step;
-      for (const Block& block : blocks(me, wave, 1)) {
+      for (const WaveBlock& block : blocks(me, wave, 1)) {
         step.send(block.peer, block.place, is_staged(block.peer) ? block.staged : block.user);
       }
-      for (const Block& block : blocks(me, wave, -1)) step.receive(block.peer, block.place);
+      for (const WaveBlock& block : blocks(me, wave, -1)) step.receive(block.peer, block.place);
       s.exchange_in_parallel(step);
     };
     const auto store = [&](LaneScope& s, int wave) {
       Copies copies;
-      for (const Block& block : blocks(me, wave, -1)) copies.add(block.user, block.place);
+      for (const WaveBlock& block : blocks(me, wave, -1)) copies.add(block.user, block.place);
       copies.run(s);
     };
     scope.pipeline(static_cast<int>(waves), {{{0, load}}, {{2, store}}, {{1, transfer}}});
   }
 
  private:
-  // Long enough to hide a handshake, and short enough that the last copy hardly shows.
+  // The window where block lengths differ. It is long enough that its handshake takes little of the
+  // time, and short enough that the last wave's copy, which nothing overlaps, does too.
   static constexpr Bytes uneven_window = 16 * MiB;
 
-  struct Block {
+  struct WaveBlock {
     Rank peer;
     Slice user;
     /// In the receiver's inbox.
@@ -85,13 +88,13 @@ class Waves {
 
   // What `me` sends in a wave if `direction` is 1, and receives if it is -1. Boxes are in the order
   // of ranks as far as that is possible, so that copies merge.
-  std::vector<Block> blocks(Rank me, int wave, int direction) const {
+  std::vector<WaveBlock> blocks(Rank me, int wave, int direction) const {
     const Bytes box = window_ * sweep_.breadth * islands_.largest;
     const Bytes inbox = area_.offset + wave % 2 * box;
     const Bytes outbox = inbox + 2 * box;
     const int first = sweep_.first(wave);
     const int count = sweep_.count(wave);
-    std::vector<Block> found;
+    std::vector<WaveBlock> found;
     for (int index = 0; index < count; ++index) {
       const int distance = nearest_ + first + index;
       const Ranks& island =
@@ -117,11 +120,12 @@ class Waves {
   const Grouping& islands_;
   const Call& call_;
   int nearest_;
-  Sweep sweep_;
+  IslandSweep sweep_;
   Slice area_;
   Bytes window_ = 0;
 };
 
+// The waves within the rank's own island, and those to all other islands. They run concurrently.
 struct NearAndFar {
   Waves near;
   Waves far;
@@ -131,14 +135,14 @@ NearAndFar plan_waves(int waves, const Team& team, const Call& call) {
   const int others = team.shape().islands.count() - 1;
   const Slice all = all_scratch(team);
   const Bytes near = buffers_in(all, others == 0 ? 1 : 3, team, call).longest();
-  // Beside the NIC's longer work, the mesh has time for its copies.
+  // If there are other islands, the NIC takes longer than the mesh, which then needs no overlap.
   return {Waves(team, call, 0, 1, others == 0 ? waves : 1, all.window(0, near)),
           Waves(team, call, 1, others, waves, all.window(near, all.length))};
 }
 
 }  // namespace
 
-Sweep::Sweep(int distances, int peers_at_each, int waves, bool even)
+IslandSweep::IslandSweep(int distances, int peers_at_each, int waves, bool even)
     : all(distances),
       breadth(std::clamp(static_cast<int>(divide_up(distances, even ? waves : 1)), 1,
                          std::max(1, most_flows / peers_at_each))),
@@ -150,11 +154,11 @@ std::optional<std::string> direct_alltoall_obstacle(int waves, const Team& team,
   return too_many_channels(team, team.size() - 1);
 }
 
-void run_direct_alltoall(int waves, Manner manner, Fabric& fabric, const Team& team,
+void run_direct_alltoall(int waves, const SchedulePolicy& policy, Fabric& fabric, const Team& team,
                          const Call& call) {
   const NearAndFar plan = plan_waves(waves, team, call);
   const Rank me = fabric.rank();
-  main_scope(fabric, team, call, manner)
+  main_scope(fabric, team, call, policy)
       .concurrently({[&](LaneScope& scope) { scope.copy(call.output.at(me), call.input.at(me)); },
                      [&](LaneScope& scope) { plan.far.run(scope); },
                      [&](LaneScope& scope) { plan.near.run(scope); }});

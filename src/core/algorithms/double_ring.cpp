@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::array directions{1, -1};
 
+// The moves of both rings. Each method acts on the two halves, one for each direction.
 class TwoRings {
  public:
   TwoRings(const Phase& phase, const Blocks& blocks) : phase_(phase), blocks_(blocks) {}
@@ -32,7 +33,7 @@ class TwoRings {
   }
 
   // Passes on the blocks from `behind` steps upstream, out of `source` if it is user memory.
-  Exchange pass(int behind, bool reduces, const View& source = {}) const {
+  Exchange pass(int behind, bool reduces, const UserView& source = {}) const {
     Exchange step = phase_.step();
     for (const int direction : directions) {
       source.send(step, downstream(direction), half(direction, behind), reduces);
@@ -64,7 +65,8 @@ class DoubleRing final : public Pattern {
     if (!direct) rings.load(phase.scope, 1);
     rings.load(phase.scope, 2);
     for (int behind = 1; behind < ranks; ++behind) {
-      const Exchange step = rings.pass(behind, reducing, direct && behind == 1 ? phase.in : View{});
+      const Exchange step =
+          rings.pass(behind, reducing, direct && behind == 1 ? phase.in : UserView{});
       phase.scope.concurrently({[&](LaneScope& scope) {
                                   if (behind + 2 <= ranks) rings.load(scope, behind + 2);
                                 },
@@ -87,12 +89,11 @@ class DoubleRing final : public Pattern {
     if (!direct) rings.store(phase.scope, steps);
   }
 
-  // On one server, HCCL's level between servers still copies the block to its buffer's other half.
   void all_reduce(const Phase& phase, Slice data) const override {
     const Blocks blocks = phase.space.split(data, phase.group.size(), phase.group.size());
     const Slice mine = blocks.at(phase.group.me);
     reduce_scatter(phase.first_half(), blocks);
-    if (phase.manner == Manner::vendor) {
+    if (phase.policy.copy_between_halves) {
       phase.scope.copy(phase.space.spare.window(0, mine.length), mine);
     }
     all_gather(phase.second_half(), blocks);
@@ -104,7 +105,7 @@ class DoubleRing final : public Pattern {
     const Group& group = phase.group;
     const int steps = group.size() - 1;
     const Slice mine = blocks.at(group.me);
-    const View source = group.me == root && group.reaches_user_memory() ? phase.in : View{};
+    const UserView source = group.me == root && group.reaches_user_memory() ? phase.in : UserView{};
     if (group.me == root) phase.load(source ? mine : blocks.extent());
     for (int index = 0; index < steps; ++index) {
       Exchange step = phase.step();

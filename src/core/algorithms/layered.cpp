@@ -13,12 +13,13 @@
 namespace plait {
 namespace {
 
-// A chunk is in the first layer, in the later ones, and in the first again.
+// A chunk passes through three stages: the first layer, the later ones, and the first again.
 constexpr int layered_depth = 3;
-// Padding stays below one part in this many.
+// A block is padded only if that lengthens it by less than one part in this many.
 constexpr Bytes negligible = 30;
 
-// A block that is longer than average needs longer slots.
+// How many copies of the data the spare scratch must hold. Uneven groups and weights make some
+// blocks longer than average, and the slots for those must grow in proportion.
 double spare_copies(const Recipe& recipe) {
   double copies = 1;
   for (const auto& [level, pattern] : recipe.layers) {
@@ -30,7 +31,7 @@ double spare_copies(const Recipe& recipe) {
          std::accumulate(recipe.weights.begin(), recipe.weights.end(), 0.0);
 }
 
-// Dissemination: after the step at distance d, a rank has heard from the 2d ranks up to itself.
+// A dissemination barrier: after the step at distance d, a rank has heard from 2d - 1 others.
 void barrier(LaneScope& scope, const Group& all) {
   std::vector<Exchange> steps;
   for (int distance = 1; distance < all.size(); distance *= 2) {
@@ -90,8 +91,9 @@ void Layered::order_shares() {
   ordered_ = Blocks(std::move(slices));
 }
 
-// Where it costs little, the first layer's blocks divide evenly among the later layers' ranks, and
-// the last block is padded to do so too. All islands then do alike, and none waits for another.
+// The unit to which the first layer's blocks are rounded up, or 1 for none. Rounded blocks divide
+// evenly among the later layers' ranks, so all islands do the same work and none waits for another.
+// Short blocks are left alone, as the padding would cost them too much.
 Bytes Layered::grain_for(Bytes length) const {
   if (shares_ > 1 || recipe_.layers.size() == 1 || !recipe_.weights.empty()) return 1;
   const Grouping& outer = *recipe_.layers.front().level;
@@ -127,9 +129,9 @@ Layered::Round::Round(const Layered& whole, int index)
   space_ = Workspace::within(area, round_up(whole.shares_ * window, grain), whole.team_, call);
   const Bytes own = shares.at(whole.own_place_).offset;
   const bool gathers = user.region() == Region::output;
-  const View all(user, area.offset);
-  in_ = !gathers || op_ == Op::broadcast ? all : View(part(call.input), own);
-  out_ = gathers ? all : View(part(call.output), own);
+  const UserView all(user, area.offset);
+  in_ = !gathers || op_ == Op::broadcast ? all : UserView(part(call.input), own);
+  out_ = gathers ? all : UserView(part(call.output), own);
 
   Slice data = scratch_at(area.offset, user.total());
   for (const auto& [level, _] : recipe_.layers) {
@@ -154,15 +156,15 @@ Phase Layered::Round::phase(std::size_t layer, LaneScope& scope, bool reads_inpu
   return {scope,
           recipe_.layers[layer].level->group(whole_.me_),
           space_,
-          reads_input ? in_ : View{},
-          writes_output ? out_ : View{},
+          reads_input ? in_ : UserView{},
+          writes_output ? out_ : UserView{},
           whole_.team_.determinism() == Determinism::none,
-          recipe_.manner};
+          recipe_.policy};
 }
 
 void Layered::Round::work_from(std::size_t layer, LaneScope& scope) const {
   if (layer == blocks_.size()) return;
-  // A pattern's own AllReduce would share the data out equally.
+  // A pattern's own AllReduce would cut equal blocks, so a weighted layer runs the two halves.
   const bool weighted = layer == 0 && !recipe_.weights.empty();
   if (layer + 1 == recipe_.layers.size() && !weighted) return innermost(layer, scope);
   descend(layer, scope);
@@ -232,7 +234,7 @@ std::optional<std::string> layered_obstacle(const Recipe& recipe, const Team& te
 }
 
 void run_layered(const Recipe& recipe, Fabric& fabric, const Team& team, const Call& call) {
-  LaneScope scope = main_scope(fabric, team, call, recipe.manner);
+  LaneScope scope = main_scope(fabric, team, call, recipe.policy);
   Layered(recipe, team, call, fabric.rank(), all_scratch(team)).run(scope);
 }
 

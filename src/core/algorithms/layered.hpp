@@ -1,4 +1,5 @@
-// Any collective from one pattern for each level of the topology, in rounds that fit scratch.
+// Builds a collective from one pattern for each level of the topology, and runs it in rounds that
+// fit scratch. It serves every operator but the AlltoAlls and point-to-point messages.
 #pragma once
 
 #include <optional>
@@ -10,6 +11,7 @@
 
 namespace plait {
 
+/// A level of the topology, and the pattern that each of its groups runs.
 struct Layer {
   const Grouping* level;
   const Pattern* pattern;
@@ -20,10 +22,11 @@ struct Layer {
 /// AllReduce on the rail and an all-gather in the island. One layer makes a flat algorithm.
 struct Recipe {
   std::vector<Layer> layers;
-  /// With more than one, the first layer works on one chunk while the others work on the next.
+  /// With several chunks, the first layer works on one while the later layers work on another.
   int chunks = 1;
-  Manner manner = Manner::plait;
-  /// How the first layer's positions share an AllReduce, Broadcast or Reduce, if not equally.
+  SchedulePolicy policy = plait_policy;
+  /// In an AllReduce, Broadcast or Reduce, the part of the data that each position of the first
+  /// layer owns. Empty for equal parts.
   std::vector<double> weights{};
 };
 
@@ -31,7 +34,8 @@ std::optional<std::string> layered_obstacle(const Recipe& recipe, const Team& te
                                             const Call& call);
 void run_layered(const Recipe& recipe, Fabric& fabric, const Team& team, const Call& call);
 
-/// One rank's part in a recipe, within an area of scratch.
+/// One rank's part in a recipe. It uses only `area` of scratch, so that another algorithm can work
+/// beside it.
 class Layered {
  public:
   class Round;
@@ -61,7 +65,8 @@ class Layered {
   int own_place_ = 0;
 };
 
-/// As much of each share as fits scratch at once. Its Layered must outlive it.
+/// The work on one window of every share, which is as much as fits scratch at once. Its Layered
+/// must outlive it.
 class Layered::Round {
  public:
   Round(const Layered& whole, int index);
@@ -77,16 +82,19 @@ class Layered::Round {
  private:
   Phase phase(std::size_t layer, LaneScope& scope, bool reads_input, bool writes_output) const;
   void work_from(std::size_t layer, LaneScope& scope) const;
+  /// The way in to the later layers: a reduce-scatter or scatter, if the operator has one.
   void descend(std::size_t layer, LaneScope& scope) const;
+  /// The last layer runs the whole operator on the data that reaches it.
   void innermost(std::size_t layer, LaneScope& scope) const;
+  /// The way back out: an all-gather or gather, if the operator has one.
   void ascend(std::size_t layer, LaneScope& scope) const;
 
   const Layered& whole_;
   const Recipe& recipe_;
   Op op_;
   Workspace space_;
-  View in_;
-  View out_;
+  UserView in_;
+  UserView out_;
   /// For each layer that this rank is in: the data, and how its group shares it out.
   std::vector<Slice> data_;
   std::vector<Blocks> blocks_;

@@ -1,7 +1,8 @@
-// Mesh. Every rank deals with every other at once, straight from its input and into its output
-// where the links allow. Each pair should have a link of its own.
+// Mesh. Every rank exchanges with every other at once, straight from its input and into its output
+// where the links allow. It is fastest where each pair has a link of its own.
 //
-// A reduce-scatter costs alpha + n/p*beta + (p-1)/p * n*gamma, and an AllReduce is two such shots.
+// A reduce-scatter costs alpha + n/p*beta + (p-1)/p * n*gamma. An AllReduce is a reduce-scatter and
+// an all-gather, each of which is called a shot.
 #include "core/algorithms/mesh.hpp"
 
 #include "core/base/arithmetic.hpp"
@@ -9,7 +10,7 @@
 namespace plait {
 namespace {
 
-// Each rank starts with its successor, so that no rank is everybody's first.
+// Each rank starts with its successor, so that the first transfers do not all go to one rank.
 template <class Visit>
 void for_each_other(const Group& group, const Visit& visit) {
   for (int distance = 1; distance < group.size(); ++distance) {
@@ -17,14 +18,16 @@ void for_each_other(const Group& group, const Visit& visit) {
   }
 }
 
-// What to send from: the input itself, or scratch once the data is staged there.
-View source_of(const Phase& phase, Slice data) {
+// The view to send from. It is the input if the links can read that. Otherwise the data is copied
+// to scratch first, and the view is empty.
+UserView source_of(const Phase& phase, Slice data) {
   if (phase.group.reaches_user_memory()) return phase.in;
   phase.load(data);
   return {};
 }
 
-// Halves the slots with one task at a time, until the first holds the result.
+// Adds the upper half of the slots onto the lower half, again and again, until the first slot holds
+// the result. That takes log2 of their number in tasks.
 Slice fold(LaneScope& scope, const Blocks& slots) {
   for (int left = slots.size(); left > 1; left -= left / 2) {
     scope.reduce(span_of(slots, 0, left / 2), span_of(slots, left - left / 2, left / 2));
@@ -34,7 +37,7 @@ Slice fold(LaneScope& scope, const Blocks& slots) {
 
 // Whether a reduce-scatter lets all peers reduce into a block at once.
 bool reduces_unordered(const Phase& phase) {
-  // Two contributions can only be added one way.
+  // With two ranks there is only one order, so the result is deterministic anyway.
   return (phase.any_order || phase.group.size() == 2) &&
          phase.scope.reduces_in_flight(phase.group.link);
 }
@@ -47,7 +50,7 @@ void Mesh::reduce_scatter(const Phase& phase, const Blocks& blocks) const {
   const Slice mine = blocks.at(group.me);
   if (group.size() > 2) phase.scope.fabric().allow_unordered_reductions();
 
-  const View source = source_of(phase, blocks.extent());
+  const UserView source = source_of(phase, blocks.extent());
   if (!phase.own_block_loaded) source.load(phase.scope, mine);
   Exchange step = phase.step();
   for_each_other(group, [&](int other) {
@@ -68,7 +71,7 @@ void Mesh::reduce_in_order(const Phase& phase, const Blocks& blocks) {
   const Blocks slots = slots_of(group.me);
   const Slice own_slot = slots.at(group.me);
 
-  const View source = source_of(phase, blocks.extent());
+  const UserView source = source_of(phase, blocks.extent());
   Exchange step = phase.step();
   for_each_other(group, [&](int other) {
     source.send(step, group[other], slots_of(other).at(group.me), blocks.at(other));
@@ -108,7 +111,7 @@ void Mesh::scatter(const Phase& phase, const Blocks& blocks, int root) const {
   const Group& group = phase.group;
   const Slice mine = blocks.at(group.me);
   if (group.me == root) {
-    const View source = source_of(phase, blocks.extent());
+    const UserView source = source_of(phase, blocks.extent());
     Exchange step = phase.step();
     for_each_other(
         group, [&](int other) { source.send(step, group[other], blocks.at(other), !reducing); });

@@ -1,3 +1,4 @@
+// The mesh pattern, for the patterns that derive from it.
 #pragma once
 
 #include "core/algorithms/pattern.hpp"
@@ -13,8 +14,8 @@ class Mesh : public Pattern {
   int channels(int ranks) const override { return ranks - 1; }
 
  protected:
-  /// Every rank sends block i to a slot of position i, which adds up its slots in an order that is
-  /// the same for all. Blocks may overlap.
+  /// A reduce-scatter whose bits do not depend on timing. Every rank writes block i into a slot of
+  /// its own on position i, which then adds up its slots in a fixed order. Blocks may overlap.
   static void reduce_in_order(const Phase& phase, const Blocks& blocks);
 };
 

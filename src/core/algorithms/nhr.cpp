@@ -12,10 +12,11 @@
 namespace plait {
 namespace {
 
-// `place` maps a block's owner to its place among the blocks.
+// The steps of an all-gather over distances that halve, down to 1. `place` maps a block's owner to
+// the block's position in scratch.
 template <class Place>
-std::vector<Step> interleaved_trees(int ranks, int me, int direction, const Place& place) {
-  std::vector<Step> steps;
+std::vector<GatherStep> interleaved_trees(int ranks, int me, int direction, const Place& place) {
+  std::vector<GatherStep> steps;
   for (int distance = 1 << (ceil_log2(ranks) - 1); distance > 0; distance /= 2) {
     const auto sent_by = [&](int sender) {
       std::vector<int> places((ranks - 1 + distance) / (2 * distance));
@@ -23,7 +24,7 @@ std::vector<Step> interleaved_trees(int ranks, int me, int direction, const Plac
         block = place(wrap(sender - direction * 2 * distance * index++, ranks));
       }
       std::ranges::sort(places);
-      std::vector<Run> runs;
+      std::vector<BlockRun> runs;
       for (const int block : places) {
         if (runs.empty() || runs.back().first + runs.back().count != block) runs.push_back({block});
         ++runs.back().count;
@@ -36,12 +37,13 @@ std::vector<Step> interleaved_trees(int ranks, int me, int direction, const Plac
   return steps;
 }
 
-std::vector<Step> nb_steps(int ranks, int me) {
+std::vector<GatherStep> nb_steps(int ranks, int me) {
   return interleaved_trees(ranks, me, -1, std::identity{});
 }
 
-// Even owners first, then odd ones, and likewise within each half.
-std::vector<Step> merged_nhr_steps(int ranks, int me) {
+// Lays out the blocks of even owners first and then those of odd ones, and likewise within each
+// half. The blocks of a step then lie side by side, and travel as fewer transfers.
+std::vector<GatherStep> merged_nhr_steps(int ranks, int me) {
   return interleaved_trees(ranks, me, 1, [ranks](int owner) {
     int place = 0;
     for (int left = ranks; left > 1; owner /= 2) {
@@ -56,7 +58,8 @@ std::vector<Step> merged_nhr_steps(int ranks, int me) {
 class Nhr final : public Stepwise {
  public:
   Nhr() : Stepwise(nhr_steps) {}
-  // Nobody sees who owned which block in between, so they can take any order.
+  // The caller never sees which rank owned which block between the two halves, so any order will
+  // do.
   void all_reduce(const Phase& phase, Slice data) const override {
     Stepwise(merged_nhr_steps).all_reduce(phase, data);
   }
@@ -64,7 +67,7 @@ class Nhr final : public Stepwise {
 
 }  // namespace
 
-std::vector<Step> nhr_steps(int ranks, int me) {
+std::vector<GatherStep> nhr_steps(int ranks, int me) {
   return interleaved_trees(ranks, me, 1, std::identity{});
 }
 

@@ -17,7 +17,8 @@ Bytes unit_for(const Workspace& space, Slice whole, int blocks) {
 
 }  // namespace
 
-// Equal blocks are rounded up, so a slot for each takes a little more than the data.
+// Blocks are rounded up to whole elements or to the alignment, so a slot for each block takes a
+// little more room than the data itself.
 Bytes Workspace::capacity(Bytes area, double copies, const Team& team, const Call& call) {
   const Bytes element = size_of(call.type);
   const Bytes rounding = std::min(area, 2 * element * team.size());
@@ -32,7 +33,7 @@ Workspace Workspace::within(Slice area, Bytes length, const Team& team, const Ca
 }
 
 Blocks Workspace::split(Slice whole, std::vector<double> weights, int count) const {
-  // Groups of any size must cut alike, so only the owners count.
+  // Groups of different sizes must cut at the same places, so the unit ignores `count`.
   const Bytes unit = unit_for(*this, whole, 2 * static_cast<int>(weights.size()));
   weights.resize(count);
   return Blocks::split(whole, weights, unit);

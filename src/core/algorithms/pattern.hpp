@@ -1,7 +1,8 @@
-// A way for one group to move data, such as a ring. Operators, levels and rounds are built on top.
+// A pattern says who sends what to whom within one group of ranks, as a ring does. layered.hpp
+// builds operators, levels and rounds on top of patterns.
 #pragma once
 
-#include "core/algorithms/manner.hpp"
+#include "core/algorithms/schedule_policy.hpp"
 #include "core/algorithms/shape.hpp"
 #include "core/fabric/view.hpp"
 #include "plait/collective.hpp"
@@ -11,7 +12,8 @@ namespace plait {
 /// The scratch that one round works in, which is laid out alike on every rank.
 struct Workspace {
   Slice work;
-  /// For data that cannot land on its target. It is at least as long as `work`.
+  /// Where data arrives that must be reduced locally, because its link cannot reduce in flight or
+  /// the order matters. It is at least as long as `work`, which holds the round's data.
   Slice spare;
   Bytes element = 1;
   Bytes alignment = 1;
@@ -21,10 +23,10 @@ struct Workspace {
   /// Divides an area, of which `work` takes `length` bytes.
   static Workspace within(Slice area, Bytes length, const Team& team, const Call& call);
 
-  /// Equal blocks for the first `owners` of `count` ranks, in multiples of `grain` if that is above
-  /// 1, and otherwise aligned where they are long enough.
+  /// Cuts `whole` into `count` blocks, of which the first `owners` are equal and the rest empty.
+  /// Lengths are multiples of `grain` if that is above 1, and otherwise aligned if they are long.
   Blocks split(Slice whole, int owners, int count, Bytes grain = 1) const;
-  /// The same with an owner for each weight.
+  /// The same, with lengths in proportion to the weights.
   Blocks split(Slice whole, std::vector<double> weights, int count) const;
 };
 
@@ -33,25 +35,28 @@ struct Phase {
   LaneScope& scope;
   Group group;
   Workspace space;
-  /// Where the data comes from and where the result goes, if not scratch.
-  View in{};
-  View out{};
+  /// Where the data comes from and where the result goes. An empty view means scratch.
+  UserView in{};
+  UserView out{};
   /// Reductions into one range may run in any order.
   bool any_order = false;
-  Manner manner = Manner::plait;
+  SchedulePolicy policy = plait_policy;
   /// An earlier stage has loaded this rank's block, which a mesh need not do again.
   bool own_block_loaded = false;
 
+  /// An empty exchange, in which reductions that a link cannot perform go through `space.spare`.
   Exchange step(bool meet_when_empty = false) const {
     return Exchange({space.spare.offset - space.work.offset, meet_when_empty});
   }
+  /// These copy a slice of scratch from the input and to the output, where the phase has those.
   void load(Slice slice) const { in.load(scope, slice); }
   void store(Slice slice) const { out.store(scope, slice); }
-  /// Hands over a result that was computed somewhere else than in its `place`.
+  /// Copies a result from where it was computed to the output, or without one to its `place`.
   void deliver(Slice place, Slice result) const;
-  /// The parts of a phase that is done in two.
-  Phase first_half() const { return {scope, group, space, in, {}, any_order, manner}; }
-  Phase second_half() const { return {scope, group, space, {}, out, any_order, manner}; }
+  /// For a phase that runs as two: the first half reads the input, and the second writes the
+  /// output.
+  Phase first_half() const { return {scope, group, space, in, {}, any_order, policy}; }
+  Phase second_half() const { return {scope, group, space, {}, out, any_order, policy}; }
 };
 
 /// `blocks` are contiguous in scratch, and block i belongs to position i of the group. A root is a
@@ -67,7 +72,7 @@ class Pattern {
   virtual void scatter(const Phase& phase, const Blocks& blocks, int root) const;
   virtual void gather(const Phase& phase, const Blocks& blocks, int root) const;
 
-  /// And these three are made of the four above.
+  /// Unless overridden, these three are made of the four above.
   virtual void all_reduce(const Phase& phase, Slice data) const;
   virtual void broadcast(const Phase& phase, Slice data, int root) const;
   virtual void reduce(const Phase& phase, Slice data, int root) const;

@@ -1,10 +1,13 @@
-// Pipeline: a ring of islands, in which the mesh works on one island's data while the NICs pass on
-// another's. Each island cuts that data among its own ranks, so islands may differ in size.
+// Pipeline: a ring whose members are islands. In each step an island's mesh works on the data of
+// one island, while its NICs pass the previous step's data on to the next island. Each island cuts
+// that data among its own ranks, so islands may differ in size.
 //
 // With s islands of d ranks, a reduce-scatter or an all-gather costs s * (alpha + n/(s*d) * beta)
-// of the slower of a mesh link and a NIC. The NICs idle for one of those steps. `braid` uses that
-// step to move a part of the data between islands without the mesh's help: each NIC then carries d
-// times as much of that part, and the mesh 1/s as much.
+// of the slower of a mesh link and a NIC.
+//
+// The NICs idle for one of those steps. `braid` uses it for the relief: a small part of the data
+// that crosses the network first and the mesh afterwards, as a layered algorithm. Each NIC carries
+// d times as much of that part as it otherwise would, and the mesh 1/s as much.
 #include "core/algorithms/pipeline.hpp"
 
 #include "core/algorithms/layered.hpp"
@@ -28,12 +31,13 @@ Call window_of(Call call, Bytes skip, Bytes most) {
   return call;
 }
 
-// One round, as one rank runs it. Its steps are numbered on through both halves of an AllReduce.
+// One round, as one rank runs it. The all-gather of an AllReduce continues the step numbers of its
+// reduce-scatter. `relief` is null if the round has none.
 class RingOfIslands {
  public:
   RingOfIslands(LaneScope& scope, const Team& team, const PipelineLayout& layout, Call call,
                 const Layered::Round* relief)
-      : strand_(scope),
+      : scope_(scope),
         team_(team),
         layout_(layout),
         call_(std::move(call)),
@@ -46,15 +50,16 @@ class RingOfIslands {
   void run() const {
     if (reduces(call_.op)) reduce_scatter();
     if (call_.op == Op::allreduce || !reduces(call_.op)) return all_gather();
-    View(call_.output, mine(own_step_).offset).store(strand_, mine(own_step_));
+    UserView(call_.output, mine(own_step_).offset).store(scope_, mine(own_step_));
   }
 
  private:
-  // The islands take each other's data in turn, and end with their own.
+  // In each step an island sums its ranks' inputs for one owner island, and adds the partial sum
+  // that arrives from the island before it. In the last step it is the owner itself.
   void reduce_scatter() const {
-    preload(strand_, 0);
+    preload(scope_, 0);
     for (int step = 0; step <= own_step_; ++step) {
-      strand_.concurrently(
+      scope_.concurrently(
           {[&](LaneScope& s) {
              if (step < own_step_ && !starts_eagerly(step)) preload(s, step + 1);
            },
@@ -64,27 +69,29 @@ class RingOfIslands {
              if (step == own_step_ && relief_ != nullptr) relief_->middle(s);
            }});
     }
-    absorb(strand_, own_step_);
+    absorb(scope_, own_step_);
   }
 
+  // In each step an island shares one owner's data among its ranks, and sends it to the next.
   void all_gather() const {
     const bool alone = !reduces(call_.op);
     const int last = own_step_ + islands_.count() - 1;
-    if (alone) View(call_.input, mine(0).offset).load(strand_, mine(0));
+    if (alone) UserView(call_.input, mine(0).offset).load(scope_, mine(0));
     Exchange owed;
     for (int step = own_step_; step <= last; ++step) {
-      strand_.concurrently({[&](LaneScope& s) {
-                              pass_on(s, step < last ? hand_over(step, !reducing) : Exchange(),
-                                      owed);
-                              if (step == last && relief_ != nullptr) relief_->last(s);
-                            },
-                            [&](LaneScope& s) {
-                              if (alone && step == 0 && relief_ != nullptr) relief_->middle(s);
-                              gather_in_island(s, step);
-                            }});
+      scope_.concurrently({[&](LaneScope& s) {
+                             pass_on(s, step < last ? hand_over(step, !reducing) : Exchange(),
+                                     owed);
+                             if (step == last && relief_ != nullptr) relief_->last(s);
+                           },
+                           [&](LaneScope& s) {
+                             if (alone && step == 0 && relief_ != nullptr) relief_->middle(s);
+                             gather_in_island(s, step);
+                           }});
     }
   }
 
+  // Unordered reductions add straight into the rank's block, so it must first hold the input.
   void preload(LaneScope& scope, int step) const {
     if (layout_.unordered) view(call_.input, step).load(scope, mine(step));
   }
@@ -104,7 +111,8 @@ class RingOfIslands {
 
   bool starts_eagerly(int step) const { return layout_.eager && step == 0; }
 
-  // The network has nothing to forward in the first step.
+  // The network has nothing to forward in the first step, so it serves the relief, and sends the
+  // next step's grant ahead.
   void start_network(LaneScope& scope) const {
     if (relief_ != nullptr) relief_->first(scope);
     if (!layout_.eager) return;
@@ -155,6 +163,7 @@ class RingOfIslands {
     return moves;
   }
 
+  // In a fixed order, the partial sum from the network has landed apart, and is added here.
   void absorb(LaneScope& scope, int step) const {
     if (layout_.unordered) return;
     const Slice own = mine(step);
@@ -162,6 +171,7 @@ class RingOfIslands {
   }
 
   int island(int number) const { return wrap(number, islands_.count()); }
+  // The island whose data the island `worker` handles in a step.
   int owner(int worker, int step) const { return island(worker + own_step_ - step); }
   Bytes base(int step) const { return layout_.buffers.at(step % layout_.buffers.size()).offset; }
   Slice mine(int step) const { return parts(here_, step).at(group_.me); }
@@ -187,7 +197,7 @@ class RingOfIslands {
     return Blocks(std::move(slices));
   }
 
-  View view(const Blocks& user, int step) const {
+  UserView view(const Blocks& user, int step) const {
     return {owned(user, owner(here_, step)), base(step)};
   }
 
@@ -201,7 +211,7 @@ class RingOfIslands {
     return space(step).split(scratch_at(base(step), shares.total()), ranks, ranks);
   }
 
-  LaneScope& strand_;
+  LaneScope& scope_;
   const Team& team_;
   const PipelineLayout& layout_;
   Call call_;
@@ -209,7 +219,7 @@ class RingOfIslands {
   const Grouping& islands_;
   Group group_;
   int here_;
-  int own_step_;  // In which an island works on its own data.
+  int own_step_;  // The step in which an island works on its own data.
 };
 
 }  // namespace
@@ -219,16 +229,18 @@ std::optional<std::string> pipeline_obstacle(const Team& team, const Call& call)
     return not_served(call);
   }
   if (team.shape().islands.count() == 1) return single_island();
-  if (PipelineLayout(Manner::plait, team, call).window == 0) return scratch_too_small(team);
+  // This policy needs the most scratch, so a call that fits it fits any other.
+  if (PipelineLayout(plait_policy, team, call).window == 0) return scratch_too_small(team);
   return std::nullopt;
 }
 
-void run_pipeline(Manner manner, Fabric& fabric, const Team& team, const Call& call) {
-  const PipelineLayout layout(manner, team, call);
+void run_pipeline(const SchedulePolicy& policy, Fabric& fabric, const Team& team,
+                  const Call& call) {
+  const PipelineLayout layout(policy, team, call);
   const Team::Shape& shape = team.shape();
   const Pattern& across = shape.rails.largest == 2 ? patterns::mesh() : patterns::bruck();
   const Recipe rails_first{{{&shape.rails, &across}, {&shape.islands, &patterns::mesh()}}};
-  LaneScope scope = main_scope(fabric, team, call, manner);
+  LaneScope scope = main_scope(fabric, team, call, policy);
 
   for (int round = 0; round < layout.rounds; ++round) {
     const Call all = window_of(call, round * layout.window, layout.window);

@@ -10,13 +10,14 @@ namespace {
 
 constexpr int ring_buffers = 3;
 
-// Of a window of the call's data.
+// One rank's share of a window of the call's data, in bytes.
 double share_in(Bytes window, const Team& team, const Call& call) {
   return static_cast<double>(window) / (has_shares(call.op) ? 1 : team.size());
 }
 
-// The part of each rank's share that the NICs can move whole in the one step for which they would
-// idle. It is 0 where that saves less than its handshakes cost.
+// The fraction of each share that the relief takes: as much as the NICs can move in the one step
+// for which they would idle. It is 0 if that saves less time than the extra handshakes cost, or if
+// the traffic between islands shares a port with the traffic within them.
 double relieved_part(const Team& team, const Call& call, double share) {
   const Team::Shape& shape = team.shape();
   const Product& product = team.cluster().product();
@@ -39,11 +40,11 @@ double relieved_part(const Team& team, const Call& call, double share) {
 
 }  // namespace
 
-PipelineLayout::PipelineLayout(Manner manner, const Team& team, const Call& call)
+PipelineLayout::PipelineLayout(const SchedulePolicy& policy, const Team& team, const Call& call)
     : unordered(team.determinism() == Determinism::none &&
                 team.shape().all.link.reduces(call.type, call.reduction)),
-      eager(manner == Manner::plait && team.shape().all.link.posted),
-      part(manner == Manner::plait
+      eager(policy.hide_network_handshakes && team.shape().all.link.posted),
+      part(policy.relieve_mesh
                ? relieved_part(team, call, share_in(data_of(call).longest(), team, call))
                : 0) {
   const Grouping& islands = team.shape().islands;

@@ -1,9 +1,10 @@
-// Send, Recv and BatchSendRecv. A sender writes to a slot in the receiver's scratch, one slotful
-// at a time, once the receiver has asked: nothing is buffered ahead of the match.
+// Send, Recv and BatchSendRecv. A message travels through a slot in the receiver's scratch, in
+// parts as long as the slot. The sender writes each part only when the receiver asks for it, so
+// nothing is buffered before the matching Recv.
 //
 // Neither end knows what else the other has in its batch, so a pair's slot depends on the two ranks
-// alone. Peers with different slots never block each other. Those that share one take turns in an
-// order on which all ranks agree.
+// alone. Peers with different slots never block each other. Those that share one take turns in the
+// order of their ranks.
 #include "core/algorithms/point_to_point.hpp"
 
 #include <map>
@@ -24,32 +25,34 @@ int slot_count(const Team& team) {
 }
 
 // Each slot has a half for what arrives, and one for what leaves.
-Bytes slotful(const Team& team) {
+Bytes slot_length(const Team& team) {
   const Bytes room = all_scratch(team).length / 2 / slot_count(team);
   return room >= team.limits().alignment ? round_down(room, team.limits().alignment) : room;
 }
 
-struct Traffic {
+// The parts of all messages to and from one peer, in order.
+struct PeerMessages {
   std::vector<Slice> sent;
   std::vector<Slice> received;
 };
 
-void deliver_to_self(LaneScope& scope, const Traffic& traffic) {
+void deliver_to_self(LaneScope& scope, const PeerMessages& messages) {
   const auto length = [](const Slice& slice) { return slice.length; };
-  if (!std::ranges::equal(traffic.sent, traffic.received, {}, length, length)) {
+  if (!std::ranges::equal(messages.sent, messages.received, {}, length, length)) {
     throw InputError("a rank's sends to itself do not match its receives from itself");
   }
-  for (std::size_t next = 0; next < traffic.sent.size(); ++next) {
-    scope.copy(traffic.received[next], traffic.sent[next]);
+  for (std::size_t next = 0; next < messages.sent.size(); ++next) {
+    scope.copy(messages.received[next], messages.sent[next]);
   }
 }
 
-void converse(LaneScope& scope, Rank peer, const Traffic& traffic, Bytes inbox, Bytes outbox) {
+void exchange_messages(LaneScope& scope, Rank peer, const PeerMessages& messages, Bytes inbox,
+                       Bytes outbox) {
   const bool stages = scope.fabric().link(peer).scratch_only;
-  for (std::size_t next = 0; next < std::max(traffic.sent.size(), traffic.received.size());
+  for (std::size_t next = 0; next < std::max(messages.sent.size(), messages.received.size());
        ++next) {
-    const Slice sent = next < traffic.sent.size() ? traffic.sent[next] : Slice{};
-    const Slice received = next < traffic.received.size() ? traffic.received[next] : Slice{};
+    const Slice sent = next < messages.sent.size() ? messages.sent[next] : Slice{};
+    const Slice received = next < messages.received.size() ? messages.received[next] : Slice{};
     const Slice source = stages ? scratch_at(outbox, sent.length) : sent;
     const Slice landing = scratch_at(inbox, received.length);
     if (stages) scope.copy(source, sent);
@@ -62,17 +65,17 @@ void converse(LaneScope& scope, Rank peer, const Traffic& traffic, Bytes inbox, 
 }  // namespace
 
 std::optional<std::string> point_to_point_obstacle(const Team& team, const Call& /*call*/) {
-  if (slotful(team) == 0) return scratch_too_small(team);
+  if (slot_length(team) == 0) return scratch_too_small(team);
   return std::nullopt;
 }
 
 void run_point_to_point(Fabric& fabric, const Team& team, const Call& call) {
-  const Bytes size = slotful(team);
-  std::map<int, std::map<Rank, Traffic>> by_slot;
+  const Bytes size = slot_length(team);
+  std::map<int, std::map<Rank, PeerMessages>> by_slot;
   for (const auto& [peer, slice] : call.parcels) {
-    Traffic& traffic = by_slot[(fabric.rank() + peer) % slot_count(team)][peer];
+    PeerMessages& messages = by_slot[(fabric.rank() + peer) % slot_count(team)][peer];
     for (Bytes skip = 0; skip < slice.length; skip += size) {
-      (slice.region == Region::input ? traffic.sent : traffic.received)
+      (slice.region == Region::input ? messages.sent : messages.received)
           .push_back(slice.window(skip, size));
     }
   }
@@ -82,11 +85,11 @@ void run_point_to_point(Fabric& fabric, const Team& team, const Call& call) {
   for (const auto& slot : by_slot) {
     branches.emplace_back([&](LaneScope& scope) {
       const Bytes inbox = 2 * size * slot.first;
-      for (const auto& [peer, traffic] : slot.second) {
+      for (const auto& [peer, messages] : slot.second) {
         if (peer == fabric.rank()) {
-          deliver_to_self(scope, traffic);
+          deliver_to_self(scope, messages);
         } else {
-          converse(scope, peer, traffic, inbox, inbox + size);
+          exchange_messages(scope, peer, messages, inbox, inbox + size);
         }
       }
     });

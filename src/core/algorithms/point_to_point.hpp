@@ -1,3 +1,4 @@
+// Send, Recv and BatchSendRecv.
 #pragma once
 
 #include "core/algorithms/algorithm.hpp"

@@ -1,6 +1,6 @@
-// Recursive multiplying: halving and doubling with factors of up to 8 in place of 2. Each step is a
-// mesh among the ranks that differ in one digit, which suits a NIC, where a peer more costs far
-// less than a step more.
+// Recursive multiplying: halving and doubling with factors of up to 8 in place of 2. Positions are
+// written as mixed-radix numbers, and each step is a mesh among the ranks that differ in one digit.
+// That suits a NIC, on which one more peer costs far less than one more step.
 //
 // A reduce-scatter costs (number of factors of p) * alpha + (p-1)/p * n*(beta + gamma).
 #include "core/algorithms/pattern.hpp"
@@ -21,7 +21,8 @@ int leading_digit(int ranks) {
   return ranks;
 }
 
-// A group cut into runs: the ranks at this rank's place in each run, and its own run.
+// A group cut into equal runs of neighbouring positions by the leading digit. `across` holds the
+// rank at this rank's place in each run, and `within` holds this rank's own run.
 struct Digit {
   Digit(const Phase& phase, const Blocks& blocks) : across(phase), within(phase) {
     const Group& group = phase.group;

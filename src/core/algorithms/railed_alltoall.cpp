@@ -1,10 +1,13 @@
-// AlltoAll over rails. All that one island has for another is lined up by receiver and cut into
-// equal loads, one for each rail. The mesh takes it to the rail's NIC, and from the far NIC to its
-// receiver. So however skewed the blocks are, an island's NICs carry equal bytes; with equal
-// blocks, a load is what one receiver gets, and the second trip over the mesh is a local copy.
+// AlltoAll over rails. All blocks that one island has for another are lined up by receiver, and cut
+// into equal loads, one for each rail. Each wave then takes three stages: the mesh brings a load to
+// the rank on its rail, that rank's NIC sends it, and the far mesh hands the blocks to their
+// receivers.
 //
-// It costs (s-1) * (alpha + n/s*beta) of the NIC on s equal islands, and needs only s + d channels.
-// Every rank must know every block's length.
+// However unequal the blocks are, an island's NICs carry equal bytes. With equal blocks, a load is
+// exactly what one receiver gets, so the third stage is a local copy.
+//
+// It costs (s-1) * (alpha + n/s*beta) of the NIC on s equal islands of d ranks, and needs only s +
+// d channels. Every rank must know every block's length.
 #include "core/algorithms/alltoall.hpp"
 #include "core/algorithms/shape.hpp"
 #include "core/algorithms/support.hpp"
@@ -17,14 +20,15 @@ namespace {
 
 class Railed {
  public:
-  Railed(int waves, Manner manner, const Team& team, const Call& call)
+  Railed(int waves, const SchedulePolicy& policy, const Team& team, const Call& call)
       : call_(call),
         islands_(team.shape().islands),
         ranks_(team.size()),
         rails_(islands_.smallest),
         sweep_(islands_.count() - 1, 1, waves, !call.matrix && islands_.is_even()),
         unit_(size_of(call.type)),
-        eager_(manner == Manner::plait && team.shape().rails.link.posted && sweep_.breadth <= 2) {
+        eager_(policy.hide_network_handshakes && team.shape().rails.link.posted &&
+               sweep_.breadth <= 2) {
     const auto [across, within] = heaviest_traffic();
     const Bytes room = all_scratch(team).length;
     if (across / rails_ >= 64 * unit_of(team, call) * islands_.largest * waves &&
@@ -43,11 +47,12 @@ class Railed {
     load_ = round_down(divide_up(across, rails_) / windows_ + load_slack, unit_);
     local_ = round_up(divide_up(within, windows_), unit_);
 
-    // Beside a short crossing, a second exchange over the mesh would take longer than it hides.
+    // An exchange of their own lets the island's blocks overlap the network's transfers. If those
+    // are short, the exchange costs more than the overlap saves.
     const EngineCosts& costs = team.cluster().product().device.costs(team.engine());
     const Seconds on_nics =
         static_cast<double>(across) / rails_ * sweep_.all / team.shape().rails.link.bandwidth;
-    swaps_early_ = manner == Manner::plait && windows_ * sweep_.length == 1 &&
+    swaps_early_ = policy.merge_island_exchanges && windows_ * sweep_.length == 1 &&
                    on_nics < exchange_time(costs, islands_.largest);
   }
 
@@ -63,7 +68,7 @@ class Railed {
 
  private:
   // The part of one block that one rail carries.
-  struct Piece {
+  struct RailPiece {
     Rank sender;
     Rank receiver;
     int rail;
@@ -81,7 +86,7 @@ class Railed {
     Exchange step;
     Copies copies;
     for (int index = 0; index < sweep_.count(wave); ++index) {
-      for (const Piece& piece : pieces(here, away(me, wave, index, 1), wave)) {
+      for (const RailPiece& piece : pieces(here, away(me, wave, index, 1), wave)) {
         const Rank carrier = islands_.groups[here].at(piece.rail);
         const Slice place = box(Box::out, wave, index).window(piece.in_load, piece.length);
         if (piece.sender == me) {
@@ -112,12 +117,13 @@ class Railed {
     if (eager_ && wave == all_waves() - 1) scope.settle(crossing(scope.fabric().rank(), wave));
   }
 
+  // What a rank sends and receives along its rail in a wave.
   Exchange crossing(Rank me, int wave) const {
     const int here = islands_.group_of[me];
     const int rail = islands_.position_of[me];
     const auto load = [&](int from, int to) {
       Bytes length = 0;
-      for (const Piece& piece : pieces(from, to, wave))
+      for (const RailPiece& piece : pieces(from, to, wave))
         length += piece.rail == rail ? piece.length : 0;
       return length;
     };
@@ -134,13 +140,14 @@ class Railed {
     return step;
   }
 
+  // Hands the blocks of each load that has arrived to their receivers.
   void distribute(LaneScope& scope, int wave) const {
     const Rank me = scope.fabric().rank();
     const int here = islands_.group_of[me];
     Exchange step;
     Copies copies;
     for (int index = 0; index < sweep_.count(wave); ++index) {
-      for (const Piece& piece : pieces(away(me, wave, index, -1), here, wave)) {
+      for (const RailPiece& piece : pieces(away(me, wave, index, -1), here, wave)) {
         const Rank carrier = islands_.groups[here].at(piece.rail);
         const Slice place = box(Box::in, wave, index).window(piece.in_load, piece.length);
         if (piece.receiver == me) {
@@ -154,7 +161,8 @@ class Railed {
     run_both(scope, copies, step);
   }
 
-  // An island's own blocks travel beside the last wave of each window, unless they left early.
+  // The blocks that stay in an island travel during the last wave of each window. If `collect` has
+  // sent them already, only the copy to the output is left.
   void swap_in_island(LaneScope& scope, int wave) const {
     if (wave % sweep_.length != sweep_.length - 1) return;
     const Rank me = scope.fabric().rank();
@@ -194,11 +202,12 @@ class Railed {
                         [&](LaneScope& s) { s.exchange_in_parallel(step); }});
   }
 
-  std::vector<Piece> pieces(int from, int to, int wave) const {
+  // A wave's blocks from one island to another, cut wherever a load ends.
+  std::vector<RailPiece> pieces(int from, int to, int wave) const {
     const Ranks& senders = islands_.groups[from];
     const Ranks& receivers = islands_.groups[to];
     const Slice equal_part = window({.length = length(0, 0)}, wave);
-    std::vector<Piece> blocks;
+    std::vector<RailPiece> blocks;
     blocks.reserve(Bytes{1} * senders.size() * receivers.size());
     Bytes total = 0;
     for (int column = 0; column < receivers.size(); ++column) {
@@ -212,9 +221,9 @@ class Railed {
       }
     }
     const Bytes load = round_up(divide_up(total, rails_), unit_);
-    std::vector<Piece> cut;
+    std::vector<RailPiece> cut;
     cut.reserve(blocks.size() + rails_);
-    for (const Piece& block : blocks) {
+    for (const RailPiece& block : blocks) {
       for (Bytes done = 0; done < block.length; done += cut.back().length) {
         const Bytes at = block.in_load + done;
         cut.push_back({block.sender, block.receiver, static_cast<int>(at / load),
@@ -258,7 +267,8 @@ class Railed {
     const int distance = 1 + sweep_.first(wave) + index;
     return wrap(islands_.group_of[me] + direction * distance, islands_.count());
   }
-  // A box fills in one tick and drains in the next, so there are two of each.
+  // Room for one load. A box fills in one tick and drains in the next, so waves alternate between
+  // two.
   Slice box(Box which, int wave, int index) const {
     const int number = 2 * static_cast<int>(which) + wave % 2;
     return scratch_at((number * sweep_.breadth + index) * load_, load_);
@@ -272,14 +282,14 @@ class Railed {
   const Grouping& islands_;
   int ranks_;
   int rails_;
-  Sweep sweep_;
+  IslandSweep sweep_;
   Bytes unit_;
-  // The first grant and the last acknowledgement cross the network beside the work on the mesh. It
-  // takes one lane for all of a wave's peers, so they must be few.
+  // Whether the first grant and the last acknowledgement cross the network while the mesh works.
+  // All peers of a wave then share one lane, so it is done only if they are few.
   bool eager_;
-  Bytes windows_ = 0;         // Into how many each block is cut.
-  Bytes load_ = 0;            // The room for one rail's load,
-  Bytes local_ = 0;           // and for one block from the island.
+  Bytes windows_ = 0;         // How many windows each block is cut into.
+  Bytes load_ = 0;            // The room for one rail's load.
+  Bytes local_ = 0;           // The room for one block from the own island.
   bool swaps_early_ = false;  // The island's own blocks share the exchange that collects the loads.
 };
 
@@ -289,14 +299,14 @@ std::optional<std::string> railed_alltoall_obstacle(int waves, const Team& team,
   const Grouping& islands = team.shape().islands;
   if (call.op == Op::alltoallv) return "in an alltoallv no rank knows the other ranks' counts";
   if (islands.count() == 1) return single_island();
-  if (!Railed(waves, Manner::plait, team, call).fits()) return scratch_too_small(team);
+  if (!Railed(waves, plain_policy, team, call).fits()) return scratch_too_small(team);
   return too_many_channels(team, islands.count() + islands.largest);
 }
 
-void run_railed_alltoall(int waves, Manner manner, Fabric& fabric, const Team& team,
+void run_railed_alltoall(int waves, const SchedulePolicy& policy, Fabric& fabric, const Team& team,
                          const Call& call) {
-  LaneScope scope = main_scope(fabric, team, call, manner);
-  Railed(waves, manner, team, call).run(scope);
+  LaneScope scope = main_scope(fabric, team, call, policy);
+  Railed(waves, policy, team, call).run(scope);
 }
 
 }  // namespace plait

@@ -1,17 +1,15 @@
-// The names of the algorithms.
+// The built-in algorithms, and the lookup of an algorithm by its name.
 #include <fmt/core.h>
 
 #include "core/algorithms/ahc.hpp"
 #include "core/algorithms/algorithm.hpp"
 #include "core/algorithms/alltoall.hpp"
-#include "core/algorithms/barrier_mesh.hpp"
 #include "core/algorithms/composition.hpp"
 #include "core/algorithms/pipeline.hpp"
 #include "core/algorithms/point_to_point.hpp"
 #include "core/algorithms/relay.hpp"
 #include "core/algorithms/striped.hpp"
 #include "core/algorithms/support.hpp"
-#include "core/algorithms/vector_kernel.hpp"
 #include "core/fabric/call.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
@@ -36,7 +34,7 @@ struct Implementation {
   decltype(Algorithm::run) run;
 };
 
-// Hands the operators for which `applies` holds to another implementation.
+// `first`, except that `second` serves the operators for which `applies` holds.
 Algorithm also(Algorithm first, bool (*applies)(Op), const Implementation& second) {
   first.obstacle = [=, usual = first.obstacle](const Team& team, const Call& call) {
     return (applies(call.op) ? second.obstacle : usual)(team, call);
@@ -54,14 +52,14 @@ Algorithm for_alltoall(std::string name, std::string summary, const Implementati
   return also({std::move(name), std::move(summary), refuse, {}}, is_alltoall, code);
 }
 
-Implementation direct_waves(int waves, Manner manner) {
+Implementation direct_waves(int waves, const SchedulePolicy& policy) {
   return {bind_front(direct_alltoall_obstacle, waves),
-          bind_front(run_direct_alltoall, waves, manner)};
+          bind_front(run_direct_alltoall, waves, policy)};
 }
 
-Implementation railed_waves(int waves, Manner manner) {
+Implementation railed_waves(int waves, const SchedulePolicy& policy) {
   return {bind_front(railed_alltoall_obstacle, waves),
-          bind_front(run_railed_alltoall, waves, manner)};
+          bind_front(run_railed_alltoall, waves, policy)};
 }
 
 Implementation wave_for_each_island() {
@@ -70,21 +68,21 @@ Implementation wave_for_each_island() {
             return railed_alltoall_obstacle(waves(team), team, call);
           },
           [=](Fabric& fabric, const Team& team, const Call& call) {
-            run_railed_alltoall(waves(team), Manner::vendor, fabric, team, call);
+            run_railed_alltoall(waves(team), plain_policy, fabric, team, call);
           }};
 }
 
 Algorithm direct(int waves) {
   Algorithm algorithm =
       for_alltoall("direct", "every block straight to its rank, copies overlapped",
-                   direct_waves(waves, Manner::plait));
+                   direct_waves(waves, plait_policy));
   algorithm.in_chunks = direct;
   return algorithm;
 }
 
 Algorithm railed(int waves) {
   Algorithm algorithm = for_alltoall("railed", "blocks balanced over a server's NICs",
-                                     railed_waves(waves, Manner::plait));
+                                     railed_waves(waves, plait_policy));
   algorithm.in_chunks = railed;
   return algorithm;
 }
@@ -109,16 +107,11 @@ Algorithm pairwise() {
               is_point_to_point, {point_to_point_obstacle, run_point_to_point});
 }
 
-Algorithm ahc(Manner manner) {
-  return {fmt::format("{}ahc", manner == Manner::vendor ? vendor_prefix : ""),
-          "AllReduce over groups of unequal size", ahc_obstacle, bind_front(run_ahc, manner)};
-}
-
 std::vector<Algorithm> make_builtin_algorithms() {
   const Composition mesh_then_rhd = *Composition::parse("mesh+rhd");
   return {
       also(by_name("mesh", "all peers at once, in two shots"), is_alltoall,
-           direct_waves(1, Manner::vendor)),
+           direct_waves(1, plain_policy)),
       by_name("ring", "one direction, all ranks in order"),
       by_name("double-ring", "half of the data each way round"),
       by_name("one-shot", "the whole buffer to all peers at once"),
@@ -132,7 +125,7 @@ std::vector<Algorithm> make_builtin_algorithms() {
       by_name("tree", "a binomial tree"),
       pairwise(),
       also(composed("hierarchical", "mesh in each server, then rhd across them", mesh_then_rhd),
-           is_alltoall, railed_waves(1, Manner::vendor)),
+           is_alltoall, railed_waves(1, plain_policy)),
       by_name("mesh+rhd", "mesh in each server, overlapped with rhd across them"),
       by_name("mesh+ring", "mesh in each server, overlapped with a ring across them"),
       by_name("mesh+nhr", "mesh in each server, overlapped with nhr across them"),
@@ -148,14 +141,15 @@ std::vector<Algorithm> make_builtin_algorithms() {
       by_name("double-ring+nhr", "two rings in each server, and nhr across them"),
       by_name("double-ring+nhr+nhr", "the same, with a third level across super-pods"),
       by_name("mesh+nhr+nhr", "mesh in each server, nhr in each super-pod and across them"),
-      ahc(Manner::plait),
+      {"ahc", "AllReduce over groups of unequal size", ahc_obstacle,
+       bind_front(run_ahc, plait_policy)},
       also({"pipeline", "a ring of servers, overlapped with their meshes", pipeline_obstacle,
-            bind_front(run_pipeline, Manner::vendor)},
+            bind_front(run_pipeline, plain_policy)},
            is_alltoall, wave_for_each_island()),
       {.name = "braid",
        .summary = "a pipeline in which the NICs relieve the mesh",
        .obstacle = pipeline_obstacle,
-       .run = bind_front(run_pipeline, Manner::plait),
+       .run = bind_front(run_pipeline, plait_policy),
        .uniform = true},
       relay(fewest_relay_chunks),
       striped(1),
@@ -164,7 +158,8 @@ std::vector<Algorithm> make_builtin_algorithms() {
   };
 }
 
-// As "weighted:1/1/4/4".
+// The algorithm for a name such as "weighted:1/1/4/4", of which `weights` is the part after the
+// colon.
 Algorithm weighted(std::string_view name, std::string_view weights) {
   Composition composition = *Composition::parse("mesh+bruck");
   for (const std::string_view weight : text::split(weights, '/')) {
@@ -191,9 +186,6 @@ Algorithm algorithm_named(std::string_view name) {
     known.push_back(algorithm.name);
   }
   if (text::same_name(spelling, "halving-doubling")) return algorithm_named("rhd");
-  for (const Algorithm& algorithm : {ahc(Manner::vendor), barrier_mesh(), vector_kernel()}) {
-    if (text::same_name(spelling, algorithm.name)) return algorithm;
-  }
   if (constexpr std::string_view prefix = "weighted:"; spelling.starts_with(prefix)) {
     return weighted(spelling, std::string_view(spelling).substr(prefix.size()));
   }

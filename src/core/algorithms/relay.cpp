@@ -1,10 +1,13 @@
-// Relay: a pipelined Broadcast in which whoever holds the data sends each byte only once. The root
-// deals a chunk out to carriers in its island, each carrier deals its part out along its rail, and
-// the receivers gather among themselves, first on the rail and then in each island. Reduce is the
-// same backwards.
+// Relay: a pipelined Broadcast in which each byte leaves the root, and the root's island, only
+// once. The ranks of an island that use their NICs are its carriers. A chunk passes through four
+// stages:
+//  - The root scatters it among the carriers of its own island.
+//  - Each of those scatters its part along its rail, to one carrier in every other island.
+//  - The receivers on each rail all-gather that part.
+//  - The ranks of each island all-gather the chunk.
 //
-// With m carriers it costs n/m * beta of the slower of a mesh link and a NIC, plus three chunks to
-// fill the pipeline, however many islands there are.
+// Reduce is the same backwards. With m carriers in an island it costs n/m * beta of the slower of a
+// mesh link and a NIC, plus three chunks to fill the pipeline, however many islands there are.
 #include "core/algorithms/relay.hpp"
 
 #include "core/algorithms/pattern.hpp"
@@ -14,13 +17,14 @@
 namespace plait {
 namespace {
 
+// A chunk stays in the pipeline for up to five ticks.
 constexpr int relay_buffers = 5;
 // Beyond this many ranks, a rail gathers with fewer tasks in logarithmic steps.
 constexpr int widest_direct_gather = 8;
 
-// A group in which the last rank is the source. The others work without it as well.
-struct Fan {
-  Fan(std::vector<Rank> ranks, Rank me, const Link& link)
+// A group whose last rank is the source of the data, and the same group without that rank.
+struct SourceGroup {
+  SourceGroup(std::vector<Rank> ranks, Rank me, const Link& link)
       : all{Ranks(ranks), static_cast<int>(std::ranges::find(ranks, me) - ranks.begin()), link} {
     ranks.pop_back();
     others = {Ranks(std::move(ranks)), all.me, link};
@@ -66,29 +70,31 @@ class Relay {
     const Team::Shape& shape = team.shape();
     const int source = shape.islands.group_of[call.root];
     std::vector<Rank> local = without_root(shape.islands.group(me).ranks, call.root);
-    const int seat = static_cast<int>(std::ranges::find(local, me) - local.begin());
+    const int place = static_cast<int>(std::ranges::find(local, me) - local.begin());
     const int size = static_cast<int>(local.size());
-    if (seat < size) home_ = Group{Ranks(local), seat, shape.islands.link};
+    if (place < size) home_ = Group{Ranks(local), place, shape.islands.link};
 
     if (shape.islands.group_of[me] == source && local.front() != call.root &&
-        (seat < carriers_ || is_root_)) {
+        (place < carriers_ || is_root_)) {
       local.resize(carriers_);
       local.push_back(call.root);
       dealt_.emplace(std::move(local), me, shape.islands.link);
     }
-    if (shape.islands.count() > 1 && seat < std::min(size, carriers_)) {
+    if (shape.islands.count() > 1 && place < std::min(size, carriers_)) {
       std::vector<Rank> rail;
       for (int step = 1; step <= shape.islands.count(); ++step) {
         const Ranks& island = shape.islands.groups[(source + step) % shape.islands.count()];
-        rail.push_back(without_root(island, call.root)[seat]);
+        rail.push_back(without_root(island, call.root)[place]);
       }
-      // The root's island is a position out of step, so a rail may cross any kind of link.
+      // Carriers in the root's island are counted without the root, so they may sit on another
+      // physical rail than their peers. The link is therefore taken to be the team's weakest.
       rail_.emplace(std::move(rail), me, shape.all.link);
     }
   }
 
   void run(LaneScope& scope) const {
-    // Stages that no rank has take no tick.
+    // One island needs neither stage on the rails, and two need no gather there. Such stages get no
+    // tick.
     const int depth = std::min(team_.shape().islands.count(), 3);
     const int chunks = static_cast<int>(divide_up(data_of(call_).longest(), window_));
     if (call_.op == Op::broadcast) {
@@ -181,7 +187,7 @@ class Relay {
   Slice data(int chunk) const {
     return space(chunk).work.window(0, data_of(call_).window(chunk * window_, window_).total());
   }
-  View view(const Blocks& user, int chunk) const {
+  UserView view(const Blocks& user, int chunk) const {
     return {user.window(chunk * window_, window_), data(chunk).offset};
   }
   Blocks parts(int chunk, const Group& group) const {
@@ -197,9 +203,9 @@ class Relay {
   int carriers_;
   Bytes window_;
   Blocks buffers_;
-  std::optional<Group> home_;  // This rank's island without the root. Carriers come first.
-  std::optional<Fan> dealt_;   // The carriers of the root's island, and the root.
-  std::optional<Fan> rail_;    // A carrier of each island, the root's last.
+  std::optional<Group> home_;         // This rank's island without the root. Carriers come first.
+  std::optional<SourceGroup> dealt_;  // The carriers of the root's island, and the root.
+  std::optional<SourceGroup> rail_;   // A carrier of each island, the root's last.
 };
 
 }  // namespace
@@ -212,7 +218,7 @@ std::optional<std::string> relay_obstacle(const Team& team, const Call& call) {
 }
 
 void run_relay(int chunks, Fabric& fabric, const Team& team, const Call& call) {
-  LaneScope scope = main_scope(fabric, team, call, Manner::plait);
+  LaneScope scope = main_scope(fabric, team, call, plait_policy);
   Relay(chunks, team, call, fabric.rank()).run(scope);
 }
 

@@ -1,3 +1,4 @@
+// A pipelined Broadcast or Reduce.
 #pragma once
 
 #include "core/algorithms/algorithm.hpp"

@@ -55,6 +55,7 @@ class Ring final : public Pattern {
   }
 
  private:
+  // In step i a rank sends block `first` - i to its successor, and receives the block before that.
   static void circulate(const Phase& phase, const Blocks& blocks, int first, bool reduces) {
     const Group& ring = phase.group;
     phase.scope.stream(ring.size() - 1, [&](Index step) {
@@ -65,6 +66,7 @@ class Ring final : public Pattern {
     });
   }
 
+  // Passes the whole buffer once along the ring, starting at position `first`.
   static void pass_along(const Phase& phase, Slice data, int first, bool reduces) {
     const Group& ring = phase.group;
     const int hops = wrap(ring.me - first, ring.size());

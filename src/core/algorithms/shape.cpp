@@ -18,7 +18,8 @@ void weaken(Link& weakest, const Link& link) {
   weakest.in_flight = std::min(weakest.in_flight, link.in_flight);
 }
 
-// A group too large for one server shows its weakest link to its first rank.
+// Comparing all pairs would take quadratic time. A group larger than a server spans servers, so its
+// first rank has a link of the weakest kind, and only that rank's links are examined.
 Link weakest_link(const Team& team, const std::vector<Ranks>& groups) {
   Link weakest{.kind = LinkKind::sio, .bandwidth = unlimited_rate, .in_flight = InFlight::all};
   for (const Ranks& group : groups) {

@@ -7,11 +7,12 @@
 
 namespace plait {
 
-/// Ranks that work together, as one of them sees them.
+/// Ranks that run a pattern together, as one of them sees them. A position is an index into
+/// `ranks`, and `me` is that rank's own.
 struct Group {
   Ranks ranks;
   int me = 0;
-  /// What every link within the group offers.
+  /// The weakest properties of any link within the group, which all of them therefore offer.
   Link link;
 
   int size() const { return ranks.size(); }
@@ -23,7 +24,8 @@ struct Group {
 /// One way to divide the team into groups.
 struct Grouping {
   std::vector<Ranks> groups;
-  /// For each rank. The group is -1 for one that is left out, which still has a position.
+  /// Indexed by rank. A rank that is in no group has the group -1. Ranks beyond the last rail are
+  /// such, and their position is still that of their island.
   std::vector<int> group_of;
   std::vector<int> position_of;
   Link link;
@@ -39,13 +41,18 @@ struct Grouping {
 struct Team::Shape {
   explicit Shape(const Team& team);
 
+  /// One group of all ranks, in order.
   Grouping all;
+  /// An island is the ranks that a server's fast local links join: one mesh, or all dies of an A3
+  /// server.
   Grouping islands;
-  /// Rail i holds rank i of every island. The smallest island sets how many there are.
+  /// Rail i holds the rank at position i of every island, so its traffic crosses the network. There
+  /// are as many rails as the smallest island has ranks.
   Grouping rails;
+  /// Super-pods. On a product without them, each server is one.
   Grouping pods;
-  /// The rails cut at the pods' borders, and the groups across those pieces. Both are empty unless
-  /// there are several pods with equally many islands.
+  /// Each rail's part within one pod, and the groups that join matching positions of those parts
+  /// across pods. Both are empty unless there are several equal pods of equal islands.
   Grouping rails_in_pods;
   Grouping rails_across_pods;
 };

@@ -3,10 +3,10 @@
 namespace plait {
 
 void add_moves(std::vector<Exchange>& exchanges, const Phase& phase, const Ranks& ranks,
-               std::span<const Step> steps, const Blocks& blocks, bool reduces) {
+               std::span<const GatherStep> steps, const Blocks& blocks, bool reduces) {
   exchanges.resize(steps.size(), phase.step());
   for (std::size_t index = 0; index < steps.size(); ++index) {
-    const Step& step = steps[reduces ? steps.size() - 1 - index : index];
+    const GatherStep& step = steps[reduces ? steps.size() - 1 - index : index];
     for (const auto [first, count] : reduces ? step.received : step.sent) {
       const Slice slice = span_of(blocks, first, count);
       exchanges[index].send(ranks[reduces ? step.from : step.to], slice, slice, reduces);
@@ -19,7 +19,7 @@ void add_moves(std::vector<Exchange>& exchanges, const Phase& phase, const Ranks
 }
 
 void run_steps(const Phase& phase, std::span<const Exchange> steps, bool reduces) {
-  if (phase.manner != Manner::vendor) return phase.scope.exchange_in_steps(steps, !reduces);
+  if (phase.policy.batch_step_handshakes) return phase.scope.exchange_in_steps(steps, !reduces);
   for (const Exchange& step : steps) phase.scope.exchange(step);
 }
 

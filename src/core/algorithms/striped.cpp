@@ -1,12 +1,13 @@
-// Striped AllGather. Each island first gathers its own shares, which make its stripe. The other
-// islands' stripes are then dealt out among its ranks. A rank fetches the first of its stripes from
-// the owner, doubles what it holds with ever nearer ranks of its rail, and hands it all round the
-// mesh while the next chunk crosses the network. ReduceScatter is the same backwards.
+// Striped AllGather. Each island first gathers its own shares, which make its stripe. Fetching the
+// other islands' stripes is then divided among its ranks. A rank gets its first stripe from the
+// island that owns it, and the rest by recursive doubling along its rail, with ever nearer ranks.
+// It then shares them over the mesh, while the next chunk of stripes crosses the network.
+// ReduceScatter is the same backwards.
 //
 // With s islands of d ranks it costs n/d * beta of the slower of a mesh link and a NIC, plus one
-// chunk. A layered algorithm needs a task for each share in each chunk; this needs one for each
-// stripe in all. Stripes are named by their distance from the own island, so for any s all islands
-// do alike, and the heaviest steps are between neighbours.
+// chunk. A layered algorithm needs a task for each share in each chunk, and this only one for each
+// stripe. Stripes are numbered by their distance from the rank's own island, so all islands run the
+// same tasks for any s, and the steps that carry most are between neighbours.
 #include "core/algorithms/striped.hpp"
 
 #include <algorithm>
@@ -29,7 +30,7 @@ struct StripedLayout {
     const Grouping& islands = team.shape().islands;
     const int ranks = islands.largest;
     const int others = islands.count() - 1;
-    // The own stripe has an area too. Counting it as large as a chunk's keeps the sums simple.
+    // The island's own stripe has an area too. It could be smaller, but equal areas are simpler.
     areas = buffers_in(all_scratch(team), striped_buffers + 1, team, call);
     const bool in_flight = team.determinism() == Determinism::none &&
                            team.shape().all.link.reduces(call.type, call.reduction);
@@ -77,8 +78,9 @@ struct Carried {
     int left_out;
   };
 
-  // A pair is taken backwards. In order, its two tasks on the mesh would merge into one except
-  // where the islands' numbers wrap round, and the islands would no longer do alike.
+  // 1, or -1 to take exactly two stripes in reverse. In order, their two tasks on the mesh would
+  // merge into one, except on the island where the numbers wrap round. That island would then
+  // differ from the others, which keeps the simulator from treating all alike.
   int step;
   std::vector<int> distances;
   std::vector<Doubling> doublings;
@@ -102,7 +104,7 @@ class Striped {
 
   void all_gather(LaneScope& scope) const {
     Phase own = phase(scope, own_space_);
-    own.in = View(own_share_, own_blocks_.at(home_.me).offset);
+    own.in = UserView(own_share_, own_blocks_.at(home_.me).offset);
     patterns::mesh().all_gather(own, own_blocks_);
     const auto store_own = [&](LaneScope& s, int chunk) {
       if (chunk == 0) view({0}, own_space_).store(s, own_space_.work);
@@ -115,11 +117,12 @@ class Striped {
     const auto load_own = [&](LaneScope& s, int chunk) {
       if (chunk == 0) view({0}, own_space_).load(s, own_space_.work);
     };
-    // Every rank adds its input once and what its rail brings, so the mesh's sum has them all.
+    // A rank's copy of the own stripe starts as its input and takes in what its rail brings. The
+    // last reduce-scatter over the mesh then counts every contribution once.
     scope.pipeline(layout_.chunks, {{{0, load_own}, stage(1, this, &Striped::cross)},
                                     {stage(0, this, &Striped::share_in_island)}});
     Phase own = phase(scope, own_space_);
-    own.out = View(own_share_, own_blocks_.at(home_.me).offset);
+    own.out = UserView(own_share_, own_blocks_.at(home_.me).offset);
     patterns::mesh().reduce_scatter(own, own_blocks_);
   }
 
@@ -138,13 +141,15 @@ class Striped {
     patterns::mesh().all_gather(mesh, Blocks(std::move(blocks)));
   }
 
+  // Moves the stripes that this rank carries in a chunk along its rail.
   void cross(LaneScope& scope, int chunk) const {
     const Carried mine = carried(chunk, home_.me);
     if (mine.distances.empty()) return;
     const auto slots = [&](int first, int count) {
       return block(chunk, home_.me).window(first * stripe_, count * stripe_);
     };
-    // Named as in an AllGather, in which `source` on the rank `distance` islands on fills `target`.
+    // In an AllGather, `source` on the rank `distance` islands further on fills this rank's
+    // `target`. In a ReduceScatter the data flows the other way.
     const auto add_move = [&](Exchange& step, int distance, Slice source, Slice target) {
       const Peer ahead = rail_[rail_.me + distance];
       const Peer behind = rail_[rail_.me - distance];
@@ -164,15 +169,16 @@ class Striped {
       add_move(step, distance, slots(0, left_out), slots(held, left_out));
       add_move(step, distance, slots(left_out + 1, rest), slots(held + left_out, rest));
     }
-    // The owner may be the peer of a doubling too, so its exchange is not one of the steps.
+    // The steps must each have peers of their own, and the owner may be one of those. So its
+    // exchange runs apart from them.
     if (reduces(call_.op)) std::ranges::reverse(steps);
     if (!reduces(call_.op)) scope.exchange(with_owner);
     scope.exchange_in_steps(steps, !reduces(call_.op));
     if (reduces(call_.op)) scope.exchange(with_owner);
   }
 
-  // How many of a chunk's stripes go to the positions before this one. None gets more than the
-  // first, which the cost model takes for typical.
+  // How many of a chunk's stripes go to the positions before this one. Rounding up gives position 0
+  // the most, which matters because the cost model takes that rank's time for all.
   int dealt_before(int chunk, int position) const {
     const int full = layout_.depth * home_.size();
     const int stripes = std::min(full, rail_.size() - 1 - chunk * full);
@@ -196,7 +202,7 @@ class Striped {
     return {scope, home_, space, {}, {}, team_.determinism() == Determinism::none};
   }
 
-  View view(const std::vector<int>& distances, const Workspace& space) const {
+  UserView view(const std::vector<int>& distances, const Workspace& space) const {
     std::vector<Slice> slices;
     slices.reserve(distances.size() * home_.size());
     for (const int distance : distances) {
@@ -237,7 +243,7 @@ std::optional<std::string> striped_obstacle(const Team& team, const Call& call) 
 
 void run_striped(int chunks, Fabric& fabric, const Team& team, const Call& call) {
   const StripedLayout layout(chunks, team, call);
-  LaneScope scope = main_scope(fabric, team, call, Manner::plait);
+  LaneScope scope = main_scope(fabric, team, call, plait_policy);
   for (Bytes skip = 0; skip < data_of(call).longest(); skip += layout.window) {
     const Striped round(layout, team, call, fabric.rank(), skip);
     reduces(call.op) ? round.reduce_scatter(scope) : round.all_gather(scope);

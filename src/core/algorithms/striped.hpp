@@ -1,4 +1,5 @@
-// Algorithms for very many islands, in which a rail carries the data of whole islands.
+// Algorithms for very many islands. A stripe is the shares of all ranks of one island, side by
+// side. These algorithms move whole stripes, so they need a task for each island, not each rank.
 #pragma once
 
 #include "core/algorithms/algorithm.hpp"

@@ -1,10 +1,11 @@
-// Striped Scatter. The shares of one island make a stripe. The root deals the stripes out among the
-// ranks of its island, each of these sends its stripes to their islands, and there the rank that
-// receives one hands the shares round. Chunks of stripes overlap on the mesh and the NICs.
+// Striped Scatter. The root divides the other islands' stripes among the ranks of its own island,
+// which are called carriers. Each carrier sends its stripes to their islands, where the rank that
+// receives one scatters its shares over the mesh. The stripes travel in chunks, so that the mesh
+// and the NICs work at the same time.
 //
-// With d ranks beside the root, itself included, it costs n/d * beta of the slower of a mesh link
-// and a NIC, plus one chunk. There is a task for each stripe, not for each share, and islands may
-// differ in size.
+// With d ranks in the root's island it costs n/d * beta of the slower of a mesh link and a NIC,
+// plus one chunk. There is a task for each stripe, not for each share, and islands may differ in
+// size.
 #include <algorithm>
 
 #include "core/algorithms/pattern.hpp"
@@ -18,7 +19,7 @@ namespace {
 // A carrier's buffer fills in one tick and drains in the next.
 constexpr int carrier_buffers = 2;
 
-// The other islands count from 0, from the one after the root's. Each carrier in turn gets one.
+// `other` numbers the islands from 0, starting after the root's. They go to the carriers in turn.
 class StripedScatter {
  public:
   StripedScatter(int least_chunks, const Team& team, const Call& call)
@@ -58,24 +59,24 @@ class StripedScatter {
     const auto for_each_stripe = [&](int carrier, const auto& visit) {
       for (const int other : carried(chunk, carrier)) {
         const Slice place = slot(chunk, other);
-        visit(place, View(stripe(other, chunk / per_window_), place.offset));
+        visit(place, UserView(stripe(other, chunk / per_window_), place.offset));
       }
     };
     if (me != carriers_.me) {
-      for_each_stripe(me, [&](Slice place, const View&) { step.receive(call_.root, place); });
+      for_each_stripe(me, [&](Slice place, const UserView&) { step.receive(call_.root, place); });
       return scope.exchange(step);
     }
     for (int turn = 1; turn < carriers_.size(); ++turn) {
       const int carrier = wrap(me + turn, carriers_.size());
-      for_each_stripe(carrier, [&](Slice place, const View& input) {
+      for_each_stripe(carrier, [&](Slice place, const UserView& input) {
         input.send(step, carriers_[carrier], place, !reducing);
       });
     }
-    scope.concurrently({[&](LaneScope& s) {
-                          for_each_stripe(
-                              me, [&](Slice place, const View& input) { input.load(s, place); });
-                        },
-                        [&](LaneScope& s) { s.exchange_in_parallel(step); }});
+    scope.concurrently(
+        {[&](LaneScope& s) {
+           for_each_stripe(me, [&](Slice place, const UserView& input) { input.load(s, place); });
+         },
+         [&](LaneScope& s) { s.exchange_in_parallel(step); }});
   }
 
   void send(LaneScope& scope, int chunk) const {
@@ -115,8 +116,8 @@ class StripedScatter {
     const Blocks blocks = shares.packed_at(Region::scratch, area.offset);
     const Slice mine = blocks.at(group.me);
     const Phase phase{scope, group, Workspace::within(area, shares.total(), team_, call_),
-                      me == call_.root ? View(shares, area.offset) : View(),
-                      View(call_.output.window(window * window_, window_), mine.offset)};
+                      me == call_.root ? UserView(shares, area.offset) : UserView(),
+                      UserView(call_.output.window(window * window_, window_), mine.offset)};
     if (group.size() > 1) return patterns::mesh().scatter(phase, blocks, source);
     phase.load(mine);
     phase.store(mine);
@@ -130,17 +131,17 @@ class StripedScatter {
       found.push_back(other);
     return found;
   }
-  // The root's island comes last.
+  // The number of a rank's island, in which the root's own comes last.
   int other_of(Rank rank) const {
     return wrap(islands_.group_of[rank] - islands_.group_of[call_.root] - 1, islands_.count());
   }
   const Ranks& island(int other) const {
     return islands_.groups[(islands_.group_of[call_.root] + 1 + other) % islands_.count()];
   }
-  // On the carrier's rail, if the island has it.
+  // The position that receives an island's stripe: the carrier's own, if the island is that large.
   int receiver(int other) const { return other % carriers_.size() % island(other).size(); }
 
-  // In the root's input, whose lengths all ranks know.
+  // One window of an island's shares, as slices of the root's input. All ranks know their lengths.
   Blocks stripe(int other, int window) const {
     std::vector<Slice> slices;
     slices.reserve(island(other).size());
@@ -168,7 +169,7 @@ class StripedScatter {
   Bytes window_ = 0;  // How much of each share travels at once.
   Bytes windows_ = 0;
   int depth_ = 0;       // The most stripes that a carrier takes in a chunk.
-  int per_window_ = 0;  // Chunks.
+  int per_window_ = 0;  // The chunks that one window takes.
 };
 
 }  // namespace
@@ -182,7 +183,7 @@ std::optional<std::string> striped_scatter_obstacle(const Team& team, const Call
 }
 
 void run_striped_scatter(int chunks, Fabric& fabric, const Team& team, const Call& call) {
-  LaneScope scope = main_scope(fabric, team, call, Manner::plait);
+  LaneScope scope = main_scope(fabric, team, call, plait_policy);
   StripedScatter(chunks, team, call).run(scope);
 }
 

@@ -16,19 +16,21 @@ void copy_own_share(LaneScope& scope, const Call& call) {
   if (call.op != Op::broadcast) scope.copy(call.output.at(0), call.input.at(0));
 }
 
-LaneScope main_scope(Fabric& fabric, const Team& team, const Call& call, Manner manner) {
+LaneScope main_scope(Fabric& fabric, const Team& team, const Call& call,
+                     const SchedulePolicy& policy) {
   const EngineCosts& costs = team.cluster().product().device.costs(team.engine());
-  const bool spreads = manner != Manner::vendor && costs.signal > 2 * costs.issue;
+  const bool spreads = policy.spread_signals && costs.signal > 2 * costs.issue;
   return {fabric, call.type, call.reduction,
           spreads ? LaneScope::Signals::spread : LaneScope::Signals::serial,
-          manner == Manner::plait ? LaneScope::Order::by_stage : LaneScope::Order::by_lane};
+          policy.issue_by_stage ? LaneScope::Order::by_stage : LaneScope::Order::by_lane};
 }
 
 Seconds exchange_time(const EngineCosts& costs, int ranks) {
   return std::max((3 + ceil_log2(ranks)) * costs.signal + costs.task, 9 * ranks * costs.issue);
 }
 
-// The simulator reserves addresses for what a schedule reaches, so unlimited scratch has an end.
+// The simulator reserves addresses for all scratch that a schedule touches, so even a product with
+// unlimited scratch needs a bound.
 Slice all_scratch(const Team& team) {
   return {Region::scratch, 0, std::min(team.limits().scratch, 64 * GiB)};
 }
@@ -68,7 +70,8 @@ std::string scratch_too_small(const Team& team) {
 }
 
 std::optional<std::string> too_many_channels(const Team& team, int channels) {
-  // A scope uses no more lanes than one has signals, and each lane may hear from all the others.
+  // Signals between lanes come out of the same budget. A scope uses at most as many lanes as one
+  // lane has signals, and each lane may need a signal from every other.
   const int lanes = std::min(team.limits().lanes, signals_per_channel);
   const int budget =
       std::max(0, team.limits().signals - lanes * lanes) / LaneScope::channel_signals;

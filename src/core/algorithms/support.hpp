@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/algorithms/manner.hpp"
+#include "core/algorithms/schedule_policy.hpp"
 #include "core/algorithms/team.hpp"
 #include "core/fabric/lane_scope.hpp"
 #include "plait/collective.hpp"
@@ -26,11 +26,11 @@ const Blocks& data_of(const Call& call);
 /// What is left of a collective when a rank has no peers.
 void copy_own_share(LaneScope& scope, const Call& call);
 
-/// The main scope. Unless it is the vendor's, it spreads its signals where raising one takes
-/// longer than issuing the tasks for that.
-LaneScope main_scope(Fabric& fabric, const Team& team, const Call& call, Manner manner);
+/// The scope on the main lane, which forks and issues its work as the policy says.
+LaneScope main_scope(Fabric& fabric, const Team& team, const Call& call,
+                     const SchedulePolicy& policy);
 
-/// About what an exchange among all of `ranks` costs in handshakes, forks and joins.
+/// An estimate of what an exchange among all of `ranks` costs in handshakes, forks and joins.
 Seconds exchange_time(const EngineCosts& costs, int ranks);
 
 /// A stage of a pipeline that calls a member of `owner`.
@@ -40,12 +40,12 @@ LaneScope::Stage stage(int lag, const Owner* owner,
   return {lag, std::bind_front(work, owner)};
 }
 
-/// As much of scratch as is worth using.
+/// The scratch that algorithms may use: all of it, up to 64 GiB.
 Slice all_scratch(const Team& team);
 /// Equal parts of an area.
 Blocks buffers_in(Slice area, int count, const Team& team, const Call& call);
 
-/// The product's alignment, and at least an element.
+/// The unit in which data is best cut: the product's alignment, and at least an element.
 Bytes unit_of(const Team& team, const Call& call);
 /// Every window is unrolled into tasks of its own, so a schedule of more would not fit in memory.
 inline constexpr Bytes most_windows = Bytes{1} << 20;
@@ -53,6 +53,7 @@ inline constexpr Bytes most_windows = Bytes{1} << 20;
 /// long. It is 0 if no element fits, or if it would take more than `most_windows`.
 Bytes window_for(Bytes length, Bytes room, int chunks, const Team& team, const Call& call);
 
+/// The wording of common obstacles.
 std::string not_served(const Call& call);
 std::string uneven_servers(const Call& call);
 std::string single_island();

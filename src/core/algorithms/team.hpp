@@ -1,4 +1,5 @@
-// The ranks of one communicator, and all that they know alike about their hardware.
+// A team is the ranks of one communicator, with the facts about their hardware that are the same on
+// all of them. Algorithms decide from these alone, so that all ranks decide alike.
 #pragma once
 
 #include <memory>
@@ -39,7 +40,7 @@ class Team {
   int cores() const;
   /// The same ranks on another engine.
   Team on(Engine engine, int cores = 1) const;
-  /// The same on a cluster with the same seats.
+  /// The same ranks on another cluster, which must place them as this one does.
   Team on(Cluster cluster) const;
   Determinism determinism() const;
 

@@ -1,4 +1,5 @@
-// Binomial tree. Whoever holds a run of positions hands half of it to a rank in that half.
+// Binomial tree. The root is responsible for all positions. In each step, every rank that is
+// responsible for several passes half of them on to the first rank of that half.
 //
 // Broadcast and Reduce cost ceil(log2 p) * (alpha + n*beta), for any p.
 #include "core/algorithms/tree.hpp"
@@ -10,34 +11,34 @@
 namespace plait {
 namespace {
 
-struct Edge {
+struct TreeEdge {
   int peer = 0;
   bool to_parent = false;
   int first = 0;
   int count = 0;
 };
 
-// From the top down.
-std::vector<Edge> edges_of(const Group& group, int root) {
-  std::vector<Edge> edges;
+// The edges of this rank, from the top of the tree down.
+std::vector<TreeEdge> edges_of(const Group& group, int root) {
+  std::vector<TreeEdge> edges;
   int holder = root;
   for (int low = 0, high = group.size(); high - low > 1;) {
     const int middle = (low + high + 1) / 2;
-    const int heir = holder < middle ? middle : low;
+    const int child = holder < middle ? middle : low;
     const int count = holder < middle ? high - middle : middle - low;
-    if (group.me == holder) edges.push_back({heir, false, heir, count});
-    if (group.me == heir) edges.push_back({holder, true, heir, count});
-    if ((group.me < middle) != (holder < middle)) holder = heir;
+    if (group.me == holder) edges.push_back({child, false, child, count});
+    if (group.me == child) edges.push_back({holder, true, child, count});
+    if ((group.me < middle) != (holder < middle)) holder = child;
     (group.me < middle ? high : low) = middle;
   }
   return edges;
 }
 
-std::vector<Exchange> steps_along(const Phase& phase, const std::vector<Edge>& edges, bool upward,
-                                  bool reduces, const Cargo& cargo) {
+std::vector<Exchange> steps_along(const Phase& phase, const std::vector<TreeEdge>& edges,
+                                  bool upward, bool reduces, const EdgeData& edge_data) {
   std::vector<Exchange> steps;
-  for (const Edge& edge : edges) {
-    const Slice slice = cargo(edge.first, edge.count);
+  for (const TreeEdge& edge : edges) {
+    const Slice slice = edge_data(edge.first, edge.count);
     Exchange& step = steps.emplace_back(phase.step());
     if (edge.to_parent == upward) {
       step.send(phase.group[edge.peer], slice, slice, reduces);
@@ -65,18 +66,19 @@ class Tree final : public Stepwise {
 
 }  // namespace
 
-void flow_down_tree(const Phase& phase, int root, const Cargo& cargo) {
-  // A step that waits for its acknowledgement keeps the next child from sharing the NIC.
+void flow_down_tree(const Phase& phase, int root, const EdgeData& edge_data) {
+  // Each step waits for its acknowledgement. Otherwise the transfer to the next child would share
+  // the NIC with this one, and delay the larger subtree.
   for (const Exchange& step :
-       steps_along(phase, edges_of(phase.group, root), false, false, cargo)) {
+       steps_along(phase, edges_of(phase.group, root), false, false, edge_data)) {
     phase.scope.exchange(step);
   }
 }
 
-void flow_up_tree(const Phase& phase, int root, bool reduces, const Cargo& cargo) {
-  std::vector<Edge> edges = edges_of(phase.group, root);
+void flow_up_tree(const Phase& phase, int root, bool reduces, const EdgeData& edge_data) {
+  std::vector<TreeEdge> edges = edges_of(phase.group, root);
   std::ranges::reverse(edges);
-  run_steps(phase, steps_along(phase, edges, true, reduces, cargo), reduces);
+  run_steps(phase, steps_along(phase, edges, true, reduces, edge_data), reduces);
 }
 
 void tree_broadcast(const Phase& phase, Slice data, int root) {

@@ -24,7 +24,8 @@ constexpr bool allows_in_place(Op op) {
          op == Op::reduce_scatter || op == Op::scatter;
 }
 
-/// Gives the call of each rank in time that does not grow with the ranks, unless its arguments do.
+/// Gives each rank's Call of a collective. That takes constant time, unless the operator has counts
+/// or messages for each rank.
 class Calls {
  public:
   /// Throws InputError if the collective does not fit `ranks` ranks.

@@ -7,7 +7,8 @@
 
 namespace plait {
 
-/// Independent local copies, issued as the fewest tasks.
+/// Collects local copies that do not depend on each other, and merges those of adjacent slices into
+/// one task.
 class Copies {
  public:
   void add(Slice to, Slice from) {

@@ -12,7 +12,7 @@ namespace plait {
 enum class RegionId : std::uint32_t {};
 /// An ordered queue of tasks on some device: a lane, a stream or one of the vendor's threads.
 enum class QueueId : std::uint32_t {};
-/// A binary flag. Whoever lowers tasks picks the values; a flag exists once it is named.
+/// A binary flag. The code that makes the tasks picks the values, and any value names a flag.
 enum class NotifyId : std::uint64_t {};
 /// One direction of a channel, picked like a NotifyId. Posted tasks on it arrive in order.
 enum class ChannelId : std::uint64_t {};

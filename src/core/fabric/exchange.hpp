@@ -16,10 +16,10 @@ class Exchange {
     /// Where a link cannot reduce in flight, data lands this far beyond its target, and is reduced
     /// from there.
     Bytes detour = 0;
-    /// Shake hands even over a move of no bytes. A repeat always does, so an end that faces one
-    /// must too.
+    /// Run the handshake even for a move of no bytes. A move in a repeat always has its handshake,
+    /// so this must be set if the peer's side of the move may be in one.
     bool meet_when_empty = false;
-    /// Whether any link to a peer that changes with the iteration is posted.
+    /// For a peer that changes with the iteration of a repeat: whether any of its links is posted.
     bool posted = false;
   };
 
@@ -41,15 +41,19 @@ class Exchange {
   Exchange() = default;
   explicit Exchange(Options options) : options_(options) {}
 
+  /// Writes `from` to `remote` in the peer's scratch, or reduces it into that.
   Exchange& send(const Peer& peer, Operand remote, Operand from, bool reduces = false) {
     return add(peer, &Partner::accesses, {std::move(from), std::move(remote), false, reduces});
   }
+  /// Lets the peer write `to`.
   Exchange& receive(const Peer& peer, Operand to, bool reduces = false) {
     return add(peer, &Partner::visits, {std::move(to), {}, false, reduces});
   }
+  /// Reads `remote` in the peer's scratch into `to`.
   Exchange& fetch(const Peer& peer, Operand to, Operand remote) {
     return add(peer, &Partner::accesses, {std::move(to), std::move(remote), true});
   }
+  /// Lets the peer read `from`.
   Exchange& offer(const Peer& peer, Operand from) {
     return add(peer, &Partner::visits, {std::move(from), {}, true});
   }
@@ -65,7 +69,8 @@ class Exchange {
 
   Options options_;
   std::vector<Partner> partners_;
-  /// The places of the fixed peers beyond the first few, which are quicker to search.
+  /// The index in `partners_` of each fixed peer beyond the first few. Those are searched in turn,
+  /// which is quicker for a short list.
   std::map<Rank, std::size_t> places_;
 };
 

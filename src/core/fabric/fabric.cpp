@@ -8,7 +8,8 @@
 namespace plait {
 namespace {
 
-// A task would read as one between lanes, as when rank 0 signals `rank - 1`.
+// Rank -1 is no_peer, so a signal to it would be taken for one between lanes. An algorithm gets
+// there easily, as when rank 0 signals `rank - 1`.
 void refuse_no_peer(const Fabric& fabric, const Peer& peer) {
   if (peer.at(0) != no_peer) return;
   throw RuleViolation("rank " + std::to_string(fabric.rank()) +

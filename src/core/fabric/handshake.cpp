@@ -10,7 +10,8 @@ namespace {
 using Partner = Exchange::Partner;
 using Move = Exchange::Move;
 
-// The most lanes that posted links take, which leaves some for a mesh beside them.
+// The most lanes that an exchange spreads its posted links over. The rest stay free for a mesh that
+// works at the same time.
 constexpr std::size_t widest_spread = 8;
 
 std::vector<const Partner*> partners_of(const Exchange& step) {
@@ -33,7 +34,8 @@ Operand shifted(const Operand& operand, Bytes distance) {
 void LaneScope::exchange(const Exchange& step) { run(partners_of(step), step.options()); }
 
 void LaneScope::exchange_in_parallel(const Exchange& step) {
-  // Posted writes overlap without a lane each.
+  // A posted write does not block its lane, so those peers can share lanes. So can the peers that
+  // only access this rank. Every other peer needs a lane to itself.
   std::vector<const Partner*> posted;
   std::vector<const Partner*> blocking;
   std::vector<const Partner*> visitors;
@@ -108,7 +110,8 @@ void LaneScope::stream(std::int64_t times, const std::function<Exchange(Index)>&
   settle(last);
 }
 
-// Granting before any wait is what lets ranks list their partners in any order.
+// All grants go out before the first wait, so ranks cannot deadlock, in whatever order they list
+// their partners.
 void LaneScope::run(Partners partners, const Exchange::Options& options) {
   grant(partners);
   access(partners, options);

@@ -75,7 +75,8 @@ void LaneScope::concurrently(std::span<const Branch> branches) {
   std::vector<int> forked;
   for (std::size_t next = 1; next < branches.size(); ++next) {
     const Branch& branch = branches[next - 1];
-    // Every rank orders its branches alike, so running out of lanes only makes them take turns.
+    // With no lane left, the branch runs here. That cannot deadlock, since every rank runs its
+    // branches in the same order.
     if (first_spare_ == lane_limit_) {
       branch(*this);
       continue;
@@ -113,7 +114,8 @@ void LaneScope::fan_out(int count, std::initializer_list<Work> stages) {
     for (const Work& stage : stages) issue(position, stage);
   };
   const bool forks_first = signals_ == Signals::spread || order_ == Order::by_stage;
-  // Spread, the lanes that have started double in each round.
+  // With spread signals, each lane that has started starts another, so their number doubles in each
+  // round.
   for (int position = 0; position < last; ++position) {
     const int round = static_cast<int>(std::bit_floor(static_cast<unsigned>(position + 1)));
     const bool by_sibling = signals_ == Signals::spread && position >= round;
@@ -149,7 +151,8 @@ void LaneScope::pipeline(int chunks, const std::vector<std::vector<Stage>>& trac
     });
   }
   const auto run_tick = [&] {
-    // The last track that has work stays on this lane, which saves a fork and a join.
+    // Idle tracks at the end are dropped, so that the last one with work stays on this lane. That
+    // saves a fork and a join.
     std::size_t count = tracks.size();
     while (order_ == Order::by_stage && count > 1 &&
            std::ranges::none_of(tracks[count - 1], is_due))
@@ -157,7 +160,8 @@ void LaneScope::pipeline(int chunks, const std::vector<std::vector<Stage>>& trac
     concurrently(std::span(branches).first(count));
   };
   while (chunks > 0 && tick < chunks + depth) {
-    // Ticks are alike from when the pipeline is full until the last chunk, which may be short.
+    // All ticks take equally long from when the pipeline is full until the last chunk, which may be
+    // short, enters. A TimingFabric may time one of them for all.
     const int alike = tick < depth ? 1 : chunks - 1 - tick;
     if (alike > 1 && timing_ != nullptr && timing_->prefers_samples()) {
       take_turns(alike, run_tick);

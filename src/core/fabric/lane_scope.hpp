@@ -11,12 +11,15 @@ namespace plait {
 
 class TimingFabric;
 
-/// A line of work on one lane, which can fork onto the lanes that it has to spare. When a call
-/// returns, its tasks are ordered before the next call's, no peer is left in this rank's scratch,
-/// and no source is still held.
+/// A sequence of work on one lane, which can fork onto spare lanes and join them again. When a
+/// method returns, its tasks are ordered before those of the next, no peer still accesses this
+/// rank's scratch, and every source may be overwritten. The exceptions are `grant` and `complete`.
 ///
-/// The owner of some scratch signals `ready`; the peer then writes or reads it, and signals `done`.
-/// On a posted link the owner answers with `received`, which frees the writer's source.
+/// Every transfer has a handshake:
+///  - The grant: the owner of some scratch signals `ready`.
+///  - The peer writes or reads that scratch, and signals `done`.
+///  - The acknowledgement, only on a posted link, where a write goes on after its task has ended:
+///    the owner signals `received`, which tells the writer that it may reuse its source.
 class LaneScope {
  public:
   /// The channel signals that the handshake uses.
@@ -37,9 +40,9 @@ class LaneScope {
   enum class Order : std::uint8_t {
     /// All of one lane's tasks, and then the next lane's, as HCCL does.
     by_lane,
-    /// Every lane's grants, then their transfers, then their waits. No transfer is then held up
-    /// by a grant that the peer has yet to issue. A pipeline also forks no lane for a track that
-    /// works alone.
+    /// Every lane's grants, then their transfers, then their waits. No transfer is then held up by
+    /// a grant that the peer has yet to issue. A pipeline also forks no lane for a track that works
+    /// alone in a tick.
     by_stage,
   };
 
@@ -53,42 +56,49 @@ class LaneScope {
   void copy(const Operand& to, const Operand& from);
   void reduce(const Operand& to, const Operand& from);
 
-  /// Runs the moves on this lane, where only posted ones overlap.
+  /// Runs all moves on this lane, so they overlap only on posted links.
   void exchange(const Exchange& step);
-  /// Gives each peer that needs one a lane, as far as they last.
+  /// Runs the moves concurrently, with a lane for each peer whose transfer blocks one. If there are
+  /// too few lanes, peers share them.
   void exchange_in_parallel(const Exchange& step);
-  /// Runs steps that each have peers of their own and never overwrite what an earlier one sent, so
-  /// that acknowledgements can wait until the end. If no two receive into the same bytes either,
-  /// `grant_early` saves a second trip in each step.
+  /// Runs steps in turn, and awaits all acknowledgements at the end. So each step must have peers
+  /// of its own, and none may overwrite what an earlier one sent. If no two receive into the same
+  /// bytes either, `grant_early` may send all grants first, which saves a latency in each step.
   void exchange_in_steps(std::span<const Exchange> steps, bool grant_early,
                          const std::function<void(int step)>& after_each = {});
-  /// The three parts of `exchange`, for an algorithm that hides a trip behind other work. A channel
-  /// must be settled before it is completed again.
+  /// The three parts of `exchange`, for an algorithm that does other work between them. `grant`
+  /// sends the grants, `complete` runs the transfers, and `settle` awaits the acknowledgements. An
+  /// exchange must be settled before another with the same peer is completed.
   void grant(const Exchange& step);
   void complete(const Exchange& step);
   void settle(const Exchange& step);
-  /// Repeats an exchange with the same peers. Each grant acknowledges the step before.
+  /// Repeats an exchange with the same peers. Each grant doubles as the acknowledgement of the step
+  /// before.
   void stream(std::int64_t times, const std::function<Exchange(Index step)>& step);
+  /// As Fabric::repeat.
   void repeat(std::int64_t times, const std::function<void(Index step)>& body);
 
-  /// Runs this rank's turn, and tells a TimingFabric that the whole takes `turns` times as long.
+  /// For work that ranks do one after another. It runs this rank's part. A TimingFabric sees only
+  /// that part, so it is told that the whole takes `turns` times as long.
   void take_turns(double turns, const std::function<void()>& own_turn);
 
   using Branch = std::function<void(LaneScope&)>;
-  /// Forks and joins. The last branch stays on this lane, and an empty branch costs nothing. No two
-  /// branches may share a peer.
+  /// Runs the branches on lanes of their own, and waits for all. The last branch stays on this
+  /// lane, and one that enqueues nothing gets no lane. No two branches may share a peer.
   void concurrently(std::span<const Branch> branches);
   void concurrently(std::initializer_list<Branch> branches) {
     concurrently(std::span(branches.begin(), branches.size()));
   }
 
-  /// Something to do to every chunk, `lag` ticks after the chunk enters the pipeline.
+  /// One stage of a pipeline. A pipeline advances in ticks: chunk i enters in tick i, and this
+  /// stage handles it in tick i + `lag`.
   struct Stage {
     int lag = 0;
     std::function<void(LaneScope&, int chunk)> run;
   };
-  /// In each tick the tracks run concurrently, and each track runs its stages in turn. Stages that
-  /// share a peer belong on one track. A chunk's buffer is free again after its last stage's tick.
+  /// Passes `chunks` chunks through the stages. A track is a list of stages that share a lane. In
+  /// each tick the tracks run concurrently, and all end before the next tick starts. Stages that
+  /// share a peer belong on one track. A chunk's buffer is free after the tick of its last stage.
   void pipeline(int chunks, const std::vector<std::vector<Stage>>& tracks);
 
  private:
@@ -99,7 +109,8 @@ class LaneScope {
   Lane lane();
 
   using Work = std::function<void(LaneScope&, int position)>;
-  /// Runs the stages in turn for each position at once, the last on this lane. They must not fork.
+  /// Gives each of `count` positions a lane, the last this one, and runs the stages in turn on
+  /// each. The stages must not fork.
   void fan_out(int count, std::initializer_list<Work> stages);
 
   void run(Partners partners, const Exchange::Options& options);

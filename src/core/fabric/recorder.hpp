@@ -7,7 +7,7 @@
 
 namespace plait {
 
-/// The fabric that runs nothing and keeps everything.
+/// A fabric that records the tasks as a Schedule, without running them.
 class Recorder final : public Fabric {
  public:
   Recorder(Rank rank, int size, const Limits& limits, std::function<Link(Rank peer)> link)

@@ -64,12 +64,13 @@ struct Motion {
   Operand from;
 };
 
-/// Tasks in the order of issue, run `times` times. Straight code is a passage that runs once.
+/// A part of a schedule: tasks in the order of issue, run `times` times. A repeat is one passage,
+/// and the tasks between repeats are a passage that runs once.
 struct Passage {
   std::int64_t times = 1;
   /// The first iteration.
   std::vector<Task> body;
-  /// One for each task of a repeat's body, and none for straight code.
+  /// For a repeat, one for each task of the body. Otherwise empty.
   std::vector<Motion> motions;
 
   Task at(std::int64_t iteration, std::size_t position) const {

@@ -4,13 +4,13 @@
 
 namespace plait {
 
-View::View(const Blocks& user, Bytes scratch_offset)
+UserView::UserView(const Blocks& user, Bytes scratch_offset)
     : present_(true),
       origin_(scratch_offset),
       user_(user.contiguous() ? Blocks(user.extent()) : user),
       packed_(user_.packed_at(Region::scratch, 0)) {}
 
-std::vector<View::Piece> View::pieces(Slice scratch) const {
+std::vector<UserView::Piece> UserView::pieces(Slice scratch) const {
   std::vector<Piece> found;
   if (!present_ || scratch.length == 0) return found;
   const Bytes begin = scratch.offset - origin_;
@@ -40,30 +40,30 @@ std::vector<View::Piece> View::pieces(Slice scratch) const {
   return found;
 }
 
-void View::load(LaneScope& scope, Slice scratch) const {
+void UserView::load(LaneScope& scope, Slice scratch) const {
   for (const Piece& piece : pieces(scratch)) scope.copy(piece.scratch, piece.user);
 }
 
-void View::store(LaneScope& scope, Slice scratch) const {
+void UserView::store(LaneScope& scope, Slice scratch) const {
   for (const Piece& piece : pieces(scratch)) scope.copy(piece.user, piece.scratch);
 }
 
-void View::send(Exchange& step, const Peer& peer, Slice data, bool reduces) const {
+void UserView::send(Exchange& step, const Peer& peer, Slice data, bool reduces) const {
   if (!present_) step.send(peer, data, data, reduces);
   for (const Piece& piece : pieces(data)) step.send(peer, piece.scratch, piece.user, reduces);
 }
 
-void View::send(Exchange& step, const Peer& peer, Slice remote, Slice data) const {
+void UserView::send(Exchange& step, const Peer& peer, Slice remote, Slice data) const {
   if (present_) return moved(data.offset, remote.offset).send(step, peer, remote, !reducing);
   step.send(peer, remote, data);
 }
 
-void View::fetch(Exchange& step, const Peer& peer, Slice data) const {
+void UserView::fetch(Exchange& step, const Peer& peer, Slice data) const {
   for (const Piece& piece : pieces(data)) step.fetch(peer, piece.user, piece.scratch);
 }
 
-View View::moved(Bytes from, Bytes to) const {
-  View view = *this;
+UserView UserView::moved(Bytes from, Bytes to) const {
+  UserView view = *this;
   view.origin_ += to - from;  // May wrap, and wraps back in pieces().
   return view;
 }

@@ -1,4 +1,4 @@
-// The caller's memory as it would lie in scratch.
+// Maps places in scratch to the caller's input or output.
 #pragma once
 
 #include <vector>
@@ -7,9 +7,9 @@
 
 namespace plait {
 
-/// Algorithms name data by its place in scratch. A view finds the same data in the input or the
-/// output, to stage it or to transfer it directly.
-class View {
+/// Algorithms name data by its place in scratch. A view finds the same data in user memory, which
+/// is the caller's input or output, to copy it or to transfer it directly.
+class UserView {
  public:
   struct Piece {
     Slice user;
@@ -17,15 +17,15 @@ class View {
   };
 
   /// No user memory: the data is in scratch, or is to stay there.
-  View() = default;
+  UserView() = default;
   /// The blocks lie packed from `scratch_offset` on.
-  View(const Blocks& user, Bytes scratch_offset);
+  UserView(const Blocks& user, Bytes scratch_offset);
 
   explicit operator bool() const { return present_; }
   /// The parts of a slice of scratch that are contiguous in user memory.
   std::vector<Piece> pieces(Slice scratch) const;
 
-  /// Both do nothing without user memory.
+  /// These copy from user memory to scratch, and back. Both do nothing without user memory.
   void load(LaneScope& scope, Slice scratch) const;
   void store(LaneScope& scope, Slice scratch) const;
 
@@ -36,7 +36,7 @@ class View {
   void fetch(Exchange& step, const Peer& peer, Slice data) const;
 
   /// The view in which what lay at `from` lies at `to`.
-  View moved(Bytes from, Bytes to) const;
+  UserView moved(Bytes from, Bytes to) const;
 
  private:
   bool present_ = false;

@@ -156,7 +156,7 @@ class Planner::State {
     for (const Algorithm& algorithm : extra_) {
       if (text::same_name(algorithm.name, wanted)) return algorithm;
     }
-    return algorithm_named(wanted);
+    return any_algorithm_named(wanted);
   }
 
   Algorithm tuned(const Algorithm& algorithm, const Call& call) const {

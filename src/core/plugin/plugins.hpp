@@ -13,7 +13,8 @@ namespace plait {
 struct Plugins {
   /// For PlannerOptions::extra.
   std::vector<Algorithm> algorithms;
-  /// Of the files' contents, for ranks to compare. It is 0 without plugins.
+  /// A hash of the files' contents, by which ranks check that they have loaded the same plugins. It
+  /// is 0 without plugins.
   std::uint64_t digest = 0;
 };
 

@@ -11,7 +11,8 @@ namespace plait {
 
 class HcclAlgo {
  public:
-  /// Our names for what is wanted between servers and between super-pods. Empty for no wish.
+  /// The algorithms that the setting asks for between servers and between super-pods, under Plait's
+  /// names. A name is empty if the setting leaves that level to HCCL.
   struct Wish {
     std::string servers;
     std::string pods;

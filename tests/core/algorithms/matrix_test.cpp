@@ -37,8 +37,9 @@ struct Workload {
   TeamOptions options{};
 };
 
-// Empty, tiny, uneven, and larger than scratch; in flight or not, in any order or a fixed one.
-// On A2's host engine, a scope spreads its signals.
+// Counts that are empty, tiny, uneven and larger than scratch. Reductions that run in flight or
+// not, and in any order or a fixed one. The third is on A2's host engine, where a LaneScope spreads
+// its signals over lanes.
 const std::vector<Workload> workloads{
     {0, DataType::fp32, ReduceOp::sum},
     {1, DataType::fp16, ReduceOp::max, {.determinism = Determinism::repeatable}},
@@ -84,7 +85,8 @@ TEST(Types, EveryTypeAndReductionIsRightInPlaceAndOutOfPlace) {
   }
 }
 
-// Alignment, padding and relief start only at these sizes, which a proof reaches without data.
+// Alignment, padding and the relief of `braid` start only at such sizes. A proof needs no data, so
+// it can afford them.
 TEST(LargeCalls, AreProved) {
   const Team team = team_of("{product: atlas-800t-a2, servers: [3, 3, 3]}");
   for (const Collective& collective :

@@ -9,6 +9,7 @@
 #include "core/algorithms/trials.hpp"
 #include "core/fabric/call.hpp"
 #include "core/planner/planner.hpp"
+#include "core/stock/stock.hpp"
 #include "core/topology/load.hpp"
 
 namespace plait::trials {
@@ -102,7 +103,7 @@ TEST(Properties, EveryNameThatUsersCanComposeIsRight) {
     const Team team = random_team(count);
     const Collective collective = random_collective(team.size(), count);
     for (int attempt = 0; attempt < 8; ++attempt) {
-      Algorithm algorithm = algorithm_named(random_name(team));
+      Algorithm algorithm = any_algorithm_named(random_name(team));
       if (algorithm.in_chunks) algorithm = algorithm.in_chunks(one_of({1, 4}));
       if (serves(algorithm, team, collective)) check_both_ways(algorithm, team, collective);
     }

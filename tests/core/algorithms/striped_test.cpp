@@ -1,5 +1,5 @@
-// `striped` doubles only where a rank carries several stripes, which takes more servers than the
-// matrix has.
+// `striped` uses recursive doubling only where a rank carries several stripes. That takes more
+// servers than matrix_test.cpp has.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 

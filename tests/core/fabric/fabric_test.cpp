@@ -105,9 +105,9 @@ TEST(LaneScope, ForksOnlyForBranchesThatDoSomething) {
                           "0: wait for signal 1 from another lane"));
 }
 
-TEST(View, FindsScatteredBlocksAndMergesNeighbours) {
-  const View view(Blocks({{Region::input, 40, 8}, {Region::input, 48, 8}, {Region::input, 0, 8}}),
-                  100);
+TEST(UserView, FindsScatteredBlocksAndMergesNeighbours) {
+  const UserView view(
+      Blocks({{Region::input, 40, 8}, {Region::input, 48, 8}, {Region::input, 0, 8}}), 100);
   const auto pieces = view.pieces(scratch_at(104, 16));
   ASSERT_EQ(pieces.size(), 2);
   EXPECT_EQ(pieces[0].user, (Slice{Region::input, 44, 12}));

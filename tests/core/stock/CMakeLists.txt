@@ -1,1 +1,2 @@
 plait_test(plait_stock_test SOURCES stock_test.cpp USES plait_api plait_trials)
+plait_test(plait_stock_rules_test SOURCES baseline_test.cpp rules_test.cpp USES plait_stock)

@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
-#include "core/algorithms/barrier_mesh.hpp"
 #include "core/algorithms/trials.hpp"
-#include "core/algorithms/vector_kernel.hpp"
 #include "core/base/arithmetic.hpp"
+#include "core/stock/barrier_mesh.hpp"
+#include "core/stock/vector_kernel.hpp"
 #include "plait/predict.hpp"
 #include "service/sizes.hpp"
 
@@ -71,6 +71,13 @@ TEST(Stock, LeavesTheVectorCoresAboveHcclsLimits) {
   }
 }
 
+TEST(Stock, ItsAlgorithmsCanBeAskedForByName) {
+  const Topology server = Topology::load("atlas-800t-a2");
+  for (const char* name : {"hccl-mesh+nhr", "hccl-barrier-mesh", "hccl-aiv"}) {
+    EXPECT_EQ(predict(server, {Op::allreduce, 1024}, {.algorithm = name}).algorithm, name);
+  }
+}
+
 TEST(Stock, FallsBackToTheHostOnA2) {
   const Settings settings{.algorithm = "stock", .engine = Engine::aiv};
   const Topology server = Topology::load("atlas-800t-a2");
@@ -92,7 +99,7 @@ TEST(DeviceModel, OneTaskIsNoFasterThanItsEngine) {
   EXPECT_LT(seconds(1, Engine::aicpu), 0.02) << "the other die of the card";
 }
 
-TEST(DeviceModel, NoCallEndsBeforeItsEngineLetsGo) {
+TEST(DeviceModel, NoCallIsShorterThanItsEnginesMinimum) {
   const Topology topology = Topology::parse(
       "product: ideal\nservers: [2]\nmesh: {bandwidth: 1GB/s, latency: 0}\n"
       "engines: {aicpu: {launch: 10us, shortest: 100us}}");

@@ -1,12 +1,13 @@
-// HCCL's mesh on one A2 server, for `stock`. Before each shot it forks a lane for every peer,
-// shakes hands and joins, and only then forks again to move the data. So a shot costs twice the
-// signals.
-#include "core/algorithms/barrier_mesh.hpp"
+// HCCL's mesh on one A2 server. Before each shot, which is a reduce-scatter or an all-gather, it
+// runs a barrier: it forks a lane for every peer, exchanges signals and joins. Only then does it
+// fork again to move the data, so a shot costs twice the signals of a plain mesh.
+#include "core/stock/barrier_mesh.hpp"
 
 #include "core/algorithms/alltoall.hpp"
 #include "core/algorithms/composition.hpp"
 #include "core/algorithms/mesh.hpp"
 #include "core/algorithms/support.hpp"
+#include "core/stock/vendor_policies.hpp"
 
 namespace plait {
 namespace {
@@ -37,7 +38,7 @@ class BarrierMesh final : public Mesh {
 Algorithm barrier_mesh() {
   static const BarrierMesh pattern;
   Algorithm algorithm = composed("hccl-barrier-mesh", "a mesh whose ranks meet before each shot",
-                                 {.patterns = {&pattern}, .manner = Manner::vendor});
+                                 {.patterns = {&pattern}, .policy = hccl_policy});
   algorithm.obstacle = [usual = algorithm.obstacle](const Team& team, const Call& call) {
     if (!team.shape().all.link.reads) return std::optional<std::string>("it needs one mesh");
     return is_alltoall(call.op) ? direct_alltoall_obstacle(1, team, call) : usual(team, call);
@@ -46,7 +47,7 @@ Algorithm barrier_mesh() {
     if (!is_alltoall(call.op)) return usual(fabric, team, call);
     LaneScope scope(fabric, call.type, call.reduction);
     meet_all(scope, team.shape().all.group(fabric.rank()));
-    run_direct_alltoall(1, Manner::vendor, fabric, team, call);
+    run_direct_alltoall(1, hccl_policy, fabric, team, call);
   };
   return algorithm;
 }

@@ -1,9 +1,10 @@
-// HCCL's AIV kernels, for `stock`. A rank gives itself and each peer a vector core, which is a lane
-// here. Data is staged in scratch, and whoever needs it reads it from there.
+// HCCL's kernels for the vector cores (AIV). A rank uses one core for itself and one for each peer,
+// and each core is a lane here. A rank copies its data to its own scratch, and the peers read it
+// from there.
 //
-// Each costs a staging copy and one read over a full mesh. A two-shot AllReduce and a long
+// On a full mesh, each kernel costs that copy and one read. A two-shot AllReduce and a long
 // Broadcast read twice.
-#include "core/algorithms/vector_kernel.hpp"
+#include "core/stock/vector_kernel.hpp"
 
 #include "core/algorithms/shape.hpp"
 #include "core/algorithms/support.hpp"
@@ -14,8 +15,9 @@
 namespace plait {
 namespace {
 
+// The longest AllReduce in which every rank reads the whole buffer of every other.
 constexpr Bytes longest_one_shot = 64 * KiB;
-// What a core's own buffer holds.
+// The longest Broadcast that all ranks read from the root. It is what a core's own buffer holds.
 constexpr Bytes longest_star = 190 * KiB;
 constexpr int vector_cores = 48;
 
@@ -24,12 +26,12 @@ Bytes slot_room(const Team& team, const Call& call) {
   return round_down(all_scratch(team).length / 2 / team.size(), size_of(call.type));
 }
 
-// One round of a kernel on one rank.
-class Cores {
+// The lanes that stand for one rank's vector cores, and the signals and transfers on them.
+class CoreLanes {
  public:
   using Slices = std::function<Slice(Rank)>;
 
-  explicit Cores(Fabric& fabric)
+  explicit CoreLanes(Fabric& fabric)
       : fabric_(fabric),
         count_(std::min({fabric.size(), fabric.limits().lanes, signals_per_channel})) {
     for (int turn = 1; turn < fabric.size(); ++turn) {
@@ -39,19 +41,21 @@ class Cores {
 
   const std::vector<Rank>& peers() const { return peers_; }
   Lane own() const { return static_cast<Lane>(count_ > 1 ? 1 : 0); }
-  // Peers take turns on the lanes but the rank's own.
+  // The lane that serves a peer. If there are too few, peers share all lanes but `own`.
   Lane of(Rank peer) const {
     const int lane = wrap(peer - fabric_.rank() - 1, fabric_.size()) % std::max(1, count_ - 1);
     return static_cast<Lane>(lane == 0 ? 0 : lane + 1);
   }
 
-  // No signal is raised again before its lane has been heard from.
+  // Starts every lane. Signal 0 is free for that, since the round before has joined all lanes.
   void start() const {
     for (int lane = 0; lane < count_; ++lane) tell(Lane::main, static_cast<Lane>(lane), 0);
   }
+  // Makes every lane wait for what `from` has done so far.
   void tell_all(Lane from) const {
     for (int lane = 0; lane < count_; ++lane) tell(from, static_cast<Lane>(lane), lane);
   }
+  // Makes `to` wait for what every lane has done so far.
   void hear_all(Lane to) const {
     for (int lane = 0; lane < count_; ++lane) tell(static_cast<Lane>(lane), to, lane);
   }
@@ -92,9 +96,9 @@ class Cores {
   std::vector<Rank> peers_;
 };
 
-class Kernel {
+class VectorKernel {
  public:
-  Kernel(Fabric& fabric, const Team& team, const Call& call)
+  VectorKernel(Fabric& fabric, const Team& team, const Call& call)
       : fabric_(fabric),
         call_(call),
         cores_(fabric),
@@ -145,7 +149,8 @@ class Kernel {
     cores_.swap([&](Rank) { return out(); }, [&](Rank) { return slot(me_, out()); }, reducing);
   }
 
-  // HCCL adds in the order of arrival, which leaves ranks with different bits. Ours must agree.
+  // HCCL adds in the order of arrival, which leaves the ranks with different bits. Plait promises
+  // equal bits, so this adds in a fixed order.
   void one_shot() const {
     const Blocks slots = Blocks::strided(slot(0, in()), fabric_.size(), in().length);
     const auto staged = [&](Rank owner) { return slots.at(owner); };
@@ -206,8 +211,9 @@ class Kernel {
     for (const Rank peer : cores_.peers()) cores_.reclaim(peer);
   }
 
-  // Each of the other ranks gets one part from the root, and reads the rest from its fellows.
-  // HCCL's root stages piece by piece as the others read, which comes to writing the parts.
+  // A long Broadcast. Each rank but the root gets one part from the root, and reads the other parts
+  // from the ranks that got those. HCCL's root copies to scratch piece by piece while the others
+  // read, which takes as long as the direct writes here.
   void spread() const {
     const Rank root = call_.root;
     const Blocks parts = Blocks::split(out(), fabric_.size() - 1, element_);
@@ -230,7 +236,7 @@ class Kernel {
 
   Fabric& fabric_;
   const Call& call_;
-  Cores cores_;
+  CoreLanes cores_;
   Rank me_;
   Bytes element_;
   Bytes room_;
@@ -262,16 +268,14 @@ std::optional<std::string> vector_kernel_obstacle(const Team& team, const Call& 
 }  // namespace
 
 Algorithm vector_kernel() {
-  return {
-      "hccl-aiv", "the vendor's kernels for vector cores", vector_kernel_obstacle,
-      [](Fabric& fabric, const Team& team, const Call& call) { Kernel(fabric, team, call).run(); }};
+  return {"hccl-aiv", "the vendor's kernels for vector cores", vector_kernel_obstacle,
+          [](Fabric& fabric, const Team& team, const Call& call) {
+            VectorKernel(fabric, team, call).run();
+          }};
 }
 
-int cores_per_peer(const Team& team, const Call& call) {
-  if (is_alltoall(call.op)) {
-    const int most = team.cluster().product().chip == Chip::a3 ? 4 : 2;
-    return std::clamp(vector_cores / team.size(), 1, most);
-  }
+int cores_per_peer(const Team& team, const Call& call, int most_in_alltoall) {
+  if (is_alltoall(call.op)) return std::clamp(vector_cores / team.size(), 1, most_in_alltoall);
   const bool long_broadcast = call.op == Op::broadcast && call.output.longest() > longest_star;
   return long_broadcast && team.size() == 2 ? 2 : 1;
 }
