@@ -10,7 +10,8 @@
 namespace plait::npu {
 namespace {
 
-// Ranks of different versions must still be able to tell each other so: never change these two.
+// Never change these two: ranks with different versions of Plait must still be able to exchange
+// facts, in order to report that their versions differ.
 constexpr std::size_t cell_bytes = 64;
 constexpr std::size_t cells_per_rank = 16;
 constexpr std::size_t row_bytes = cell_bytes * cells_per_rank;

@@ -1,4 +1,5 @@
-// Ranks that choose differently hang or corrupt data, so they compare what their choices rest on.
+// Ranks that choose different algorithms hang or corrupt data, so they compare everything that
+// their choices depend on. Each such thing is a Fact, and one exchange of facts is a Survey.
 #pragma once
 
 #include <functional>

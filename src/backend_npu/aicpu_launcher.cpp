@@ -18,8 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// As the vendor's, the kernel and the stream wait longer than the tasks do. So the first wait to
-// time out is one for a peer, and the error names that peer.
+// As in the vendor's operators, the kernel and the stream have longer timeouts than the tasks. So
+// the first wait to time out is one for a peer, and the error names that peer.
 constexpr std::uint32_t kernel_extra_seconds = 30;
 constexpr std::uint32_t stream_extra_seconds = 50;
 
@@ -58,7 +58,8 @@ Owned load_binary() {
 // Ours must run there too, or a later call's tasks could get ahead of ours and wait for them for
 // ever. Null means the caller's stream, which the vendor also takes where it cannot get that one.
 aclrtStream find_kernel_stream(const LaunchTarget& target) {
-  if (target.chip != Chip::ascend950 || hcomm_symbol("HcclThreadResGetInfo") == nullptr) {
+  if (!traits_of(target.chip).primitives.exposes_thread_streams ||
+      hcomm_symbol("HcclThreadResGetInfo") == nullptr) {
     return nullptr;
   }
   ThreadHandle thread = 0;
@@ -122,7 +123,7 @@ class AicpuLauncher final : public Launcher {
         .output = reinterpret_cast<std::uintptr_t>(bases.output),
         .host_thread = exported(host, COMM_ENGINE_AICPU_TS),
         .timeout = target_.timeout,
-        .has_dispatcher = target_.chip == Chip::a2 || target_.chip == Chip::a3,
+        .has_dispatcher = traits_of(target_.chip).primitives.has_dispatcher,
     };
     target_.name.copy(launch.communicator, sizeof launch.communicator - 1);
 

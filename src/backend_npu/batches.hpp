@@ -13,7 +13,8 @@
 namespace plait::npu {
 
 struct Batch {
-  /// In a graph, the last is on lane 0.
+  /// In a graph, the last step is on lane 0, so that the graph can be launched on the caller's
+  /// stream.
   std::vector<program::Instruction> steps;
   /// Otherwise its tasks are submitted one by one.
   bool is_graph = true;
@@ -23,11 +24,13 @@ struct Batch {
 
 struct GraphLimits {
   std::size_t tasks = 0;
-  /// Their copies and host functions are not primitives, so no graph can hold them.
+  /// Reductions run on the host. Their copies and host functions are not primitives, so no graph
+  /// can hold them.
   bool reductions_need_host = false;
 };
 
-/// As few as the limits allow. A stretch between two cuts that no graph can hold is not a graph.
+/// Makes as few batches as the limits allow. If the steps between two possible cuts do not fit a
+/// graph, they become a batch that is submitted task by task.
 std::vector<Batch> split_into_batches(std::span<const program::Instruction> steps,
                                       GraphLimits limits);
 

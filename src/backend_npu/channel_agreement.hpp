@@ -12,8 +12,9 @@
 
 namespace plait::npu {
 
-/// The peers to which `rank` opens a channel at the first collective; each names it in turn. In a
-/// small team those are all. In a large one they try every link of a server and every NIC.
+/// The peers to which `rank` opens a channel at the first collective. The relation is symmetric. In
+/// a small team they are all ranks; in a large one, enough to test every link of a server and every
+/// NIC.
 std::vector<Rank> peers_to_open_first(const Team& team, Rank rank, int signals_per_channel);
 
 }  // namespace plait::npu

@@ -16,8 +16,9 @@
 namespace plait::npu {
 namespace {
 
-/// The positions of the facts that may differ among ranks, and of the first that may not. After the
-/// settings comes either a rank's seat and its channels' notifies, or what its operators rest on.
+/// Positions in the list of facts that the ranks compare. The first two may differ among ranks, and
+/// the rest may not. After the settings come either a rank's seat and its channels' notifies, or
+/// Operators::facts.
 enum : std::size_t { fault_fact, obstacle_fact, first_equal_fact, after_settings = 8 };
 
 constexpr const char* registered_memory = "memory is registered with the vendor";
@@ -46,7 +47,8 @@ bool is_capturing(aclrtStream stream) {
          status != ACL_MODEL_RI_CAPTURE_STATUS_NONE;
 }
 
-/// Within a group the vendor would put the call off. A group belongs to its thread, so use another.
+/// Forwards a call that must be enqueued now. Within a group the vendor would defer it, but a group
+/// belongs to its thread, so a call from another thread is not deferred.
 HcclResult forward_at_once(const PlaitCall& call) {
   const Toolkit& toolkit = Toolkit::get();
   if (!toolkit.in_group()) return toolkit.forward(call);
@@ -75,11 +77,12 @@ void Communicator::prepare() {
   if (prepared_) return;
   const DestroyGuard::Hold held = destroy_guard_.hold();
   const Toolkit& toolkit = Toolkit::get();
-  if (caller_.chip == Chip::a2 || caller_.chip == Chip::a3) probe_.set(comm_);
+  const ChipTraits& chip = traits_of(caller_.chip);
+  if (chip.primitives.has_dispatcher) probe_.set(comm_);
   attempt([&] {
     settings_ = read_settings(overrides_, toolkit.is_virtual());
     if (settings_.mode == Mode::vendor) return;
-    if (caller_.chip == Chip::ascend950 && caller_.ranks > 1 && toolkit.has_vendor()) {
+    if (!chip.rank_graph.locates_all_ranks && caller_.ranks > 1 && toolkit.has_vendor()) {
       own_seat_ = discover_own_seat(comm_, caller_.rank, caller_.ranks);
     } else {
       start_operators(discover_seats(comm_, caller_.ranks));
@@ -99,7 +102,7 @@ void Communicator::attempt(const std::function<void()>& step) {
     step();
   } catch (const Unsupported& obstacle) {
     obstacle_ = obstacle.what();
-  } catch (const Failure& refusal) {
+  } catch (const HcclError& refusal) {
     obstacle_ = refusal.what();  // The vendor's own operators may not need what it refused us.
   } catch (const InputError& error) {
     fault_.emplace(HCCL_E_PARA, error.what());
@@ -109,13 +112,14 @@ void Communicator::attempt(const std::function<void()>& step) {
 }
 
 Survey Communicator::survey(std::vector<Fact> facts, aclrtStream callers) {
-  // A wait for channels may just have been ended by destroying the communicator.
+  // This throws if the communicator is gone: destroying it may be what ended a wait for channels.
   destroy_guard_.hold().unlock();
-  // The caller's stream may be held until this call returns, as hccl_test's is. But earlier calls
-  // on it may still need the HCCL buffer, and then we must go after them.
+  // The caller's stream may be blocked until this call returns, as hccl_test's is, so the survey
+  // uses a stream of its own. But earlier calls on the caller's stream may still need the HCCL
+  // buffer, and if there are any, the survey must go after them.
   const Owned own = has_enqueued_ ? Owned(nullptr, nullptr) : make_stream();
   aclrtStream stream = has_enqueued_ ? callers : own.get();
-  if (fault_ && !Toolkit::get().has_vendor()) throw Failure(*fault_);
+  if (fault_ && !Toolkit::get().has_vendor()) throw HcclError(*fault_);
   if (operators_ && !Toolkit::get().has_vendor()) {
     const auto ours = [this](const PlaitCall& gather) { operators_->run_plainly(gather); };
     return {std::move(facts), caller_.ranks, comm_, stream, ours};
@@ -143,8 +147,9 @@ void Communicator::agree(aclrtStream stream) {
   agreed_ = true;
 }
 
-// Plugins may use more signals than the vendor's channels have, and the first survey would open
-// those. A large communicator could not afford a channel to every peer.
+// Plugins may use more signals than the vendor's channels have. The first survey runs on the
+// vendor's AllGather, which would open such channels for good, so ours are opened before it. A
+// large communicator skips this, since it cannot afford a channel to every peer.
 void Communicator::open_channels_for_plugins() {
   constexpr int most_ranks_at_once = 128;
   shared_channel_notifies_ = LaneScope::channel_signals;
@@ -235,10 +240,11 @@ const char* Communicator::reason_to_forward(const PlaitCall& call) const {
     return registered_memory;
   }
   if (!is_point_to_point(op)) return nullptr;
-  // Neither end knows whether the other is within a group, so no rule may ask that of this one.
+  // Both ends of a message must choose the same library, and neither knows whether the other is
+  // within a group. So the rules below must not depend on whether this end is.
   if (settings_.mode == Mode::automatic) return "it is a point-to-point call";
   if (op == Op::sendrecv && !settings_.own_send_recv) return "its peer may be within a group";
-  if (!agreed_ && (!operators_ || operators_->engine() == Engine::aicpu))
+  if (!agreed_ && (!operators_ || traits_of(operators_->engine()).issues_from_aicpu))
     return "not every rank is known to have the kernel yet";
   return nullptr;
 }
@@ -257,21 +263,24 @@ HcclResult Communicator::hand_over(const PlaitCall& call) {
   count_forwarded_call();
   has_enqueued_ = true;
   const Toolkit& toolkit = Toolkit::get();
-  // Put off to the end of a group, it would fall behind ours on this rank and perhaps on no other.
+  // If the vendor deferred this collective to the end of a group, it would run after our later
+  // calls on this rank, and perhaps before them on a rank that has no group.
   const bool keeps_its_place = (operators_ || own_seat_) && !is_point_to_point(hccl::op_of(call)) &&
                                toolkit.in_group() && !is_capturing(call.stream);
   if (keeps_its_place) return forward_at_once(call);
   return operators_ ? operators_->forward(call) : toolkit.forward(call);
 }
 
-/// The vendor may accept what we refuse, but may have a call only if it gets every rank's.
+/// Checks the arguments. A newer vendor's library may accept what we refuse, but a call can be
+/// forwarded only if every rank forwards it.
 Communicator::Verdict Communicator::judge(const PlaitCall& call) const {
   try {
     return hccl::check_arguments(call, caller_) ? Verdict::sound : Verdict::empty;
-  } catch (const Failure& refusal) {
+  } catch (const HcclError& refusal) {
     if (settings_.mode == Mode::plait || settings_.check_calls || !Toolkit::get().has_vendor())
       throw;
-    // That is about types and layouts, which all ranks share. Addresses are this rank's alone.
+    // HCCL_E_NOT_SUPPORT concerns types and layouts, so all ranks get it. Other errors, such as a
+    // bad address, may be this rank's alone.
     if (refusal.result() == HCCL_E_NOT_SUPPORT) return Verdict::unsupported;
     if (reason_to_forward(call) == nullptr) throw;
     return Verdict::sound;
@@ -297,7 +306,7 @@ HcclResult Communicator::submit(const PlaitCall& call) {
   const Op op = hccl::op_of(call);
   const bool meets_all = !is_point_to_point(op) && caller_.ranks > 1;
   if (meets_all && !agreed_) agree(call.stream);
-  if (fault_) throw Failure(*fault_);
+  if (fault_) throw HcclError(*fault_);
   if (meets_all && settings_.check_calls) compare_call(call);
 
   if (const char* reason = reason_to_forward(call)) return forward(call, reason);
@@ -315,8 +324,8 @@ void Communicator::compare_call(const PlaitCall& call) {
   ++collectives_;
   const std::vector<Fact> facts = facts_of(call, caller_.ranks);
   if (const auto difference = survey(facts, call.stream).difference(0, facts.size())) {
-    throw Failure(HCCL_E_PARA,
-                  fmt::format("the ranks differ in collective {}: {}", collectives_, *difference));
+    throw HcclError(HCCL_E_PARA, fmt::format("the ranks differ in collective {}: {}", collectives_,
+                                             *difference));
   }
 }
 

@@ -20,7 +20,7 @@ class Communicator {
 
   /// The call has a count, a communicator and a stream.
   HcclResult submit(const PlaitCall& call);
-  /// Throws Failure for arguments that submit() would refuse.
+  /// Throws HcclError for arguments that submit() would refuse.
   void check(const PlaitCall& call);
   /// The vendor's operators skip their staging copies for such memory, and ours cannot. So `auto`
   /// forwards every call from here on, if the ranks can agree on when that is.
@@ -32,7 +32,8 @@ class Communicator {
   enum class Verdict { sound, empty, unsupported };
 
   void prepare();
-  /// Keeps what `step` throws as a fault or an obstacle.
+  /// Runs `step`, and keeps an error in `fault_` if it is a bad setting, and otherwise in
+  /// `obstacle_`.
   void attempt(const std::function<void()>& step);
   void start_operators(std::vector<Seat> seats);
   Verdict judge(const PlaitCall& call) const;
@@ -55,13 +56,14 @@ class Communicator {
   Settings settings_;
   HandleProbe probe_;
   std::optional<Operators> operators_;
-  /// Set while the operators wait to learn the other ranks' seats, at the first collective.
+  /// Where this rank is, if the rank graph does not locate the others. The ranks exchange these at
+  /// the first collective, and only then are the operators made.
   std::optional<Seat> own_seat_;
   std::optional<int> shared_channel_notifies_;
-  /// Why there are no operators.
+  /// Why Plait's algorithms cannot run on this rank. All ranks then use the vendor's library.
   std::string obstacle_;
   /// A bad setting. The other ranks learn of it at the first collective.
-  std::optional<Failure> fault_;
+  std::optional<HcclError> fault_;
   bool prepared_ = false;
   bool agreed_ = false;
   bool has_enqueued_ = false;

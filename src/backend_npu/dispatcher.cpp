@@ -14,14 +14,15 @@
 namespace plait::npu {
 namespace {
 
-// The dispatcher that this thread has only because of us. hcomm offers no way back to having none.
+// The dispatcher that we have given to this thread, which had none. hcomm cannot take it away
+// again, so it is remembered in order to treat the thread as still having none.
 thread_local void* lent_dispatcher = nullptr;
 
 }  // namespace
 
 Dispatcher::Dispatcher(Chip chip, std::string name)
-    : name_(std::move(name)), records_(chip == Chip::a2) {
-  if (chip != Chip::a2 && chip != Chip::a3) return;
+    : name_(std::move(name)), records_(traits_of(chip).primitives.host_launches_graphs) {
+  if (!traits_of(chip).primitives.has_dispatcher) return;
   if (!FindDispatcherByCommId(&context_, name_.c_str())) {
     throw Unsupported(fmt::format("hcomm has no dispatcher for communicator '{}'", name_));
   }

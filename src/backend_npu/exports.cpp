@@ -5,7 +5,7 @@
 #include "backend_npu/toolkit.hpp"
 #include "core/base/log.hpp"
 
-using plait::npu::Group;
+using plait::npu::CallGroup;
 using plait::npu::guarded;
 using plait::npu::Registration;
 using plait::npu::Toolkit;
@@ -29,7 +29,7 @@ HcclResult create(const char* name, const HcclCommConfig* config, const HcclComm
     const HcclResult result = call_hcomm<Ours>(name, args...);
     if (result != HCCL_SUCCESS || toolkit.obstacle()) return result;
     const plait::npu::Overrides overrides = plait::npu::overrides_of(config);
-    if (Group* group = Group::current()) {
+    if (CallGroup* group = CallGroup::current()) {
       group->defer_adoption(made, overrides);
     } else if (!toolkit.in_group()) {
       plait::npu::adopt(*made, overrides);
@@ -43,7 +43,8 @@ HcclResult create(const char* name, const HcclCommConfig* config, const HcclComm
   });
 }
 
-/// The attempt counts, not its result, which might differ among the ranks.
+/// Calls libhcomm.so to register memory, and notes the attempt whatever its result, since results
+/// might differ among the ranks and all must choose the same library.
 template <auto Ours, class... Args>
 HcclResult register_memory(const char* name, Registration kind, HcclComm comm, Args... args) {
   return guarded(name, [&] {
@@ -63,7 +64,7 @@ HcclResult plait::hccl::submit(const PlaitCall& call) noexcept {
     const Toolkit& toolkit = Toolkit::get();
     if (toolkit.obstacle() || Toolkit::forwarding()) return toolkit.forward(call);
     // The vendor's library puts a Send or Recv off itself.
-    if (npu::Group* group = npu::Group::current();
+    if (npu::CallGroup* group = npu::CallGroup::current();
         group != nullptr && op_of(call) != Op::sendrecv) {
       group->defer(call);
       return HCCL_SUCCESS;
@@ -91,7 +92,7 @@ HcclResult HcclCommInitClusterInfoConfig(const char* clusterInfo, uint32_t rank,
                                                comm);
 }
 
-// No group puts this one off.
+// The vendor does not defer this call within a group, so the new handle is valid at once.
 HcclResult HcclCreateSubCommConfig(HcclComm* comm, uint32_t rankNum, uint32_t* rankIds,
                                    uint64_t subCommId, uint32_t subCommRankId,
                                    HcclCommConfig* config, HcclComm* subComm) {
@@ -126,11 +127,11 @@ HcclResult HcclCommSetMemoryRange(HcclComm comm, void* baseVirPtr, size_t size, 
 HcclResult HcclGroupStart() {
   return guarded(__func__, [] {
     const HcclResult result = call_hcomm<HcclGroupStart>("HcclGroupStart");
-    if (result == HCCL_SUCCESS) Group::start();
+    if (result == HCCL_SUCCESS) CallGroup::start();
     return result;
   });
 }
 
 HcclResult HcclGroupEnd() {
-  return guarded(__func__, [] { return Group::end(call_hcomm<HcclGroupEnd>("HcclGroupEnd")); });
+  return guarded(__func__, [] { return CallGroup::end(call_hcomm<HcclGroupEnd>("HcclGroupEnd")); });
 }

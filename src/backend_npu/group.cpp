@@ -10,13 +10,14 @@
 namespace plait::npu {
 namespace {
 
-// It has no destructor, so it still serves those of a program's static objects.
-thread_local Group* open_group = nullptr;
+// A plain pointer has no destructor, so groups still work within the destructors of a program's
+// static objects.
+thread_local CallGroup* open_group = nullptr;
 
-using Chain = std::vector<const Group::Deferred*>;
+using Chain = std::vector<const CallGroup::Deferred*>;
 
 /// Calls that share a communicator or a stream keep their order, and the rest may pass each other.
-std::map<std::size_t, Chain> chains_of(const std::deque<Group::Deferred>& calls) {
+std::map<std::size_t, Chain> chains_of(const std::deque<CallGroup::Deferred>& calls) {
   std::map<const void*, std::size_t> chain_of;
   for (std::size_t at = 0; at < calls.size(); ++at) {
     const std::size_t kept = chain_of.try_emplace(calls[at].call.comm, at).first->second;
@@ -24,14 +25,14 @@ std::map<std::size_t, Chain> chains_of(const std::deque<Group::Deferred>& calls)
     for (auto& [handle, chain] : chain_of) chain = chain == merged ? kept : chain;
   }
   std::map<std::size_t, Chain> chains;
-  for (const Group::Deferred& deferred : calls)
+  for (const CallGroup::Deferred& deferred : calls)
     chains[chain_of[deferred.call.comm]].push_back(&deferred);
   return chains;
 }
 
 HcclResult submit_chain(const Chain& chain) {
   return guarded("HcclGroupEnd", [&] {
-    for (const Group::Deferred* deferred : chain) {
+    for (const CallGroup::Deferred* deferred : chain) {
       check_acl(aclrtSetCurrentContext(deferred->context), "aclrtSetCurrentContext");
       const HcclResult result = communicator_of(deferred->call.comm)->submit(deferred->call);
       if (result != HCCL_SUCCESS) return result;
@@ -40,7 +41,7 @@ HcclResult submit_chain(const Chain& chain) {
   });
 }
 
-HcclResult submit_all(const std::deque<Group::Deferred>& calls) {
+HcclResult submit_all(const std::deque<CallGroup::Deferred>& calls) {
   const std::map<std::size_t, Chain> chains = chains_of(calls);
   std::vector<std::future<HcclResult>> others;
   for (auto chain = std::next(chains.begin()); chain != chains.end(); ++chain) {
@@ -59,14 +60,14 @@ HcclResult submit_all(const std::deque<Group::Deferred>& calls) {
 
 }  // namespace
 
-Group* Group::current() { return open_group; }
+CallGroup* CallGroup::current() { return open_group; }
 
-void Group::start() {
-  if (open_group == nullptr) open_group = new Group;
+void CallGroup::start() {
+  if (open_group == nullptr) open_group = new CallGroup;
   ++open_group->depth_;
 }
 
-void Group::defer(const PlaitCall& call) {
+void CallGroup::defer(const PlaitCall& call) {
   communicator_of(call.comm)->check(call);
   std::uint32_t ranks = 0;
   aclrtContext context = nullptr;
@@ -85,13 +86,13 @@ void Group::defer(const PlaitCall& call) {
   copy.items = deferred.items.data();
 }
 
-void Group::defer_adoption(const HcclComm* comm, Overrides overrides) {
+void CallGroup::defer_adoption(const HcclComm* comm, Overrides overrides) {
   adoptions_.emplace_back(comm, std::move(overrides));
 }
 
-HcclResult Group::end(HcclResult so_far) {
+HcclResult CallGroup::end(HcclResult so_far) {
   if (open_group == nullptr || --open_group->depth_ > 0) return so_far;
-  const std::unique_ptr<Group> group(std::exchange(open_group, nullptr));
+  const std::unique_ptr<CallGroup> group(std::exchange(open_group, nullptr));
   if (so_far != HCCL_SUCCESS) return so_far;
   for (const auto& [comm, overrides] : group->adoptions_) adopt(*comm, overrides);
   return group->calls_.empty() ? HCCL_SUCCESS : submit_all(group->calls_);

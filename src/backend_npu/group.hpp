@@ -11,17 +11,18 @@
 
 namespace plait::npu {
 
-class Group {
+class CallGroup {
  public:
   /// The calling thread's, or null outside one.
-  static Group* current();
+  static CallGroup* current();
   static void start();
-  /// After the vendor's own HcclGroupEnd, which gave `so_far`. Returns the first failure.
+  /// Submits the deferred calls, after the vendor's own HcclGroupEnd has returned `so_far`. Returns
+  /// the first failure.
   static HcclResult end(HcclResult so_far);
 
   /// Keeps a copy of the call and of its arrays.
   void defer(const PlaitCall& call);
-  /// For a communicator that the vendor will have written to `comm` by the end.
+  /// Registers a new communicator at the group's end, since the vendor writes `*comm` only then.
   void defer_adoption(const HcclComm* comm, Overrides overrides);
 
   struct Deferred {

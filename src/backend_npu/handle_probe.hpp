@@ -1,7 +1,8 @@
-// A quiet way to tell that a handle still stands for the same communicator.
+// Tells whether a handle still stands for the same communicator, without writing to a log.
 //
-// The registry's marker tells that too, but on A2 and A3 each look at it adds a line to the
-// vendor's run log, which no level turns off.
+// The marker in registry.cpp tells that too, but on A2 and A3 each look at it adds a line to the
+// vendor's run log, which no log level turns off. The probe instead has the communicator wrap a
+// private stream as a thread: a new communicator at the same address will not know that stream.
 #pragma once
 
 #include <hccl/hccl_res.h>

@@ -1,9 +1,11 @@
+#include <fmt/core.h>
+
 #include <map>
 #include <optional>
 #include <set>
 #include <span>
+#include <string_view>
 
-#include "backend_npu/agreement.hpp"
 #include "backend_npu/batches.hpp"
 #include "backend_npu/host_reducer.hpp"
 #include "backend_npu/kernel/interpreter.hpp"
@@ -12,7 +14,8 @@
 namespace plait::npu {
 namespace {
 
-// A graph has at most 65,535 nodes. Its builder is closed, so half are left for what it may add.
+// A graph has at most 65,535 nodes. The source of its builder is not published, so half are left
+// for any nodes that it may add.
 constexpr std::size_t most_graph_tasks = 32'767;
 // hcomm frees no cached graph before its communicator. At 128 bytes a node, this is 32 MiB.
 constexpr std::size_t most_cached_tasks = std::size_t{1} << 18;
@@ -20,13 +23,15 @@ constexpr std::size_t most_cached_tasks = std::size_t{1} << 18;
 struct TaggedBatch {
   Batch batch;
   bool has_one_lane = false;
-  /// Under which hcomm caches the graph, or empty.
+  /// The tag under which hcomm caches the graph, or empty if it is not to be cached.
   std::string tag;
 };
 
-/// Everything but addresses and lengths, which hcomm refreshes in a cached graph.
+/// A hash of the batch without its addresses and lengths. hcomm refreshes those in a cached
+/// graph, so batches with one hash can share it.
 std::string shape_of(const Batch& batch, const program::View& view) {
   std::vector<std::uint64_t> words{view.header->type, view.header->reduction};
+  words.reserve(words.size() + 4 * batch.steps.size());
   for (const program::Instruction& step : batch.steps) {
     words.insert(words.end(),
                  {static_cast<std::uint64_t>(step.code), view.threads[step.thread].handle});
@@ -37,7 +42,10 @@ std::string shape_of(const Batch& batch, const program::View& view) {
     }
     if (step.code >= program::Code::channel_record) words.push_back(step.amount);
   }
-  return fingerprint({reinterpret_cast<const char*>(words.data()), std::span(words).size_bytes()});
+  // The tag never leaves this process, so std::hash will do. It is much faster than `fingerprint`.
+  const std::string_view bytes(reinterpret_cast<const char*>(words.data()),
+                               std::span(words).size_bytes());
+  return fmt::format("{:016x}", std::hash<std::string_view>()(bytes));
 }
 
 void issue_all(const program::Interpreter& interpreter,
@@ -73,14 +81,18 @@ bool reduces_on_host(const program::View& view) {
 
 class HostLauncher final : public Launcher {
  public:
-  explicit HostLauncher(LaunchTarget target) : target_(std::move(target)) {}
+  explicit HostLauncher(LaunchTarget target) : target_(std::move(target)) {
+    if (traits_of(target_.engine).launches_graphs) {
+      target_.dispatcher->set_graph_timeout(target_.timeout);
+    }
+  }
 
   std::unique_ptr<Executable> load(Program program) override;
 
   std::vector<TaggedBatch> prepare(const program::View& view,
                                    std::vector<program::Instruction> steps) {
     std::vector<TaggedBatch> prepared;
-    if (target_.engine != Engine::host || target_.dispatcher->is_shared()) {
+    if (!traits_of(target_.engine).launches_graphs || target_.dispatcher->is_shared()) {
       prepared.push_back({{std::move(steps), false}});
       return prepared;
     }
@@ -186,7 +198,8 @@ class HostExecutable final : public Executable {
   }
 
  private:
-  /// From the output to the input, if that puts a copy onto itself.
+  /// The input's address less the output's, if at that distance some copy has the same source and
+  /// destination. Empty for all other calls.
   using Distance = std::optional<std::uint64_t>;
 
   static bool copies_input_to_output(const program::Instruction& step) {

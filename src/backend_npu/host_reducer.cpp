@@ -45,7 +45,8 @@ void HostReducer::enqueue_piece(const Work& piece) {
     check_acl(aclrtMemcpyAsync(to, piece.bytes, from, piece.bytes, kind, stream_.get()),
               "aclrtMemcpyAsync");
   };
-  // Reducing a little too much of the staging memory keeps the jobs few enough to hold for ever.
+  // A Job must outlive its host function, so none is ever freed. Rounding the size up to a power of
+  // two keeps them few, and only reduces some unused staging memory.
   const Bytes bytes = std::bit_ceil(piece.bytes);
   Job& job = jobs_
                  .try_emplace({piece.type, piece.reduction, bytes},

@@ -1,4 +1,4 @@
-// The two ways in which a program's tasks reach a device.
+// How a program's tasks reach a device, on each engine.
 #pragma once
 
 #include <memory>
@@ -22,7 +22,7 @@ class Executable {
   virtual void run(hccl::Bases bases, aclrtStream stream) = 0;
 };
 
-/// It must outlive what it loads.
+/// A launcher must outlive the executables that it loads.
 class Launcher {
  public:
   Launcher() = default;
@@ -38,15 +38,19 @@ class Launcher {
 struct LaunchTarget {
   HcclComm comm = nullptr;
   std::string name;
-  Chip chip = Chip::a2;
-  /// For each wait, in seconds.
+  Chip chip{};
+  /// The timeout of each wait, in seconds.
   std::uint32_t timeout = 0;
   Engine engine = Engine::host;
-  /// Of each RoCE channel.
+  /// The queue pairs of each RoCE channel.
   int queue_pairs = 1;
   /// It outlives the launcher.
   const Dispatcher* dispatcher = nullptr;
 };
+
+/// The launcher for the target's engine, which is one of the kinds below. Throws Unsupported,
+/// saying why, if that engine cannot run here.
+std::unique_ptr<Launcher> make_launcher(LaunchTarget target);
 
 /// The host submits the tasks: in batches on the engine `host`, and otherwise one by one.
 std::unique_ptr<Launcher> make_host_launcher(LaunchTarget target);

@@ -15,10 +15,6 @@ namespace {
 using program::Code;
 using program::Space;
 
-// The host's primitives cut a long task themselves, except in a graph. The AICPU's never do.
-constexpr Bytes longest_host_task = 2 * GiB;
-constexpr Bytes longest_aicpu_task = 256 * MiB;
-
 static_assert(static_cast<int>(Code::read_reduce) == static_cast<int>(Verb::read_reduce) &&
               static_cast<int>(Space::scratch) == static_cast<int>(Region::scratch));
 
@@ -40,9 +36,11 @@ std::uint32_t NpuFabric::channel_to(Rank peer) {
   if (peer < 0 || peer >= size() || peer == rank_) {
     throw RuleViolation(fmt::format("rank {} has no channel to rank {}", rank_, peer));
   }
-  const auto [entry, is_new] = channels_.try_emplace(peer, peers_.size());
-  if (is_new) peers_.push_back(peer);
-  return entry->second;
+  if (channels_[peer] == no_channel) {
+    channels_[peer] = peers_.size();
+    peers_.push_back(peer);
+  }
+  return channels_[peer];
 }
 
 std::uint32_t NpuFabric::notify_of(Lane lane, Signal signal) {
@@ -78,7 +76,7 @@ void NpuFabric::enqueue_transfer(const Task& task, program::Instruction step) {
   step.code = static_cast<Code>(task.verb);
   step.to_space = writes ? Space::remote : static_cast<Space>(task.to.region);
   step.from_space = reads ? Space::remote : static_cast<Space>(task.from.region);
-  const Bytes most = team_.engine() == Engine::aicpu ? longest_aicpu_task : longest_host_task;
+  const Bytes most = traits_of(team_.engine()).longest_task;
   for (Bytes done = 0; done < task.to.length; done += most) {
     step.to = task.to.offset + done;
     step.from = task.from.offset + done;
@@ -91,8 +89,8 @@ Program NpuFabric::finish(const Call& call, Resources& resources) const {
   std::vector<std::uint32_t> notifies;
   notifies.reserve(notifies_.size());
   for (const auto& numbers : notifies_) notifies.push_back(numbers.size() + 1);
-  const std::vector<program::Thread> threads = resources.threads(notifies);
-  const std::vector<program::Channel> channels = resources.channels(peers_);
+  const std::vector<program::ThreadEntry> threads = resources.threads(notifies);
+  const std::vector<program::ChannelEntry> channels = resources.channels(peers_);
 
   for (const program::Instruction& step : instructions_) {
     const bool is_signal = step.code == Code::channel_record || step.code == Code::channel_wait;
@@ -118,8 +116,8 @@ Program NpuFabric::finish(const Call& call, Resources& resources) const {
   };
   std::vector<std::byte> bytes;
   append<program::Header>(bytes, {&header, 1});
-  append<program::Thread>(bytes, threads);
-  append<program::Channel>(bytes, channels);
+  append<program::ThreadEntry>(bytes, threads);
+  append<program::ChannelEntry>(bytes, channels);
   append<program::Instruction>(bytes, instructions_);
   return Program(std::move(bytes));
 }

@@ -32,7 +32,8 @@ class Program {
 
 class NpuFabric final : public Fabric {
  public:
-  NpuFabric(Team team, Rank rank) : team_(std::move(team)), rank_(rank) {}
+  NpuFabric(Team team, Rank rank)
+      : team_(std::move(team)), rank_(rank), channels_(team_.size(), no_channel) {}
 
   Rank rank() const override { return rank_; }
   int size() const override { return team_.size(); }
@@ -43,6 +44,8 @@ class NpuFabric final : public Fabric {
   Program finish(const Call& call, Resources& resources) const;
 
  private:
+  static constexpr std::uint32_t no_channel = ~std::uint32_t{0};
+
   void enqueue(const Task& task) override;
   void enqueue_transfer(const Task& task, program::Instruction step);
   std::uint32_t channel_to(Rank peer);
@@ -53,7 +56,8 @@ class NpuFabric final : public Fabric {
   std::vector<program::Instruction> instructions_;
   /// Peers and each lane's signals are numbered as they appear, so that we ask for few of them.
   std::vector<Rank> peers_;
-  std::map<Rank, std::uint32_t> channels_;
+  /// For each rank, its position in `peers_`, or no_channel.
+  std::vector<std::uint32_t> channels_;
   std::vector<std::map<Signal, std::uint32_t>> notifies_{1};
 };
 

@@ -25,23 +25,25 @@ hccl::Caller caller_in(const Cluster& cluster, Rank rank) {
 }
 
 Engine engine_for(const Product& product, const Settings& settings) {
-  if (settings.engine && settings.engine != Engine::aicpu && product.chip == Chip::ascend950) {
-    throw InputError(
-        fmt::format("PLAIT_ENGINE is {}, but on the Ascend 950 the host cannot issue transfers",
-                    name(*settings.engine)));
+  const ChipTraits& chip = traits_of(product.chip);
+  if (settings.engine && !traits_of(*settings.engine).issues_from_aicpu &&
+      !chip.primitives.host_moves_data) {
+    throw InputError(fmt::format("PLAIT_ENGINE is {}, but on {} the host cannot issue transfers",
+                                 name(*settings.engine), chip.names.full));
   }
   const Engine engine = settings.engine.value_or(product.plait_engine);
-  if (engine == Engine::aicpu) return engine;
-  // Only A2 has graphs, and that value of the variable turns them off.
-  const bool has_graphs = product.chip == Chip::a2 && settings.expansion_mode != "HOST_TS";
-  return engine == Engine::host && has_graphs ? Engine::host : Engine::host_ts;
+  // HOST_TS turns graphs off in hcomm itself, and so for our operators too.
+  const bool has_graphs =
+      chip.primitives.host_launches_graphs && settings.expansion_mode != "HOST_TS";
+  return traits_of(engine).launches_graphs && !has_graphs ? Engine::host_ts : engine;
 }
 
-// Only the 950 can be asked. It knows of a configuration that we have not seen, and of a fallback
+// The mode of the vendor's library, or nothing if Plait does not know it. Where the communicator
+// can be asked, its answer is best: it covers a configuration that we have not seen, and a fallback
 // from the CCU.
 std::optional<ExpansionMode> vendor_mode_of(HcclComm comm, Chip chip, const Settings& settings) {
   HcclOpExpansionMode asked = HCCL_OP_EXPANSION_MODE_INVALID;
-  if (chip == Chip::ascend950 && hcomm_symbol("HcclConfigGetInfo") != nullptr &&
+  if (traits_of(chip).modes.can_be_queried && hcomm_symbol("HcclConfigGetInfo") != nullptr &&
       HcclConfigGetInfo(comm, HCCL_CONFIG_TYPE_OP_EXPANSION_MODE, sizeof asked, &asked) ==
           HCCL_SUCCESS) {
     switch (asked) {
@@ -59,7 +61,8 @@ std::optional<ExpansionMode> vendor_mode_of(HcclComm comm, Chip chip, const Sett
   return expansion_mode_named(settings.expansion_mode, chip);
 }
 
-// One rank may name the vendor's usual mode while another leaves it unset.
+// Whether the mode is the same as none at all. One rank may name the vendor's usual mode while
+// another leaves it unset, and the two must count as agreeing.
 bool is_usual(ExpansionMode mode, const Product& product) {
   return (mode == ExpansionMode::host || mode == ExpansionMode::aicpu) &&
          std::ranges::all_of(all_ops, [&](Op op) {
@@ -80,7 +83,8 @@ bool overflows_to_infinity() {
   return mode == ACL_RT_OVERFLOW_MODE_INFNAN;
 }
 
-/// Covers the figures too, wherever each rank's file lies.
+/// A text that is equal on ranks that see the same hardware. It covers the topology file's content
+/// and not its path, which may differ between machines.
 std::string describe_hardware(const Cluster& cluster, const std::string& topology) {
   std::string text;
   for (Rank rank = 0; rank < cluster.ranks(); ++rank) {
@@ -125,7 +129,8 @@ Operators::Operators(const Membership& membership, DestroyGuard& destroy_guard, 
   Plugins plugins = load_plugins(plugin_paths(settings_.plugins.c_str()));
   options_.extra = std::move(plugins.algorithms);
   HcclComm comm = membership.comm;
-  // PLAIT_TOPOLOGY may lend other figures, but hcomm's rules are those of the NPU that is there.
+  // PLAIT_TOPOLOGY may describe the product `ideal`, but hcomm's rules are those of the NPU that is
+  // installed.
   const Chip chip = Toolkit::get().chip();
   vendor_mode_ = vendor_mode_of(comm, chip, settings_);
   if (vendor_mode_ && is_usual(*vendor_mode_, cluster_.product()))
@@ -146,8 +151,7 @@ Operators::Operators(const Membership& membership, DestroyGuard& destroy_guard, 
 
   LaunchTarget target{comm, name_of(comm), chip, settings_.timeout, engine_, settings_.queue_pairs};
   target.dispatcher = &dispatcher_.emplace(chip, target.name);
-  if (engine_ == Engine::host) dispatcher_->set_graph_timeout(settings_.timeout);
-  launcher_ = engine_ == Engine::aicpu ? make_aicpu_launcher(target) : make_host_launcher(target);
+  launcher_ = make_launcher(std::move(target));
 }
 
 std::vector<Fact> Operators::facts() {
@@ -165,7 +169,7 @@ bool Operators::may_yield() const {
 std::optional<std::string> Operators::reason_to_yield() const {
   if (!vendor_mode_) return "the vendor's expansion mode is unknown to Plait";
   if (enables_retry(settings_.retry, caller_.chip)) return only_vendor_retries;
-  if (engine_ == Engine::host && dispatcher_->is_shared()) {
+  if (traits_of(engine_).launches_graphs && dispatcher_->is_shared()) {
     return "batches need a process for each NPU";
   }
   return std::nullopt;
@@ -197,8 +201,10 @@ const Planner& Operators::planner(Numerics numerics) {
 }
 
 Operators::Decision Operators::decide(const Call& call, Numerics numerics) {
-  // A kernel cannot reach the host, and on `ideal` a schedule would reduce anything in flight.
-  const bool reduces_on_host = engine_ != Engine::aicpu && caller_.chip != Chip::ideal;
+  // A reduction that the device lacks can be done on the host, but not from a kernel, and not if
+  // the product claims that its links reduce it, since schedules would then rely on that.
+  const bool reduces_on_host = !traits_of(engine_).issues_from_aicpu &&
+                               !traits_of(caller_.chip).arithmetic.reduces_every_type;
   if (reduces(call.op) && !device_reduces(call.type, call.reduction) && !reduces_on_host) {
     return {.reason =
                 fmt::format("no primitive offers {} of {}", name(call.reduction), name(call.type))};
@@ -219,7 +225,8 @@ Operators::Decision Operators::decide(const Call& call, Numerics numerics) {
 
 Plan Operators::make_plan(const PlaitCall& call, Numerics numerics) {
   const Call lowered = hccl::to_call(call, caller_.ranks, caller_.rank);
-  // An AlltoAllV's ranks have no count in common, so one decision serves all its calls.
+  // No rank of an AlltoAllV knows all counts, so the choice cannot depend on them, and one decision
+  // serves all its calls.
   if (lowered.op == Op::alltoallv && !alltoallv_decision_) {
     alltoallv_decision_ = decide(lowered, numerics);
   }
@@ -238,8 +245,8 @@ Plan Operators::make_plan(const PlaitCall& call, Numerics numerics) {
 
 void Operators::execute(Plan& plan, PlaitCall call, Numerics numerics, DestroyGuard::Hold& held) {
   call.unordered_reductions = !plan.deterministic;
-  call.from_aicpu = engine_ == Engine::aicpu;
-  call.batched = engine_ == Engine::host;
+  call.from_aicpu = traits_of(engine_).issues_from_aicpu;
+  call.batched = traits_of(engine_).launches_graphs;
   const Toolkit::Announcement announcement(call);
   if (!plan.executable) {
     NpuFabric fabric(planner(numerics).team(), caller_.rank);

@@ -14,7 +14,7 @@
 
 namespace plait::npu {
 
-/// The communicator that operators serve.
+/// The communicator that the operators serve, and where its ranks are.
 struct Membership {
   HcclComm comm = nullptr;
   Rank rank = 0;
@@ -31,7 +31,7 @@ class Operators {
 
   const hccl::Caller& caller() const { return caller_; }
   Engine engine() const { return engine_; }
-  /// Whatever our choices now rest on besides the settings and the arguments.
+  /// What our choices depend on besides the settings and the arguments, for the ranks to compare.
   std::vector<Fact> facts();
   /// Why `auto` should leave every call to the vendor, if so. It may differ among the ranks.
   std::optional<std::string> reason_to_yield() const;
@@ -44,7 +44,8 @@ class Operators {
   bool run(const PlaitCall& call);
   /// Hands a call to the vendor's library, from the calling thread.
   HcclResult forward(const PlaitCall& call) const;
-  /// On an algorithm that no setting affects.
+  /// Runs the call on the ring, whatever the settings are, so that ranks can compare settings that
+  /// may differ.
   void run_plainly(const PlaitCall& call);
 
  private:
@@ -65,7 +66,7 @@ class Operators {
   Cluster cluster_;
   hccl::Caller caller_;
   Engine engine_;
-  /// Empty for a value that we do not know.
+  /// Empty if the user has asked the vendor for a mode that Plait does not know.
   std::optional<ExpansionMode> vendor_mode_;
   PlannerOptions options_;
   std::vector<Fact> lasting_facts_;

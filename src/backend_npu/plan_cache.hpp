@@ -12,10 +12,10 @@
 
 namespace plait::npu {
 
-/// What a plan rests on that a program may change between calls.
+/// The settings that a plan depends on and that a program may change between calls.
 struct Numerics {
   Determinism determinism = Determinism::none;
-  /// Only while floats overflow to infinity.
+  /// RoCE can reduce in flight only while the device is in INF/NaN mode.
   bool roce_reduces = true;
 
   auto operator<=>(const Numerics&) const = default;
@@ -24,19 +24,21 @@ struct Numerics {
 struct Plan {
   bool forward = false;
   bool deterministic = true;
-  /// Kept until the first run, which alone may wait for peers to turn it into the executable.
+  /// Kept until the first run turns it into the executable, which may wait for peers' channels.
   std::optional<Schedule> schedule;
   std::unique_ptr<Executable> executable;
 };
 
 class PlanCache {
  public:
-  /// Every argument counts but the addresses of the buffers, the communicator and the stream.
+  /// Null if there is no plan yet. The key is every argument except the buffers' addresses, the
+  /// communicator and the stream.
   Plan* find(const PlaitCall& call, int ranks, Numerics numerics);
   /// For the call that find() has just missed.
   Plan& add(Plan plan);
 
-  /// A program whose counts change with every call would otherwise use ever more memory.
+  /// Whether it is time to clear it. Otherwise a program whose counts change with every call would
+  /// use ever more memory.
   bool full() const;
   void clear();
 

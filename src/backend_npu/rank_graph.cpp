@@ -131,7 +131,7 @@ Cluster cluster_for(const std::vector<Seat>& seats, const std::string& soc_name,
   const Cluster described =
       load_cluster(topology, guess ? installed.name : settings.product).healthy();
   const Product& product = described.product();
-  if (product.chip != installed.chip && product.chip != Chip::ideal) {
+  if (product.chip != installed.chip && traits_of(product.chip).is_real) {
     throw InputError(
         fmt::format("PLAIT_TOPOLOGY describes {}, but this NPU is an {}", product.name, soc_name));
   }

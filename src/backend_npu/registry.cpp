@@ -34,7 +34,8 @@ std::shared_ptr<Communicator> listed(HcclComm comm) {
 }
 
 std::shared_ptr<Communicator> attach(HcclComm comm, const Overrides& overrides) {
-  // What a former owner of the handle has left goes after the lock, for that may wait for a stream.
+  // Declared before the lock, so that the state of an earlier communicator with this handle is
+  // destroyed after unlocking: its destructor may wait for a stream.
   std::shared_ptr<Communicator> known;
   const std::lock_guard lock(registry().mutex);
   known = listed(comm);
@@ -67,7 +68,7 @@ HcclResult release(HcclComm comm, const std::function<HcclResult()>& destroy) {
   lock.unlock();
   if (!known) return destroy();
 
-  const HcclResult result = known->destroy_guard().cut(destroy);
+  const HcclResult result = known->destroy_guard().try_destroy(destroy);
   const std::lock_guard again(registry().mutex);
   // Another thread may have been given the handle as soon as it was free.
   if (result == HCCL_SUCCESS && listed(comm) == known) registry().communicators.erase(comm);

@@ -8,7 +8,7 @@
 
 namespace plait::npu {
 
-/// Makes our state on first use. Throws Failure if the handle is not a communicator.
+/// Makes our state on first use. Throws HcclError if the handle is not a communicator.
 std::shared_ptr<Communicator> communicator_of(HcclComm comm);
 
 /// For a communicator that has just been made.

@@ -21,7 +21,7 @@ HcclChannelDesc channel_to(Rank peer, int notifies) {
   return wanted;
 }
 
-HcclChannelDesc channel_on_950(HcclComm comm, Rank rank, Rank peer, int notifies) {
+HcclChannelDesc channel_with_endpoints(HcclComm comm, Rank rank, Rank peer, int notifies) {
   HcclChannelDesc wanted = channel_to(peer, notifies);
   const CommLink link = aicpu_link(comm, rank, peer);
   wanted.channelProtocol = link.linkAttr.linkProtocol;
@@ -30,14 +30,15 @@ HcclChannelDesc channel_on_950(HcclComm comm, Rank rank, Rank peer, int notifies
   return wanted;
 }
 
-// The AICPU's end of a RoCE channel has room for 24, of which hcomm takes three. With several queue
-// pairs, each has its own set and one more.
+// The AICPU's end of a RoCE channel has room for 24 notifies, of which hcomm takes three. With
+// several queue pairs, each needs its own copy of ours, and one more.
 int most_aicpu_roce_notifies(int queue_pairs) {
   constexpr int room = 24 - 3;
   return std::max(queue_pairs == 1 ? room : room / queue_pairs - 1, LaneScope::channel_signals);
 }
 
-// One call for all of them: one after another, a ring of ranks would wait for itself.
+// Opens all channels in one call. The call blocks until the peers ask too, so opening them one by
+// one could deadlock around a ring of ranks.
 std::vector<ChannelHandle> acquire_channels(HcclComm comm, CommEngine engine,
                                             const std::vector<HcclChannelDesc>& wanted) {
   std::vector<ChannelHandle> handles(wanted.size());
@@ -53,7 +54,7 @@ std::vector<ChannelHandle> acquire_channels(HcclComm comm, CommEngine engine,
 void open_ahead_of_vendor(HcclComm comm, Rank rank, int ranks, int notifies) {
   std::vector<HcclChannelDesc> wanted;
   for (Rank peer = 0; peer < ranks; ++peer) {
-    if (peer != rank) wanted.push_back(channel_on_950(comm, rank, peer, notifies));
+    if (peer != rank) wanted.push_back(channel_with_endpoints(comm, rank, peer, notifies));
   }
   acquire_channels(comm, COMM_ENGINE_AICPU_TS, wanted);
 }
@@ -63,7 +64,7 @@ Resources::Resources(HcclComm comm, Rank rank, Cluster cluster, Engine engine, i
     : comm_(comm),
       rank_(rank),
       cluster_(std::move(cluster)),
-      engine_(engine == Engine::aicpu ? COMM_ENGINE_AICPU_TS : COMM_ENGINE_CPU_TS),
+      engine_(traits_of(engine).issues_from_aicpu ? COMM_ENGINE_AICPU_TS : COMM_ENGINE_CPU_TS),
       channel_signals_(channel_signals),
       queue_pairs_(queue_pairs) {
   void* buffer = nullptr;
@@ -72,8 +73,8 @@ Resources::Resources(HcclComm comm, Rank rank, Cluster cluster, Engine engine, i
 }
 
 HcclChannelDesc Resources::describe_channel(Rank peer) const {
-  if (cluster_.product().chip == Chip::ascend950) {
-    return channel_on_950(comm_, rank_, peer, channel_signals_);
+  if (traits_of(cluster_.product().chip).primitives.channels_need_endpoints) {
+    return channel_with_endpoints(comm_, rank_, peer, channel_signals_);
   }
   const bool roce = cluster_.link(rank_, peer).kind == LinkKind::roce;
   const int most = roce && engine_ == COMM_ENGINE_AICPU_TS ? most_aicpu_roce_notifies(queue_pairs_)
@@ -84,7 +85,7 @@ HcclChannelDesc Resources::describe_channel(Rank peer) const {
   return wanted;
 }
 
-std::vector<program::Channel> Resources::channels(std::span<const Rank> peers) {
+std::vector<program::ChannelEntry> Resources::channels(std::span<const Rank> peers) {
   std::vector<HcclChannelDesc> wanted;
   for (const Rank peer : peers) {
     if (!channels_.contains(peer)) wanted.push_back(describe_channel(peer));
@@ -105,7 +106,7 @@ std::vector<program::Channel> Resources::channels(std::span<const Rank> peers) {
     channels_[peer] = {handles[at], wanted[at].notifyNum, bytes,
                        reinterpret_cast<std::uintptr_t>(remote)};
   }
-  std::vector<program::Channel> found;
+  std::vector<program::ChannelEntry> found;
   found.reserve(peers.size());
   for (const Rank peer : peers) found.push_back(channels_.at(peer));
   return found;
@@ -119,18 +120,19 @@ std::vector<ThreadHandle> Resources::acquire_threads(std::size_t count,
   return handles;
 }
 
-std::vector<program::Thread> Resources::threads(std::span<const std::uint32_t> notifies) {
+std::vector<program::ThreadEntry> Resources::threads(std::span<const std::uint32_t> notifies) {
   threads_.resize(std::max(threads_.size(), notifies.size()));
   for (std::size_t lane = 0; lane < notifies.size(); ++lane) {
     if (threads_[lane].notifies >= notifies[lane]) continue;
     if (lane == 0 && engine_ == COMM_ENGINE_CPU_TS) continue;
-    // A thread that is outgrown cannot be returned, so leave room.
+    // A thread with too few notifies cannot be given back, so ask for more than are needed now.
     const std::uint32_t room = std::bit_ceil(std::max(notifies[lane], 4U));
-    // The 950 hands out the first threads of a pool and adds notifies; A2 and A3 make new ones.
-    const bool pooled = cluster_.product().chip == Chip::ascend950;
+    // A pool always hands out its first threads, so a lane's own is the last of `lane + 1`.
+    const bool pooled = traits_of(cluster_.product().chip).primitives.pools_threads;
     threads_[lane] = {acquire_threads(pooled ? lane + 1 : 1, room).back(), room};
   }
-  std::vector<program::Thread> found(threads_.begin(), threads_.begin() + std::ssize(notifies));
+  std::vector<program::ThreadEntry> found(threads_.begin(),
+                                          threads_.begin() + std::ssize(notifies));
   if (engine_ == COMM_ENGINE_CPU_TS) found.front().notifies = notifies.front();
   return found;
 }

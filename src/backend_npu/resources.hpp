@@ -32,10 +32,10 @@ class Resources {
   Bytes scratch_bytes() const { return scratch_bytes_; }
 
   /// Blocks until each peer that is new to us asks for us too.
-  std::vector<program::Channel> channels(std::span<const Rank> peers);
+  std::vector<program::ChannelEntry> channels(std::span<const Rank> peers);
   /// A thread for each lane, with at least that many notifies. On the host, the caller's stream
   /// takes the place of the first.
-  std::vector<program::Thread> threads(std::span<const std::uint32_t> notifies);
+  std::vector<program::ThreadEntry> threads(std::span<const std::uint32_t> notifies);
 
  private:
   HcclChannelDesc describe_channel(Rank peer) const;
@@ -49,8 +49,8 @@ class Resources {
   int queue_pairs_;
   std::uint64_t scratch_ = 0;
   Bytes scratch_bytes_ = 0;
-  std::unordered_map<Rank, program::Channel> channels_;
-  std::vector<program::Thread> threads_;
+  std::unordered_map<Rank, program::ChannelEntry> channels_;
+  std::vector<program::ThreadEntry> threads_;
 };
 
 }  // namespace plait::npu

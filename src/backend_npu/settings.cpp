@@ -8,9 +8,10 @@
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
-#include <initializer_list>
 #include <limits>
+#include <vector>
 
+#include "core/topology/engine_traits.hpp"
 #include "plait/error.hpp"
 
 namespace plait::npu {
@@ -21,7 +22,7 @@ constexpr std::uint32_t longest_timeout = std::numeric_limits<std::int32_t>::max
 
 template <class Value>
 std::optional<Value> one_of(const char* name,
-                            std::initializer_list<std::pair<std::string_view, Value>> words) {
+                            const std::vector<std::pair<std::string_view, Value>>& words) {
   std::string given = variable(name);
   if (given.empty()) return std::nullopt;
   std::ranges::transform(given, given.begin(), [](unsigned char c) { return std::tolower(c); });
@@ -31,6 +32,14 @@ std::optional<Value> one_of(const char* name,
     known += fmt::format("{}{}", known.empty() ? "" : ", ", word);
   }
   throw InputError(fmt::format("{} is '{}', but must be one of {}", name, variable(name), known));
+}
+
+std::optional<Engine> engine_variable() {
+  std::vector<std::pair<std::string_view, Engine>> engines;
+  for (const Engine engine : all_engines) {
+    if (traits_of(engine).is_in_libhccl) engines.emplace_back(plait::name(engine), engine);
+  }
+  return one_of("PLAIT_ENGINE", engines);
 }
 
 std::optional<std::uint32_t> timeout_variable() {
@@ -104,9 +113,7 @@ Settings read_settings(const Overrides& overrides, bool on_virtual_cann) {
       one_of<bool>("PLAIT_SEND_RECV", {{"vendor", false}, {"plait", true}}).value_or(false);
   settings.check_calls =
       one_of<bool>("PLAIT_CHECK_CALLS", {{"0", false}, {"1", true}}).value_or(false);
-  settings.engine = one_of<Engine>(
-      "PLAIT_ENGINE",
-      {{"host", Engine::host}, {"host_ts", Engine::host_ts}, {"aicpu", Engine::aicpu}});
+  settings.engine = engine_variable();
   settings.algorithm = variable("PLAIT_ALGO");
 
   settings.determinism =

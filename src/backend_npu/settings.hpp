@@ -12,7 +12,7 @@
 
 namespace plait::npu {
 
-/// Of the environment. Empty if it is unset.
+/// The value of an environment variable, or an empty string if it is unset.
 std::string variable(const char* name);
 
 enum class Mode : std::uint8_t { plait, vendor, automatic };
@@ -43,10 +43,11 @@ struct Settings {
   std::string algorithm;
   /// By default, the product's.
   std::optional<Engine> engine;
-  /// It holds until HcclSetConfig moves the level away from `global_determinism`.
+  /// The communicator's own level. It applies only while HcclGetConfig still gives
+  /// `global_determinism`, since a later HcclSetConfig overrides it.
   std::optional<Determinism> determinism;
   Determinism global_determinism = Determinism::none;
-  /// For each wait, in seconds.
+  /// The timeout of each wait, in seconds.
   std::uint32_t timeout = 1836;
   std::string hccl_algo;
   /// HCCL_OP_EXPANSION_MODE, and the number in the configuration that may override it.

@@ -11,7 +11,7 @@ namespace {
 std::pair<HcclResult, const char*> classify_exception() noexcept {
   try {
     throw;
-  } catch (const Failure& failure) {
+  } catch (const HcclError& failure) {
     return {failure.result(), failure.what()};
   } catch (const Unsupported& error) {
     return {HCCL_E_NOT_SUPPORT, error.what()};
@@ -30,13 +30,13 @@ std::pair<HcclResult, const char*> classify_exception() noexcept {
 
 void throw_hccl(std::int32_t result, std::string_view function) {
   const bool known = result > 0 && result < HCCL_E_RESERVED;
-  throw Failure(known ? static_cast<HcclResult>(result) : HCCL_E_INTERNAL,
-                fmt::format("{} failed with result {}", function, result));
+  throw HcclError(known ? static_cast<HcclResult>(result) : HCCL_E_INTERNAL,
+                  fmt::format("{} failed with result {}", function, result));
 }
 
 void throw_acl(aclError result, std::string_view function) {
-  throw Failure(result == ACL_ERROR_RT_MEMORY_ALLOCATION ? HCCL_E_OOM : HCCL_E_RUNTIME,
-                fmt::format("{} failed with error {}", function, result));
+  throw HcclError(result == ACL_ERROR_RT_MEMORY_ALLOCATION ? HCCL_E_OOM : HCCL_E_RUNTIME,
+                  fmt::format("{} failed with error {}", function, result));
 }
 
 HcclResult report_exception(std::string_view function) noexcept {

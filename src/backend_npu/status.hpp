@@ -8,7 +8,7 @@
 
 namespace plait::npu {
 
-using hccl::Failure;
+using hccl::HcclError;
 
 [[noreturn]] void throw_hccl(std::int32_t result, std::string_view function);
 [[noreturn]] void throw_acl(aclError result, std::string_view function);

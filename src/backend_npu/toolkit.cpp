@@ -45,8 +45,8 @@ std::pair<void*, std::string> find_vendor() {
   return {nullptr, "none"};
 }
 
-/// The runtime reads it from a file under ASCEND_HOME_PATH, and so cannot tell without that
-/// variable.
+/// Nothing if the version is unknown: the runtime reads it from a file under ASCEND_HOME_PATH, and
+/// so cannot tell without that variable.
 std::optional<std::int32_t> cann_version() {
   std::string package = "hcomm";
   std::int32_t version = 0;
@@ -58,7 +58,7 @@ std::optional<std::int32_t> cann_version() {
 std::optional<std::string> find_obstacle(const std::string& soc_name,
                                          std::optional<std::int32_t> version) {
   const Product* product = product_for_soc(soc_name);
-  if (product == nullptr || product->chip == Chip::ascend910) {
+  if (product == nullptr || !traits_of(product->chip).primitives.exist) {
     return fmt::format("{} offers no primitives to operators", soc_name);
   }
   // Where the version is unknown, the symbols alone decide.
@@ -72,7 +72,7 @@ std::optional<std::string> find_obstacle(const std::string& soc_name,
   return std::nullopt;
 }
 
-/// Looks `Ours`'s namesake up once, and calls it.
+/// Calls the vendor's function of the same name as `Ours`, which it looks up only once.
 template <auto Ours, class... Args>
 HcclResult call_vendor(const PlaitCall& call, Args... args) {
   static const auto theirs = reinterpret_cast<decltype(Ours)>(
@@ -112,7 +112,7 @@ Toolkit::Toolkit()
       end_(reinterpret_cast<decltype(end_)>(hcomm_symbol("PlaitCallEnd"))),
       group_status_(reinterpret_cast<decltype(group_status_)>(hcomm_symbol("HcclGroupStatusGet"))) {
   const char* soc_name = aclrtGetSocName();
-  if (soc_name == nullptr) throw Failure(HCCL_E_RUNTIME, "aclrtGetSocName finds no NPU");
+  if (soc_name == nullptr) throw HcclError(HCCL_E_RUNTIME, "aclrtGetSocName finds no NPU");
   soc_name_ = soc_name;
   const std::optional<std::int32_t> version = cann_version();
   obstacle_ = find_obstacle(soc_name_, version);
@@ -127,13 +127,13 @@ Toolkit::Toolkit()
 
 void* Toolkit::vendor_function(const char* name) const {
   if (vendor_ == nullptr) {
-    throw Failure(HCCL_E_NOT_SUPPORT,
-                  "this call needs the vendor's libhccl.so, which is not beside libhcomm.so: set "
-                  "PLAIT_VENDOR_HCCL to its path");
+    throw HcclError(HCCL_E_NOT_SUPPORT,
+                    "this call needs the vendor's libhccl.so, which is not beside libhcomm.so: set "
+                    "PLAIT_VENDOR_HCCL to its path");
   }
   void* function = dlsym(vendor_, name);
   if (function == nullptr)
-    throw Failure(HCCL_E_NOT_SUPPORT, fmt::format("the vendor's library lacks {}", name));
+    throw HcclError(HCCL_E_NOT_SUPPORT, fmt::format("the vendor's library lacks {}", name));
   return function;
 }
 

@@ -18,12 +18,12 @@ class Toolkit {
   bool is_virtual() const { return begin_ != nullptr; }
   bool has_vendor() const { return vendor_ != nullptr; }
   const std::string& soc_name() const { return soc_name_; }
-  /// Only if there is no obstacle.
+  /// The installed chip. Call it only if `obstacle()` is empty.
   Chip chip() const { return product_for_soc(soc_name_)->chip; }
   /// Why none of our algorithms can run here, if so.
   const std::optional<std::string>& obstacle() const { return obstacle_; }
 
-  /// A function of the vendor's libhccl.so. Throws Failure if there is none.
+  /// A function of the vendor's libhccl.so. Throws HcclError if there is none.
   void* vendor_function(const char* name) const;
   /// Hands an operator to the vendor's library.
   HcclResult forward(const PlaitCall& call) const;

@@ -40,10 +40,11 @@ typedef struct PlaitCall {
   bool batched;
 } PlaitCall;
 
-/* These two bracket the channels and tasks of each call that libhccl.so runs itself; it never
+/* These two surround the channels and tasks of each call that libhccl.so runs itself; it never
  * announces a call that it forwards. If the first fails, the program gets that result and the
- * second is not called. The operator HCCL_CMD_INVALID brackets
- * set-up, which is no call of the program's. A change to the size of PlaitCall takes new names. */
+ * second is not called. With the operator HCCL_CMD_INVALID they surround libhccl.so's own set-up,
+ * which is no call of the program's. If the size of PlaitCall changes, give them new names, so that
+ * libraries of different releases cannot misread each other. */
 __attribute__((visibility("default"))) HcclResult PlaitCallBegin(const PlaitCall* call);
 __attribute__((visibility("default"))) HcclResult PlaitCallEnd(HcclComm comm);
 

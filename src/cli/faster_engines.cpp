@@ -32,9 +32,10 @@ struct Gain {
 /// Those that the vendor documents for the chip, and that `stock` can time. HOST_TS is left out,
 /// since it issues the tasks of HOST more slowly.
 std::vector<ExpansionMode> modes_to_try(Chip chip) {
-  if (chip == Chip::a2) return {ExpansionMode::aiv, ExpansionMode::host, ExpansionMode::aicpu};
-  if (chip == Chip::a3) return {ExpansionMode::aiv, ExpansionMode::aicpu};
-  return {};
+  if (!traits_of(chip).modes.are_modelled) return {};
+  if (!traits_of(chip).primitives.host_launches_graphs)
+    return {ExpansionMode::aiv, ExpansionMode::aicpu};
+  return {ExpansionMode::aiv, ExpansionMode::host, ExpansionMode::aicpu};
 }
 
 /// Returns no_limit where the time is sure to exceed `limit`, or cannot be had cheaply.

@@ -111,8 +111,8 @@ bool bears_on(std::string_view figure, const Team& team) {
   if (figure.starts_with("engines.")) {
     return figure.starts_with(fmt::format("engines.{}.", name(team.engine())));
   }
-  if (figure.starts_with("device.core_")) return team.engine() == Engine::aiv;
-  if (figure.starts_with("device.transfer")) return team.engine() != Engine::aiv;
+  if (figure.starts_with("device.core_")) return traits_of(team.engine()).uses_vector_cores;
+  if (figure.starts_with("device.transfer")) return !traits_of(team.engine()).uses_vector_cores;
   if (figure.starts_with("network.")) return !team.shape().all.link.reads;
   if (figure.starts_with("pod.") || figure.starts_with("pcie.")) {
     return team.shape().islands.count() > 1;
@@ -128,7 +128,7 @@ Plan moved_to(const Cluster& cluster, Plan plan) {
 Confidence confidence_of(const Plan& plan, const Plan::Group& group, Seconds time) {
   Confidence confidence{extrapolation(plan, group), time, time};
   const Cluster healthy = group.team.cluster().healthy();
-  if (healthy.product().chip == Chip::ideal) {
+  if (!traits_of(healthy.product().chip).is_real) {
     confidence.extrapolates = "the product is ideal";
     return confidence;
   }

@@ -31,10 +31,11 @@ const std::string& name_of_candidate(const Candidate& candidate) {
 
 // libhccl.so has no vector kernels, and HOST_TS turns the host's batches off for both libraries.
 Engine deployed_engine(const Product& product, const Settings& settings) {
-  const bool is_named = settings.engine && settings.engine != Engine::aiv;
+  const bool is_named = settings.engine && traits_of(*settings.engine).is_in_libhccl;
   const Engine engine = is_named ? *settings.engine : product.plait_engine;
   const auto mode = expansion_mode_named(settings.expansion_mode, product.chip);
-  return engine == Engine::host && mode == ExpansionMode::host_ts ? Engine::host_ts : engine;
+  return traits_of(engine).launches_graphs && mode == ExpansionMode::host_ts ? Engine::host_ts
+                                                                             : engine;
 }
 
 Plan::Group own_part(const Planner& planner, const Collective& collective,
@@ -108,12 +109,9 @@ std::vector<Plan> Predictor::plans(const Collectives& collectives,
 ExpansionMode Predictor::vendor_mode() const {
   const Product& product = cluster().product();
   if (const auto mode = expansion_mode_named(settings_.expansion_mode, product.chip)) return *mode;
-  throw InputError(
-      fmt::format("HCCL_OP_EXPANSION_MODE is {}, but on {} it must be {}",
-                  text::quote(settings_.expansion_mode), product.name,
-                  product.chip == Chip::ascend950
-                      ? "AICPU_TS, AI_CPU, AICPU_CacheDisable, AIV, CCU_MS or CCU_SCHED"
-                      : "HOST, HOST_TS, AI_CPU, AICPU_CacheDisable or AIV"));
+  throw InputError(fmt::format("HCCL_OP_EXPANSION_MODE is {}, but on {} it must be {}",
+                               text::quote(settings_.expansion_mode), product.name,
+                               expansion_mode_names(product.chip)));
 }
 
 Plan Predictor::plan_with(const Collectives& collectives, std::string_view algorithm) const {

@@ -34,7 +34,7 @@ HcclResult verdict(const PlaitCall& call, const Caller& caller) {
   try {
     check_arguments(call, caller);
     return HCCL_SUCCESS;
-  } catch (const Failure& failure) {
+  } catch (const HcclError& failure) {
     return failure.result();
   }
 }

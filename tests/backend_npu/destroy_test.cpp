@@ -13,7 +13,8 @@ thread_local std::function<void()> while_issuing;
 
 }  // namespace
 
-// The executable exports this, so libhccl.so comes by here as it begins to issue tasks.
+// The executable exports this function, so libhccl.so calls it in place of hcomm's as it begins to
+// issue tasks.
 int32_t HcommAcquireComm(const char* commId) {
   if (while_issuing) while_issuing();
   return reinterpret_cast<decltype(&HcommAcquireComm)>(plait::bench::need_symbol(__func__))(commId);

@@ -82,8 +82,8 @@ namespace {
 
 struct Specimen {
   Header header{magic, version, HCOMM_DATA_TYPE_FP32, HCOMM_REDUCE_MAX, 2, 1, 4, 64, 64, 128, 3000};
-  Thread threads[2]{{10, 2}, {11, 2}};
-  Channel channel{20, 3, 128, 4000};
+  ThreadEntry threads[2]{{10, 2}, {11, 2}};
+  ChannelEntry channel{20, 3, 128, 4000};
   Instruction copy{Code::copy, 0, Space::output, Space::input, 0, 0, 0, 64};
   Instruction record{Code::thread_record, 0, {}, {}, 1, 0, 0, 1};
   Instruction wait{Code::channel_wait, 1, {}, {}, 0, 0, 0, 2};

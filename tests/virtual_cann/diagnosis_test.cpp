@@ -1,4 +1,4 @@
-// No mismatch or hang stays silent, whether Plait or the stand-in for the vendor serves the calls.
+// Every mismatch and hang is reported, whether Plait or the vendor's operators serve the calls.
 #include <fmt/core.h>
 
 #include <array>

@@ -138,7 +138,8 @@ TEST(Kernels, RunWhenTheirStreamReachesThemAndSeeDeviceMemory) {
   });
 }
 
-// Rank 1 is busy for so long that the write has arrived. Only the missing wait gives it away.
+// Rank 1 is busy for so long that the write has arrived and the data is right. The race can only be
+// found from the missing wait.
 TEST(Kernels, ARaceIsFoundAlthoughTheDataIsRight) {
   with_kernel(on_950, [](const CustomOperator& op) {
     const DeviceArray<int> data(1, op.rank == 0 ? 42 : 0);

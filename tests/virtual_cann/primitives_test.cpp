@@ -132,7 +132,7 @@ TEST(Primitives, ANotifyThatIsLeftSetFailsTheLastDestroy) {
   });
 }
 
-TEST(Primitives, NeedTheirBrackets) {
+TEST(Primitives, NeedAnAcquireAndThreadsThatAreForkedAndJoined) {
   run_operator(two_npus, [](CustomOperator& op) {
     const auto copy_on = [&](ThreadHandle thread) {
       return HcommLocalCopyOnThread(thread, op.own, op.own + 8, 8);

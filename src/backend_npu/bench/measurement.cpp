@@ -32,7 +32,8 @@ Sample take_sample(const Member& member, const Collective& collective, Repetitio
   return {time, wrong.has_value()};
 }
 
-/// The library under test carries the ranks' verdicts, so a rank also goes by its own.
+/// The ranks share their verdicts through the library under test, which may be wrong itself. So a
+/// rank also checks its own verdict directly.
 std::optional<float> slowest_if_right(const Member& member, const Sample& sample) {
   const float slowest = member.largest(static_cast<float>(sample.time * 1e6));
   if (member.largest(sample.wrong ? 1 : 0) != 0 || sample.wrong) return std::nullopt;

@@ -69,7 +69,7 @@ RankProcesses::RankProcesses(char** arguments, int ranks, const HcclRootInfo& ro
   }
 }
 
-// It asks after each by its id, since CANN may have children of its own.
+// Waits for each process by its id, and not for any child, since CANN may have children of its own.
 void RankProcesses::wait() {
   const auto has_ended = [](pid_t process) {
     int status = 0;

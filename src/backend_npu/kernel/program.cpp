@@ -70,17 +70,18 @@ const char* decode(const void* bytes, std::size_t size, View& view) {
   if (header->version != version) return "the program has another version";
   if (header->threads == 0 || header->threads > most_threads)
     return "the threads are too few or many";
-  if (size != sizeof(Header) + header->threads * sizeof(Thread) +
-                  header->channels * sizeof(Channel) + header->instructions * sizeof(Instruction)) {
+  if (size != sizeof(Header) + header->threads * sizeof(ThreadEntry) +
+                  header->channels * sizeof(ChannelEntry) +
+                  header->instructions * sizeof(Instruction)) {
     return "the program's size disagrees with its header";
   }
-  View found{header, reinterpret_cast<const Thread*>(header + 1), nullptr, nullptr};
-  found.channels = reinterpret_cast<const Channel*>(found.threads + header->threads);
+  View found{header, reinterpret_cast<const ThreadEntry*>(header + 1), nullptr, nullptr};
+  found.channels = reinterpret_cast<const ChannelEntry*>(found.threads + header->threads);
   found.instructions = reinterpret_cast<const Instruction*>(found.channels + header->channels);
 
   if (wraps(header->scratch, header->scratch_bytes)) return "the scratch wraps around memory";
   for (std::uint32_t at = 0; at < header->channels; ++at) {
-    const Channel& channel = found.channels[at];
+    const ChannelEntry& channel = found.channels[at];
     if (wraps(channel.remote, channel.remote_bytes)) return "a peer's scratch wraps around memory";
   }
   for (std::uint32_t at = 0; at < header->instructions; ++at) {

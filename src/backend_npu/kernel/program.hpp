@@ -28,12 +28,12 @@ struct Header {
 };
 
 /// Notify 0 of every thread belongs to the interpreter, and instructions use the others.
-struct Thread {
+struct ThreadEntry {
   std::uint64_t handle;
   std::uint64_t notifies;
 };
 
-struct Channel {
+struct ChannelEntry {
   std::uint64_t handle;
   std::uint64_t notifies;
   std::uint64_t remote_bytes;
@@ -69,15 +69,15 @@ struct Instruction {
   std::uint64_t amount;
 };
 
-static_assert(sizeof(Header) == 56 && sizeof(Thread) == 16 && sizeof(Channel) == 32 &&
+static_assert(sizeof(Header) == 56 && sizeof(ThreadEntry) == 16 && sizeof(ChannelEntry) == 32 &&
                   sizeof(Instruction) == 32,
               "a change of layout takes a new version");
 
 /// Points into bytes that someone else keeps.
 struct View {
   const Header* header;
-  const Thread* threads;
-  const Channel* channels;
+  const ThreadEntry* threads;
+  const ChannelEntry* channels;
   const Instruction* instructions;
 };
 

@@ -16,7 +16,7 @@ constexpr Count largest_count = 0x7FFFFFFFF;
 
 template <class... Args>
 [[noreturn]] void refuse(HcclResult result, fmt::format_string<Args...> format, Args&&... args) {
-  throw Failure(result, fmt::format(format, std::forward<Args>(args)...));
+  throw HcclError(result, fmt::format(format, std::forward<Args>(args)...));
 }
 
 void need(const void* pointer, std::string_view what) {
@@ -60,28 +60,29 @@ DataType check_type(HcclDataType value, Chip chip) {
       std::ranges::find(all_data_types, type) == all_data_types.end()) {
     refuse(HCCL_E_NOT_SUPPORT, "{} is not a data type", static_cast<int>(value));
   }
-  const bool absent = type == DataType::int128 ||
-                      (type > DataType::int128 && chip != Chip::ascend950) ||
-                      (type == DataType::bf16 && chip == Chip::ascend910);
-  if (absent && chip != Chip::ideal)
-    refuse(HCCL_E_NOT_SUPPORT, "this product has no {}", name(type));
+  const ChipTraits::Arguments& rules = traits_of(chip).arguments;
+  const bool absent = (type == DataType::int128 && !rules.moves_int128) ||
+                      (type > DataType::int128 && !rules.moves_8_bit_floats) ||
+                      (type == DataType::bf16 && !rules.moves_bf16);
+  if (absent) refuse(HCCL_E_NOT_SUPPORT, "this product has no {}", name(type));
   return type;
 }
 
 bool product_reduces(DataType type, ReduceOp reduction, Op op, Chip chip) {
-  if (chip == Chip::ideal) return is_reducible(type);
+  if (traits_of(chip).arithmetic.reduces_every_type) return is_reducible(type);
+  const ChipTraits::Arguments& rules = traits_of(chip).arguments;
   const bool uneven = op == Op::reduce_scatterv;
-  if (reduction == ReduceOp::prod && uneven && chip != Chip::ascend950) return false;
+  if (reduction == ReduceOp::prod && uneven && !rules.reduce_scatterv_takes_prod) return false;
   switch (type) {
     case DataType::int8:
     case DataType::int32:
     case DataType::fp16:
     case DataType::fp32: return true;
     case DataType::int16:
-    case DataType::bf16: return chip != Chip::ascend910 && reduction != ReduceOp::prod;
-    case DataType::int64: return !uneven || chip != Chip::a2;
+    case DataType::bf16: return rules.reduces_int16_and_bf16 && reduction != ReduceOp::prod;
+    case DataType::int64: return !uneven || rules.reduce_scatterv_takes_int64;
     case DataType::uint64:
-    case DataType::fp64: return chip == Chip::ascend950 && !uneven;
+    case DataType::fp64: return rules.reduces_uint64_and_fp64 && !uneven;
     default: return false;
   }
 }
@@ -102,15 +103,20 @@ void check_reduction(const PlaitCall& call, DataType type, Chip chip) {
 }
 
 void check_operator_exists(Op op, const Caller& caller) {
-  const bool uneven_shares = op == Op::allgatherv || op == Op::reduce_scatterv;
-  if (caller.chip == Chip::ascend910 && (uneven_shares || op == Op::alltoallvc)) {
-    refuse(HCCL_E_NOT_SUPPORT, "the Ascend 910 lacks this operator");
+  const ChipTraits& chip = traits_of(caller.chip);
+  const bool has_shares = op == Op::allgatherv || op == Op::reduce_scatterv;
+  const UnevenShares offered = has_shares ? chip.arguments.uneven_shares : UnevenShares::anywhere;
+  if (offered == UnevenShares::nowhere ||
+      (op == Op::alltoallvc && !chip.arguments.has_alltoallvc)) {
+    refuse(HCCL_E_NOT_SUPPORT, "{} lacks this operator", chip.names.full);
   }
-  if (uneven_shares && caller.chip == Chip::a2 && !caller.equal_servers) {
-    refuse(HCCL_E_NOT_SUPPORT, "on A2 this operator needs as many ranks on each server");
+  if (offered == UnevenShares::on_equal_servers && !caller.equal_servers) {
+    refuse(HCCL_E_NOT_SUPPORT, "on {} this operator needs as many ranks on each server",
+           chip.names.full);
   }
-  if (uneven_shares && caller.chip == Chip::a3 && caller.servers > 1) {
-    refuse(HCCL_E_NOT_SUPPORT, "on A3 this operator needs all ranks on one server");
+  if (offered == UnevenShares::on_one_server && caller.servers > 1) {
+    refuse(HCCL_E_NOT_SUPPORT, "on {} this operator needs all ranks on one server",
+           chip.names.full);
   }
 }
 

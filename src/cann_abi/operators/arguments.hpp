@@ -1,5 +1,5 @@
-// HCCL's rules for the arguments of its operators. libhccl.so and the virtual CANN's stand-in for
-// the vendor's library both link this, so that they accept and refuse the same calls.
+// HCCL's rules for the arguments of its operators. libhccl.so and the virtual CANN's version of the
+// vendor's library both link this, so that they accept and refuse the same calls.
 #pragma once
 
 #include <optional>
@@ -13,21 +13,21 @@
 
 namespace plait::hccl {
 
-/// A failure that has its own result at the C boundary.
-class Failure : public Error {
+/// An error that names the HcclResult which the C interface is to return for it.
+class HcclError : public Error {
  public:
-  Failure(HcclResult result, const std::string& message) : Error(message), result_(result) {}
+  HcclError(HcclResult result, const std::string& message) : Error(message), result_(result) {}
   HcclResult result() const { return result_; }
 
  private:
   HcclResult result_;
 };
 
-/// Who makes a call.
+/// The rank that makes a call, and what the rules need to know of its communicator.
 struct Caller {
   Rank rank = 0;
   int ranks = 1;
-  Chip chip = Chip::a2;
+  Chip chip{};
   int servers = 1;
   bool equal_servers = true;
 };
@@ -43,11 +43,12 @@ inline std::size_t array_length(const PlaitCall& call, int ranks) {
   return call.op == HCCL_CMD_ALLTOALLVC ? size * size : size;
 }
 
-/// A count of 0 succeeds before anything is checked, the communicator included.
+/// Whether the call's count is 0. HCCL lets such a call succeed before it checks anything, even the
+/// communicator.
 bool has_no_count(const PlaitCall& call);
-/// Throws Failure if the communicator or the stream is null.
+/// Throws HcclError if the communicator or the stream is null.
 void check_handles(const PlaitCall& call);
-/// Throws Failure for a call that HCCL refuses. Returns false if no rank has anything to move, so
+/// Throws HcclError for a call that HCCL refuses. Returns false if no rank has anything to move, so
 /// that the call succeeds without meeting its peers. Allocates only to throw.
 bool check_arguments(const PlaitCall& call, const Caller& caller);
 

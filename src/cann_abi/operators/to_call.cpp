@@ -37,7 +37,7 @@ constexpr std::array<Operator, 15> operators{{
 
 const Operator& operator_of(const PlaitCall& call) {
   const auto* found = std::ranges::find(operators, call.op, &Operator::command);
-  if (found == operators.end()) throw Failure(HCCL_E_PARA, "the call names no operator");
+  if (found == operators.end()) throw HcclError(HCCL_E_PARA, "the call names no operator");
   return *found;
 }
 

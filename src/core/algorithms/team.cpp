@@ -42,8 +42,8 @@ Team::Team(Cluster cluster, std::vector<Rank> members, TeamOptions options) {
   Limits limits = product.limits;
   limits.scratch = options.scratch.value_or(limits.scratch);
   options.engine = options.engine.value_or(product.plait_engine);
-  const bool is_ordered = product.chip == Chip::a3 || product.chip == Chip::ascend950;
-  if (is_ordered && options.engine != Engine::aiv) {
+  const bool is_ordered = traits_of(product.chip).arithmetic.always_reduces_in_order;
+  if (is_ordered && !traits_of(*options.engine).uses_vector_cores) {
     options.determinism = std::max(options.determinism, Determinism::repeatable);
   }
   members = checked_members(std::move(members), cluster.ranks());

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/planner/planner.hpp"
+#include "core/stock/vector_kernel_rules.hpp"
 #include "core/topology/expansion_mode.hpp"
 
 namespace plait {
@@ -20,8 +21,5 @@ inline constexpr const char* only_vendor_retries = "only the vendor offers HCCL_
 std::optional<std::string> reason_to_forward(const Planner& planner, const Call& call,
                                              const Choice& ours, ExpansionMode vendor_mode,
                                              std::string_view hccl_algo);
-
-/// Whether the vendor may run the call on an engine, or with a kernel, that `stock` cannot time.
-bool is_beyond_stock(const Team& team, const Call& call, ExpansionMode vendor_mode);
 
 }  // namespace plait

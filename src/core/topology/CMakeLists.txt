@@ -21,3 +21,9 @@ plait_library(plait_topology
 target_include_directories(plait_topology PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/topologies DESTINATION share/plait)
+
+# The rank table's writer is an object of its own, so that libhccl.so does not link the JSON printer.
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(plait_topology PRIVATE nlohmann_json::nlohmann_json)
+set_source_files_properties(rank_table_writer.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -120,7 +120,7 @@ Link Cluster::link(Rank a, Rank b) const {
   link.scratch_only = link.kind == LinkKind::roce;
   link.posted = link.kind == LinkKind::roce || link.kind == LinkKind::ub;
   if (link.kind == LinkKind::ub) link.in_flight = InFlight::with_unsigned;
-  if (product().chip == Chip::ideal) link.in_flight = InFlight::all;
+  if (traits_of(product().chip).arithmetic.reduces_every_type) link.in_flight = InFlight::all;
   return link;
 }
 

@@ -18,30 +18,40 @@ std::string_view name(ExpansionMode mode) {
 }
 
 std::optional<ExpansionMode> expansion_mode_named(std::string_view value, Chip chip) {
+  const ChipTraits& traits = traits_of(chip);
+  const bool ignored = traits.modes.ignores_device_modes;
   if (value.empty()) return ExpansionMode::unset;
-  if (value == "AIV") return chip == Chip::ascend910 ? ExpansionMode::unset : ExpansionMode::aiv;
+  if (value == "AIV") return ignored ? ExpansionMode::unset : ExpansionMode::aiv;
   if (value == "AI_CPU" || value == "AICPU_CacheDisable") {
-    return chip == Chip::ascend910 ? ExpansionMode::unset : ExpansionMode::aicpu;
+    return ignored ? ExpansionMode::unset : ExpansionMode::aicpu;
   }
-  if (chip == Chip::ascend950) {
+  if (traits.modes.names == ModeNames::with_ccu) {
     if (value == "AICPU_TS") return ExpansionMode::aicpu;
     if (value == "CCU_MS" || value == "CCU_SCHED") return ExpansionMode::ccu;
     return std::nullopt;
   }
   if (value == "HOST") return ExpansionMode::host;
-  if (value == "HOST_TS") return chip == Chip::a2 ? ExpansionMode::host_ts : ExpansionMode::unset;
-  return std::nullopt;
+  if (value != "HOST_TS") return std::nullopt;
+  // HOST_TS turns graphs off, so it changes nothing on a chip that has none.
+  return traits.primitives.host_launches_graphs ? ExpansionMode::host_ts : ExpansionMode::unset;
+}
+
+std::string_view expansion_mode_names(Chip chip) {
+  return traits_of(chip).modes.names == ModeNames::with_ccu
+             ? "AICPU_TS, AI_CPU, AICPU_CacheDisable, AIV, CCU_MS or CCU_SCHED"
+             : "HOST, HOST_TS, AI_CPU, AICPU_CacheDisable or AIV";
 }
 
 ExpansionMode expansion_mode_numbered(std::uint32_t value, Chip chip) {
-  if (chip == Chip::ascend910) return ExpansionMode::unset;
+  const ChipTraits::Modes& modes = traits_of(chip).modes;
+  if (modes.ignores_device_modes) return ExpansionMode::unset;
   switch (value) {
-    case 1: return chip == Chip::ascend950 ? ExpansionMode::unset : ExpansionMode::host;
+    case 1: return modes.names == ModeNames::with_host ? ExpansionMode::host : ExpansionMode::unset;
     case 2: return ExpansionMode::aicpu;
     case 3: return ExpansionMode::aiv;
     case 4: return ExpansionMode::aiv_only;
     case 5:
-    case 6: return chip == Chip::ascend950 ? ExpansionMode::ccu : ExpansionMode::unset;
+    case 6: return modes.names == ModeNames::with_ccu ? ExpansionMode::ccu : ExpansionMode::unset;
     default: return ExpansionMode::unset;
   }
 }
@@ -50,22 +60,21 @@ bool enables_retry(std::string_view value, Chip chip) {
   std::string levels(value);
   std::erase(levels, ' ');
   const auto has = [&](const char* level) { return levels.find(level) != std::string::npos; };
-  return chip == Chip::a3 && (has("L1:1") || has("L2:1"));
+  return traits_of(chip).configuration.retries_calls && (has("L1:1") || has("L2:1"));
 }
 
 Engine vendor_engine_for(const Product& product, ExpansionMode mode, Op op) {
-  const bool is_a2 = product.chip == Chip::a2;
-  const bool is_a3 = product.chip == Chip::a3;
-  if (!is_a2 && !is_a3) return product.vendor_engine;
+  const ChipTraits& traits = traits_of(product.chip);
+  if (!traits.modes.are_modelled) return product.vendor_engine;
   switch (mode) {
     case ExpansionMode::unset:
     case ExpansionMode::ccu: break;
-    // Only A2's host launches batches.
-    case ExpansionMode::host: return is_a2 ? Engine::host : Engine::host_ts;
+    case ExpansionMode::host:
+      return traits.primitives.host_launches_graphs ? Engine::host : Engine::host_ts;
     case ExpansionMode::host_ts: return Engine::host_ts;
     case ExpansionMode::aicpu: {
-      const bool has_kernel = is_a3 || op == Op::allgather || op == Op::alltoall ||
-                              op == Op::alltoallv || op == Op::alltoallvc;
+      const bool has_kernel = traits.modes.aicpu_runs_every_operator || op == Op::allgather ||
+                              op == Op::alltoall || op == Op::alltoallv || op == Op::alltoallvc;
       return has_kernel ? Engine::aicpu : Engine::host;
     }
     case ExpansionMode::aiv:

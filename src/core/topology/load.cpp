@@ -24,7 +24,8 @@ Cluster read_servers(const text::Node& root, Product product) {
     return servers->blame([&] { return Cluster(product, count); });
   }
 
-  const bool grows = product.chip == Chip::ideal && !product.provenance.contains("npus_per_server");
+  const bool grows = traits_of(product.chip).layout.servers_grow_to_fit &&
+                     !product.provenance.contains("npus_per_server");
   std::vector<int> npus;
   for (const text::Node& item : servers->items()) {
     npus.push_back(item.whole(1, largest_server));

@@ -18,7 +18,6 @@ namespace plait {
 namespace {
 
 constexpr int any_int = std::numeric_limits<int>::max();
-constexpr std::array<std::string_view, 5> chip_names{"ideal", "910", "a2", "a3", "950"};
 
 /// A word that stands for a value outside the usual range, as "unlimited" does.
 template <class Value>
@@ -152,15 +151,13 @@ constexpr std::array optional_links{OptionalLink{"sio.bandwidth", "sio.latency",
 
 }  // namespace
 
-std::string_view name(Chip chip) { return chip_names.at(static_cast<std::size_t>(chip)); }
-
 BytesPerSecond DeviceModel::task_rate(Engine engine, int cores, std::optional<LinkKind> link,
                                       bool reduces) const {
   if (link == LinkKind::roce) return unlimited_rate;
   const bool leaves_card = link && link != LinkKind::sio;
   BytesPerSecond most = unlimited_rate;
   if (!link) most = reduces ? reduce : copy;
-  if (engine == Engine::aiv)
+  if (traits_of(engine).uses_vector_cores)
     return std::min(most, cores * (leaves_card ? core_transfer : core_copy));
   if (leaves_card) most = reduces ? transfer_reduce : transfer;
   return most;
@@ -168,12 +165,14 @@ BytesPerSecond DeviceModel::task_rate(Engine engine, int cores, std::optional<Li
 
 std::vector<Parameter> parameters_of(Product& p) {
   const Special<double> unlimited{"unlimited", unlimited_rate};
+  std::vector<std::string_view> chips(chip_count);
+  for (int chip = 0; chip < chip_count; ++chip) chips[chip] = name(static_cast<Chip>(chip));
   std::vector<std::string_view> engines(all_engines.size());
   std::ranges::transform(all_engines, engines.begin(), [](Engine e) { return name(e); });
 
   std::vector<Parameter> table{
       word("name", p.name),
-      one_of("chip", p.chip, {chip_names.begin(), chip_names.end()}),
+      one_of("chip", p.chip, chips),
       word("soc_name", p.soc_name),
       whole("npus_per_server", p.npus_per_server, 1, largest_server),
       whole("npus_per_island", p.npus_per_island, 1, largest_server, {"all", 0}),
@@ -253,8 +252,10 @@ std::optional<Flaw> find_flaw(const Product& p) {
     return Flaw{{"limits.alignment", "limits.scratch"},
                 "the alignment must be a power of two, and no larger than scratch"};
   }
-  if (p.plait_engine == Engine::aiv) {
-    return Flaw{{"engines.plait"}, "Plait cannot run on 'aiv'; predict it with --engine aiv"};
+  if (!traits_of(p.plait_engine).is_in_libhccl) {
+    return Flaw{{"engines.plait"},
+                fmt::format("Plait cannot run on '{0}'; predict it with --engine {0}",
+                            name(p.plait_engine))};
   }
   return std::nullopt;
 }

@@ -29,7 +29,8 @@ std::vector<Parameter> parameters_of(Product& product);
 
 /// Parameters that contradict each other.
 struct Flaw {
-  /// The most likely to be at fault comes first.
+  /// Their names. The one most likely to be wrong comes first, so that the error points at its
+  /// line.
   std::vector<std::string_view> parameters;
   std::string cause;
 };

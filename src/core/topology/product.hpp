@@ -9,16 +9,13 @@
 #include <string_view>
 #include <vector>
 
+#include "core/topology/chip_traits.hpp"
+#include "core/topology/engine_traits.hpp"
 #include "plait/link.hpp"
 
 namespace plait {
 
 inline constexpr BytesPerSecond unlimited_rate = std::numeric_limits<double>::infinity();
-
-/// Which of the vendor's rules and default algorithms apply.
-enum class Chip { ideal, ascend910, a2, a3, ascend950 };
-
-std::string_view name(Chip chip);
 
 /// What it costs to get tasks onto a device and through it.
 struct EngineCosts {
@@ -31,8 +28,8 @@ struct EngineCosts {
   Seconds task = 0;
   /// A lane's time to raise a signal.
   Seconds signal = 0;
-  /// The issuing processor stays with a launched call for at least this long, while the device
-  /// works. No call ends sooner.
+  /// The processor that issues the tasks is busy with a call for at least this long after its
+  /// launch, even if it has issued them all. So no call ends sooner.
   Seconds shortest = 0;
 };
 
@@ -43,18 +40,18 @@ struct DeviceModel {
   /// What one local copy, or one local reduction, achieves.
   BytesPerSecond copy = unlimited_rate;
   BytesPerSecond reduce = unlimited_rate;
-  /// What one DMA task achieves beyond its card, without and with a reduction. It has only so many
-  /// bytes under way, so it may take several to fill a port.
+  /// What one DMA task achieves to an NPU on another card, without and with a reduction. A task has
+  /// only so many bytes under way, so it may take several to fill a port.
   BytesPerSecond transfer = unlimited_rate;
   BytesPerSecond transfer_reduce = unlimited_rate;
-  /// What one vector core moves within its card, and beyond it.
+  /// What one vector core moves within its card, and to another card.
   BytesPerSecond core_copy = unlimited_rate;
   BytesPerSecond core_transfer = unlimited_rate;
-  std::array<EngineCosts, 4> engines{};
+  std::array<EngineCosts, all_engines.size()> engines{};
 
   const EngineCosts& costs(Engine engine) const { return engines[static_cast<int>(engine)]; }
-  /// The most that one task moves over such a link, however wide, or else locally. On `aiv`,
-  /// `cores` share the task.
+  /// The highest rate of one task over a link of that kind, whatever the link's bandwidth, or
+  /// without a link, of a local task. On vector cores, `cores` share the task.
   BytesPerSecond task_rate(Engine engine, int cores, std::optional<LinkKind> link,
                            bool reduces) const;
 };
@@ -80,7 +77,7 @@ enum class Routing { balanced, ecmp };
 struct Network {
   LinkModel nic;
   Wiring wiring = Wiring::leaf;
-  /// 0 means all of them.
+  /// 0 puts all servers on one leaf switch.
   int servers_per_leaf = 0;
   /// A full leaf's bandwidth to its NICs, over its bandwidth to the spine.
   double oversubscription = 1;
@@ -88,19 +85,19 @@ struct Network {
   int seed = 0;
 };
 
-/// Where a figure comes from.
+/// Where the value of a parameter comes from.
 struct Provenance {
   /// "nominal", "measured", "estimated" or "fitted"; empty if the file does not say.
   std::string basis;
   std::string source;
-  /// The true figure is thought to lie within this factor. 0 leaves that to the basis.
+  /// The true value is thought to lie within this factor. 0 means the usual factor for the basis.
   double spread = 0;
 };
 
 /// The calls of `stock` on one engine that have been compared with measurements.
 struct Validated {
   std::vector<Op> ops;
-  /// The most of each.
+  /// The largest numbers of ranks, servers and super-pods among those calls.
   int ranks = 1;
   int servers = 1;
   int pods = 1;
@@ -110,16 +107,17 @@ struct Validated {
 
 struct Product {
   std::string name;
-  Chip chip = Chip::ideal;
+  /// Which of the vendor's rules and default algorithms apply.
+  Chip chip{};
   /// What aclrtGetSocName returns.
   std::string soc_name;
   int npus_per_server = 1;
-  /// 0 means the whole server.
+  /// An island is a set of NPUs that one mesh or switch joins. 0 means the whole server.
   int npus_per_island = 0;
   int dies_per_card = 1;
   int servers_per_pod = 1;
 
-  /// What the mesh and the switches of a server and a pod speak: HCCS or UB.
+  /// The protocol of the links within a server and a super-pod: HCCS or UB.
   LinkKind fabric = LinkKind::hccs;
   /// Between the dies of a card.
   LinkModel sio;
@@ -134,14 +132,15 @@ struct Product {
   LinkModel pod;
   Network network;
 
-  /// With the default HCCL buffer.
+  /// What an algorithm may use. Its scratch memory is that of the default HCCL buffer.
   Limits limits;
   DeviceModel device;
+  /// The engines that the vendor's library and Plait use unless they are told otherwise.
   Engine vendor_engine = Engine::host;
   Engine plait_engine = Engine::host_ts;
 
   /// By engine.
-  std::array<Validated, 4> validated{};
+  std::array<Validated, all_engines.size()> validated{};
   /// By parameter, as "mesh.bandwidth".
   std::map<std::string, Provenance> provenance;
 };

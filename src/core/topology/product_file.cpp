@@ -51,7 +51,7 @@ class Overrides {
 
   void check() const {
     for (const auto& [path, line] : lines_) {
-      // A latency alone would be taken in silence, and never used.
+      // Without a bandwidth the link does not exist, so its latency would be ignored in silence.
       if (!path.ends_with(".latency")) continue;
       const std::string link = path.substr(0, path.find('.'));
       const auto bandwidth = std::ranges::find(parameters_, link + ".bandwidth", &Parameter::name);

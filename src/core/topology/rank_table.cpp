@@ -27,6 +27,7 @@ RankTable read_rank_table(const std::string& path, Strictness strictness) {
 
 Cluster cluster_of(const RankTable& table, const Product& product, Strictness strictness) {
   RankTableFields fields(table.file, strictness);
+  const ChipTraits& chip = traits_of(product.chip);
   Product fitted = product;
   std::vector<int> npus(table.server_ids.size());
   int pods = 0;
@@ -34,7 +35,7 @@ Cluster cluster_of(const RankTable& table, const Product& product, Strictness st
     ++npus.at(seat.server);
     pods = std::max(pods, seat.pod + 1);
     if (seat.device < fitted.npus_per_server) continue;
-    if (product.chip != Chip::ideal || seat.device >= largest_server) {
+    if (!chip.layout.servers_grow_to_fit || seat.device >= largest_server) {
       fields.refuse(
           RankTableError::Code::para, 0,
           fmt::format("it uses device {}, but a server of {} has devices 0 to {}; name another "
@@ -43,16 +44,17 @@ Cluster cluster_of(const RankTable& table, const Product& product, Strictness st
     }
     fitted.npus_per_server = seat.device + 1;
   }
-  if (product.chip == Chip::ascend910 && std::ranges::min(npus) != std::ranges::max(npus)) {
-    fields.object(RankTableError::Code::para, 0, "uneven",
-                  "on the Ascend 910 every server must use the same number of NPUs");
+  if (chip.layout.needs_equal_servers && std::ranges::min(npus) != std::ranges::max(npus)) {
+    fields.object(
+        RankTableError::Code::para, 0, "uneven",
+        fmt::format("on {} every server must use the same number of NPUs", chip.names.full));
   }
 
   std::vector<std::string> warnings = fields.take_warnings();
   warnings.insert(warnings.begin(), table.warnings.begin(), table.warnings.end());
   const bool for_950 = table.version == "2.0";
-  if (strictness == Strictness::lenient && !product.pod && product.chip != Chip::ideal &&
-      (for_950 || pods < std::ssize(npus))) {
+  if (strictness == Strictness::lenient && !product.pod &&
+      chip.layout.rank_table != RankTableFormat::any && (for_950 || pods < std::ssize(npus))) {
     warnings.push_back(text::located(
         table.file, 0,
         fmt::format("this table is written for {}, but is read as {}; did you mean --product {}?",

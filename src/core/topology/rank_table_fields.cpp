@@ -68,7 +68,7 @@ std::optional<text::Node> RankTableFields::find(const Node& map, std::string_vie
 text::Node RankTableFields::require(const Node& map, std::string_view key) {
   if (const std::optional<Node> node = find(map, key)) return *node;
   for (const Node& node : map.children()) {
-    // "device_ip" is close to "device_id", and is no slip.
+    // "device_ip" resembles "device_id", but is a key of its own and not a misspelling.
     if (node.key() != "device_ip" && text::closest(node.key(), {key}) &&
         node.key().size() + 3 > key.size()) {
       refuse(Code::not_found, node.line(),

@@ -20,9 +20,10 @@ class RankTableFields {
   RankTableFields(std::string_view file, Strictness strictness)
       : file_(file), strictness_(strictness) {}
 
-  /// The table has no single meaning.
+  /// Throws RankTableError, for a table that cannot be understood even leniently.
   [[noreturn]] void refuse(Code code, int line, std::string_view cause) const;
-  /// The table has a meaning, but HCCL refuses it. A lenient reader warns, once for each `topic`.
+  /// For a table that can be understood, but that HCCL refuses. A strict reader throws. A lenient
+  /// one keeps a warning, once for each `topic`.
   void object(Code code, int line, std::string_view topic, std::string_view cause);
   std::vector<std::string> take_warnings() { return std::move(warnings_); }
 
@@ -30,14 +31,14 @@ class RankTableFields {
 
   std::optional<Node> find(const Node& map, std::string_view key);
   Node require(const Node& map, std::string_view key);
-  /// A key that HCCL needs, but a prediction does not.
+  /// For a key that HCCL needs, but a prediction does not: its absence goes to `object`.
   std::optional<Node> expect(const Node& map, std::string_view key);
 
   std::vector<Node> list(const Node& node) const;
   std::string_view string(const Node& node);
   /// Written as a string before version 2.0, and as a number from then on.
   int whole(const Node& node, int most);
-  /// Objects unless the node is absent, or holds `actual`.
+  /// Calls `object` unless the node is absent, or holds `actual`.
   void check_count(const std::optional<Node>& node, std::size_t actual);
   void expect_numbers() { numbers_ = true; }
 

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
-#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
 
 #include "core/topology/rank_table.hpp"
 
@@ -11,70 +12,76 @@ std::string made_up_address(Rank rank) {
   return fmt::format("10.{}.{}.{}", rank / 250 / 256, rank / 250 % 256, rank % 250 + 1);
 }
 
-std::string json_list(const std::vector<std::string>& items, int indent) {
-  const std::string start = '\n' + std::string(indent, ' ');
-  return fmt::format("[{}{}]", start, fmt::join(items, ',' + start));
-}
+using TableJson = nlohmann::ordered_json;
 
-std::string server_list_table(const Cluster& cluster) {
+std::string server_id(int server) { return fmt::format("server-{}", server); }
+
+/// Version 1.0, or 1.2 for a product with super-pods. Both write their numbers as strings.
+TableJson server_list_table(const Cluster& cluster) {
   const bool super_pods = static_cast<bool>(cluster.product().pod);
-  std::vector<std::vector<std::string>> devices(cluster.servers());
-  std::vector<std::vector<std::string>> members(cluster.pods());
+  TableJson servers;
+  for (int server = 0; server < cluster.servers(); ++server) {
+    servers.push_back({{"server_id", server_id(server)}, {"device", TableJson::array()}});
+  }
+  TableJson pods;
+  for (int pod = 0; pod < cluster.pods(); ++pod) {
+    pods.push_back({{"super_pod_id", std::to_string(pod)}, {"server_list", TableJson::array()}});
+  }
   for (Rank rank = 0; rank < cluster.ranks(); ++rank) {
     const Place& place = cluster.place(rank);
-    if (devices[place.server].empty()) {
-      members[place.pod].push_back(fmt::format(R"({{"server_id": "server-{}"}})", place.server));
+    TableJson& devices = servers[place.server]["device"];
+    if (devices.empty()) {
+      pods[place.pod]["server_list"].push_back({{"server_id", server_id(place.server)}});
     }
-    devices[place.server].push_back(
-        fmt::format(R"({{"rank_id": "{}", "device_id": "{}", "device_ip": "{}"{}}})", rank,
-                    place.device, made_up_address(rank),
-                    super_pods ? fmt::format(R"(, "super_device_id": "{}")", rank) : ""));
+    devices.push_back({{"rank_id", std::to_string(rank)},
+                       {"device_id", std::to_string(place.device)},
+                       {"device_ip", made_up_address(rank)}});
+    if (super_pods) devices.back()["super_device_id"] = std::to_string(rank);
   }
 
-  std::vector<std::string> servers(devices.size());
-  for (std::size_t s = 0; s < servers.size(); ++s) {
-    servers[s] =
-        fmt::format(R"({{"server_id": "server-{}", "device": {}}})", s, json_list(devices[s], 4));
-  }
-  std::vector<std::string> pods(members.size());
-  for (std::size_t p = 0; p < pods.size(); ++p) {
-    pods[p] =
-        fmt::format(R"({{"super_pod_id": "{}", "server_list": {}}})", p, json_list(members[p], 4));
-  }
-  return fmt::format(
-      R"({{"version": "{}", "status": "completed", "server_count": "{}", "server_list": {}{}}})",
-      super_pods ? "1.2" : "1.0", servers.size(), json_list(servers, 2),
-      super_pods ? ",\n \"super_pod_list\": " + json_list(pods, 2) : "");
+  TableJson table{{"version", super_pods ? "1.2" : "1.0"},
+                  {"status", "completed"},
+                  {"server_count", std::to_string(cluster.servers())},
+                  {"server_list", std::move(servers)}};
+  if (super_pods) table["super_pod_list"] = std::move(pods);
+  return table;
 }
 
-std::string rank_list_table(const Cluster& cluster) {
-  std::vector<std::string> ranks(cluster.ranks());
+/// Version 2.0, in which each rank lists the server, super-pod and cluster that it belongs to.
+TableJson rank_list_table(const Cluster& cluster) {
+  TableJson ranks;
   for (Rank rank = 0; rank < cluster.ranks(); ++rank) {
     const Place& place = cluster.place(rank);
-    std::vector<std::string> levels;
-    const auto add_level = [&](const std::string& instance, std::string_view type) {
-      levels.push_back(fmt::format(
-          R"({{"net_layer": {0}, "net_instance_id": "{1}", "net_type": "{2}", )"
-          R"("rank_addr_list": [{{"addr_type": "IPV4", "addr": "{3}", "ports": ["0/{0}"]}}]}})",
-          levels.size(), instance, type, made_up_address(rank)));
+    TableJson levels;
+    const auto add_level = [&](const std::string& instance, const char* type) {
+      const TableJson address{{"addr_type", "IPV4"},
+                              {"addr", made_up_address(rank)},
+                              {"ports", TableJson::array({fmt::format("0/{}", levels.size())})}};
+      levels.push_back({{"net_layer", levels.size()},
+                        {"net_instance_id", instance},
+                        {"net_type", type},
+                        {"rank_addr_list", TableJson::array({address})}});
     };
-    add_level(fmt::format("server-{}", place.server), "TOPO_FILE_DESC");
+    add_level(server_id(place.server), "TOPO_FILE_DESC");
     if (cluster.servers() > 1) add_level(fmt::format("pod-{}", place.pod), "CLOS");
     if (cluster.pods() > 1) add_level("cluster", "CLOS");
-    ranks[rank] =
-        fmt::format(R"({{"rank_id": {0}, "local_id": {1}, "device_id": {1}, "level_list": {2}}})",
-                    rank, place.device, json_list(levels, 4));
+    ranks.push_back({{"rank_id", rank},
+                     {"local_id", place.device},
+                     {"device_id", place.device},
+                     {"level_list", std::move(levels)}});
   }
-  return fmt::format(
-      R"({{"version": "2.0", "status": "completed", "rank_count": {}, "rank_list": {}}})",
-      ranks.size(), json_list(ranks, 2));
+  return {{"version", "2.0"},
+          {"status", "completed"},
+          {"rank_count", cluster.ranks()},
+          {"rank_list", std::move(ranks)}};
 }
 
 }  // namespace
 
 std::string write_rank_table(const Cluster& cluster) {
-  const bool version_2 = cluster.product().chip == Chip::ascend950;
-  return (version_2 ? rank_list_table(cluster) : server_list_table(cluster)) + '\n';
+  const bool version_2 =
+      traits_of(cluster.product().chip).layout.rank_table == RankTableFormat::rank_list;
+  return (version_2 ? rank_list_table(cluster) : server_list_table(cluster)).dump(1) + '\n';
 }
 
 }  // namespace plait

@@ -16,13 +16,14 @@ namespace {
 // No process can map these addresses, so a program that dereferences one faults.
 constexpr std::uintptr_t first_remote_address = std::uintptr_t{1} << 55;
 
-/// What the vendor's own operators ask for.
+/// The notifies of a channel that the vendor's own operators have opened.
 constexpr int vendors_notifies = 3;
 
 // The AICPU's end of a RoCE channel has room for 24 notifies. Three are built in, and with several
 // queue pairs each has its own set, and one more.
 int most_notifies(const Runtime& runtime, Side side, const Link& link) {
-  if (side == Side::host || link.kind != LinkKind::roce || runtime.chip() == Chip::ascend950) {
+  if (side == Side::host || link.kind != LinkKind::roce ||
+      !runtime.traits().primitives.aicpu_uses_roce) {
     return signals_per_channel;
   }
   constexpr int room = 24 - 3;
@@ -30,17 +31,19 @@ int most_notifies(const Runtime& runtime, Side side, const Link& link) {
 }
 
 // hcomm's code takes these, but its documents do not list them.
-void warn_if_undocumented(Chip chip, Side side) {
-  if (chip != (side == Side::host ? Chip::a3 : Chip::a2)) return;
+void warn_if_undocumented(const ChipTraits& chip, Side side) {
+  const ChipTraits::Primitives& rules = chip.primitives;
+  if (side == Side::host ? rules.documents_host_channels : rules.documents_aicpu_channels) return;
   static std::once_flag once;
   std::call_once(once, [&] {
     log::warn("the vendor's documents offer no {} channels on {}, so they may not work on NPUs",
-              side == Side::host ? "host" : "AICPU", side == Side::host ? "A3" : "A2");
+              side == Side::host ? "host" : "AICPU", chip.names.brief);
   });
 }
 
-bool speaks(Chip chip, LinkKind kind, CommProtocol protocol) {
-  if (kind == LinkKind::roce || chip == Chip::ascend950) return protocol == protocol_of(kind);
+bool accepts_protocol(const ChipTraits& chip, LinkKind kind, CommProtocol protocol) {
+  if (kind == LinkKind::roce || chip.primitives.channels_need_endpoints)
+    return protocol == protocol_of(kind);
   return protocol == COMM_PROTOCOL_HCCS || protocol == COMM_PROTOCOL_HCCS_ONLY ||
          (protocol == COMM_PROTOCOL_SIO && kind == LinkKind::sio);
 }
@@ -60,15 +63,15 @@ Link check_descriptor(Runtime& runtime, Comm& comm, const HcclChannelDesc& wante
   }
   const Rank far_device = places_of(runtime, comm)[peer].device;
   const Link link = runtime.ask(nullptr, QueryLink{comm.device->rank, far_device});
-  if (!speaks(runtime.chip(), link.kind, wanted.channelProtocol)) {
+  if (!accepts_protocol(runtime.traits(), link.kind, wanted.channelProtocol)) {
     refuse(Status::bad_argument, "ranks {} and {} are joined by {}, which protocol {} is not",
            comm.rank, peer, name(link.kind), static_cast<int>(wanted.channelProtocol));
   }
-  if (runtime.chip() == Chip::ascend950 &&
+  if (runtime.traits().primitives.channels_need_endpoints &&
       (std::cmp_not_equal(wanted.localEndpoint.commAddr.id, comm.device->rank) ||
        std::cmp_not_equal(wanted.remoteEndpoint.commAddr.id, far_device))) {
-    refuse(Status::bad_argument,
-           "on the 950, a descriptor needs the endpoints of HcclRankGraphGetLinks");
+    refuse(Status::bad_argument, "on {}, a descriptor needs the endpoints of HcclRankGraphGetLinks",
+           runtime.traits().names.brief);
   }
   return link;
 }
@@ -99,9 +102,9 @@ void connect_channels(Runtime& runtime, Comm& comm, Side side,
   Communication& state = communication(runtime);
   for (std::size_t at = 0; at < ends.size(); ++at) {
     const auto [peer, protocol, notifies] = request.channels[at];
-    auto channel = std::make_shared<Channel>(
-        Channel{&comm, side, peer, links[at], static_cast<uint32_t>(notifies), ends[at],
-                first_remote_address + state.remote_addresses_used});
+    auto channel = std::make_shared<CommChannel>(
+        CommChannel{&comm, side, peer, links[at], static_cast<uint32_t>(notifies), ends[at],
+                    first_remote_address + state.remote_addresses_used});
     state.remote_addresses_used += round_up(2 * ends[at].peer_buffer_size, GiB);
     state.channels.add(channel);
     comm.channels[{side, peer}] = std::move(channel);
@@ -126,10 +129,11 @@ HcclResult HcclChannelAcquire(HcclComm comm, CommEngine engine, const HcclChanne
     required(channels, "channels");
     const Side side = side_of(runtime, engine);
     if (channelNum == 0) refuse(Status::bad_argument, "no channels are asked for");
-    if (side == Side::host && runtime.chip() == Chip::ascend950) {
-      refuse(Status::unsupported, "on the 950, only the AICPU has channels");
+    if (side == Side::host && !runtime.traits().primitives.host_moves_data) {
+      refuse(Status::unsupported, "on {}, only the AICPU has channels",
+             runtime.traits().names.brief);
     }
-    warn_if_undocumented(runtime.chip(), side);
+    warn_if_undocumented(runtime.traits(), side);
     if (std::exchange(owner->connecting, true)) {
       refuse(Status::internal, "another thread is acquiring channels of '{}'", owner->name);
     }
@@ -142,7 +146,7 @@ HcclResult HcclChannelAcquire(HcclComm comm, CommEngine engine, const HcclChanne
     owner->connecting = false;
     for (const HcclChannelDesc& wanted : descriptors) {
       *channels++ =
-          Handles<Channel>::number_of(owner->channels.at({side, wanted.remoteRank}).get());
+          Handles<CommChannel>::number_of(owner->channels.at({side, wanted.remoteRank}).get());
     }
   });
 }
@@ -150,7 +154,7 @@ HcclResult HcclChannelAcquire(HcclComm comm, CommEngine engine, const HcclChanne
 HcclResult HcclChannelGetHcclBuffer(HcclComm comm, ChannelHandle channel, void** buffer,
                                     uint64_t* size) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
-    const Channel& to_peer = *communication(runtime).channels.at(channel);
+    const CommChannel& to_peer = *communication(runtime).channels.at(channel);
     if (to_peer.comm != comm_of(runtime, comm).get()) {
       refuse(Status::bad_argument, "the channel is another communicator's");
     }

@@ -6,11 +6,11 @@
 namespace plait::cann {
 namespace {
 
-struct Group {
+struct OpenGroup {
   int depth = 0;
   std::vector<std::function<void(Runtime&)>> deferred;
 };
-Group& this_group() { return of_this_thread<Group>(); }
+OpenGroup& this_group() { return of_this_thread<OpenGroup>(); }
 
 // Every action runs, since peers may wait for any of them. The first failure is thrown.
 void run_together(Runtime& runtime, const std::vector<std::function<void(Runtime&)>>& actions) {
@@ -142,8 +142,10 @@ HcclResult HcclCommResume(HcclComm comm) {
 
 HcclResult HcclCommGetStatus(const char* commId, HcclCommStatus* status) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
-    if (this_thread().role == ThisThread::Role::kernel && runtime.chip() == Chip::a3) {
-      refuse(Status::unsupported, "on A3, a kernel cannot ask for a communicator's status");
+    if (this_thread().role == ThisThread::Role::kernel &&
+        !runtime.traits().primitives.kernel_can_ask_status) {
+      refuse(Status::unsupported, "on {}, a kernel cannot ask for a communicator's status",
+             runtime.traits().names.brief);
     }
     required(status, "status") = comm_named(runtime, commId)->suspended
                                      ? HCCL_COMM_STATUS_SUSPENDING
@@ -156,13 +158,15 @@ HcclResult HcclSetConfig(HcclConfig config, HcclConfigValue configValue) {
     if (config != HCCL_DETERMINISTIC || configValue.value < 0 || configValue.value > 2) {
       refuse(Status::bad_argument, "the one setting is HCCL_DETERMINISTIC, from 0 to 2");
     }
-    if (runtime.chip() == Chip::ascend950 || environment("HCCL_DETERMINISTIC")) return;
-    if (configValue.value > highest_determinism(runtime.chip())) {
+    if (runtime.traits().configuration.has_fixed_determinism || environment("HCCL_DETERMINISTIC"))
+      return;
+    if (configValue.value > runtime.traits().configuration.highest_determinism) {
       refuse(Status::unsupported, "only on A2 can HcclSetConfig make HCCL_DETERMINISTIC 2");
     }
     Communication& state = communication(runtime);
     state.deterministic = configValue.value;
-    // It also reaches the communicators of the thread's device, whatever their configuration said.
+    // The level also applies to the existing communicators of the thread's device, whatever their
+    // configuration said.
     const std::shared_ptr<Context>& context = this_thread().context;
     for (const auto& comm : state.comms.all()) {
       if (context && comm->device != context->device) continue;
@@ -176,15 +180,16 @@ HcclResult HcclGetConfig(HcclConfig config, HcclConfigValue* configValue) {
     if (config != HCCL_DETERMINISTIC)
       refuse(Status::bad_argument, "the one setting is HCCL_DETERMINISTIC");
     required(configValue, "configValue").value =
-        runtime.chip() == Chip::ascend950 ? 1
-                                          : determinism_level(communication(runtime).deterministic);
+        runtime.traits().configuration.has_fixed_determinism
+            ? 1
+            : determinism_level(communication(runtime).deterministic);
   });
 }
 
 HcclResult HcclConfigGetInfo(HcclComm comm, HcclConfigType cfgType, uint32_t infoLen, void* info) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
     const ExpansionMode mode = comm_of(runtime, comm)->settings.expansion_mode;
-    if (runtime.chip() != Chip::ascend950 || cfgType != HCCL_CONFIG_TYPE_OP_EXPANSION_MODE) {
+    if (!runtime.traits().modes.can_be_queried || cfgType != HCCL_CONFIG_TYPE_OP_EXPANSION_MODE) {
       refuse(Status::unsupported, "only the 950's expansion mode can be asked for");
     }
     if (infoLen != sizeof(HcclOpExpansionMode)) refuse(Status::bad_argument, "infoLen is wrong");

@@ -31,9 +31,10 @@ struct CommThread {
   QueueId queue{};
   std::uint64_t first_notify = 0;
   std::uint32_t notifies = 0;
-  /// Set if it wraps one.
+  /// The program's stream, if the thread wraps one.
   std::shared_ptr<Stream> stream{};
-  /// Set if it is only a name under which this side may record to a thread of the other.
+  /// Set if this is an exported thread: a handle through which this side may record notifies of
+  /// `original`, which belongs to the other side.
   const CommThread* original = nullptr;
   ThreadHandle exported = 0;
   /// Its queue as a stream, once HcclThreadResGetInfo has been asked for that.
@@ -45,14 +46,15 @@ struct CommThread {
   bool is_acquired() const { return !stream && original == nullptr; }
 };
 
-struct Channel {
+struct CommChannel {
   Comm* comm = nullptr;
   Side side = Side::host;
   Rank peer = 0;
   Link link{};
   std::uint32_t notifies = 0;
   ChannelEnd end{};
-  /// Where the peer's buffer seems to be. No other channel uses these addresses, and none is valid.
+  /// The address that HcclChannelGetHcclBuffer gives for the peer's buffer. It is unique to this
+  /// channel, and cannot be dereferenced.
   std::uintptr_t remote_base = 0;
 };
 
@@ -79,15 +81,16 @@ struct Comm {
   /// Set while HcclChannelAcquire blocks.
   bool connecting = false;
 
-  /// Null on the 910 and the 950.
+  /// Null on a chip that has no dispatchers.
   std::shared_ptr<Dispatcher> dispatcher{};
-  /// On the 950, the peers to which the vendor's operators have opened channels.
+  /// The peers to which the vendor's operators have opened channels that other operators share.
   std::set<Rank> vendor_peers{};
   std::vector<MemberPlace> places{};
   std::vector<std::shared_ptr<CommThread>> threads{};
-  std::map<std::pair<Side, Rank>, std::shared_ptr<Channel>> channels{};
+  std::map<std::pair<Side, Rank>, std::shared_ptr<CommChannel>> channels{};
   std::map<std::pair<std::string, CommEngine>, EngineContext> contexts{};
-  /// What queries of the rank graph have returned. All but the last are poisoned.
+  /// The arrays that queries of the rank graph have returned. All but the last are overwritten, so
+  /// that a program which keeps one too long fails.
   std::deque<std::vector<std::uint32_t>> answers{};
 };
 
@@ -95,7 +98,7 @@ struct Comm {
 struct Communication {
   Handles<Comm> comms{"communicator"};
   Handles<CommThread> threads{"thread"};
-  Handles<Channel> channels{"channel"};
+  Handles<CommChannel> channels{"channel"};
   /// Those of destroyed communicators too, since a thread may still point at one.
   Handles<Dispatcher> dispatchers{"dispatcher"};
   /// From HcclSetConfig.
@@ -111,10 +114,10 @@ std::shared_ptr<Comm> comm_named(Runtime& runtime, const char* name);
 /// Blocks until all members have joined, unless that is known.
 void await_members(Runtime& runtime, Comm& comm);
 const std::vector<MemberPlace>& places_of(Runtime& runtime, Comm& comm);
-/// Reports its failure, if it has one.
+/// Whether the communicator has failed. If so, it logs the reason as an error of `function`.
 bool has_failed(Runtime& runtime, const Comm& comm, const char* function);
-/// The first that HcclThreadAcquire has made for that side, or null. On the 950 every operator
-/// gets this one, the vendor's included.
+/// The first thread that HcclThreadAcquire has made for that side, or null. Where threads are
+/// pooled, every operator gets this one, the vendor's included.
 const CommThread* first_pooled_thread(const Comm& comm, Side side);
 /// Refuses an engine that is not simulated.
 Side side_of(const Runtime& runtime, CommEngine engine);

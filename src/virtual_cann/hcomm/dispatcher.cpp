@@ -49,10 +49,10 @@ std::shared_ptr<Dispatcher> dispatcher_named(Runtime& runtime, const char* name)
 }  // namespace
 
 void create_dispatcher(Runtime& runtime, Comm& comm) {
-  if (runtime.chip() == Chip::ascend910 || runtime.chip() == Chip::ascend950) return;
+  if (!runtime.traits().primitives.has_dispatcher) return;
   // Only the variable turns graphs off. A communicator's configuration cannot.
-  const bool can_record =
-      runtime.chip() == Chip::a2 && environment("HCCL_OP_EXPANSION_MODE") != "HOST_TS";
+  const bool can_record = runtime.traits().primitives.host_launches_graphs &&
+                          environment("HCCL_OP_EXPANSION_MODE") != "HOST_TS";
   comm.dispatcher = std::make_shared<Dispatcher>(Dispatcher{comm.name, can_record});
   launch_context().dispatcher = comm.dispatcher;
   communication(runtime).dispatchers.add(comm.dispatcher);

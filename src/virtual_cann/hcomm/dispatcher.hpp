@@ -19,12 +19,12 @@ struct Dispatcher {
     Enqueue request;
   };
 
-  /// Of its communicator.
+  /// The name of its communicator.
   std::string name;
   bool can_record = false;
   bool destroyed = false;
 
-  /// Of every wait in a graph. hcomm does not give it the communicator's.
+  /// The timeout of every wait in a graph. hcomm does not set it from the communicator's.
   Seconds graph_timeout = 1836;
 
   bool recording = false;
@@ -37,7 +37,8 @@ struct Dispatcher {
 
 /// Gives a new communicator its dispatcher, which also becomes the calling thread's.
 void create_dispatcher(Runtime& runtime, Comm& comm);
-/// Only the calling thread forgets it. Others that use it afterwards are refused.
+/// As in hcomm, only the calling thread forgets it. Other threads that use it afterwards are
+/// refused.
 void destroy_dispatcher(const Comm& comm);
 /// What HcommAcquireComm does on the host: a thread that has a dispatcher keeps it.
 void take_dispatcher_if_none(const Comm& comm);

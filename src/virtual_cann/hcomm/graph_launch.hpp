@@ -15,8 +15,9 @@ void check_graph(Dispatcher& dispatcher, const std::string& tag,
                  std::span<const Dispatcher::Node> graph);
 
 /// The graph becomes one task of one of `candidates`: the threads of the batch, in the order of
-/// their first tasks. hcomm takes whichever a hash set yields first, so this takes the worst. The
-/// graph is ordered with the other work of that thread alone.
+/// their first tasks. It is ordered with the other work of that thread alone. hcomm takes whichever
+/// thread a hash set yields first, so this takes the one most likely to expose a program that
+/// depends on the choice.
 void launch_graph(Runtime& runtime, std::span<const Dispatcher::Node> graph,
                   std::span<const std::shared_ptr<CommThread>> candidates, Seconds timeout);
 

@@ -69,7 +69,8 @@ void destroy(Runtime& runtime, const std::shared_ptr<Comm>& comm) {
   if (undone) std::rethrow_exception(undone);
 }
 
-// On the hardware, work that nobody has waited for has usually finished by now.
+// Runs the communicator's pending work before it is destroyed. On the hardware, work that nobody
+// has waited for has usually finished by then, while here it has not even begun.
 void finish_work(Runtime& runtime, const Comm& comm) {
   if (comm.connecting || comm.destroyed) return;
   for (const QueueId queue : runtime.ask(comm.device, ListBusyStreams{comm.id})) {
@@ -81,7 +82,7 @@ void finish_work(Runtime& runtime, const Comm& comm) {
   for (const auto& thread : std::vector(comm.threads)) {
     if (thread->own_stream && !thread->own_stream->destroyed) drain(runtime, *thread->own_stream);
   }
-  // A program that has never waited would otherwise not hear of it.
+  // Log any failure of that work, since a program that never waited for it has not been told.
   if (!comm.destroyed) has_failed(runtime, comm, "earlier work");
 }
 

@@ -1,4 +1,5 @@
-// Calls of operators: those that libhccl.so announces, and those that the stand-ins serve.
+// Calls of operators: those that libhccl.so runs and only announces, and those that go to the
+// vendor's library, which the simulator runs.
 #include "virtual_cann/hcomm/operators.hpp"
 
 #include <algorithm>
@@ -89,15 +90,18 @@ bool check_call(Runtime& runtime, const PlaitCall& call) {
     return hccl::check_arguments(
         call, {comm->rank, comm->size, runtime.chip(), static_cast<int>(ranks_on.size()),
                std::ranges::all_of(ranks_on, is_like_first)});
-  } catch (const hccl::Failure& failure) {
+  } catch (const hccl::HcclError& failure) {
     throw Refusal(static_cast<Status>(failure.result()), failure.what());
   }
 }
 
-// With the variable at HOST, the vendor's Scatter on A2 is an operator over the primitives. The
-// stand-in moves its data, and this leaves the dispatcher as its batch would.
+// With HCCL_OP_EXPANSION_MODE=HOST, the vendor's Scatter on A2 is built on the primitives. The
+// simulator moves its data, and this empty batch leaves the dispatcher in the state that the real
+// one would.
 void run_scatters_batch(Runtime& runtime, const Comm& comm) {
-  if (runtime.chip() != Chip::a2 || environment("HCCL_OP_EXPANSION_MODE") != "HOST") return;
+  if (!runtime.traits().primitives.host_launches_graphs ||
+      environment("HCCL_OP_EXPANSION_MODE") != "HOST")
+    return;
   take_dispatcher_if_none(comm);
   start_host_batch("Scatter");
   end_host_batch(runtime, "Scatter");
@@ -105,7 +109,7 @@ void run_scatters_batch(Runtime& runtime, const Comm& comm) {
 
 std::optional<QueueId> shared_queue(const Runtime& runtime, const Comm& comm, Side side) {
   const CommThread* thread = first_pooled_thread(comm, side);
-  if (runtime.chip() != Chip::ascend950 || thread == nullptr) return std::nullopt;
+  if (!runtime.traits().primitives.pools_threads || thread == nullptr) return std::nullopt;
   return thread->queue;
 }
 

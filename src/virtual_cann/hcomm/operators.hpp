@@ -1,4 +1,4 @@
-// The way into the stand-ins, for libhccl_vendor.so.
+// The function through which libhccl_vendor.so has the simulator run the vendor's operators.
 #pragma once
 
 #include "cann_abi/announce.h"

@@ -25,9 +25,9 @@ struct Payload {
   HcommReduceOp reduction = HCOMM_REDUCE_SUM;
 };
 
-class Issue {
+class PrimitiveCall {
  public:
-  Issue(Runtime& runtime, ThreadHandle thread)
+  PrimitiveCall(Runtime& runtime, ThreadHandle thread)
       : runtime_(runtime),
         shared_thread_(communication(runtime).threads.at(thread)),
         thread_(*shared_thread_),
@@ -36,7 +36,8 @@ class Issue {
       refuse(Status::bad_argument, "an exported thread only takes records from other threads");
     }
     require_own_side(thread_.side, "thread");
-    if (comm_.suspended && runtime.chip() == Chip::ascend950 && thread_.side == Side::aicpu) {
+    if (comm_.suspended && runtime.traits().primitives.suspension_stops_kernels &&
+        thread_.side == Side::aicpu) {
       refuse(Status::suspended,
              "communicator '{}' is suspended: a kernel must ask HcclCommGetStatus", comm_.name);
     }
@@ -46,25 +47,26 @@ class Issue {
     if (thread_.stream) require_not_capturing(*thread_.stream, "primitives");
   }
 
-  Issue& on(ChannelHandle handle) {
+  PrimitiveCall& on(ChannelHandle handle) {
     channel_ = communication(runtime_).channels.at(handle).get();
     if (channel_->comm != &comm_) {
       refuse(Status::bad_argument, "the thread and the channel belong to different communicators");
     }
     require_own_side(channel_->side, "channel");
-    if (runtime_.chip() == Chip::ascend950 && channel_->link.kind == LinkKind::roce) {
-      refuse(Status::unsupported, "on the 950, a kernel's primitives do not take RoCE");
+    if (!runtime_.traits().primitives.aicpu_uses_roce && channel_->link.kind == LinkKind::roce) {
+      refuse(Status::unsupported, "on {}, a kernel's primitives do not take RoCE",
+             runtime_.traits().names.brief);
     }
     return *this;
   }
 
-  Issue& only_on_950() {
-    if (runtime_.chip() != Chip::ascend950)
+  PrimitiveCall& require_write_with_notify() {
+    if (!runtime_.traits().primitives.has_write_with_notify)
       refuse(Status::unsupported, "only the 950 has this primitive");
     return *this;
   }
 
-  Issue& move(Verb verb, const Payload& payload) {
+  PrimitiveCall& move(Verb verb, const Payload& payload) {
     if (payload.to == nullptr || payload.from == nullptr)
       refuse(Status::null_pointer, "an operand is null");
     if (reads_remote(verb) && !channel_->link.reads) {
@@ -186,7 +188,7 @@ class Issue {
       task.peer = comm_.places[channel_->peer].device;
       task.channel = channel_->end.channel;
     }
-    admit(runtime_, thread_, task);
+    check_call_order(runtime_, thread_, task);
     const Engine engine = thread_.side == Side::host ? Engine::host_ts : Engine::aicpu;
     const Enqueue request{thread_.queue, comm_.id, task, engine, timeout, exported_};
     if (thread_.side == Side::host) {
@@ -194,59 +196,62 @@ class Issue {
     } else {
       runtime_.post(comm_.device, request);
     }
-    if (!is_inside_brackets()) runtime_.flush();
+    if (!is_in_kernel_or_acquire()) runtime_.flush();
   }
 
   Runtime& runtime_;
   std::shared_ptr<CommThread> shared_thread_;
   const CommThread& thread_;
   Comm& comm_;
-  const Channel* channel_ = nullptr;
+  const CommChannel* channel_ = nullptr;
   bool exported_ = false;
 };
 
 template <class Body>
 int32_t primitive(const char* function, ThreadHandle thread, Body body) {
-  return enter_hccl(function, [&](Runtime& runtime) { body(Issue(runtime, thread)); });
+  return enter_hccl(function, [&](Runtime& runtime) { body(PrimitiveCall(runtime, thread)); });
 }
 
 }  // namespace
 
 int32_t HcommLocalCopyOnThread(ThreadHandle thread, void* dst, const void* src, uint64_t len) {
-  return primitive(__func__, thread, [&](Issue issue) { issue.move(Verb::copy, {dst, src, len}); });
+  return primitive(__func__, thread,
+                   [&](PrimitiveCall issue) { issue.move(Verb::copy, {dst, src, len}); });
 }
 
 int32_t HcommLocalReduceOnThread(ThreadHandle thread, void* dst, const void* src, uint64_t count,
                                  HcommDataType dataType, HcommReduceOp reduceOp) {
-  return primitive(__func__, thread, [&](Issue issue) {
+  return primitive(__func__, thread, [&](PrimitiveCall issue) {
     issue.move(Verb::reduce, {dst, src, count, dataType, reduceOp});
   });
 }
 
 int32_t HcommWriteOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
                            uint64_t len) {
-  return primitive(__func__, thread,
-                   [&](Issue issue) { issue.on(channel).move(Verb::write, {dst, src, len}); });
+  return primitive(__func__, thread, [&](PrimitiveCall issue) {
+    issue.on(channel).move(Verb::write, {dst, src, len});
+  });
 }
 
 int32_t HcommWriteReduceOnThread(ThreadHandle thread, ChannelHandle channel, void* dst,
                                  const void* src, uint64_t count, HcommDataType dataType,
                                  HcommReduceOp reduceOp) {
-  return primitive(__func__, thread, [&](Issue issue) {
+  return primitive(__func__, thread, [&](PrimitiveCall issue) {
     issue.on(channel).move(Verb::write_reduce, {dst, src, count, dataType, reduceOp});
   });
 }
 
 int32_t HcommReadOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
                           uint64_t len) {
-  return primitive(__func__, thread,
-                   [&](Issue issue) { issue.on(channel).move(Verb::read, {dst, src, len}); });
+  return primitive(__func__, thread, [&](PrimitiveCall issue) {
+    issue.on(channel).move(Verb::read, {dst, src, len});
+  });
 }
 
 int32_t HcommReadReduceOnThread(ThreadHandle thread, ChannelHandle channel, void* dst,
                                 const void* src, uint64_t count, HcommDataType dataType,
                                 HcommReduceOp reduceOp) {
-  return primitive(__func__, thread, [&](Issue issue) {
+  return primitive(__func__, thread, [&](PrimitiveCall issue) {
     issue.on(channel).move(Verb::read_reduce, {dst, src, count, dataType, reduceOp});
   });
 }
@@ -254,42 +259,47 @@ int32_t HcommReadReduceOnThread(ThreadHandle thread, ChannelHandle channel, void
 int32_t HcommThreadNotifyRecordOnThread(ThreadHandle thread, ThreadHandle dstThread,
                                         uint32_t dstNotifyIdx) {
   return primitive(__func__, thread,
-                   [&](Issue issue) { issue.record_to(dstThread, dstNotifyIdx); });
+                   [&](PrimitiveCall issue) { issue.record_to(dstThread, dstNotifyIdx); });
 }
 
 int32_t HcommThreadNotifyWaitOnThread(ThreadHandle thread, uint32_t notifyIdx, uint32_t timeOut) {
-  return primitive(__func__, thread, [&](Issue issue) { issue.wait(notifyIdx, timeOut); });
+  return primitive(__func__, thread, [&](PrimitiveCall issue) { issue.wait(notifyIdx, timeOut); });
 }
 
 int32_t HcommChannelNotifyRecordOnThread(ThreadHandle thread, ChannelHandle channel,
                                          uint32_t remoteNotifyIdx) {
   return primitive(__func__, thread,
-                   [&](Issue issue) { issue.on(channel).record(remoteNotifyIdx); });
+                   [&](PrimitiveCall issue) { issue.on(channel).record(remoteNotifyIdx); });
 }
 
 int32_t HcommChannelNotifyWaitOnThread(ThreadHandle thread, ChannelHandle channel,
                                        uint32_t localNotifyIdx, uint32_t timeOut) {
   return primitive(__func__, thread,
-                   [&](Issue issue) { issue.on(channel).wait(localNotifyIdx, timeOut); });
+                   [&](PrimitiveCall issue) { issue.on(channel).wait(localNotifyIdx, timeOut); });
 }
 
 int32_t HcommWriteWithNotifyOnThread(ThreadHandle thread, ChannelHandle channel, void* dst,
                                      const void* src, uint64_t len, uint32_t remoteNotifyIdx) {
-  return primitive(__func__, thread, [&](Issue issue) {
-    issue.only_on_950().on(channel).move(Verb::write, {dst, src, len}).record(remoteNotifyIdx);
+  return primitive(__func__, thread, [&](PrimitiveCall issue) {
+    issue.require_write_with_notify()
+        .on(channel)
+        .move(Verb::write, {dst, src, len})
+        .record(remoteNotifyIdx);
   });
 }
 
 int32_t HcommWriteReduceWithNotifyOnThread(ThreadHandle thread, ChannelHandle channel, void* dst,
                                            const void* src, uint64_t count, HcommDataType dataType,
                                            HcommReduceOp reduceOp, uint32_t remoteNotifyIdx) {
-  return primitive(__func__, thread, [&](Issue issue) {
-    issue.only_on_950().on(channel).move(Verb::write_reduce, {dst, src, count, dataType, reduceOp});
+  return primitive(__func__, thread, [&](PrimitiveCall issue) {
+    issue.require_write_with_notify().on(channel).move(Verb::write_reduce,
+                                                       {dst, src, count, dataType, reduceOp});
     issue.record(remoteNotifyIdx);
   });
 }
 
 // A simulated channel keeps its tasks in order anyway.
 int32_t HcommChannelFenceOnThread(ThreadHandle thread, ChannelHandle channel) {
-  return primitive(__func__, thread, [&](Issue issue) { issue.only_on_950().on(channel); });
+  return primitive(__func__, thread,
+                   [&](PrimitiveCall issue) { issue.require_write_with_notify().on(channel); });
 }

@@ -1,6 +1,5 @@
-// The rank graph. Layer 0 is a server. Layer 1 is everything on A2, and elsewhere a super-pod, with
-// layer 2 for everything. The 950 tells least: a link has no server or super-pod, there is none
-// between two other servers, and instances come in no order.
+// The rank graph. Layer 0 is a server, and the top layer is the whole cluster; some chips have a
+// layer of super-pods between them. ChipTraits::RankGraphView says what each chip leaves out.
 #include <algorithm>
 #include <cstring>
 
@@ -17,7 +16,7 @@ class RankGraph {
       : runtime_(runtime),
         comm_(comm_of(runtime, handle)),
         places_(places_of(runtime, *comm_)),
-        has_pods_(runtime.chip() == Chip::a3 || runtime.chip() == Chip::ascend950) {}
+        has_pods_(runtime.traits().rank_graph.has_pod_layer) {}
 
   std::vector<uint32_t> layers() const {
     // The two halves of a Box16 meet over the network too.
@@ -54,11 +53,11 @@ class RankGraph {
       if (is_new) sizes.push_back(0);
       ++sizes[entry->second];
     }
-    if (is_950()) std::ranges::reverse(sizes);
+    if (is_local_view()) std::ranges::reverse(sizes);
     return sizes;
   }
 
-  // The links as words, which is how answers are kept.
+  // The links as 32-bit words, since Comm::answers keeps every array in that form.
   std::vector<uint32_t> links(uint32_t layer, uint32_t from, uint32_t to) const {
     if (layer > top_layer() || std::max(from, to) >= places_.size()) {
       refuse(Status::bad_argument, "there is no layer {}, rank {} or rank {}", layer, from, to);
@@ -66,7 +65,7 @@ class RankGraph {
     const auto is_local = [this](uint32_t rank) {
       return places_[rank].server == places_[comm_->rank].server;
     };
-    if (from == to || (is_950() && !is_local(from) && !is_local(to))) return {};
+    if (from == to || (is_local_view() && !is_local(from) && !is_local(to))) return {};
     const LinkKind kind =
         runtime_.ask(nullptr, QueryLink{places_[from].device, places_[to].device}).kind;
     const bool inside =
@@ -83,7 +82,8 @@ class RankGraph {
     return words;
   }
 
-  // An array lasts until the next query. Then it is poisoned, and a little later freed.
+  // An array is valid until the next query. Then it is overwritten but kept for a while, so that a
+  // late read gets plainly wrong values and not freed memory.
   template <class T>
   void answer(std::vector<uint32_t> words, T** array, uint32_t* length) const {
     constexpr std::size_t kept = 64;
@@ -96,7 +96,7 @@ class RankGraph {
   }
 
  private:
-  bool is_950() const { return runtime_.chip() == Chip::ascend950; }
+  bool is_local_view() const { return !runtime_.traits().rank_graph.locates_all_ranks; }
   uint32_t top_layer() const { return has_pods_ ? 2 : 1; }
 
   int instance(uint32_t layer, Rank rank) const {
@@ -109,7 +109,7 @@ class RankGraph {
     endpoint.commAddr.type = COMM_ADDR_TYPE_ID;
     endpoint.commAddr.id = place.device;
     endpoint.loc.locType = ENDPOINT_LOC_TYPE_DEVICE;
-    if (is_950()) {
+    if (is_local_view()) {
       endpoint.loc.device.devPhyId = place.physical_id;
       return;
     }
@@ -147,7 +147,8 @@ HcclResult HcclRankGraphGetLayers(HcclComm comm, uint32_t** netLayers, uint32_t*
 HcclResult HcclRankGraphGetTopoTypeByLayer(HcclComm comm, uint32_t netLayer, CommTopo* topoType) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
     RankGraph(runtime, comm).check(netLayer);
-    const CommTopo server = runtime.chip() == Chip::a3 ? COMM_TOPO_910_93 : COMM_TOPO_1DMESH;
+    const CommTopo server =
+        runtime.traits().rank_graph.reports_switched_server ? COMM_TOPO_910_93 : COMM_TOPO_1DMESH;
     required(topoType, "topoType") = netLayer == 0 ? server : COMM_TOPO_CLOS;
   });
 }

@@ -36,20 +36,20 @@ int whole_from(const char* variable, int least, int greatest, int otherwise) {
 
 Seconds exec_timeout_from_environment(Chip chip) {
   const std::string text = environment("HCCL_EXEC_TIMEOUT").value_or("1836");
-  const bool is_910 = chip == Chip::ascend910;
-  const int greatest = is_910 ? 17340 : most;
+  const bool can_be_unlimited = traits_of(chip).configuration.timeout_step == 0;
+  const int greatest = traits_of(chip).configuration.longest_timeout;
   const std::size_t point = text.find('.');
   const bool has_two_decimals_at_most = point == std::string::npos || text.size() - point <= 3;
   double value = -1;
   const char* end =
       std::from_chars(text.data(), text.data() + text.size(), value, std::chars_format::fixed).ptr;
-  const bool in_range = (is_910 ? value > 0 : value >= 0) && value <= greatest;
+  const bool in_range = (can_be_unlimited ? value >= 0 : value > 0) && value <= greatest;
   if (*end != '\0' || !has_two_decimals_at_most || !in_range) {
     refuse(
         Status::bad_argument,
         "HCCL_EXEC_TIMEOUT is '{}', but must be from {} to {} seconds, with at most two decimals "
         "(EI0001)",
-        text, is_910 ? 1 : 0, greatest);
+        text, can_be_unlimited ? 0 : 1, greatest);
   }
   return std::ceil(value);
 }
@@ -97,7 +97,8 @@ void apply_config(Settings& settings, const HcclCommConfig& given, Chip chip) {
     settings.buffer_size = 2 * MiB * config.hcclBufferSize;
   }
   if (config.hcclDeterministic != HCCL_COMM_DETERMINISTIC_CONFIG_NOT_SET) {
-    if (std::cmp_greater(config.hcclDeterministic, highest_determinism(chip))) {
+    if (std::cmp_greater(config.hcclDeterministic,
+                         traits_of(chip).configuration.highest_determinism)) {
       refuse(Status::bad_argument, "hcclDeterministic is {}, but must be 0, 1, or on A2 also 2",
              config.hcclDeterministic);
     }
@@ -141,11 +142,12 @@ Settings read_settings(const HcclCommConfig* config, Chip chip, int configured_d
   settings.retries = enables_retry(environment("HCCL_OP_RETRY_ENABLE").value_or(""), chip);
   if (config != nullptr) apply_config(settings, *config, chip);
   const ExpansionMode mode = settings.expansion_mode;
-  const bool is_simulated = mode == ExpansionMode::unset || chip == Chip::a2 || chip == Chip::a3 ||
-                            (chip == Chip::ascend950 && mode == ExpansionMode::aicpu);
+  const ChipTraits& traits = traits_of(chip);
+  // Where the host moves no data, the AICPU is the default, so asking for it changes nothing.
+  const bool is_simulated = mode == ExpansionMode::unset || traits.modes.are_modelled ||
+                            (!traits.primitives.host_moves_data && mode == ExpansionMode::aicpu);
   if (!is_simulated) warn_of_ignored_engine(std::string(name(mode)));
-  if (chip == Chip::ascend910) {
-    constexpr Seconds step = 68;
+  if (const Seconds step = traits.configuration.timeout_step; step > 0) {
     settings.exec_timeout = std::max(std::floor(settings.exec_timeout / step), 1.0) * step;
   }
   return settings;

@@ -26,10 +26,6 @@ struct Settings {
 
 /// `config` may be null, or of any version. Refuses a bad value.
 Settings read_settings(const HcclCommConfig* config, Chip chip, int configured_determinism);
-/// What a configuration or HcclSetConfig may ask for.
-inline int highest_determinism(Chip chip) {
-  return chip == Chip::a2 || chip == Chip::ideal ? 2 : 1;
-}
 /// HCCL_RDMA_QPS_PER_CONNECTION.
 int queue_pairs();
 /// HCCL_DETERMINISTIC as 0, 1 or 2, or else what HcclSetConfig has set.

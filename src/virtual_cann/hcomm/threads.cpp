@@ -25,12 +25,12 @@ void grow_notifies(Runtime& runtime, CommThread& thread, uint32_t notifies) {
   thread.notifies = notifies;
 }
 
-// A2 and A3 make new threads on every call. The 950 hands out the first of a pool.
+// Where threads are pooled, the existing ones are handed out first, and only the rest are new.
 void acquire_threads(Runtime& runtime, Comm& comm, Side side, uint32_t notifies,
                      std::span<ThreadHandle> handles) {
   std::size_t found = 0;
   for (const auto& thread : comm.threads) {
-    if (runtime.chip() != Chip::ascend950 || found == handles.size()) break;
+    if (!runtime.traits().primitives.pools_threads || found == handles.size()) break;
     if (thread->side == side && thread->is_acquired()) {
       handles[found++] = Handles<CommThread>::number_of(thread.get());
     }
@@ -48,11 +48,13 @@ void acquire_threads(Runtime& runtime, Comm& comm, Side side, uint32_t notifies,
 }  // namespace
 
 Side plait::cann::side_of(const Runtime& runtime, CommEngine engine) {
-  if (runtime.chip() == Chip::ascend910) {
-    refuse(Status::unsupported, "the Ascend 910 has no interface for custom operators");
+  if (!runtime.traits().primitives.exist) {
+    refuse(Status::unsupported, "{} has no interface for custom operators",
+           runtime.traits().names.full);
   }
   if (engine == COMM_ENGINE_CPU_TS) return Side::host;
-  if (engine == COMM_ENGINE_CPU && runtime.chip() == Chip::ascend950) return Side::host;
+  if (engine == COMM_ENGINE_CPU && runtime.traits().primitives.exposes_thread_streams)
+    return Side::host;
   if (engine == COMM_ENGINE_AICPU || engine == COMM_ENGINE_AICPU_TS) return Side::aicpu;
   refuse(Status::unsupported, "engine {} is not simulated: use CPU_TS or AICPU_TS",
          static_cast<int>(engine));
@@ -127,7 +129,7 @@ HcclResult HcclThreadResGetInfo(HcclComm comm, ThreadHandle thread, ThreadResTyp
                                 uint32_t infoLen, void** info) {
   return enter_hccl(__func__, [&](Runtime& runtime) {
     const Comm& owner = *comm_of(runtime, comm);
-    if (runtime.chip() != Chip::ascend950) {
+    if (!runtime.traits().primitives.exposes_thread_streams) {
       refuse(Status::unsupported, "only the 950 gives out a thread's stream");
     }
     CommThread& asked = *communication(runtime).threads.at(thread);

@@ -1,4 +1,4 @@
-// libhccl_vendor.so, which stands where the vendor's libhccl.so does on a real machine.
+// libhccl_vendor.so, the virtual CANN's version of the vendor's libhccl.so.
 #include "cann_abi/operators/arguments.hpp"
 #include "virtual_cann/hcomm/operators.hpp"
 

@@ -24,7 +24,8 @@ std::string inherited(const char* variable) {
   return value != nullptr ? value : "";
 }
 
-// A copy of the toolkit, as with operator packages installed into it, takes the place of our own.
+// The user's own copy of the virtual toolkit, which may have operator packages installed in it, is
+// preferred to ours.
 fs::path chosen_toolkit() {
   const fs::path named = inherited("ASCEND_HOME_PATH");
   return !named.empty() && is_virtual_toolkit(named) ? fs::absolute(named) : own_toolkit();
@@ -87,7 +88,8 @@ std::vector<Variables> rank_variables(const Cluster& cluster, int ranks, Variabl
 class JobSimulator {
  public:
   JobSimulator(const fs::path& toolkit, const SimulatorSettings& settings) {
-    // It detaches itself, and this makes it our child again, so that its end can be waited for.
+    // The simulator detaches itself. As a subreaper we become its parent again, and can wait for
+    // its end.
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     socket_ = spawn_simulator(toolkit, listen_as(settings.job), settings);
   }
@@ -124,7 +126,8 @@ void check_launch(const Launch& job, const Cluster& cluster) {
   }
 }
 
-// The simulator writes it, and has neither this process's standard output nor its pipes.
+// The simulator process writes the trace, and has neither this process's standard output nor its
+// pipes, so the trace cannot go to those.
 std::string checked_trace_file(const std::string& given) {
   if (given.empty()) return given;
   std::error_code error;

@@ -23,7 +23,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-// After a failure, the others have this long to say what they have seen of it.
+// After one process has failed, the others have this long to print their own errors.
 constexpr auto time_to_report = 2s;
 constexpr auto time_to_terminate = 1s;
 
@@ -41,7 +41,7 @@ class Signals {
   ~Signals() { restore(); }
 
   void restore() const { sigprocmask(SIG_SETMASK, &before_, nullptr); }
-  /// Whether one that asks to stop has come, within a short while.
+  /// Waits a short while for a signal, and returns whether it is one that asks to stop.
   bool next_is_stop() const {
     const timespec patience{0, 100'000'000};
     const int signal = sigtimedwait(&watched_, nullptr, &patience);

@@ -1,5 +1,5 @@
-// What a process and the simulator say to each other. A request that names a Reply is answered.
-// The others are not, and travel in batches.
+// The messages between a program's process and the simulator. A request that names a Reply is
+// answered. The others are not, and travel in batches.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,8 @@ namespace plait::cann {
 
 /// An OS thread, numbered from 1 within its process.
 using ThreadId = std::uint32_t;
-/// A point in a queue, or a gate that a host opens. Events and synchronisation are made of these.
+/// A mark is a point in a queue that can be waited for, as an event is. A gate is a mark that a
+/// thread reaches instead, by OpenGate, when a kernel or a host function returns.
 enum class MarkId : std::uint64_t {};
 enum class CommId : std::uint32_t { none };
 
@@ -26,7 +27,7 @@ constexpr std::uint64_t notify_index(NotifyId notify) {
   return static_cast<std::uint64_t>(notify) % ids_per_block;
 }
 
-/// Who speaks.
+/// The sender of a request.
 struct Origin {
   /// A rank of the cluster, or no_peer.
   Rank device = no_peer;
@@ -57,11 +58,12 @@ struct VisibleDevice {
 struct Welcome {
   std::string job;
   std::string soc_name;
-  Chip chip = Chip::ideal;
+  Chip chip{};
   std::vector<VisibleDevice> devices;
-  /// The process names marks and notifies from here on.
+  /// The process numbers its marks and notifies from this id upwards.
   std::uint64_t first_id = 0;
-  /// Physical ids then repeat, and devices are numbered by their ranks in the cluster instead.
+  /// The process sees the devices of several servers. Their physical ids repeat, so devices are
+  /// numbered by their ranks in the cluster instead.
   bool spans_servers = false;
   auto fields() { return std::tie(job, soc_name, chip, devices, first_id, spans_servers); }
 };
@@ -78,9 +80,10 @@ struct Hello {
 };
 struct SelectDevice {};
 struct EndThread {};
-/// Every thread of the process waits for the simulator, or without a time limit for another thread.
-struct Dormant {
-  /// How many wait for the simulator.
+/// Says that every thread of the process waits, for the simulator or without a time limit for
+/// another thread. The watchdog needs this to tell a deadlock from a slow rank.
+struct ProcessIdle {
+  /// How many wait for the simulator, or -1 if the process is idle no longer.
   int waits = 0;
 };
 struct SpendTime {
@@ -125,7 +128,7 @@ struct TouchMemory {
 
 struct AddQueue {
   using Reply = QueueId;
-  /// Otherwise it is a thread of this communicator.
+  /// The communicator whose thread it is, or none for a stream.
   CommId comm = CommId::none;
 };
 struct RemoveQueue {
@@ -180,7 +183,7 @@ struct AddGate {
   MarkId gate{};
   bool kernel = false;
 };
-/// With a reason, it fails the queue instead.
+/// Lets the queue pass the gate, or if `failure` gives a reason, fails the queue.
 struct OpenGate {
   QueueId queue{};
   MarkId gate{};
@@ -295,7 +298,7 @@ struct Item {
   Rank peer = 0;
   Count count = 0;
   DataType type = DataType::fp32;
-  /// For the stand-ins only.
+  /// Only a VendorCall sets it.
   Address buffer{};
 };
 /// What the ranks of a call must agree on.
@@ -328,7 +331,7 @@ struct BeginCall {
 /// neither numbered nor counted.
 struct BeginSetUp {};
 struct EndCall {};
-/// A whole call of a stand-in for the vendor's operator.
+/// A whole call of one of the vendor's operators, which the simulator plans and issues itself.
 struct VendorCall {
   /// The peers to which it has opened channels that other operators will share.
   using Reply = std::vector<Rank>;
@@ -346,7 +349,8 @@ struct VendorCall {
   Seconds timeout = 0;
   ExpansionMode expansion_mode = ExpansionMode::unset;
   bool retries = false;
-  /// On the 950, if other operators have them too: where its kernel runs, and its first thread.
+  /// Where threads are pooled, and another operator has acquired them: the queue on which the
+  /// vendor's kernel runs, and the first thread of its tasks.
   std::optional<QueueId> kernel_stream{};
   std::optional<QueueId> shared_thread{};
   auto fields() {
@@ -411,10 +415,10 @@ struct RequestList {
 };
 
 using Requests =
-    RequestList<Hello, Enqueue, SelectDevice, EndThread, Dormant, SpendTime, ReadClock, Allocate,
-                Free, QueryMemory, TouchMemory, AddQueue, RemoveQueue, ReserveNotifies, Transfer,
-                Fill, RecordMark, AwaitMark, ForgetMark, AddGate, OpenGate, Synchronize, Join,
-                AwaitMembers, ListMembers, ListBusyStreams, Leave, CheckHealth, ReadRankTable,
+    RequestList<Hello, Enqueue, SelectDevice, EndThread, ProcessIdle, SpendTime, ReadClock,
+                Allocate, Free, QueryMemory, TouchMemory, AddQueue, RemoveQueue, ReserveNotifies,
+                Transfer, Fill, RecordMark, AwaitMark, ForgetMark, AddGate, OpenGate, Synchronize,
+                Join, AwaitMembers, ListMembers, ListBusyStreams, Leave, CheckHealth, ReadRankTable,
                 QueryLink, Connect, BeginCall, BeginSetUp, EndCall, VendorCall, JoinMessages,
                 LaunchGraph, AwaitVendorKernels, ProcessExited, FailJob, FinishJob>;
 

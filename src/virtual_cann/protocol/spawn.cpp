@@ -13,7 +13,8 @@
 namespace plait::cann {
 namespace {
 
-// A copy that lies clear of the descriptors that the child is given.
+// A duplicate with a number above those that the child is given, so that setting those up cannot
+// overwrite it.
 File copy_above_reserved(const File& file) {
   File copy(fcntl(file.get(), F_DUPFD_CLOEXEC, parent_descriptor + 1));
   if (!copy) fail_system_call("start the simulator");

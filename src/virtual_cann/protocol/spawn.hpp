@@ -15,7 +15,7 @@ struct SimulatorSettings {
   std::string product{};
   /// How many processes the launcher starts, if it knows.
   int processes = 0;
-  /// Other processes may come, although nobody has said so.
+  /// Further processes may connect, although no launcher has announced them.
   bool shared = false;
   std::string trace_file{};
   /// A folder that the simulator removes when it ends, since it outlives a launcher that is killed.

@@ -132,8 +132,8 @@ aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {
     if (!saturates && mode != ACL_RT_OVERFLOW_MODE_INFNAN) {
       refuse(Status::bad_argument, "the mode is neither saturation nor INF/NaN");
     }
-    if (!saturates && runtime.chip() == Chip::ascend910) {
-      refuse(Status::unsupported, "the Ascend 910 always saturates");
+    if (!saturates && runtime.traits().arithmetic.always_saturates) {
+      refuse(Status::unsupported, "{} always saturates", runtime.traits().names.full);
     }
     runtime.current_device().saturates = saturates;
   });

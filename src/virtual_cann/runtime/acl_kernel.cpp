@@ -39,7 +39,8 @@ struct KernelArguments {
   bool final = false;
 };
 
-// Nothing destroys a handle, so each thread keeps its latest few.
+// The interface has no call that destroys a handle of arguments, so each thread keeps only its
+// latest few.
 std::deque<KernelArguments>& recent_arguments() {
   return of_this_thread<std::deque<KernelArguments>>();
 }
@@ -196,8 +197,8 @@ aclError aclrtLaunchKernelWithConfig(aclrtFuncHandle funcHandle, uint32_t numBlo
              "the kernel was loaded on device {}, and the stream is on device {}",
              kernel->device->id, on->device->id);
     }
-    submit_errand(runtime, *on, {ThisThread::Role::kernel, [kernel, words = arguments.words] {
-                                   run_kernel(*kernel, words);
-                                 }});
+    submit_to_worker(runtime, *on, {ThisThread::Role::kernel, [kernel, words = arguments.words] {
+                                      run_kernel(*kernel, words);
+                                    }});
   });
 }

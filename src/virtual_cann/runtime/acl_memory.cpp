@@ -161,8 +161,8 @@ aclError aclrtReduceAsync(void* dst, const void* src, uint64_t count, aclrtReduc
   return enter_acl(__func__, [&](Runtime& runtime) {
     const std::shared_ptr<Stream> on = stream_of(runtime, stream);
     DeviceTask task{Verb::reduce, reducible_type(type), reduction_of(kind)};
-    if (runtime.chip() == Chip::ascend910 && task.type != DataType::fp32) {
-      refuse(Status::unsupported, "the Ascend 910 reduces fp32 only");
+    if (runtime.traits().arithmetic.runtime_reduces_fp32_only && task.type != DataType::fp32) {
+      refuse(Status::unsupported, "{} reduces fp32 only", runtime.traits().names.full);
     }
     task.to = runtime.memory.on_device(*on->device, dst, count, "destination");
     task.from = runtime.memory.on_device(*on->device, src, count, "source");

@@ -66,8 +66,8 @@ aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout) 
 aclError aclrtLaunchHostFunc(aclrtStream stream, aclrtHostFunc fn, void* args) {
   return enter_acl(__func__, [&](Runtime& runtime) {
     required(fn, "fn");
-    submit_errand(runtime, *stream_of(runtime, stream),
-                  {ThisThread::Role::host_function, [fn, args] { fn(args); }});
+    submit_to_worker(runtime, *stream_of(runtime, stream),
+                     {ThisThread::Role::host_function, [fn, args] { fn(args); }});
   });
 }
 

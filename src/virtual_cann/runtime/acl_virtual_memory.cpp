@@ -1,5 +1,5 @@
-// The runtime's entry points for addresses and physical memory that are obtained apart. An operand
-// must lie within one mapping.
+// The runtime's entry points that reserve addresses, allocate physical memory and map one to the
+// other. An operand must lie within one mapping.
 #include <acl/acl.h>
 #include <sys/mman.h>
 

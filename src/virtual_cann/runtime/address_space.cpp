@@ -40,7 +40,8 @@ AddressSpace::AddressSpace(Runtime& runtime)
   if (!file_) fail_system_call("make the file for device memory");
 }
 
-// Offsets are never reused: the simulator punches out a range once its last task has run.
+// Offsets in the file are never reused, since pending tasks may still use a freed range. The
+// simulator frees its pages once the last of them has run.
 Allocation AddressSpace::commit(Device* device, Bytes size, MemoryKind kind) {
   if (size == 0) refuse(Status::bad_argument, "the size is 0");
   const RegionId region = runtime_.ask(device, Allocate{file_size_, size, kind});

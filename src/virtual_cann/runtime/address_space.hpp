@@ -29,10 +29,10 @@ class AddressSpace {
   explicit AddressSpace(Runtime& runtime);
   const File& file() const { return file_; }
 
-  /// Memory that has no address yet, and its return.
+  /// These two obtain and give back memory that has no address yet.
   Allocation commit(Device* device, Bytes size, MemoryKind kind);
   void release(const Allocation& allocation);
-  /// Gives it an address: this one, if it is not null.
+  /// Gives the memory an address: `at`, unless that is null.
   void* map(const Allocation& allocation, void* at = nullptr);
   /// Leaves the addresses reserved.
   void unmap(void* start);
@@ -41,13 +41,13 @@ class AddressSpace {
 
   void* allocate(Device* device, Bytes size, MemoryKind kind, Allocation::Owner owner);
   void free(void* start, Allocation::Owner owner);
-  /// What the program has allocated on it.
+  /// Frees what the program has allocated on the device.
   void free_all_on(const Device& device);
 
   /// The part of an allocation from `pointer` on, or nothing for ordinary host memory. Refuses a
   /// range that runs past the allocation's end.
   std::optional<Allocation> find(const void* pointer, Bytes length, const char* role) const;
-  /// Refuses all but that device's memory.
+  /// The simulator's address for a range, which must be memory of that device.
   Address on_device(const Device& device, const void* pointer, Bytes length,
                     const char* role) const;
 

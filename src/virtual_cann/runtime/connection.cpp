@@ -11,7 +11,7 @@ void Connection::flush() {
   send_batch();
 }
 
-// If the simulator has gone, the next question says so.
+// A failure to send is ignored: if the simulator has gone, the next `receive` reports that.
 void Connection::send_batch(int attached_descriptor) {
   socket_.send(batch_, attached_descriptor);
   batch_.clear();
@@ -57,9 +57,9 @@ void Connection::read_for_all(std::unique_lock<std::mutex>& lock) {
   const int events = poll(&readable, 1, quiet_ms);
   const bool alive = events <= 0 || socket_.receive();
   if (events == 0) {
-    const bool dormant = other_threads_sleep_for_good();
-    if (std::exchange(said_dormant_, dormant) || dormant) {
-      post({}, Dormant{dormant ? waits : -1});
+    const bool idle = other_threads_are_blocked();
+    if (std::exchange(reported_idle_, idle) || idle) {
+      post({}, ProcessIdle{idle ? waits : -1});
       flush();
     }
   }

@@ -15,7 +15,8 @@ class Connection {
  public:
   explicit Connection(Socket socket) : socket_(std::move(socket)) {}
 
-  /// Adds to the batch, which goes when it is full, on `flush`, or with the next question.
+  /// Adds a request without a reply to the batch. That is sent when it is full, on `flush`, or with
+  /// the next request that has a reply.
   template <class Request>
   void post(Origin origin, const Request& request) {
     const std::scoped_lock lock(sending_);
@@ -24,7 +25,7 @@ class Connection {
   }
   void flush();
 
-  /// Sends a question, and returns the ticket for its answer.
+  /// Sends a request that has a reply, and returns the ticket with which to receive that.
   template <class Request>
   std::uint32_t send(Origin origin, const Request& request, int attached_descriptor = -1) {
     const std::uint32_t ticket = new_ticket();
@@ -64,7 +65,7 @@ class Connection {
   std::uint32_t tickets_ = 0;
   bool reading_ = false;
   bool broken_ = false;
-  bool said_dormant_ = false;
+  bool reported_idle_ = false;
 };
 
 }  // namespace plait::cann

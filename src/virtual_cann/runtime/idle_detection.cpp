@@ -17,7 +17,7 @@ bool has_children() {
   return waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-bool sleeps_for_good(const std::filesystem::path& task) {
+bool is_blocked_without_timeout(const std::filesystem::path& task) {
   std::ifstream call(task / "syscall");
   long number = 0;
   unsigned long address = 0;
@@ -36,12 +36,12 @@ bool sleeps_for_good(const std::filesystem::path& task) {
 
 }  // namespace
 
-bool other_threads_sleep_for_good() {
+bool other_threads_are_blocked() {
   const std::string self = std::to_string(syscall(SYS_gettid));
   std::error_code error;
   std::filesystem::directory_iterator task("/proc/self/task", error);
   for (; !error && task != std::filesystem::directory_iterator(); task.increment(error)) {
-    if (task->path().filename() != self && !sleeps_for_good(task->path())) return false;
+    if (task->path().filename() != self && !is_blocked_without_timeout(task->path())) return false;
   }
   return !error && !has_children();
 }

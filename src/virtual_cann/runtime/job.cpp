@@ -35,7 +35,8 @@ Hello introduce_process() {
   return {};
 }
 
-// The name that all processes of another launcher's job arrive at, each by itself.
+// A name for a job that another launcher has started. Each of its processes derives the same one
+// without asking the others.
 std::optional<std::string> foreign_job() {
   std::string identity;
   if (environment("OMPI_COMM_WORLD_RANK")) {

@@ -22,7 +22,7 @@ void prepare_for_forks() {
   const auto in_child = [] {
     if (the_runtime != nullptr) std::exchange(the_runtime, nullptr)->close_descriptors();
     this_thread().context = nullptr;
-    this_thread().belongings.clear();
+    this_thread().locals.clear();
     runtime_mutex().unlock();
   };
   pthread_atfork([] { runtime_mutex().lock(); }, in_parent, in_child);
@@ -82,13 +82,13 @@ std::mutex& runtime_mutex() {
   return mutex;
 }
 
-// Destructors of static objects run after the main thread's Farewell, and may still call the
+// Destructors of static objects run after the main thread's ThreadExitHook, and may still call the
 // runtime. So the state is not itself a thread-local object.
 ThisThread& this_thread() {
   static std::atomic<ThreadId> threads_seen = 0;
   thread_local ThisThread* state = nullptr;
-  struct Farewell {
-    ~Farewell() {
+  struct ThreadExitHook {
+    ~ThreadExitHook() {
       const std::scoped_lock lock(runtime_mutex());
       if (the_runtime != nullptr) {
         the_runtime->post(nullptr, EndThread{});
@@ -100,7 +100,7 @@ ThisThread& this_thread() {
   };
   if (state == nullptr) {
     state = new ThisThread{++threads_seen};
-    thread_local const Farewell farewell;
+    thread_local const ThreadExitHook exit_hook;
   }
   return *state;
 }
@@ -110,7 +110,7 @@ Runtime::Runtime() : job_(join_job(memory.file())), marks_made_(job_.welcome.fir
     devices_.push_back({.id = job_.welcome.spans_servers ? rank : physical_id,
                         .rank = rank,
                         .physical_id = physical_id,
-                        .saturates = chip() == Chip::ascend910});
+                        .saturates = traits().arithmetic.always_saturates});
   }
   std::ranges::sort(devices_, {}, &Device::id);
   if (const auto list = environment("ASCEND_RT_VISIBLE_DEVICES")) {
@@ -157,7 +157,7 @@ Origin Runtime::origin(const Device* device) {
           thread.role != ThisThread::Role::program};
 }
 
-// All threads of a job that has failed get the same long report, which is worth reading once.
+// All threads of a job that has failed get the same long report, so a repeat is not logged.
 void report_error(const char* function, const char* reason) {
   static auto* const last_reported = new std::string;
   this_thread().last_message = fmt::format("{}: {}", function, reason);

@@ -26,9 +26,9 @@ struct Context {
 };
 
 struct Device {
-  /// What the program calls it.
+  /// The number by which the program selects it.
   int id = 0;
-  /// In the cluster.
+  /// Its rank in the simulated cluster.
   Rank rank = 0;
   int physical_id = 0;
   /// Calls of aclrtSetDevice that no reset has matched.
@@ -47,18 +47,19 @@ struct ThisThread {
   std::shared_ptr<Context> context;
   int last_error = 0;
   std::string last_message;
-  /// Forgets what a kernel has left open on returning, and says what that was.
+  /// Called when a kernel returns. It resets libhcomm.so's state for the thread, and returns what
+  /// the kernel has left open, or an empty string.
   std::string (*after_kernel)() = nullptr;
-  std::map<const void*, std::shared_ptr<void>> belongings;
+  std::map<const void*, std::shared_ptr<void>> locals;
 };
 ThisThread& this_thread();
 
-/// The calling thread's one T. A thread_local would be gone when the destructors of a program's
-/// static objects call us.
+/// The calling thread's own object of type T. A thread_local would already be destroyed when the
+/// destructors of a program's static objects call the runtime.
 template <class T>
 T& of_this_thread() {
   static char key = 0;
-  std::shared_ptr<void>& kept = this_thread().belongings[&key];
+  std::shared_ptr<void>& kept = this_thread().locals[&key];
   if (!kept) kept = std::make_shared<T>();
   return *static_cast<T*>(kept.get());
 }
@@ -68,6 +69,7 @@ class Runtime {
   Runtime();
 
   Chip chip() const { return job_.welcome.chip; }
+  const ChipTraits& traits() const { return traits_of(chip()); }
   const std::string& soc_name() const { return job_.welcome.soc_name; }
   const std::string& job() const { return job_.welcome.job; }
   /// The first of a block of ids that is new in the whole job.
@@ -91,7 +93,8 @@ class Runtime {
     const std::uint32_t ticket = job_.connection->send(origin(device), request);
     return decoded<typename Request::Reply>(job_.connection->receive(ticket));
   }
-  /// For one that may block. Other threads may change anything meanwhile.
+  /// For a request that may block. The lock is released meanwhile, so other threads may change
+  /// anything.
   template <class Request>
   typename Request::Reply await(const Device* device, const Request& request) {
     const std::uint32_t ticket = job_.connection->send(origin(device), request);
@@ -100,7 +103,8 @@ class Runtime {
     return decoded<typename Request::Reply>(reply);
   }
   static void unlocked(const std::function<void()>& action);
-  /// In the child of a fork, which must not keep its parent in the job.
+  /// For the child of a fork: its copy of the socket would hide the parent's exit from the
+  /// simulator.
   void close_descriptors() const;
 
   AddressSpace memory{*this};
@@ -110,7 +114,7 @@ class Runtime {
   Handles<Graph> graphs{"captured model"};
   Handles<KernelBinary> binaries{"binary"};
   Handles<Kernel> kernels{"kernel"};
-  /// The file and the handle of each, by device, descriptor and name.
+  /// The file and the dlopen handle of each loaded library, by device, descriptor and name.
   std::map<std::string, std::pair<File, void*>> kernel_libraries;
   Handles<Allocation> physical_memory{"handle of physical memory"};
   /// Addresses for such memory, by their start.

@@ -5,13 +5,13 @@
 namespace plait::cann {
 namespace {
 
-// Returns why the errand failed, or nothing.
-std::string perform(Runtime& runtime, const Stream& stream, const Stream::Errand& errand) {
-  const bool is_kernel = errand.role == ThisThread::Role::kernel;
+// Returns why the task failed, or an empty string.
+std::string perform(Runtime& runtime, const Stream& stream, const Stream::WorkerTask& task) {
+  const bool is_kernel = task.role == ThisThread::Role::kernel;
   std::string failure;
   if (is_kernel) runtime.memory.begin_kernel(*stream.device);
   try {
-    Runtime::unlocked(errand.run);
+    Runtime::unlocked(task.run);
   } catch (const std::exception& error) {
     failure = error.what();
   } catch (...) {
@@ -26,21 +26,21 @@ void run_errands(Runtime& runtime, const std::shared_ptr<Stream>& stream) {
   thread.context = std::make_shared<Context>(Context{stream->device});
   std::unique_lock lock(runtime_mutex());
   while (true) {
-    stream->errands_changed.wait(lock,
-                                 [&] { return stream->destroyed || !stream->errands.empty(); });
-    if (stream->errands.empty()) return;
-    const Stream::Errand errand = std::move(stream->errands.front());
-    stream->errands.pop_front();
-    thread.role = errand.role;
+    stream->worker_tasks_changed.wait(
+        lock, [&] { return stream->destroyed || !stream->worker_tasks.empty(); });
+    if (stream->worker_tasks.empty()) return;
+    const Stream::WorkerTask task = std::move(stream->worker_tasks.front());
+    stream->worker_tasks.pop_front();
+    thread.role = task.role;
     std::string failure;
     try {
-      runtime.await(stream->device, Synchronize{.mark = errand.reached, .forget = true});
-      failure = perform(runtime, *stream, errand);
+      runtime.await(stream->device, Synchronize{.mark = task.reached, .forget = true});
+      failure = perform(runtime, *stream, task);
     } catch (const Refusal& refusal) {
-      // The stream has failed before the errand, and keeps that first reason.
+      // The stream has failed before this task, and keeps that first reason.
       failure = refusal.what();
     }
-    runtime.post(stream->device, OpenGate{stream->queue, errand.gate, failure});
+    runtime.post(stream->device, OpenGate{stream->queue, task.gate, failure});
     runtime.flush();
   }
 }
@@ -71,7 +71,7 @@ void destroy_stream(Runtime& runtime, const std::shared_ptr<Stream>& stream, boo
   stream->capture = nullptr;
   if (!forced) drain(runtime, *stream);
   if (std::exchange(stream->destroyed, true)) return;
-  stream->errands_changed.notify_all();
+  stream->worker_tasks_changed.notify_all();
   runtime.post(stream->device, RemoveQueue{stream->queue});
   runtime.flush();
 }
@@ -82,16 +82,16 @@ void submit(Runtime& runtime, Stream& stream, StreamWork work) {
   runtime.flush();
 }
 
-void submit_errand(Runtime& runtime, Stream& stream, Stream::Errand errand) {
-  submit(runtime, stream, [errand = std::move(errand)](Runtime& now, Stream& on) {
+void submit_to_worker(Runtime& runtime, Stream& stream, Stream::WorkerTask task) {
+  submit(runtime, stream, [task = std::move(task)](Runtime& now, Stream& on) {
     if (!on.has_worker) std::thread(run_errands, std::ref(now), on.shared_from_this()).detach();
     on.has_worker = true;
-    Stream::Errand& next = on.errands.emplace_back(errand);
+    Stream::WorkerTask& next = on.worker_tasks.emplace_back(task);
     next.reached = now.new_mark();
     next.gate = now.new_mark();
     now.post(on.device,
              AddGate{on.queue, next.reached, next.gate, next.role == ThisThread::Role::kernel});
-    on.errands_changed.notify_all();
+    on.worker_tasks_changed.notify_all();
   });
 }
 

@@ -20,7 +20,8 @@ struct Graph {
 };
 
 struct Stream : std::enable_shared_from_this<Stream> {
-  struct Errand {
+  /// A kernel or a host function. It starts at the mark `reached`, and opens `gate` on returning.
+  struct WorkerTask {
     ThisThread::Role role;
     /// Runs without the lock. What it throws fails the stream.
     std::function<void()> run;
@@ -34,8 +35,8 @@ struct Stream : std::enable_shared_from_this<Stream> {
   std::shared_ptr<Graph> capture;
 
   bool has_worker = false;
-  std::deque<Errand> errands;
-  std::condition_variable errands_changed;
+  std::deque<WorkerTask> worker_tasks;
+  std::condition_variable worker_tasks_changed;
 };
 
 std::shared_ptr<Stream> create_stream(Runtime& runtime, Device& device);
@@ -46,15 +47,15 @@ std::shared_ptr<Stream> stream_of(Runtime& runtime, const void* handle);
 /// Unless it is forced, it lets the stream's work finish.
 void destroy_stream(Runtime& runtime, const std::shared_ptr<Stream>& stream, bool forced);
 
-/// Does it now, or keeps it if the stream is capturing.
+/// Enqueues the work now, or if the stream is capturing, adds it to the captured graph.
 void submit(Runtime& runtime, Stream& stream, StreamWork work);
-/// Holds the stream while its worker runs the errand.
-void submit_errand(Runtime& runtime, Stream& stream, Stream::Errand errand);
+/// Makes the stream wait while its worker runs the task.
+void submit_to_worker(Runtime& runtime, Stream& stream, Stream::WorkerTask task);
 void require_not_capturing(const Stream& stream, const char* what);
 
 /// Throws the stream's failure, if it has one. A poll does not block.
 MarkState synchronize(Runtime& runtime, const Stream& stream, bool poll = false);
-/// Lets its work finish. A failure is only reported.
+/// Waits for the stream's work. A failure is logged, and not thrown.
 void drain(Runtime& runtime, const Stream& stream);
 
 }  // namespace plait::cann

@@ -11,64 +11,65 @@
 namespace plait::cann {
 namespace {
 
-using Seat = Meeting::Seat;
+using Participant = Meeting::Participant;
 
 struct Parameter {
   std::string_view name;
-  std::string (*value)(const Seat&);
+  std::string (*value)(const Participant&);
 };
 
-std::string library_of(const Seat& seat) {
-  return seat.call->vendor_settings.empty() ? "Plait" : "the vendor's";
+std::string library_of(const Participant& participant) {
+  return participant.call->vendor_settings.empty() ? "Plait" : "the vendor's";
 }
 
-std::string reduction_of(const Seat& seat) {
-  const Signature& signature = seat.call->signature;
+std::string reduction_of(const Participant& participant) {
+  const Signature& signature = participant.call->signature;
   return reduces(signature.op) ? std::string(name(signature.reduction)) : "";
 }
 
 constexpr std::array<Parameter, 8> collective_parameters{{
-    {"operator", [](const Seat& at) { return std::string(name(at.call->signature.op)); }},
-    {"data type", [](const Seat& at) { return std::string(name(at.call->signature.type)); }},
-    {"count", [](const Seat& at) { return std::to_string(at.call->signature.count); }},
+    {"operator", [](const Participant& at) { return std::string(name(at.call->signature.op)); }},
+    {"data type", [](const Participant& at) { return std::string(name(at.call->signature.type)); }},
+    {"count", [](const Participant& at) { return std::to_string(at.call->signature.count); }},
     {"reduction", reduction_of},
-    {"root", [](const Seat& at) { return std::to_string(at.call->signature.root); }},
-    {"counts", [](const Seat& at) { return fmt::format("{}", at.call->signature.counts); }},
+    {"root", [](const Participant& at) { return std::to_string(at.call->signature.root); }},
+    {"counts", [](const Participant& at) { return fmt::format("{}", at.call->signature.counts); }},
     {"library", library_of},
-    {"settings", [](const Seat& at) { return at.call->vendor_settings; }},
+    {"settings", [](const Participant& at) { return at.call->vendor_settings; }},
 }};
 
 constexpr std::array<Parameter, 4> message_parameters{{
-    {"data type", [](const Seat& at) { return std::string(name(at.item.type)); }},
-    {"count", [](const Seat& at) { return std::to_string(at.item.count); }},
+    {"data type", [](const Participant& at) { return std::string(name(at.item.type)); }},
+    {"count", [](const Participant& at) { return std::to_string(at.item.count); }},
     {"library", library_of},
-    {"settings", [](const Seat& at) { return at.call->vendor_settings; }},
+    {"settings", [](const Participant& at) { return at.call->vendor_settings; }},
 }};
 
 // As "the count: 8 on rank 0; 16 on ranks 1-7".
 std::optional<std::string> difference(const Meeting& meeting, const Parameter& parameter) {
   constexpr std::size_t longest_value = 200;
-  std::vector<std::pair<std::string, std::vector<Rank>>> camps;
-  for (const Seat& seat : meeting.seats) {
-    if (!seat.call) continue;
-    const std::string value = parameter.value(seat);
-    auto camp = std::ranges::find_if(camps, [&](const auto& one) { return one.first == value; });
-    if (camp == camps.end()) camp = camps.insert(camp, {value, {}});
-    camp->second.push_back(seat.rank);
+  std::vector<std::pair<std::string, std::vector<Rank>>> ranks_by_value;
+  for (const Participant& participant : meeting.participants) {
+    if (!participant.call) continue;
+    const std::string value = parameter.value(participant);
+    auto same =
+        std::ranges::find_if(ranks_by_value, [&](const auto& one) { return one.first == value; });
+    if (same == ranks_by_value.end()) same = ranks_by_value.insert(same, {value, {}});
+    same->second.push_back(participant.rank);
   }
-  if (camps.size() < 2) return std::nullopt;
+  if (ranks_by_value.size() < 2) return std::nullopt;
   std::vector<std::string> parts;
-  parts.reserve(camps.size());
-  for (const auto& [value, ranks] : camps) {
+  parts.reserve(ranks_by_value.size());
+  for (const auto& [value, ranks] : ranks_by_value) {
     parts.push_back(fmt::format("{:.{}} on {}", value, longest_value, describe_ranks(ranks)));
   }
   return fmt::format("the {}: {}", parameter.name, fmt::join(parts, "; "));
 }
 
 std::optional<std::string> unmatched_blocks(const Meeting& meeting) {
-  for (const Seat& from : meeting.seats) {
+  for (const Participant& from : meeting.participants) {
     if (!from.call || from.call->signature.op != Op::alltoallv) continue;
-    for (const Seat& to : meeting.seats) {
+    for (const Participant& to : meeting.participants) {
       if (!to.call) continue;
       const Bytes sent = from.call->signature.sent[to.rank];
       const Bytes expected = to.call->signature.received[from.rank];
@@ -80,11 +81,11 @@ std::optional<std::string> unmatched_blocks(const Meeting& meeting) {
   return std::nullopt;
 }
 
-void take_seat(const std::shared_ptr<Meeting>& meeting, std::size_t seat,
-               const std::shared_ptr<LiveCall>& call, const Item& item = {}) {
-  meeting->seats[seat].call = call;
-  meeting->seats[seat].item = item;
-  ++meeting->taken;
+void join_meeting(const std::shared_ptr<Meeting>& meeting, std::size_t participant,
+                  const std::shared_ptr<LiveCall>& call, const Item& item = {}) {
+  meeting->participants[participant].call = call;
+  meeting->participants[participant].item = item;
+  ++meeting->arrived;
   call->meetings.push_back(meeting);
 }
 
@@ -95,23 +96,23 @@ void meet_in_collective(const std::shared_ptr<LiveCall>& call) {
   const auto [entry, first] = comm.collectives.try_emplace(member.collectives++);
   if (first) {
     entry->second = std::make_shared<Meeting>();
-    for (Rank rank = 0; rank < comm.size(); ++rank) entry->second->seats.push_back({rank});
+    for (Rank rank = 0; rank < comm.size(); ++rank) entry->second->participants.push_back({rank});
   }
-  take_seat(entry->second, call->rank, call);
-  if (entry->second->taken == comm.members.size()) comm.collectives.erase(entry);
+  join_meeting(entry->second, call->rank, call);
+  if (entry->second->arrived == comm.members.size()) comm.collectives.erase(entry);
 }
 
 void meet_in_message(const std::shared_ptr<LiveCall>& call, const Item& item) {
   const Rank from = item.sends ? call->rank : item.peer;
   const Rank to = item.sends ? item.peer : call->rank;
-  const std::size_t seat = item.sends ? 0 : 1;
+  const std::size_t participant = item.sends ? 0 : 1;
   auto& unmatched = call->comm->messages[{from, to}];
-  if (!unmatched.empty() && !unmatched.front()->seats[seat].call) {
-    take_seat(unmatched.front(), seat, call, item);
+  if (!unmatched.empty() && !unmatched.front()->participants[participant].call) {
+    join_meeting(unmatched.front(), participant, call, item);
     unmatched.pop_front();
   } else {
     unmatched.push_back(std::make_shared<Meeting>(Meeting{{{from}, {to}}, true}));
-    take_seat(unmatched.back(), seat, call, item);
+    join_meeting(unmatched.back(), participant, call, item);
   }
 }
 
@@ -122,7 +123,7 @@ void meet(World& world, const std::shared_ptr<LiveCall>& call) {
     meet_in_collective(call);
   }
   for (const auto& meeting : call->meetings) {
-    if (meeting->taken < meeting->seats.size()) continue;
+    if (meeting->arrived < meeting->participants.size()) continue;
     if (const auto reason = disagreement(*meeting)) {
       return world.fail(*call->comm, {Status::internal, *reason});
     }
@@ -141,13 +142,15 @@ std::optional<std::string> disagreement(const Meeting& meeting) {
   }
   if (!found && !meeting.is_message) found = unmatched_blocks(meeting);
   if (!found) return std::nullopt;
-  const auto is_taken = [](const Seat& seat) { return seat.call != nullptr; };
-  const LiveCall& call = *std::ranges::find_if(meeting.seats, is_taken)->call;
+  const auto has_arrived = [](const Participant& participant) {
+    return participant.call != nullptr;
+  };
+  const LiveCall& call = *std::ranges::find_if(meeting.participants, has_arrived)->call;
   std::string what =
       call.set_up ? "the set-up for the first collective" : fmt::format("call {}", call.number);
   if (meeting.is_message) {
-    what = fmt::format("a message from rank {} to rank {}", meeting.seats[0].rank,
-                       meeting.seats[1].rank);
+    what = fmt::format("a message from rank {} to rank {}", meeting.participants[0].rank,
+                       meeting.participants[1].rank);
   }
   return fmt::format("mismatch (EI0005): in {} on communicator '{}', the ranks disagree on {}",
                      what, call.comm->name, *found);
@@ -159,21 +162,21 @@ std::shared_ptr<LiveCall> begin_call(World& world, const Caller& caller, LiveCal
   auto made = std::make_shared<LiveCall>(std::move(call));
   if (!made->comm->failure) meet(world, made);
 
-  Issuer& issuer = caller.issuer();
+  IssuerState& issuer = caller.issuer();
   if (made->set_up) {
     if (!caller.thread.set_up_call) caller.thread.set_up_call = made;
-  } else if (std::exchange(issuer.rested, false)) {
+  } else if (std::exchange(issuer.has_synchronised, false)) {
     issuer.clock += world.lateness(caller.host().device);
   }
   world.push(caller, world.queue(made->stream),
-             {.kind = Step::Kind::begin_call, .comm = made->comm, .call = made});
+             {.kind = QueuedStep::Kind::begin_call, .comm = made->comm, .call = made});
   issuer.launch(world.costs(made->engine));
   made->launched = issuer.clock;
   return made;
 }
 
-void waive_handshake(LiveCall& call, Host& host, const Enqueue& request, Step& step) {
-  if (call.engine != Engine::aicpu || moves_data(step.task.verb)) return;
+void make_handshake_free(LiveCall& call, Host& host, const Enqueue& request, QueuedStep& step) {
+  if (!traits_of(call.engine).issues_from_aicpu || moves_data(step.task.verb)) return;
   if (auto other_end = call.handshakes.extract(step.task.notify)) {
     step.mark = other_end.mapped();
   } else if (request.exported || request.queue == call.stream) {
@@ -181,14 +184,14 @@ void waive_handshake(LiveCall& call, Host& host, const Enqueue& request, Step& s
   } else {
     return;
   }
-  step.kind = step.task.verb == Verb::signal ? Step::Kind::record : Step::Kind::await;
+  step.kind = step.task.verb == Verb::signal ? QueuedStep::Kind::record : QueuedStep::Kind::await;
 }
 
 void end_call(World& world, const Caller& caller, const std::shared_ptr<LiveCall>& call) {
   Seconds& clock = caller.issuer().clock;
   clock = std::max(clock, call->launched + sim::whole_ticks(world.costs(call->engine).shortest));
   world.push(caller, world.queue(call->stream),
-             {.kind = Step::Kind::end_call, .comm = call->comm, .call = call});
+             {.kind = QueuedStep::Kind::end_call, .comm = call->comm, .call = call});
 }
 
 }  // namespace plait::cann

@@ -9,14 +9,14 @@
 
 namespace plait::cann {
 
-/// Seats the call at its meetings and starts it on its stream, at the engine's cost. If it is the
-/// last to come to a meeting whose ranks disagree, the communicator fails.
+/// Adds the call to its meetings, and starts it on its stream at the engine's launch cost. If it
+/// completes a meeting whose ranks disagree, the communicator fails.
 std::shared_ptr<LiveCall> begin_call(World& world, const Caller& caller, LiveCall call);
 void end_call(World& world, const Caller& caller, const std::shared_ptr<LiveCall>& call);
 
-/// The launch cost of the AICPU includes the notifies between stream and kernel. So if the step is
-/// one of those, this turns it into a mark, which costs nothing.
-void waive_handshake(LiveCall& call, Host& host, const Enqueue& request, Step& step);
+/// The AICPU's launch cost already includes the notifies that order a kernel with its stream. So if
+/// the step records or waits for one of those, this turns it into a mark, which costs nothing.
+void make_handshake_free(LiveCall& call, Host& host, const Enqueue& request, QueuedStep& step);
 
 /// How the ranks that have come so far disagree, if they do.
 std::optional<std::string> disagreement(const Meeting& meeting);

@@ -11,7 +11,7 @@ namespace {
 // HCCL waits this much longer than HCCL_CONNECT_TIMEOUT says.
 constexpr Seconds connect_grace = 20;
 
-std::optional<Failure> late_arrivals(const Communicator& comm) {
+std::optional<WorkFailure> late_arrivals(const Communicator& comm) {
   const Member& first = *std::ranges::min_element(comm.members, {}, &Member::joined_at);
   std::vector<Rank> absent;
   for (Rank rank = 0; rank < comm.size(); ++rank) {
@@ -19,22 +19,24 @@ std::optional<Failure> late_arrivals(const Communicator& comm) {
     if (delay > first.connect_timeout + connect_grace) absent.push_back(rank);
   }
   if (absent.empty()) return std::nullopt;
-  return Failure{Status::timeout,
-                 fmt::format("timeout after {:g} s (HCCL_CONNECT_TIMEOUT): communicator '{}' is "
-                             "still without {}",
-                             first.connect_timeout, comm.name, describe_ranks(absent))};
+  return WorkFailure{
+      Status::timeout,
+      fmt::format("timeout after {:g} s (HCCL_CONNECT_TIMEOUT): communicator '{}' is "
+                  "still without {}",
+                  first.connect_timeout, comm.name, describe_ranks(absent))};
 }
 
-std::optional<Failure> uneven_servers(const Communicator& comm, const Cluster& cluster) {
+std::optional<WorkFailure> uneven_servers(const Communicator& comm, const Cluster& cluster) {
   std::map<int, int> ranks_on;
   for (const Member& member : comm.members) ++ranks_on[cluster.place(member.host->device).server];
   const auto [fewest, most] =
       std::ranges::minmax_element(ranks_on, {}, [](const auto& entry) { return entry.second; });
   if (fewest->second == most->second) return std::nullopt;
-  return Failure{Status::bad_argument,
-                 fmt::format("the Ascend 910 needs as many ranks on every server, and communicator "
-                             "'{}' has {} on one and {} on another",
-                             comm.name, most->second, fewest->second)};
+  return WorkFailure{Status::bad_argument,
+                     fmt::format("{} needs as many ranks on every server, and communicator "
+                                 "'{}' has {} on one and {} on another",
+                                 traits_of(cluster.product().chip).names.full, comm.name,
+                                 most->second, fewest->second)};
 }
 
 }  // namespace
@@ -49,7 +51,7 @@ const std::shared_ptr<Communicator>& Communicators::at(CommId id) const {
   return found->second;
 }
 
-std::shared_ptr<Communicator> Communicators::find_seat(const Join& request) {
+std::shared_ptr<Communicator> Communicators::find_or_create(const Join& request) {
   const bool is_sub = request.parent != CommId::none;
   auto& candidates = forming_[request.key];
   for (const auto& comm : candidates) {
@@ -85,7 +87,7 @@ CommId Communicators::join(const Caller& caller, const Join& request) {
            "with `plait run -t` or PLAIT_TOPOLOGY",
            request.size, world_.cluster.ranks());
   }
-  const std::shared_ptr<Communicator> comm = find_seat(request);
+  const std::shared_ptr<Communicator> comm = find_or_create(request);
   if (const Rank other = comm->rank_on(host.device); other != no_peer && other != request.rank) {
     world_.fail(*comm, {Status::bad_argument,
                         fmt::format("ranks {} and {} of communicator '{}' are both on device {} of "
@@ -109,8 +111,8 @@ CommId Communicators::join(const Caller& caller, const Join& request) {
 }
 
 void Communicators::check_members(Communicator& comm) {
-  std::optional<Failure> failure;
-  if (world_.cluster.product().chip == Chip::ascend910) {
+  std::optional<WorkFailure> failure;
+  if (traits_of(world_.cluster.product().chip).layout.needs_equal_servers) {
     failure = uneven_servers(comm, world_.cluster);
   }
   if (!comm.is_sub) {
@@ -129,7 +131,8 @@ std::optional<std::string> Communicators::leave(Host& host, CommId id) {
   const std::string why = fmt::format("rank {} destroyed communicator '{}'", rank, comm->name);
   for (const QueueId queue_id : std::set(host.queues)) {
     Queue& queue = world_.queue(queue_id);
-    if (std::ranges::any_of(queue.pending, [&](const Step& step) { return step.comm == comm; })) {
+    if (std::ranges::any_of(queue.pending,
+                            [&](const QueuedStep& step) { return step.comm == comm; })) {
       world_.fail(*comm, {Status::remote, why + " before it had synchronised with its work"});
     }
   }
@@ -158,10 +161,10 @@ std::optional<std::string> Communicators::dissolve(Communicator& comm) {
     if (auto finding = world_.checker.remove_channel(offer.channel)) findings.push_back(*finding);
   }
   for (const Member& member : comm.members) {
-    if (member.joined) world_.memory.let_go(member.buffer.region);
+    if (member.joined) world_.memory.release(member.buffer.region);
   }
-  for (const auto& [ends, site] : comm.sites) {
-    for (const auto& [rank, region] : site.staging) world_.memory.let_go(region);
+  for (const auto& [ends, resources] : comm.stock_resources) {
+    for (const auto& [rank, region] : resources.staging) world_.memory.release(region);
   }
   const bool failed = comm.failure.has_value();
   const std::string heading = fmt::format("communicator '{}' ends with work undone", comm.name);
@@ -202,8 +205,9 @@ int Communicators::check_rank_table(const Host& host, const ReadRankTable& reque
     throw Refusal(static_cast<Status>(error.code()), error.what());
   }
   const Product& product = world_.cluster.product();
-  const bool needs_version_2 = product.chip == Chip::ascend950;
-  if (product.chip != Chip::ideal && needs_version_2 != (table.version == "2.0")) {
+  const RankTableFormat format = traits_of(product.chip).layout.rank_table;
+  const bool needs_version_2 = format == RankTableFormat::rank_list;
+  if (format != RankTableFormat::any && needs_version_2 != (table.version == "2.0")) {
     refuse(Status::bad_argument, "{} is a rank table of version '{}', and {} needs {} (EI0014)",
            request.file, table.version, product.name, needs_version_2 ? "2.0" : "1.0 or 1.2");
   }
@@ -242,7 +246,8 @@ void Communicators::offer(const Caller& caller, const Connect& request) {
   for (const ChannelRequest& channel : request.channels) {
     const auto [entry, is_new] = comm.offers.try_emplace({request.engine, rank, channel.peer});
     Communicator::Offer& offer = entry->second;
-    // An earlier call may have failed for another peer's sake, after this one had taken the offer.
+    // Keep an offer that stands already: an earlier request may have failed because of another
+    // peer, after this peer had accepted its channel.
     if (!is_new && !offer.failed && offer.request == channel) continue;
     offer = {channel, ChannelId{world_.new_ids()}, world_.new_ids(), true};
     made.push_back(&offer);

@@ -17,13 +17,14 @@ class Communicators {
   explicit Communicators(World& world) : world_(world) {}
 
   CommId join(const Caller& caller, const Join& request);
-  /// Returns what the communicator has left undone, if the last rank goes and there is any.
+  /// When the last rank leaves, returns a report of any signal or transfer that was never consumed.
   std::optional<std::string> leave(Host& host, CommId id);
   std::vector<CommId> joined_by(const Host& host) const;
 
   const std::shared_ptr<Communicator>& at(CommId id) const;
   std::vector<MemberPlace> places(CommId id) const;
-  /// Returns its number of ranks.
+  /// Refuses a table that HCCL would refuse, or that puts the caller on another device. Returns the
+  /// table's number of ranks.
   int check_rank_table(const Host& host, const ReadRankTable& request) const;
   void reserve_notifies(const Host& host, CommId id, int count);
 
@@ -31,17 +32,19 @@ class Communicators {
   void offer(const Caller& caller, const Connect& request);
   /// The peers that have yet to offer theirs.
   std::vector<Rank> awaited_peers(const Host& host, const Connect& request) const;
-  /// Once none is awaited. Refuses ends that disagree.
+  /// The caller's ends of its channels, once all peers have offered theirs. Refuses ends that
+  /// disagree.
   std::vector<ChannelEnd> ends(const Host& host, const Connect& request);
 
  private:
-  std::shared_ptr<Communicator> find_seat(const Join& request);
+  std::shared_ptr<Communicator> find_or_create(const Join& request);
   void check_members(Communicator& comm);
   std::optional<std::string> dissolve(Communicator& comm);
 
   World& world_;
   std::map<CommId, std::shared_ptr<Communicator>> all_;
-  /// By key, oldest first. A rank may remake a sub-communicator before its peers have made it once.
+  /// The communicators that still lack members, by their key, oldest first. A key can have several,
+  /// since a rank may remake a sub-communicator before its peers have made it once.
   std::map<std::string, std::deque<std::shared_ptr<Communicator>>> forming_;
   std::map<Rank, int> notifies_in_use_;
   std::uint32_t made_ = 0;

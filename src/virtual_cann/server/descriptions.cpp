@@ -31,7 +31,7 @@ std::string describe_ranks(std::vector<Rank> ranks) {
   return (ranks.size() == 1 ? "rank " : "ranks ") + text::format_ranks(ranks);
 }
 
-std::string describe_wait(const Queue& queue, const Step& step) {
+std::string describe_wait(const Queue& queue, const QueuedStep& step) {
   if (step.holds_shared_thread) {
     return fmt::format(
         "the vendor's kernel for {} has run ahead, and its tasks hold {} of device {}, which all "

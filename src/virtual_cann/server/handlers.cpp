@@ -10,7 +10,7 @@ namespace plait::cann {
 namespace {
 
 constexpr std::size_t streams_per_device = 1984;
-// Each process has this many ids to itself. The simulator keeps the first lot.
+// Each process has a range of this many ids to itself. The first range is the simulator's.
 constexpr std::uint64_t ids_per_process = std::uint64_t{1} << 44;
 
 }  // namespace
@@ -32,8 +32,8 @@ Welcome Service::serve(const Caller& caller, const Hello& request) {
   process.greeted = true;
   process.rank = request.rank;
   process.memory_file = process.socket.take_attachment();
-  roster_.expected = std::max(roster_.expected, request.processes);
-  if (request.is_command) roster_.open = false;
+  job_.expected = std::max(job_.expected, request.processes);
+  if (request.is_command) job_.open = false;
 
   Welcome welcome{settings_.job, cluster.product().soc_name, cluster.product().chip};
   welcome.first_id = ++processes_greeted_ * ids_per_process;
@@ -58,11 +58,11 @@ void Service::serve(const Caller& caller, const EndThread&) {
   std::erase_if(caller.process.threads,
                 [ended = &caller.thread](const auto& entry) { return &entry.second == ended; });
 }
-// It may have crossed a reply, which is about to wake the process.
-void Service::serve(const Caller& caller, const Dormant& request) {
+// If the counts of waits differ, a reply is on its way that will wake the process, so it is not
+// idle.
+void Service::serve(const Caller& caller, const ProcessIdle& request) {
   const auto is_blocked = [](const auto& entry) { return entry.second.blocked; };
-  caller.process.dormant =
-      std::ranges::count_if(caller.process.threads, is_blocked) == request.waits;
+  caller.process.idle = std::ranges::count_if(caller.process.threads, is_blocked) == request.waits;
 }
 void Service::serve(const Caller& caller, const SpendTime& request) {
   caller.issuer().clock += request.time;
@@ -81,7 +81,7 @@ MemoryUse Service::serve(const Caller& caller, const QueryMemory&) {
 Done Service::serve(const Caller& caller, const TouchMemory& request) {
   const auto& [address, length, writes] = request;
   world_.memory.touch(address, length);
-  Issuer& issuer = caller.issuer();
+  IssuerState& issuer = caller.issuer();
   const verify::Finding race = writes ? world_.checker.write({issuer.id}, address, length)
                                       : world_.checker.read({issuer.id}, address, length);
   issuer.moment = world_.checker.mark(issuer.id);
@@ -107,7 +107,7 @@ Done Service::serve(const Caller& caller, const ReserveNotifies& request) {
 }
 
 // Nobody waits for an answer to these, so a refusal must fail the queue.
-void Service::push(const Caller& caller, QueueId queue, Step step) {
+void Service::push(const Caller& caller, QueueId queue, QueuedStep step) {
   step.call = caller.thread.call;
   try {
     world_.push(caller, world_.queue(queue), std::move(step));
@@ -117,20 +117,20 @@ void Service::push(const Caller& caller, QueueId queue, Step step) {
 }
 void Service::serve(const Caller& caller, const Enqueue& request) {
   LiveCall* call = caller.thread.call.get();
-  Step step{.task = request.task,
-            .engine = request.engine,
-            .commutes = call != nullptr && call->unordered_reductions,
-            .timeout = request.timeout,
-            .comm = request.comm == CommId::none ? nullptr : comms_.at(request.comm)};
+  QueuedStep step{.task = request.task,
+                  .engine = request.engine,
+                  .commutes = call != nullptr && call->unordered_reductions,
+                  .timeout = request.timeout,
+                  .comm = request.comm == CommId::none ? nullptr : comms_.at(request.comm)};
   if (request.task.peer != no_peer) {
-    // Nothing says when a write over UB has read its source. Plait's own schedules assume the
-    // worst, but the vendor's sample operators assume that the thread waits, so custom operators
-    // get that.
+    // The vendor does not document when a write over UB has read its source. Plait's own schedules
+    // assume the worst. The vendor's sample operators assume that the thread waits for the write,
+    // so for custom operators it does.
     const Link link = world_.cluster.link(caller.host().device, request.task.peer);
     step.posted = link.posted && (call != nullptr || link.kind != LinkKind::ub);
     step.awaits_arrival = link.posted && !step.posted && moves_data(request.task.verb);
   } else if (call != nullptr) {
-    waive_handshake(*call, caller.host(), request, step);
+    make_handshake_free(*call, caller.host(), request, step);
   }
   push(caller, request.queue, std::move(step));
 }
@@ -140,20 +140,20 @@ void Service::serve(const Caller& caller, const LaunchGraph&) {
 }
 void Service::serve(const Caller& caller, const Transfer& request) {
   const DeviceTask operands{.to = request.to, .from = request.from, .length = request.length};
-  push(caller, request.queue, {.kind = Step::Kind::transfer, .task = operands});
+  push(caller, request.queue, {.kind = QueuedStep::Kind::transfer, .task = operands});
 }
 void Service::serve(const Caller& caller, const Fill& request) {
   const DeviceTask operands{.to = request.to, .from = request.to, .length = request.length};
   push(caller, request.queue,
-       {.kind = Step::Kind::fill, .task = operands, .fill_value = request.value});
+       {.kind = QueuedStep::Kind::fill, .task = operands, .fill_value = request.value});
 }
 void Service::serve(const Caller& caller, const RecordMark& request) {
   push(caller, request.queue,
-       {.kind = Step::Kind::record, .mark = world_.mark(request.mark, caller.host())});
+       {.kind = QueuedStep::Kind::record, .mark = world_.mark(request.mark, caller.host())});
 }
 void Service::serve(const Caller& caller, const AwaitMark& request) {
   push(caller, request.queue,
-       {.kind = Step::Kind::await, .mark = world_.mark(request.mark, caller.host())});
+       {.kind = QueuedStep::Kind::await, .mark = world_.mark(request.mark, caller.host())});
 }
 void Service::serve(const Caller&, const ForgetMark& request) { world_.forget(request.mark); }
 
@@ -167,7 +167,7 @@ void Service::serve(const Caller& caller, const AddGate& request) {
     host.kernels.push_back({start, world_.mark(request.gate, host)});
   } else if (request.kernel) {
     if (auto gate = gate_of_started_kernel(world_, host, caller.issuer().clock)) {
-      push(caller, request.queue, {.kind = Step::Kind::await, .mark = std::move(gate)});
+      push(caller, request.queue, {.kind = QueuedStep::Kind::await, .mark = std::move(gate)});
     }
   }
   serve(caller, RecordMark{request.queue, request.reached});
@@ -198,11 +198,12 @@ Service::Later Service::serve(const Caller& caller, const Synchronize& request) 
   std::shared_ptr<Mark> mark = world_.mark(request.mark, caller.host());
   if (request.forget) world_.forget(request.mark);
   if (!request.poll) return wait_for(caller, std::move(mark));
-  watch_poll(world_, comms_, roster_, waits_.all(), caller, mark);
+  watch_poll(world_, comms_, job_, waits_.all(), caller, mark);
   reply_.send(waits_.poll(caller, *mark));
-  // A loop that polls a stream would otherwise lengthen it without end.
+  // Remove the mark that the poll has recorded, or a loop of polls would lengthen the queue without
+  // end.
   if (request.forget && !mark->reached && mark->position) {
-    std::deque<Step>& pending = world_.queue(mark->position->queue).pending;
+    std::deque<QueuedStep>& pending = world_.queue(mark->position->queue).pending;
     if (pending.back().mark == mark) pending.pop_back();
   }
   return {};
@@ -229,7 +230,7 @@ Done Service::serve(const Caller& caller, const Leave& request) {
 }
 Done Service::serve(const Caller& caller, const CheckHealth& request) {
   for (const QueueId stream : world_.busy_streams(caller.host(), request.comm)) {
-    watch_poll(world_, comms_, roster_, waits_.all(), caller,
+    watch_poll(world_, comms_, job_, waits_.all(), caller,
                std::make_shared<Mark>(Mark{&caller.host(), world_.queue(stream).end()}));
   }
   waits_.poll(caller.host(), request.comm);
@@ -262,10 +263,11 @@ void Service::serve(const Caller& caller, const EndCall&) {
   if (const auto call = std::exchange(caller.thread.call, nullptr)) {
     return end_call(world_, caller, call);
   }
-  const std::optional<Issuer> before = std::exchange(caller.thread.before_set_up, std::nullopt);
+  const std::optional<IssuerState> before =
+      std::exchange(caller.thread.before_set_up, std::nullopt);
   if (!before) return;
   caller.issuer().clock = before->clock;
-  caller.issuer().rested = before->rested;
+  caller.issuer().has_synchronised = before->has_synchronised;
   const std::shared_ptr<LiveCall> set_up = std::exchange(caller.thread.set_up_call, nullptr);
   if (!set_up) return;
   for (const QueueId id : caller.host().queues) {
@@ -302,7 +304,7 @@ Service::Later Service::serve(const Caller& caller, const AwaitVendorKernels& re
 void Service::serve(const Caller& caller, const JoinMessages&) { join_messages(world_, caller); }
 
 void Service::serve(const Caller&, const ProcessExited& request) {
-  roster_.exited.insert(request.rank);
+  job_.exited.insert(request.rank);
 }
 Done Service::serve(const Caller&, const FailJob&) {
   job_failed_ = true;
@@ -310,8 +312,8 @@ Done Service::serve(const Caller&, const FailJob&) {
 }
 
 JobSummary Service::serve(const Caller&, const FinishJob&) {
-  if (const auto& trace = world_.ledger.trace()) trace->write(settings_.trace_file);
-  return {world_.ledger.usage(), job_failed_};
+  if (const auto& trace = world_.time_report.trace()) trace->write(settings_.trace_file);
+  return {world_.time_report.usage(), job_failed_};
 }
 
 }  // namespace plait::cann

@@ -1,4 +1,7 @@
-// What the simulator knows of a live job: who is there, and what they have asked for.
+// The state of a running job, as the simulator process keeps it.
+//
+// A Process has a Host for each device that it uses, and a Host has Queues. Requests append steps
+// to the queues, and nothing runs until a thread waits for a Mark, which is a point in a queue.
 #pragma once
 
 #include <chrono>
@@ -28,10 +31,12 @@ struct Host;
 struct Mark;
 struct Meeting;
 
-struct Failure {
+/// Why submitted work cannot finish.
+struct WorkFailure {
   Status status = Status::internal;
   std::string reason;
-  /// A queue's failure lasts until this communicator is destroyed. Without one, it is told once.
+  /// A queue stays failed until this communicator is destroyed. Without one, the failure is
+  /// reported by one synchronisation and then forgotten.
   CommId comm = CommId::none;
 };
 
@@ -51,18 +56,21 @@ struct LiveCall {
   std::string vendor_settings{};
   Engine engine = Engine::host_ts;
   bool unordered_reductions = false;
+  /// It is part of libhccl.so's set-up, and not a call of the program's: see BeginSetUp.
   bool set_up = false;
-  /// When its issuer had launched it.
+  /// The issuer's clock after it had paid for the launch.
   Seconds launched = 0;
-  /// The launch of its first graph is the call's own.
+  /// How many graphs it has launched. The call's own launch cost covers the first.
   int graphs = 0;
   /// Among the rank's collectives on this communicator, from 1.
   std::uint64_t number = 0;
-  /// One for a collective, and one for each message. They are let go when the call is over.
+  /// One for a collective, or one for each message. Meetings point back to their calls, so this is
+  /// cleared when the call is over.
   std::vector<std::shared_ptr<Meeting>> meetings{};
-  /// Known once the rank has issued all its tasks.
+  /// Just after its last step. It is known once the rank has issued all its tasks.
   std::optional<Position> end{};
-  /// For a notify between the stream and the kernel, of which only one end has been issued.
+  /// The marks that replace notifies between stream and kernel, while only one of the record and
+  /// the wait has been issued: see make_handshake_free.
   std::map<NotifyId, std::shared_ptr<Mark>> handshakes{};
   Seconds started = 0;
   Seconds finished = 0;
@@ -70,42 +78,49 @@ struct LiveCall {
 
 /// The calls that make up one collective, or the two ends of one message.
 struct Meeting {
-  struct Seat {
+  struct Participant {
     Rank rank = 0;
     std::shared_ptr<LiveCall> call{};
     Item item{};
   };
-  std::vector<Seat> seats;
+  std::vector<Participant> participants;
   bool is_message = false;
-  std::size_t taken = 0;
+  std::size_t arrived = 0;
 };
 
+/// A point that queues and threads can wait for. Either a queue records it, as for an event, or it
+/// is a gate: a mark that holds a stream until a kernel or a host function has returned.
 struct Mark {
   Host* host = nullptr;
   /// None for a gate, and for an event that has yet to be recorded.
   std::optional<Position> position{};
-  /// The call in which it was recorded, which a worker that waits for it carries on.
+  /// The call within which it was recorded. The tasks of a kernel that starts here belong to it.
   std::shared_ptr<LiveCall> call{};
   bool reached = false;
   Seconds time = 0;
-  /// When a host that has waited for it goes on: once all ranks have finished the calls before it.
+  /// The time at which a host that has waited for it continues, which is when all ranks have
+  /// finished the calls before it.
   Seconds resume = 0;
   verify::Moment moment{};
-  std::optional<Failure> failure{};
+  std::optional<WorkFailure> failure{};
   /// For a gate: what happens when it opens.
   std::vector<std::function<void()>> on_open{};
 };
 
-struct Step {
+/// One entry of a queue. A `transfer` is a copy between host and device, and `record` and `await`
+/// act on a mark.
+struct QueuedStep {
   enum class Kind : std::uint8_t { task, transfer, fill, record, await, begin_call, end_call };
 
   Kind kind = Kind::task;
-  /// A transfer and a fill use its operands too.
+  /// A transfer and a fill keep their operands here too.
   DeviceTask task{};
   Engine engine = Engine::host_ts;
+  /// The queue goes on before the data of this write has arrived.
   bool posted = false;
-  /// The link would let the queue go on, but it is held until the data has arrived.
+  /// The link posts writes, but the queue is held until this one has arrived all the same.
   bool awaits_arrival = false;
+  /// Its reduction may run in any order with others into the same memory, without being a race.
   bool commutes = false;
   /// It stands for the vendor's tasks on a thread that other operators share.
   bool holds_shared_thread = false;
@@ -117,10 +132,11 @@ struct Step {
   std::shared_ptr<LiveCall> call{};
   std::shared_ptr<Mark> mark{};
 
+  /// The issuer's clock when it was submitted. It cannot start sooner.
   Seconds issued = 0;
-  /// What the issuer had waited for by then.
+  /// What the issuer had waited for by then, which the race checker orders before this step.
   verify::Moment after{};
-  /// Over all steps, in the order of issue.
+  /// Its position among all steps of the job, in the order of submission.
   std::uint64_t number = 0;
   /// For a wait: how many waits for its notify came before.
   std::uint64_t turn = 0;
@@ -132,23 +148,24 @@ struct Step {
   }
 };
 
-/// A stream, a thread of a communicator, or a lane of a stand-in.
+/// A stream, a thread of a communicator, or a lane of one of the vendor's operators.
 struct Queue {
   QueueId id{};
-  /// The machine reuses its ids, and the race checker must not see that.
+  /// Its id in sim::Machine. The machine reuses ids, while the race checker needs a new one for
+  /// each queue.
   QueueId in_machine{};
   Host* host = nullptr;
   CommId owner = CommId::none;
   /// As "stream 0".
   std::string name;
   /// Steps that have not run.
-  std::deque<Step> pending{};
+  std::deque<QueuedStep> pending{};
   std::uint64_t done = 0;
   Seconds free_at = 0;
   /// When the last rank finished the calls that this queue has run.
   Seconds calls_over_at = 0;
   verify::Moment followed{};
-  std::optional<Failure> failure{};
+  std::optional<WorkFailure> failure{};
 
   Position end() const { return {id, done + pending.size()}; }
 };
@@ -163,14 +180,15 @@ struct Notify {
   Seconds raised_at = 0;
 };
 
-/// Who enqueues: a device's host, or a worker that runs a kernel or a host function.
-struct Issuer {
-  /// The race checker sees it as a queue.
+/// The clock of a processor that submits steps: a device's host, or a worker, which is a thread
+/// that runs a stream's kernels and host functions.
+struct IssuerState {
+  /// The race checker treats the processor's own memory accesses as one more queue, with this id.
   QueueId id{};
   Seconds clock = 0;
   verify::Moment moment{};
-  /// A straggler is late for its first call after each synchronisation.
-  bool rested = true;
+  /// It has made no call since it last synchronised. A fault's `late_by` delays only such a call.
+  bool has_synchronised = true;
 
   void launch(const EngineCosts& costs) { clock = sim::Issuer{}.begin(costs, clock).first; }
   void issue(const EngineCosts& costs) { clock = sim::Issuer::Call{clock, costs.issue}.issued(1); }
@@ -178,12 +196,12 @@ struct Issuer {
 
 struct Thread {
   bool blocked = false;
-  /// For a worker.
-  std::optional<Issuer> issuer;
+  /// Only a worker has a clock of its own. Other threads use their host's.
+  std::optional<IssuerState> issuer;
   Host* working_for = nullptr;
   std::shared_ptr<LiveCall> call;
   /// The issuer as it was when set-up began, and the first call of that set-up.
-  std::optional<Issuer> before_set_up;
+  std::optional<IssuerState> before_set_up;
   std::shared_ptr<LiveCall> set_up_call;
   /// Point-to-point calls whose streams have yet to wait for them.
   struct Unjoined {
@@ -206,32 +224,36 @@ struct LaunchedKernel {
 struct Host {
   Process* process = nullptr;
   Rank device = 0;
-  Issuer issuer{};
+  IssuerState issuer{};
   std::set<QueueId> queues{};
   std::map<std::string, int> queues_made{};
-  /// Those that have not returned, oldest first.
+  /// The kernels that have not returned, oldest first.
   std::deque<LaunchedKernel> kernels{};
-  /// The threads that may be expected to enqueue more: those that have, and the last to select it.
+  /// The threads that may be expected to submit more: those that have submitted a communicator's
+  /// work, and the last one to select the device.
   std::set<Thread*> drivers{};
   Thread* newest = nullptr;
-  /// How long others wait for work of this host that only affects their time.
-  std::chrono::microseconds patience{400'000};
+  /// How long, in real time, a wait is put off for work that this host may yet submit, and that
+  /// would only compete with the awaited work for links.
+  std::chrono::microseconds linger_limit{400'000};
 };
 
 struct Process {
   Socket socket;
   File memory_file{};
   bool greeted = false;
-  /// From its launcher, or -1.
+  /// The rank that its launcher has given it, or -1.
   int rank = -1;
   bool gone = false;
-  bool dormant = false;
+  /// None of its threads can go on by itself: see ProcessIdle.
+  bool idle = false;
   std::map<ThreadId, Thread> threads{};
   std::map<Rank, Host> hosts{};
 };
 
-/// Where a stand-in runs: the queues of its lanes, and its own names for notifies and channels.
-struct Site {
+/// What the vendor's operators keep from call to call: a queue for each rank and lane, and ids for
+/// the notifies and channels of their schedules, which differ from those of all other operators.
+struct StockResources {
   std::map<std::pair<Rank, Lane>, QueueId> lanes;
   std::unordered_map<std::uint64_t, std::uint64_t> notifies;
   std::unordered_map<std::uint64_t, std::uint64_t> channels;
@@ -241,16 +263,16 @@ struct Site {
 
 /// One rank's kernel for a call of the vendor's on the AICPU.
 struct VendorKernel {
-  /// After the call's tasks.
+  /// Reached when the call's tasks have ended.
   std::shared_ptr<Mark> end;
-  /// On its fullest queue.
+  /// The number of tasks on its fullest queue.
   std::size_t tasks = 0;
-  /// To retry them, it stays until its tasks have ended.
+  /// It may have to retry its tasks, and so does not return until they have ended.
   bool retries = false;
 };
 
 struct Member {
-  /// A sub-communicator knows it before the rank has joined.
+  /// Null until the rank joins, except in a sub-communicator, which takes it from its parent.
   Host* host = nullptr;
   bool joined = false;
   bool left = false;
@@ -260,9 +282,9 @@ struct Member {
   Seconds connect_timeout = 0;
   int notifies = 0;
   std::uint64_t collectives = 0;
-  /// Of those, the ones that the program has made itself.
+  /// The collectives that the program has made itself, without those of set-up.
   std::uint64_t numbered = 0;
-  /// Those that have started, oldest first.
+  /// The vendor's kernels that have started, oldest first.
   std::deque<VendorKernel> vendor_kernels{};
 };
 
@@ -271,7 +293,7 @@ struct Communicator {
     ChannelRequest request;
     ChannelId channel{};
     std::uint64_t notifies = 0;
-    /// Its owner has tried and failed, so the peer will wait in vain.
+    /// The rank could not open its end, so the peer's request will time out.
     bool failed = false;
   };
 
@@ -280,17 +302,18 @@ struct Communicator {
   bool is_sub = false;
   std::vector<Member> members;
   int joined = 0;
-  std::optional<Failure> failure{};
+  std::optional<WorkFailure> failure{};
   /// Its pending work has been dropped.
   bool abandoned = false;
   std::unordered_map<NotifyId, Notify> notifies{};
   /// By engine, owner and peer.
   std::map<std::tuple<Engine, Rank, Rank>, Offer> offers{};
-  /// Meetings with an empty seat: collectives by their place in the order, messages by their ends.
+  /// Meetings that some rank has yet to join: collectives by their position in the communicator's
+  /// order, and messages by sender and receiver.
   std::map<std::uint64_t, std::shared_ptr<Meeting>> collectives{};
   std::map<std::pair<Rank, Rank>, std::deque<std::shared_ptr<Meeting>>> messages{};
-  /// By sender and receiver. Collectives have the one under two no_peers.
-  std::map<std::pair<Rank, Rank>, Site> sites{};
+  /// For messages by sender and receiver, and for all collectives under {no_peer, no_peer}.
+  std::map<std::pair<Rank, Rank>, StockResources> stock_resources{};
   std::map<std::string, std::shared_ptr<const Planner>> planners{};
 
   int size() const { return static_cast<int>(members.size()); }
@@ -315,7 +338,7 @@ struct Caller {
     if (selected == nullptr) refuse(Status::no_device, "the calling thread has no device");
     return *selected;
   }
-  Issuer& issuer() const { return thread.issuer ? *thread.issuer : host().issuer; }
+  IssuerState& issuer() const { return thread.issuer ? *thread.issuer : host().issuer; }
 };
 
 }  // namespace plait::cann

@@ -59,7 +59,7 @@ bool DeviceMemory::free(RegionId region) {
   if (block.kind != MemoryKind::pinned) used_[block.device] -= block.size;
   block.owner = nullptr;
   const bool held = block.holders > 1;
-  let_go(region);
+  release(region);
   return held;
 }
 
@@ -85,7 +85,7 @@ void DeviceMemory::hold(Address address, Bytes length) {
   ++found->second.holders;
 }
 
-void DeviceMemory::let_go(RegionId region) {
+void DeviceMemory::release(RegionId region) {
   Block& block = blocks_.at(region);
   if (--block.holders > 0) return;
   machine_.remove_region(region);

@@ -16,18 +16,21 @@ class DeviceMemory {
   DeviceMemory(const Cluster& cluster, sim::Machine& machine, verify::RaceChecker& checker);
 
   RegionId allocate(const Caller& caller, const Allocate& request);
-  /// Memory that no process sees and no device is charged for. It goes when it is let go.
+  /// Memory for the vendor's messages, which no process sees and no device is charged for. One
+  /// `release` removes it.
   RegionId add_staging(Rank device, Bytes size);
-  /// Refunds it at once, and unmaps it when nothing holds it. Returns whether something does.
+  /// Gives the device its capacity back at once, and unmaps the region when no pending step holds
+  /// it. Returns whether one still does.
   bool free(RegionId region);
   void free_all_of(const Process& process);
   MemoryUse use(Rank device) const;
 
-  /// Refuses a range that is not allocated.
+  /// Keeps the region mapped until a matching `release`. Refuses a range that is not allocated.
   void hold(Address address, Bytes length);
-  void let_go(RegionId region);
+  void release(RegionId region);
 
-  /// The bytes. An HCCL buffer is poisoned as it is first touched, so that it is committed lazily.
+  /// The bytes of the range. Each page of an HCCL buffer is filled with NaNs when it is first
+  /// touched, so that reading unwritten scratch shows, and an unused page costs no memory.
   std::byte* touch(Address address, Bytes length);
   bool is_pinned(RegionId region) const;
   std::string describe(Address address, Bytes length) const;
@@ -39,7 +42,7 @@ class DeviceMemory {
     MemoryKind kind = MemoryKind::device;
     Bytes size = 0;
     std::byte* data = nullptr;
-    /// Being allocated counts as one.
+    /// The allocation itself counts as one holder.
     std::uint64_t holders = 1;
     std::vector<bool> poisoned{};
   };

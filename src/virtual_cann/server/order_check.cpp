@@ -8,13 +8,14 @@
 namespace plait::cann {
 namespace {
 
-class Rehearser {
+class OrderChecker {
  public:
-  Rehearser(World& world, const Closure& closure) : world_(world), reach_(closure.reach()) {}
+  OrderChecker(World& world, const PendingWork& work) : world_(world), reach_(work.reach()) {}
 
-  Rehearsal run() {
+  OrderCheck run() {
     for (const auto& [id, steps] : reach_) ready_.push_back(&world_.queue(id));
-    // Ids depend on which thread came first, and the order of submission breaks the machine's ties.
+    // The simulation breaks ties by the order of submission, and queue ids depend on which thread
+    // came first. Sorting by device and name makes the times repeatable.
     std::ranges::sort(ready_, {}, [](const Queue* queue) {
       return std::tie(queue->host->device, queue->name, queue->id);
     });
@@ -26,8 +27,8 @@ class Rehearser {
 
  private:
   // The notify or the mark that a step has to wait for, if any.
-  const void* obstacle(const Step& step) const {
-    if (step.kind == Step::Kind::await) {
+  const void* obstacle(const QueuedStep& step) const {
+    if (step.kind == QueuedStep::Kind::await) {
       return step.mark->reached || recorded_.contains(step.mark.get()) ? nullptr : step.mark.get();
     }
     if (!step.is(Verb::wait)) return nullptr;
@@ -37,7 +38,7 @@ class Rehearser {
 
   void advance(Queue& queue) {
     for (const std::uint64_t reach = reach_.at(queue.id); queue.done < reach; ++queue.done) {
-      Step& step = queue.pending.front();
+      QueuedStep& step = queue.pending.front();
       if (const void* awaited = obstacle(step)) return waiting_[awaited].push_back(&queue);
       if (step.after != queue.followed) {
         queue.followed = step.after;
@@ -52,27 +53,28 @@ class Rehearser {
     }
   }
 
-  verify::Finding pass(const Queue& queue, const Step& step) {
+  verify::Finding pass(const Queue& queue, const QueuedStep& step) {
     verify::RaceChecker& checker = world_.checker;
     const verify::Step checked{queue.id, step.number, step.posted, step.commutes};
     const DeviceTask& task = step.task;
     switch (step.kind) {
-      case Step::Kind::task: pass_task(step); return checker.execute(checked, task);
-      case Step::Kind::transfer: return pass_transfer(checked, task);
-      case Step::Kind::fill: return checker.write(checked, task.to, task.length);
-      case Step::Kind::record:
+      case QueuedStep::Kind::task: pass_task(step); return checker.execute(checked, task);
+      case QueuedStep::Kind::transfer: return pass_transfer(checked, task);
+      case QueuedStep::Kind::fill: return checker.write(checked, task.to, task.length);
+      case QueuedStep::Kind::record:
         step.mark->moment = checker.mark(queue.id);
         recorded_.insert(step.mark.get());
         wake(step.mark.get());
         break;
-      case Step::Kind::await: checker.follow(queue.id, step.mark->moment); break;
-      case Step::Kind::begin_call:
-      case Step::Kind::end_call: break;
+      case QueuedStep::Kind::await: checker.follow(queue.id, step.mark->moment); break;
+      case QueuedStep::Kind::begin_call:
+      case QueuedStep::Kind::end_call: break;
     }
     return std::nullopt;
   }
 
-  // Hosts order their accesses to their own memory by means that cannot be seen from here.
+  // Only the device's side is checked: a program orders its accesses to host memory by means that
+  // the simulator cannot see.
   verify::Finding pass_transfer(const verify::Step& checked, const DeviceTask& task) {
     verify::Finding race;
     if (!world_.memory.is_pinned(task.from.region))
@@ -82,7 +84,7 @@ class Rehearser {
     return race;
   }
 
-  void pass_task(const Step& step) {
+  void pass_task(const QueuedStep& step) {
     const DeviceTask& task = step.task;
     if (moves_data(task.verb)) {
       world_.memory.touch(task.to, task.length);
@@ -112,7 +114,7 @@ class Rehearser {
     for (Queue* queue : queues) {
       if (queue->done == reach_.at(queue->id)) continue;
       result_.cycle.push_back(queue);
-      const Step& step = queue->pending.front();
+      const QueuedStep& step = queue->pending.front();
       const bool remote = step.is(Verb::wait) && step.task.peer != no_peer;
       (remote || step.holds_shared_thread ? for_peers : for_threads)
           .push_back(describe_wait(*queue, step));
@@ -126,11 +128,13 @@ class Rehearser {
   std::deque<Queue*> ready_;
   std::unordered_map<const void*, std::vector<Queue*>> waiting_;
   std::set<const Mark*> recorded_;
-  Rehearsal result_;
+  OrderCheck result_;
 };
 
 }  // namespace
 
-Rehearsal rehearse(World& world, const Closure& closure) { return Rehearser(world, closure).run(); }
+OrderCheck check_order(World& world, const PendingWork& work) {
+  return OrderChecker(world, work).run();
+}
 
 }  // namespace plait::cann

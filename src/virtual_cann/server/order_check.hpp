@@ -1,5 +1,5 @@
-// Walks through a closure without a clock, to find races and wait cycles. Neither depends on
-// timing, so one order speaks for all.
+// Goes through pending work without a clock, to find races and cycles of waits. Neither depends on
+// timing, so checking one valid order is enough.
 #pragma once
 
 #include <string>
@@ -9,10 +9,10 @@
 
 namespace plait::cann {
 
-struct Rehearsal {
-  struct Released {
+struct OrderCheck {
+  struct OrderedStep {
     Queue* queue;
-    Step step;
+    QueuedStep step;
   };
   struct Finding {
     /// A position in `steps`.
@@ -21,14 +21,15 @@ struct Rehearsal {
     std::string reason;
   };
 
-  /// Each comes after those that it waits for. They have left their queues.
-  std::vector<Released> steps;
+  /// In an order in which each comes after those that it waits for. They have been removed from
+  /// their queues.
+  std::vector<OrderedStep> steps;
   std::vector<Finding> findings;
-  /// The queues that stopped short, and what they wait for.
+  /// The queues that could not reach their ends, and a report of what they wait for.
   std::vector<Queue*> cycle;
   std::string cycle_report;
 };
 
-Rehearsal rehearse(World& world, const Closure& closure);
+OrderCheck check_order(World& world, const PendingWork& work);
 
 }  // namespace plait::cann

@@ -10,8 +10,8 @@
 
 namespace plait::cann {
 
-/// Something that has not been submitted.
-struct Lack {
+/// Something that the work depends on, and that has not been submitted yet.
+struct MissingWork {
   /// Who is to submit it.
   Host* host = nullptr;
   /// That rank has destroyed the communicator.
@@ -20,30 +20,30 @@ struct Lack {
   Rank rank = no_peer;
   /// The step that needs it, if any.
   const Queue* queue = nullptr;
-  const Step* step = nullptr;
+  const QueuedStep* step = nullptr;
 };
 
-class Closure {
+class PendingWork {
  public:
-  /// Unless it is thorough, it stops at the first lack.
-  explicit Closure(World& world, bool thorough = false) : world_(&world), thorough_(thorough) {}
+  /// Unless it is thorough, it stops at the first thing that is missing.
+  explicit PendingWork(World& world, bool thorough = false) : world_(&world), thorough_(thorough) {}
 
   /// These add the steps up to a point and all that they wait for: the signal of each wait, and
-  /// every rank's part of each collective. They return whether nothing is lacking.
+  /// every rank's part of each collective. They return whether all of that has been submitted.
   bool add(const Mark& mark);
   bool add(Position position);
 
   bool covers(Position position) const;
   /// How far each queue is to run.
   const std::map<QueueId, std::uint64_t>& reach() const { return reach_; }
-  const std::vector<Lack>& lacks() const { return lacks_; }
-  /// The calls at the other ends of its messages, of which it may hold only a part.
+  const std::vector<MissingWork>& missing() const { return missing_; }
+  /// The calls at the other ends of its messages. It may hold only some of their steps.
   const std::vector<const LiveCall*>& partners() const { return partners_; }
-  /// The peers of tasks that belong to no announced call, whose extent is therefore unknown.
+  /// The peers of custom operators. Those announce no call, so it is unknown where one ends.
   const std::vector<Host*>& custom_peers() const { return custom_peers_; }
 
  private:
-  struct Stretch {
+  struct StepRange {
     const Queue* queue;
     std::uint64_t first;
     std::uint64_t end;
@@ -51,17 +51,17 @@ class Closure {
 
   bool finish();
   void need(Position position);
-  void need(const Mark& mark, const Queue* queue, const Step* step);
-  void examine(const Queue& queue, const Step& step);
-  void examine_wait(const Queue& queue, const Step& step);
-  void examine_meeting(const Queue& queue, const Step& step, const Meeting& meeting);
+  void need(const Mark& mark, const Queue* queue, const QueuedStep* step);
+  void examine(const Queue& queue, const QueuedStep& step);
+  void examine_wait(const Queue& queue, const QueuedStep& step);
+  void examine_meeting(const Queue& queue, const QueuedStep& step, const Meeting& meeting);
 
   World* world_;
   bool thorough_;
   std::map<QueueId, std::uint64_t> reach_;
-  std::vector<Stretch> unexamined_;
+  std::vector<StepRange> unexamined_;
   std::set<const Meeting*> whole_;
-  std::vector<Lack> lacks_;
+  std::vector<MissingWork> missing_;
   std::vector<const LiveCall*> partners_;
   std::vector<Host*> custom_peers_;
 };

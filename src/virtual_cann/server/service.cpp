@@ -1,4 +1,5 @@
-// The simulator's one loop, and the way of a request from the socket to its handler.
+// The simulator's main loop, which reads requests from the sockets and passes them to their
+// handlers.
 #include "virtual_cann/server/service.hpp"
 
 #include <poll.h>
@@ -12,18 +13,18 @@ namespace plait::cann {
 
 Service::Service(SimulatorSettings settings)
     : settings_(std::move(settings)),
-      roster_{.expected = settings_.processes, .open = settings_.shared},
+      job_{.expected = settings_.processes, .open = settings_.shared},
       world_(load_cluster(settings_.topology, settings_.product), !settings_.trace_file.empty()) {}
 
 void Service::run(Socket parent, const File& listener) {
   constexpr std::chrono::milliseconds watch_period{200};
   constexpr int linger_period_ms = 2;
-  roster_.processes.push_back({std::move(parent)});
+  job_.processes.push_back({std::move(parent)});
   RealTime next_watch = std::chrono::steady_clock::now();
   while (true) {
     std::vector<Process*> present;
     std::vector<pollfd> sockets;
-    for (Process& process : roster_.processes) {
+    for (Process& process : job_.processes) {
       if (process.gone) continue;
       present.push_back(&process);
       sockets.push_back({process.socket.descriptor(), POLLIN});
@@ -39,12 +40,12 @@ void Service::run(Socket parent, const File& listener) {
     }
     if (sockets.back().revents != 0) {
       if (File accepted = accept_from(listener)) {
-        roster_.processes.push_back({Socket(std::move(accepted))});
+        job_.processes.push_back({Socket(std::move(accepted))});
       }
     }
     waits_.settle();
     if (std::chrono::steady_clock::now() >= next_watch) {
-      watch(world_, comms_, roster_, waits_.all());
+      watch(world_, comms_, job_, waits_.all());
       waits_.settle();
       next_watch = std::chrono::steady_clock::now() + watch_period;
     }
@@ -55,7 +56,7 @@ void Service::receive_from(Process& process) {
   if (!process.socket.receive()) return hang_up(process);
   while (const std::optional<Frame> frame = process.socket.next()) {
     reply_ = {&process, frame->envelope.ticket};
-    process.dormant = false;
+    process.idle = false;
     const auto report = [this](const Error& error, Status status) {
       if (reply_.ticket != 0) return reply_.send(std::string(error.what()), status);
       log::error("{}", error.what());
@@ -92,10 +93,11 @@ void Service::dispatch(Process& process, const Frame& frame) {
 Caller Service::caller_of(Process& process, const Origin& origin) {
   Caller caller{process, process.threads[origin.thread]};
   if (origin.device < 0 || origin.device >= world_.cluster.ranks()) return caller;
-  const auto [entry, is_new] =
-      process.hosts.try_emplace(origin.device, Host{&process, origin.device});
+  const auto [entry, is_new] = process.hosts.try_emplace(origin.device);
   caller.selected = &entry->second;
   if (is_new) {
+    caller.selected->process = &process;
+    caller.selected->device = origin.device;
     caller.selected->issuer =
         world_.new_issuer(fmt::format("the host of device {}", origin.device));
   }

@@ -15,20 +15,20 @@ class Service {
   void run(Socket parent, const File& listener);
 
  private:
-  /// Returned for a request that Waits will answer.
+  /// Returned by a handler that sends no reply now, since Waits will send it or it has been sent.
   struct Later {};
 
   void receive_from(Process& process);
   void dispatch(Process& process, const Frame& frame);
   Caller caller_of(Process& process, const Origin& origin);
   void hang_up(Process& process);
-  void push(const Caller& caller, QueueId queue, Step step);
+  void push(const Caller& caller, QueueId queue, QueuedStep step);
   Later wait_for(const Caller& caller, decltype(Wait::goal) goal, std::string description = "");
 
   Welcome serve(const Caller& caller, const Hello& request);
   void serve(const Caller& caller, const SelectDevice& request);
   void serve(const Caller& caller, const EndThread& request);
-  void serve(const Caller& caller, const Dormant& request);
+  void serve(const Caller& caller, const ProcessIdle& request);
   void serve(const Caller& caller, const SpendTime& request);
   Seconds serve(const Caller& caller, const ReadClock& request);
 
@@ -73,7 +73,7 @@ class Service {
   JobSummary serve(const Caller& caller, const FinishJob& request);
 
   SimulatorSettings settings_;
-  Roster roster_;
+  JobProcesses job_;
   World world_;
   Communicators comms_{world_};
   Waits waits_{world_, comms_};

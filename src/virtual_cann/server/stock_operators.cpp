@@ -41,10 +41,10 @@ Call collective_call(const VendorCall& request, Rank rank, int ranks) {
   return call;
 }
 
-class StandIn {
+class StockOperator {
  public:
-  StandIn(World& world, const Caller& caller, const std::shared_ptr<Communicator>& comm,
-          const VendorCall& request)
+  StockOperator(World& world, const Caller& caller, const std::shared_ptr<Communicator>& comm,
+                const VendorCall& request)
       : world_(world),
         caller_(caller),
         comm_(comm),
@@ -74,7 +74,7 @@ class StandIn {
     Queue& stream = world_.queue(request_.stream);
     const std::shared_ptr<Mark> start = has_kernel() ? record_mark(stream) : nullptr;
     issue(schedule, {std::move(places), call.type, call.reduction},
-          comm_->sites[{no_peer, no_peer}], stream);
+          comm_->stock_resources[{no_peer, no_peer}], stream);
     end_call(world_, caller_, call_);
     if (has_kernel()) launch_kernel(start, record_mark(stream));
   }
@@ -96,12 +96,12 @@ class StandIn {
   }
 
   std::vector<Rank> shared_channels() const {
-    if (world_.cluster.product().chip != Chip::ascend950) return {};
+    if (!traits_of(world_.cluster.product().chip).primitives.shares_channels_with_vendor) return {};
     return {peers_.begin(), peers_.end()};
   }
 
  private:
-  bool has_kernel() const { return team_->engine() == Engine::aicpu; }
+  bool has_kernel() const { return traits_of(team_->engine()).issues_from_aicpu; }
 
   void launch_kernel(const std::shared_ptr<Mark>& start, const std::shared_ptr<Mark>& end) {
     const std::size_t tasks = *std::ranges::max_element(tasks_on_lane_);
@@ -158,55 +158,57 @@ class StandIn {
     Call call{Op::sendrecv, item.type};
     call.parcels = {{item.peer, {region, 0, item.count * size_of(item.type)}}};
 
-    Site& site =
-        comm_->sites[item.sends ? std::pair(rank_, item.peer) : std::pair(item.peer, rank_)];
+    StockResources& resources = comm_->stock_resources[item.sends ? std::pair(rank_, item.peer)
+                                                                  : std::pair(item.peer, rank_)];
     std::vector<verify::Placement> places(comm_->members.size());
     for (const Rank end : {rank_, item.peer}) {
       const Rank device = comm_->members[end].host->device;
-      if (!site.staging.contains(end)) {
-        site.staging[end] = world_.memory.add_staging(device, buffer_size_);
+      if (!resources.staging.contains(end)) {
+        resources.staging[end] = world_.memory.add_staging(device, buffer_size_);
       }
-      places[end] = {device, item.buffer, item.buffer, {site.staging[end]}};
+      places[end] = {device, item.buffer, item.buffer, {resources.staging[end]}};
     }
-    Queue& queue = lane(site, Lane::main);
-    push(queue, {.kind = Step::Kind::await, .mark = fork});
-    issue(plan(call), {std::move(places), item.type, ReduceOp::sum}, site, queue);
+    Queue& queue = lane(resources, Lane::main);
+    push(queue, {.kind = QueuedStep::Kind::await, .mark = fork});
+    issue(plan(call), {std::move(places), item.type, ReduceOp::sum}, resources, queue);
     return record_mark(queue);
   }
 
-  void issue(const Schedule& schedule, const verify::Lowering& lower, Site& site, Queue& main) {
+  void issue(const Schedule& schedule, const verify::Lowering& lower, StockResources& resources,
+             Queue& main) {
     const auto local_name = [this](auto& names, auto id) {
       std::uint64_t& local = names[static_cast<std::uint64_t>(id)];
       if (local == 0) local = world_.new_ids();
       return decltype(id){local};
     };
     schedule.for_each_task([&](const Task& task) {
-      Step step{
+      QueuedStep step{
           .task = lower(rank_, task), .commutes = !schedule.deterministic, .cores = team_->cores()};
       ++tasks_on_lane_[static_cast<std::size_t>(task.lane)];
-      if (!moves_data(task.verb)) step.task.notify = local_name(site.notifies, step.task.notify);
+      if (!moves_data(task.verb))
+        step.task.notify = local_name(resources.notifies, step.task.notify);
       if (task.peer != no_peer) {
-        step.task.channel = local_name(site.channels, step.task.channel);
+        step.task.channel = local_name(resources.channels, step.task.channel);
         step.posted = team_->link(rank_, task.peer).posted;
         peers_.insert(task.peer);
       }
-      push(task.lane == Lane::main ? main : lane(site, task.lane), std::move(step));
+      push(task.lane == Lane::main ? main : lane(resources, task.lane), std::move(step));
     });
   }
 
-  Queue& lane(Site& site, Lane which) {
-    const auto [entry, is_new] = site.lanes.try_emplace({rank_, which});
+  Queue& lane(StockResources& resources, Lane which) {
+    const auto [entry, is_new] = resources.lanes.try_emplace({rank_, which});
     if (is_new) entry->second = world_.add_queue(caller_.host(), comm_->id, "vendor lane").id;
     return world_.queue(entry->second);
   }
 
   std::shared_ptr<Mark> record_mark(Queue& queue) {
     auto mark = std::make_shared<Mark>(Mark{&caller_.host()});
-    push(queue, {.kind = Step::Kind::record, .mark = mark});
+    push(queue, {.kind = QueuedStep::Kind::record, .mark = mark});
     return mark;
   }
 
-  void push(Queue& queue, Step step) {
+  void push(Queue& queue, QueuedStep step) {
     step.engine = team_->engine();
     step.timeout = request_.timeout;
     step.comm = comm_;
@@ -234,13 +236,13 @@ class StandIn {
 std::vector<Rank> run_vendor_call(World& world, const Caller& caller,
                                   const std::shared_ptr<Communicator>& comm,
                                   const VendorCall& request) {
-  StandIn stand_in(world, caller, comm, request);
+  StockOperator stock(world, caller, comm, request);
   if (is_point_to_point(request.signature.op)) {
-    stand_in.run_messages();
+    stock.run_messages();
   } else {
-    stand_in.run_collective();
+    stock.run_collective();
   }
-  return stand_in.shared_channels();
+  return stock.shared_channels();
 }
 
 void join_messages(World& world, const Caller& caller) {
@@ -249,7 +251,7 @@ void join_messages(World& world, const Caller& caller) {
     const Caller on_its_device{caller.process, caller.thread, stream.host};
     for (const std::shared_ptr<Mark>& end : ends) {
       world.push(on_its_device, stream,
-                 {.kind = Step::Kind::await, .comm = call->comm, .call = call, .mark = end});
+                 {.kind = QueuedStep::Kind::await, .comm = call->comm, .call = call, .mark = end});
     }
     end_call(world, on_its_device, call);
   }

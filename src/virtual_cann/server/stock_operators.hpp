@@ -1,4 +1,5 @@
-// The stand-ins for the vendor's operators: `stock`, on the vendor's engine.
+// The virtual CANN's version of the vendor's operators. Each runs the schedule of `stock` on the
+// vendor's engine.
 #pragma once
 
 #include <memory>

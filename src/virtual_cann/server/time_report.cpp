@@ -37,7 +37,7 @@ Bytes bytes_moved(const LiveCall& call) {
 
 }  // namespace
 
-void Ledger::add_call(const Queue& stream, const LiveCall& call) {
+void TimeReport::add_call(const Queue& stream, const LiveCall& call) {
   if (call.set_up) return;
   Usage& usage = totals_[{call.comm->name, call.signature.op}][stream.host->device];
   usage.ranks = call.comm->size();
@@ -51,7 +51,7 @@ void Ledger::add_call(const Queue& stream, const LiveCall& call) {
   }
 }
 
-void Ledger::add_task(const Queue& queue, const DeviceTask& task, Seconds start, Seconds end) {
+void TimeReport::add_task(const Queue& queue, const DeviceTask& task, Seconds start, Seconds end) {
   if (!trace_) return;
   std::string detail = moves_data(task.verb) ? text::format_size(task.length)
                                              : fmt::format("notify {}", notify_index(task.notify));
@@ -59,7 +59,7 @@ void Ledger::add_task(const Queue& queue, const DeviceTask& task, Seconds start,
               {title_of(task.verb, task.peer), start, end, std::move(detail)});
 }
 
-std::vector<Usage> Ledger::usage() const {
+std::vector<Usage> TimeReport::usage() const {
   std::vector<Usage> rows;
   for (const auto& [key, by_device] : totals_) {
     const auto time = [](const auto& entry) { return entry.second.time; };

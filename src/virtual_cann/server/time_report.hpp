@@ -12,9 +12,9 @@
 
 namespace plait::cann {
 
-class Ledger {
+class TimeReport {
  public:
-  explicit Ledger(bool traces) {
+  explicit TimeReport(bool traces) {
     if (traces) trace_.emplace();
   }
 

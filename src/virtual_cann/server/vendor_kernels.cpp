@@ -13,8 +13,8 @@ constexpr std::size_t aicpu_queue_depth = 2048;
 /// The gate of the last kernel that has yet to return, or null.
 Mark* last_closed_gate(const Queue* stream) {
   if (stream == nullptr) return nullptr;
-  for (const Step& step : stream->pending | std::views::reverse) {
-    const bool is_gate = step.kind == Step::Kind::await && !step.mark->position;
+  for (const QueuedStep& step : stream->pending | std::views::reverse) {
+    const bool is_gate = step.kind == QueuedStep::Kind::await && !step.mark->position;
     if (is_gate) return step.mark->reached ? nullptr : step.mark.get();
   }
   return nullptr;
@@ -25,7 +25,7 @@ Mark* last_closed_gate(const Queue* stream) {
 std::shared_ptr<Mark> gate_of_started_kernel(World& world, Host& host, Seconds time) {
   if (host.kernels.empty()) return nullptr;
   const auto [start, gate] = host.kernels.front();
-  if (Closure closure(world); !start->reached && closure.add(*start)) run_epoch(world, closure);
+  if (PendingWork work(world); !start->reached && work.add(*start)) run_timed(world, work);
   return start->reached && start->time <= time ? gate : nullptr;
 }
 
@@ -38,8 +38,10 @@ void launch_vendor_kernel(World& world, const VendorCall& request,
     while (!started.empty() && started.front().end->reached) started.pop_front();
     started.push_back(kernel);
     if (Queue* thread = shared_thread ? world.find(*shared_thread) : nullptr) {
-      thread->pending.push_back(
-          {.kind = Step::Kind::await, .holds_shared_thread = true, .call = call, .mark = start});
+      thread->pending.push_back({.kind = QueuedStep::Kind::await,
+                                 .holds_shared_thread = true,
+                                 .call = call,
+                                 .mark = start});
     }
   };
   Mark* gate =

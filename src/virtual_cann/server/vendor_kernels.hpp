@@ -1,9 +1,9 @@
 // What the vendor's AICPU kernels do to other operators of their communicator.
 //
 // Such a kernel does not wait for the caller's stream. It runs ahead on a stream of its own, holds
-// the communicator's lock, and queues tasks whose first waits for the caller's stream. The
-// stand-ins queue their tasks at once, on lanes of their own, so this adds only what others can
-// notice.
+// the communicator's lock, and queues tasks whose first waits for the caller's stream.
+// stock_operators.hpp queues those tasks at once, on lanes of their own, so this file adds only the
+// effects that other operators can notice.
 #pragma once
 
 #include <memory>
@@ -12,8 +12,9 @@
 
 namespace plait::cann {
 
-/// The gate of the host's oldest kernel, if its stream reaches that by `time`, or else null. A
-/// kernel that runs ahead does not overtake such a one, however late its thread is on this machine.
+/// The gate of the host's oldest kernel, if its stream reaches that kernel by `time`, or else null.
+/// A kernel that runs ahead must wait for this gate, so that their order follows from simulated
+/// time and not from how this machine schedules threads.
 std::shared_ptr<Mark> gate_of_started_kernel(World& world, Host& host, Seconds time);
 
 /// The kernel starts once the kernels before it have returned. Then it takes the lock, and holds

@@ -7,22 +7,25 @@
 namespace plait::cann {
 namespace {
 
-// Brings the caller up to a mark that has been reached, or throws why it never will be.
-MarkState catch_up(World& world, const Caller& caller, const Mark& mark) {
-  Issuer& issuer = caller.issuer();
+// Moves the caller's clock to a mark that has been reached, or throws the mark's failure.
+MarkState resume_after(World& world, const Caller& caller, const Mark& mark) {
+  IssuerState& issuer = caller.issuer();
   const bool is_worker = caller.thread.issuer.has_value();
   if (is_worker && caller.thread.working_for == nullptr) {
     caller.thread.working_for = &caller.host();
     caller.thread.call = mark.call;
     // As in a prediction, a kernel's launch does not overlap the kernel before it.
-    if (mark.call && mark.call->engine == Engine::aicpu) issuer.launch(world.costs(Engine::aicpu));
+    if (mark.call && traits_of(mark.call->engine).issues_from_aicpu) {
+      issuer.launch(world.costs(mark.call->engine));
+    }
   }
   if (mark.failure) {
     Queue* queue = mark.position ? world.find(mark.position->queue) : nullptr;
     const bool told_once =
         queue != nullptr && queue->failure && queue->failure->comm == CommId::none;
     if (told_once && !is_worker) queue->failure.reset();
-    // Whatever the host touches next, the failure is the one thing to report.
+    // Order the host after all its queues. Otherwise its next access to their memory would be
+    // reported as a race, which would hide the failure.
     for (const QueueId stopped : caller.host().queues) {
       world.checker.follow(issuer.id, world.checker.mark(stopped));
     }
@@ -30,7 +33,7 @@ MarkState catch_up(World& world, const Caller& caller, const Mark& mark) {
     throw Refusal(mark.failure->status, mark.failure->reason);
   }
   issuer.clock = std::max(issuer.clock, is_worker ? mark.time : mark.resume);
-  issuer.rested = true;
+  issuer.has_synchronised = true;
   world.checker.follow(issuer.id, mark.moment);
   issuer.moment = world.checker.mark(issuer.id);
   return {true, mark.time};
@@ -39,7 +42,7 @@ MarkState catch_up(World& world, const Caller& caller, const Mark& mark) {
 }  // namespace
 
 bool is_running(const Host& host) {
-  if (host.process->gone || host.process->dormant) return false;
+  if (host.process->gone || host.process->idle) return false;
   const auto runs = [](const Thread* thread) { return thread != nullptr && !thread->blocked; };
   const auto works = [&](const auto& entry) {
     return entry.second.working_for == &host && !entry.second.blocked;
@@ -70,7 +73,7 @@ void Waits::settle() {
       wait.reply.send(std::string(refusal.what()), refusal.status());
     }
     wait.caller.thread.blocked = false;
-    wait.caller.process.dormant = false;
+    wait.caller.process.idle = false;
     return true;
   };
   while (waits_.remove_if(ends) > 0) {
@@ -80,7 +83,7 @@ void Waits::settle() {
 bool Waits::try_to_end(Wait& wait) {
   if (const auto* mark = std::get_if<std::shared_ptr<Mark>>(&wait.goal)) {
     if (!(*mark)->reached && !try_to_reach(wait, **mark)) return false;
-    wait.reply.send(catch_up(world_, wait.caller, **mark));
+    wait.reply.send(resume_after(world_, wait.caller, **mark));
   } else if (const auto* connect = std::get_if<Connect>(&wait.goal)) {
     const Communicator& comm = *comms_.at(connect->comm);
     require_healthy(comm);
@@ -99,38 +102,39 @@ bool Waits::try_to_end(Wait& wait) {
 }
 
 bool Waits::try_to_reach(Wait& wait, const Mark& mark) {
-  Closure closure(world_);
-  if (!closure.add(mark)) return false;
+  PendingWork work(world_);
+  if (!work.add(mark)) return false;
 
-  const std::vector<Host*> slow = widen(closure, wait);
+  const std::vector<Host*> slow = add_contending_work(work, wait);
   const RealTime now = std::chrono::steady_clock::now();
   if (!slow.empty() && !wait.lingering_since) wait.lingering_since = now;
   const auto is_in_time = [&](const Host* host) {
-    return now < *wait.lingering_since + host->patience;
+    return now < *wait.lingering_since + host->linger_limit;
   };
   if (std::ranges::any_of(slow, is_in_time)) return false;
-  // A host that is late for good, as in MPI_Barrier, must not slow down every synchronisation.
-  for (Host* host : std::set(slow.begin(), slow.end())) host->patience /= 2;
+  // A host may be busy elsewhere for long, as in MPI_Barrier. Halving its limit each time keeps it
+  // from slowing down every synchronisation.
+  for (Host* host : std::set(slow.begin(), slow.end())) host->linger_limit /= 2;
 
-  run_epoch(world_, closure);
+  run_timed(world_, work);
   return true;
 }
 
 // Adds the work that the wait does not depend on but that shares the machine with it: the waiter's
 // other streams, the rest of its partners' batches, and the rest of its peers' custom operators.
 // Returns the hosts that may yet submit some of that.
-std::vector<Host*> Waits::widen(Closure& closure, const Wait& wait) {
+std::vector<Host*> Waits::add_contending_work(PendingWork& work, const Wait& wait) {
   std::vector<Host*> slow;
-  const auto hope_for = [&](Host* host) {
+  const auto note_if_running = [&](Host* host) {
     if (host != nullptr && is_running(*host)) slow.push_back(host);
   };
   const auto try_adding = [&](Position position) {
-    if (closure.covers(position)) return;
-    Closure wider = closure;
+    if (work.covers(position)) return;
+    PendingWork wider = work;
     if (wider.add(position)) {
-      closure = std::move(wider);
+      work = std::move(wider);
     } else {
-      hope_for(wider.lacks().front().host);
+      note_if_running(wider.missing().front().host);
     }
   };
   const auto try_adding_all_of = [&](const Host& host) {
@@ -142,12 +146,12 @@ std::vector<Host*> Waits::widen(Closure& closure, const Wait& wait) {
   std::size_t partners = 0;
   std::size_t peers = 0;
   while (true) {
-    if (partners < closure.partners().size()) {
-      const LiveCall& call = *closure.partners()[partners++];
-      call.end ? try_adding(*call.end) : hope_for(call.comm->members[call.rank].host);
-    } else if (takes_all && peers < closure.custom_peers().size()) {
-      Host* peer = closure.custom_peers()[peers++];
-      if (peer != &wait.caller.host()) hope_for(peer);
+    if (partners < work.partners().size()) {
+      const LiveCall& call = *work.partners()[partners++];
+      call.end ? try_adding(*call.end) : note_if_running(call.comm->members[call.rank].host);
+    } else if (takes_all && peers < work.custom_peers().size()) {
+      Host* peer = work.custom_peers()[peers++];
+      if (peer != &wait.caller.host()) note_if_running(peer);
       try_adding_all_of(*peer);
     } else {
       return slow;
@@ -156,14 +160,14 @@ std::vector<Host*> Waits::widen(Closure& closure, const Wait& wait) {
 }
 
 MarkState Waits::poll(const Caller& caller, Mark& mark) {
-  if (Closure closure(world_); !mark.reached && closure.add(mark)) run_epoch(world_, closure);
-  return mark.reached ? catch_up(world_, caller, mark) : MarkState{};
+  if (PendingWork work(world_); !mark.reached && work.add(mark)) run_timed(world_, work);
+  return mark.reached ? resume_after(world_, caller, mark) : MarkState{};
 }
 
 void Waits::poll(const Host& host, CommId comm) {
   for (const QueueId stream : world_.busy_streams(host, comm)) {
-    Closure closure(world_);
-    if (closure.add(world_.queue(stream).end())) run_epoch(world_, closure);
+    PendingWork work(world_);
+    if (work.add(world_.queue(stream).end())) run_timed(world_, work);
   }
 }
 

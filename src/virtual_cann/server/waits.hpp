@@ -1,5 +1,5 @@
-// The requests that block, and the clock rule: work runs when somebody waits for it and all that it
-// depends on has been submitted.
+// The requests that block. They also drive the simulation: work runs only when a thread waits for
+// it and all that it depends on has been submitted.
 #pragma once
 
 #include <chrono>
@@ -35,9 +35,11 @@ struct Wait {
   /// For a report of deadlock, if the goal does not say enough.
   std::string description{};
   RealTime since = std::chrono::steady_clock::now();
-  /// Since when it could have ended, but has lingered for work that would contend with its own.
+  /// A wait lingers when it could end, but is put off because a running host may yet submit work
+  /// that would compete with the awaited work, and so change its time.
   std::optional<RealTime> lingering_since{};
-  std::optional<RealTime> hopeless_since{};
+  /// Since when the watchdog has seen no way for it to end.
+  std::optional<RealTime> stuck_since{};
   bool warned = false;
 };
 
@@ -60,7 +62,7 @@ class Waits {
  private:
   bool try_to_end(Wait& wait);
   bool try_to_reach(Wait& wait, const Mark& mark);
-  std::vector<Host*> widen(Closure& closure, const Wait& wait);
+  std::vector<Host*> add_contending_work(PendingWork& work, const Wait& wait);
 
   World& world_;
   Communicators& comms_;

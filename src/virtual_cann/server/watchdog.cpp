@@ -11,56 +11,57 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A thread that has not shown itself yet has this long to come to the rescue.
-constexpr auto time_to_despair = 1500ms;
+// A wait that looks stuck fails only after this long, since a thread that has not called the
+// runtime yet may still supply what it needs.
+constexpr auto deadlock_grace = 1500ms;
 constexpr auto time_to_warn = 30s;
 
-struct Case {
+struct WaitAnalysis {
   Wait* wait = nullptr;
-  std::vector<Lack> lacks{};
-  /// For the creation of a communicator, whose absent members could be anybody.
+  std::vector<MissingWork> missing_work{};
+  /// Set if the wait is for a communicator's members, which any process might yet supply.
   const Communicator* forming = nullptr;
   /// What fails if the wait does.
   std::vector<std::shared_ptr<Communicator>> comms{};
   std::vector<std::string> lines{};
-  bool hopeful = false;
+  bool can_end = false;
 };
 
-bool is_final(const Lack& lack) { return lack.left || lack.host->process->gone; }
+bool never_comes(const MissingWork& missing) { return missing.left || missing.host->process->gone; }
 
 class Watchdog {
  public:
-  Watchdog(World& world, Communicators& comms, const Roster& roster)
-      : world_(world), comms_(comms), roster_(roster) {}
+  Watchdog(World& world, Communicators& comms, const JobProcesses& job)
+      : world_(world), comms_(comms), job_(job) {}
 
   void watch(std::list<Wait>& waits) {
-    for (Wait& wait : waits) cases_.push_back(open_case(wait));
-    spread_hope();
+    for (Wait& wait : waits) analyses_.push_back(analyse(wait));
+    find_waits_that_can_end();
     bool due = false;
-    for (Case& one : cases_) {
+    for (WaitAnalysis& one : analyses_) {
       Wait& wait = *one.wait;
-      if (one.hopeful) {
-        wait.hopeless_since.reset();
+      if (one.can_end) {
+        wait.stuck_since.reset();
         warn_if_long(one);
         continue;
       }
-      if (!wait.hopeless_since) wait.hopeless_since = now_;
-      due |= now_ - *wait.hopeless_since >= time_to_despair ||
-             std::ranges::any_of(one.lacks, is_final);
+      if (!wait.stuck_since) wait.stuck_since = now_;
+      due |= now_ - *wait.stuck_since >= deadlock_grace ||
+             std::ranges::any_of(one.missing_work, never_comes);
     }
-    if (due) fail_the_hopeless();
+    if (due) fail_stuck_waits();
   }
 
  private:
-  Case open_case(Wait& wait) {
-    Case one{&wait};
+  WaitAnalysis analyse(Wait& wait) {
+    WaitAnalysis one{&wait};
     if (!wait.description.empty()) one.lines = {wait.description};
     if (const auto* mark = std::get_if<std::shared_ptr<Mark>>(&wait.goal)) {
-      Closure closure(world_, true);
-      closure.add(**mark);
-      one.lacks = closure.lacks();
-      for (const Lack& lack : one.lacks) {
-        if (lack.step != nullptr && lack.step->comm) one.comms.push_back(lack.step->comm);
+      PendingWork work(world_, true);
+      work.add(**mark);
+      one.missing_work = work.missing();
+      for (const MissingWork& missing : one.missing_work) {
+        if (missing.step != nullptr && missing.step->comm) one.comms.push_back(missing.step->comm);
       }
       return one;
     }
@@ -77,123 +78,128 @@ class Watchdog {
       one.forming = &comm;
       one.lines = {
           fmt::format("communicator '{}' is still without {}", comm.name, describe_ranks(awaited))};
-      if (!roster_.open && roster_.expected == 0 && comm.joined == 1) {
+      if (!job_.open && job_.expected == 0 && comm.joined == 1) {
         one.lines.emplace_back(
             "if those are other processes, start them all with `plait run -n` or mpirun");
       }
       return one;
     }
     for (const Rank rank : awaited) {
-      one.lacks.push_back({comm.members[rank].host, comm.members[rank].left, rank});
+      one.missing_work.push_back({comm.members[rank].host, comm.members[rank].left, rank});
     }
     return one;
   }
 
-  // A wait has hope if everybody that it needs is running, or is in a wait that has hope.
-  void spread_hope() {
+  // A wait can end if every host that it needs is running, or is itself in a wait that can end.
+  void find_waits_that_can_end() {
     for (bool spread = true; spread;) {
       spread = false;
-      for (Case& one : cases_) {
-        const auto may_come = [this](const Lack& lack) {
-          return !is_final(lack) && is_alive(*lack.host);
+      for (WaitAnalysis& one : analyses_) {
+        const auto may_come = [this](const MissingWork& missing) {
+          return !never_comes(missing) && is_alive(*missing.host);
         };
-        if (one.hopeful || !std::ranges::all_of(one.lacks, may_come)) continue;
+        if (one.can_end || !std::ranges::all_of(one.missing_work, may_come)) continue;
         if (one.forming != nullptr && !somebody_may_join(one)) continue;
-        one.hopeful = spread = true;
+        one.can_end = spread = true;
         const Caller& caller = one.wait->caller;
         awake_.insert(&caller.process);
-        hopeful_threads_.insert(&caller.thread);
-        hopeful_hosts_.insert(&caller.host());
+        threads_that_resume_.insert(&caller.thread);
+        hosts_that_resume_.insert(&caller.host());
       }
     }
   }
 
   bool is_awake(const Process& process) const {
-    return !process.gone && (!process.dormant || awake_.contains(&process));
+    return !process.gone && (!process.idle || awake_.contains(&process));
   }
 
   bool is_alive(const Host& host) const {
     if (!is_awake(*host.process)) return false;
-    if (hopeful_hosts_.contains(&host) || is_running(host)) return true;
+    if (hosts_that_resume_.contains(&host) || is_running(host)) return true;
     std::set<Thread*> threads = host.drivers;
     threads.insert(host.newest);
     threads.erase(nullptr);
-    // With none of them left, any other thread of the process may take over.
+    // If no thread is known to serve the host, any other thread of the process may take over.
     return threads.empty() || std::ranges::any_of(threads, [this](const Thread* thread) {
-             return !thread->blocked || hopeful_threads_.contains(thread);
+             return !thread->blocked || threads_that_resume_.contains(thread);
            });
   }
 
-  bool somebody_may_join(const Case& one) const {
+  bool somebody_may_join(const WaitAnalysis& one) const {
     const Communicator& comm = *one.forming;
     std::map<const Process*, int> members_in;
     for (const Member& member : comm.members) {
       if (member.joined) ++members_in[member.host->process];
     }
-    const bool one_rank_each = comm.size() <= roster_.expected;
+    const bool one_rank_each = comm.size() <= job_.expected;
     std::map<int, int> runs_of;
-    for (const Process& process : roster_.processes) {
+    for (const Process& process : job_.processes) {
       if (!process.greeted) continue;
       ++runs_of[process.rank];
       const bool spent = one_rank_each && members_in.contains(&process);
       if (is_awake(process) && !spent) return true;
     }
-    // A script may run one program after another, so a rank is yet to come if it is a run behind.
+    // A script may run one program after another. A rank that has connected fewer times than the
+    // waiter may therefore still come, unless it has exited.
     const int run = std::max(1, runs_of[one.wait->caller.process.rank]);
-    for (int rank = 0; rank < roster_.expected; ++rank) {
-      if (runs_of[rank] < run && !roster_.exited.contains(rank)) return true;
+    for (int rank = 0; rank < job_.expected; ++rank) {
+      if (runs_of[rank] < run && !job_.exited.contains(rank)) return true;
     }
-    if (roster_.expected > 0) return false;
+    if (job_.expected > 0) return false;
     const auto is_threaded = [](const auto& entry) { return entry.second > 1; };
-    if (!roster_.open || std::ranges::any_of(members_in, is_threaded)) return false;
+    if (!job_.open || std::ranges::any_of(members_in, is_threaded)) return false;
     const Member& waiter = comm.members[comm.rank_on(one.wait->caller.host().device)];
     return now_ - one.wait->since < std::chrono::duration<double>(waiter.connect_timeout);
   }
 
-  std::string fate_of(const Lack& lack) const {
-    if (lack.host->process->gone) return "has exited";
-    if (lack.left) return "has destroyed the communicator";
-    if (is_alive(*lack.host)) return "is busy";
-    const auto waits = [&](const Case& one) { return &one.wait->caller.host() == lack.host; };
-    return std::ranges::any_of(cases_, waits) ? "is waiting itself" : "has no thread that runs";
+  std::string state_of(const MissingWork& missing) const {
+    if (missing.host->process->gone) return "has exited";
+    if (missing.left) return "has destroyed the communicator";
+    if (is_alive(*missing.host)) return "is busy";
+    const auto waits = [&](const WaitAnalysis& one) {
+      return &one.wait->caller.host() == missing.host;
+    };
+    return std::ranges::any_of(analyses_, waits) ? "is waiting itself" : "has no thread that runs";
   }
 
-  std::string explain(const Case& one, const Lack& lack) const {
-    if (lack.step == nullptr && one.comms.empty())
+  std::string explain(const WaitAnalysis& one, const MissingWork& missing) const {
+    if (missing.step == nullptr && one.comms.empty())
       return "a host waits for an event that is never recorded";
-    if (lack.step != nullptr && lack.rank == no_peer) {
-      return fmt::format("{}; device {} {}", describe_wait(*lack.queue, *lack.step),
-                         lack.host->device, fate_of(lack));
+    if (missing.step != nullptr && missing.rank == no_peer) {
+      return fmt::format("{}; device {} {}", describe_wait(*missing.queue, *missing.step),
+                         missing.host->device, state_of(missing));
     }
-    const Communicator& comm = lack.step != nullptr ? *lack.step->comm : *one.comms[0];
+    const Communicator& comm = missing.step != nullptr ? *missing.step->comm : *one.comms[0];
     const Caller& caller = one.wait->caller;
     const Rank rank =
-        comm.rank_on((lack.step != nullptr ? *lack.queue->host : caller.host()).device);
-    const LiveCall* call = lack.step != nullptr ? lack.step->call.get() : caller.thread.call.get();
-    return fmt::format("rank {} waits for rank {} in {}; rank {} {}", rank, lack.rank,
+        comm.rank_on((missing.step != nullptr ? *missing.queue->host : caller.host()).device);
+    const LiveCall* call =
+        missing.step != nullptr ? missing.step->call.get() : caller.thread.call.get();
+    return fmt::format("rank {} waits for rank {} in {}; rank {} {}", rank, missing.rank,
                        call != nullptr
                            ? describe(*call)
                            : fmt::format("setting up links on communicator '{}'", comm.name),
-                       lack.rank, fate_of(lack));
+                       missing.rank, state_of(missing));
   }
 
   // A line for each rank and the rank that it needs: about its earliest call, if it can.
-  std::vector<std::string> explain(const Case& one) const {
-    const auto weight = [](const Lack& lack) {
-      return std::pair(lack.rank == no_peer, lack.step != nullptr ? lack.step->number : 0);
+  std::vector<std::string> explain(const WaitAnalysis& one) const {
+    const auto weight = [](const MissingWork& missing) {
+      return std::pair(missing.rank == no_peer, missing.step != nullptr ? missing.step->number : 0);
     };
-    std::map<std::pair<Rank, Rank>, const Lack*> earliest;
-    for (const Lack& lack : one.lacks) {
-      const Host& needy = lack.queue != nullptr ? *lack.queue->host : one.wait->caller.host();
-      const Lack*& kept = earliest[{needy.device, lack.host->device}];
-      if (kept == nullptr || weight(lack) < weight(*kept)) kept = &lack;
+    std::map<std::pair<Rank, Rank>, const MissingWork*> earliest;
+    for (const MissingWork& missing : one.missing_work) {
+      const Host& waiter =
+          missing.queue != nullptr ? *missing.queue->host : one.wait->caller.host();
+      const MissingWork*& kept = earliest[{waiter.device, missing.host->device}];
+      if (kept == nullptr || weight(missing) < weight(*kept)) kept = &missing;
     }
     std::vector<std::string> lines = one.lines;
-    for (const auto& [pair, lack] : earliest) lines.push_back(explain(one, *lack));
+    for (const auto& [pair, missing] : earliest) lines.push_back(explain(one, *missing));
     return lines;
   }
 
-  void warn_if_long(const Case& one) {
+  void warn_if_long(const WaitAnalysis& one) {
     Wait& wait = *one.wait;
     if (wait.caller.thread.issuer || now_ - wait.since < time_to_warn) return;
     if (std::exchange(wait.warned, true) || std::exchange(warned_, true)) return;
@@ -201,11 +207,11 @@ class Watchdog {
                               explain(one)));
   }
 
-  void fail_the_hopeless() {
-    std::erase_if(cases_, [](const Case& one) { return one.hopeful; });
+  void fail_stuck_waits() {
+    std::erase_if(analyses_, [](const WaitAnalysis& one) { return one.can_end; });
     std::vector<std::string> lines;
     std::set<std::shared_ptr<Communicator>> comms;
-    for (const Case& one : cases_) {
+    for (const WaitAnalysis& one : analyses_) {
       std::ranges::move(explain(one), std::back_inserter(lines));
       comms.insert(one.comms.begin(), one.comms.end());
     }
@@ -215,9 +221,10 @@ class Watchdog {
         if (auto mismatch = disagreement(*meeting)) lines.insert(lines.begin(), *mismatch);
       }
     }
-    const Failure failure{Status::timeout, as_report("deadlock: these waits can never end", lines)};
+    const WorkFailure failure{Status::timeout,
+                              as_report("deadlock: these waits can never end", lines)};
     for (const auto& comm : comms) world_.fail(*comm, failure);
-    for (const Case& one : cases_) {
+    for (const WaitAnalysis& one : analyses_) {
       const auto* mark = std::get_if<std::shared_ptr<Mark>>(&one.wait->goal);
       if (mark == nullptr || (*mark)->reached) continue;
       if ((*mark)->position) world_.fail(world_.queue((*mark)->position->queue), failure);
@@ -228,28 +235,28 @@ class Watchdog {
 
   World& world_;
   Communicators& comms_;
-  const Roster& roster_;
+  const JobProcesses& job_;
   RealTime now_ = std::chrono::steady_clock::now();
-  std::vector<Case> cases_;
+  std::vector<WaitAnalysis> analyses_;
   std::set<const Process*> awake_;
-  std::set<const Thread*> hopeful_threads_;
-  std::set<const Host*> hopeful_hosts_;
+  std::set<const Thread*> threads_that_resume_;
+  std::set<const Host*> hosts_that_resume_;
   bool warned_ = false;
 };
 
 }  // namespace
 
-void watch(World& world, Communicators& comms, const Roster& roster, std::list<Wait>& waits) {
-  Watchdog(world, comms, roster).watch(waits);
+void watch(World& world, Communicators& comms, const JobProcesses& job, std::list<Wait>& waits) {
+  Watchdog(world, comms, job).watch(waits);
 }
 
-void watch_poll(World& world, Communicators& comms, const Roster& roster,
+void watch_poll(World& world, Communicators& comms, const JobProcesses& job,
                 const std::list<Wait>& waits, const Caller& caller,
                 const std::shared_ptr<Mark>& mark) {
-  if (Closure closure(world); closure.add(*mark) || !is_final(closure.lacks().front())) return;
+  if (PendingWork work(world); work.add(*mark) || !never_comes(work.missing().front())) return;
   std::list<Wait> all = waits;
   all.push_back({caller, {}, mark});
-  watch(world, comms, roster, all);
+  watch(world, comms, job, all);
 }
 
 }  // namespace plait::cann

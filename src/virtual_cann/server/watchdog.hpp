@@ -1,4 +1,5 @@
-// Tells a wait that can never end from one for a rank that is merely slow, and fails the first.
+// Finds deadlocks. It fails the waits that can never end, and leaves those for a rank that is
+// merely slow.
 #pragma once
 
 #include <list>
@@ -9,21 +10,21 @@
 namespace plait::cann {
 
 /// The job's processes: those that have come, and what is known of the others.
-struct Roster {
+struct JobProcesses {
   std::list<Process> processes;
   /// How many a launcher has started, or 0 if none has said.
   int expected = 0;
   /// The ranks that a launcher has seen exit.
   std::set<int> exited;
-  /// Processes that nobody has announced may come.
+  /// Further processes may connect, although no launcher has announced them.
   bool open = false;
 };
 
 /// Call it a few times a second while anybody waits.
-void watch(World& world, Communicators& comms, const Roster& roster, std::list<Wait>& waits);
-/// For a caller that only polls for a mark. It may do anything next, so that fails only once it
-/// needs a rank that has gone.
-void watch_poll(World& world, Communicators& comms, const Roster& roster,
+void watch(World& world, Communicators& comms, const JobProcesses& job, std::list<Wait>& waits);
+/// For a caller that only polls for a mark. Such a caller is not blocked and may yet submit
+/// anything, so it fails only if it needs a rank that has exited or left.
+void watch_poll(World& world, Communicators& comms, const JobProcesses& job,
                 const std::list<Wait>& waits, const Caller& caller,
                 const std::shared_ptr<Mark>& mark);
 

@@ -35,7 +35,7 @@ World::World(Cluster hardware, bool traces)
       machine(cluster, {.on_task = [this](const sim::FinishedTask& task) { on_task(task); }}),
       checker(names_for_findings(*this)),
       memory(cluster, machine, checker),
-      ledger(traces) {}
+      time_report(traces) {}
 
 Seconds World::lateness(Rank device) const {
   Seconds late_by = 0;
@@ -47,7 +47,7 @@ Seconds World::lateness(Rank device) const {
 
 std::uint64_t World::new_ids() { return next_id_++ * ids_per_block; }
 
-Issuer World::new_issuer(std::string name) {
+IssuerState World::new_issuer(std::string name) {
   queue_names_.push_back(std::move(name));
   return {static_cast<QueueId>(queue_names_.size() - 1)};
 }
@@ -87,7 +87,7 @@ Queue& World::queue(QueueId id) {
 }
 
 std::vector<QueueId> World::busy_streams(const Host& host, CommId comm) {
-  const auto belongs = [&](const Step& step) { return step.comm && step.comm->id == comm; };
+  const auto belongs = [&](const QueuedStep& step) { return step.comm && step.comm->id == comm; };
   std::vector<QueueId> streams;
   for (const QueueId id : host.queues) {
     if (queue(id).owner == CommId::none && std::ranges::any_of(queue(id).pending, belongs)) {
@@ -103,7 +103,7 @@ std::shared_ptr<Mark> World::mark(MarkId id, Host& host) {
   return mark;
 }
 
-void World::push(const Caller& caller, Queue& queue, Step step) {
+void World::push(const Caller& caller, Queue& queue, QueuedStep step) {
   if (step.comm && queue.failure) fail(*step.comm, *queue.failure);
   if (step.comm && step.comm->failure) {
     fail(queue, *step.comm->failure);
@@ -113,43 +113,43 @@ void World::push(const Caller& caller, Queue& queue, Step step) {
   hold_operands(step);
   if (!caller.thread.issuer && step.comm) queue.host->drivers.insert(&caller.thread);
 
-  Issuer& issuer = caller.issuer();
+  IssuerState& issuer = caller.issuer();
   step.issued = issuer.clock;
-  if (step.kind == Step::Kind::task) issuer.issue(costs(step.engine));
+  if (step.kind == QueuedStep::Kind::task) issuer.issue(costs(step.engine));
   step.after = issuer.moment;
   step.number = ++steps_issued_;
 
   const Position after{queue.id, queue.end().steps + 1};
   if (step.is(Verb::signal)) step.comm->notifies[step.task.notify].signals.push_back(after);
   if (step.is(Verb::wait)) step.turn = step.comm->notifies[step.task.notify].waits_issued++;
-  if (step.kind == Step::Kind::record) step.mark->position = after;
-  if (step.kind == Step::Kind::end_call) step.call->end = after;
+  if (step.kind == QueuedStep::Kind::record) step.mark->position = after;
+  if (step.kind == QueuedStep::Kind::end_call) step.call->end = after;
   queue.pending.push_back(std::move(step));
 }
 
-void World::hold_operands(const Step& step) {
+void World::hold_operands(const QueuedStep& step) {
   if (!step.touches_memory()) return;
   memory.hold(step.task.to, step.task.length);
   try {
     memory.hold(step.task.from, step.task.length);
   } catch (const Refusal&) {
-    memory.let_go(step.task.to.region);
+    memory.release(step.task.to.region);
     throw;
   }
 }
 
-void World::retire(const Step& step) {
+void World::retire(const QueuedStep& step) {
   if (step.touches_memory()) {
-    memory.let_go(step.task.to.region);
-    memory.let_go(step.task.from.region);
+    memory.release(step.task.to.region);
+    memory.release(step.task.from.region);
   }
-  if (step.kind == Step::Kind::end_call) step.call->meetings.clear();
+  if (step.kind == QueuedStep::Kind::end_call) step.call->meetings.clear();
 }
 
-void World::fail(Communicator& comm, const Failure& failure) {
+void World::fail(Communicator& comm, const WorkFailure& failure) {
   if (!comm.failure) comm.failure = {failure.status, failure.reason, comm.id};
   if (std::exchange(comm.abandoned, true)) return;
-  const auto belongs = [&](const Step& step) { return step.comm.get() == &comm; };
+  const auto belongs = [&](const QueuedStep& step) { return step.comm.get() == &comm; };
   for (auto& [id, queue] : queues_) {
     if (std::ranges::any_of(queue.pending, belongs)) fail(queue, *comm.failure);
   }
@@ -158,12 +158,12 @@ void World::fail(Communicator& comm, const Failure& failure) {
   comm.messages.clear();
 }
 
-void World::fail(Queue& queue, const Failure& failure) {
+void World::fail(Queue& queue, const WorkFailure& failure) {
   if (!queue.failure) queue.failure = failure;
-  const std::deque<Step> dropped = std::exchange(queue.pending, {});
+  const std::deque<QueuedStep> dropped = std::exchange(queue.pending, {});
   queue.done += dropped.size();
-  for (const Step& step : dropped) {
-    if (step.kind == Step::Kind::record) {
+  for (const QueuedStep& step : dropped) {
+    if (step.kind == QueuedStep::Kind::record) {
       step.mark->reached = true;
       step.mark->failure = queue.failure;
     }

@@ -25,43 +25,43 @@ class World {
   sim::Machine machine;
   verify::RaceChecker checker;
   DeviceMemory memory;
-  Ledger ledger;
+  TimeReport time_report;
 
   const EngineCosts& costs(Engine engine) const { return cluster.product().device.costs(engine); }
   /// How late the device's host is, if it is a straggler.
   Seconds lateness(Rank device) const;
 
-  /// The first of a block of ids for notifies or a channel, apart from all that processes pick.
+  /// The first of a new block of ids for notifies or a channel. No process picks ids from it.
   std::uint64_t new_ids();
-  Issuer new_issuer(std::string name);
+  IssuerState new_issuer(std::string name);
   const std::string& name_of(QueueId queue) const;
 
   Queue& add_queue(Host& host, CommId owner, std::string_view kind);
-  /// What it has not run is lost, which fails the communicators that this belongs to.
+  /// Its pending steps are dropped, and their communicators fail.
   void remove_queue(Queue& queue, const std::string& why);
   /// Null once it is removed.
   Queue* find(QueueId queue);
   Queue& queue(QueueId id);
-  /// Those with pending work of the communicator.
+  /// The host's streams that have pending work of the communicator.
   std::vector<QueueId> busy_streams(const Host& host, CommId comm);
 
-  /// A mark exists once it is named.
+  /// Creates the mark if this is the first request to name it.
   std::shared_ptr<Mark> mark(MarkId id, Host& host);
   void forget(MarkId id) { marks_.erase(id); }
 
-  /// Dates the step by the caller's clock, and appends it. If its communicator or the queue has
+  /// Stamps the step with the caller's clock, and appends it. If its communicator or the queue has
   /// failed, the other fails too and the step is dropped.
-  void push(const Caller& caller, Queue& queue, Step step);
+  void push(const Caller& caller, Queue& queue, QueuedStep step);
   /// Releases what a step holds, once it has run or been dropped.
-  void retire(const Step& step);
+  void retire(const QueuedStep& step);
 
   /// Drops all its pending work, and fails the queues that held it. The first reason stays.
-  void fail(Communicator& comm, const Failure& failure);
+  void fail(Communicator& comm, const WorkFailure& failure);
   /// Drops all its pending work, and fails the communicators that this belongs to.
-  void fail(Queue& queue, const Failure& failure);
+  void fail(Queue& queue, const WorkFailure& failure);
 
  private:
-  void hold_operands(const Step& step);
+  void hold_operands(const QueuedStep& step);
 
   std::map<QueueId, Queue> queues_;
   std::vector<std::string> queue_names_;
