@@ -1,5 +1,5 @@
-// From top to bottom: the spine, the leaves, the servers with their NPUs in a circle, the
-// super-pods' switches and a legend.
+// Draws a cluster as SVG. From top to bottom: the tiers of switches, the servers with their NPUs in
+// a circle, the super-pods' switches and a legend.
 #include "cli/report/drawing.hpp"
 
 #include <fmt/core.h>
@@ -14,6 +14,7 @@
 
 #include "core/text/escape.hpp"
 #include "core/text/units.hpp"
+#include "core/topology/network/switch_fabric.hpp"
 #include "core/topology/summary.hpp"
 
 namespace plait {
@@ -30,6 +31,7 @@ constexpr double server_height = 262;
 constexpr double server_gap = 16;
 constexpr double elision_width = 56;
 constexpr double circle_radius = 94;
+constexpr double tier_height = 64;
 
 constexpr std::string_view ink = "#1f2933";
 constexpr std::string_view faint = "#616e7c";
@@ -41,38 +43,39 @@ std::string_view colour_of(Level level) {
   return colours.at(static_cast<std::size_t>(level));
 }
 
-struct Point {
+struct Position {
   double x = 0;
   double y = 0;
 };
 
-/// Lines lie under shapes, whatever the order of the calls.
+/// Collects SVG elements in three layers, so that lines lie above panels and under shapes whatever
+/// the order of the calls.
 class Canvas {
  public:
-  void panel(Point corner, double width, double height) {
+  void panel(Position corner, double width, double height) {
     panels_ += fmt::format(
         R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" rx="8" fill="#f5f7fa" stroke="#cbd2d9"/>)"
         "\n",
         corner.x, corner.y, width, height);
   }
-  void line(Point a, Point b, std::string_view colour, double width = 1) {
+  void line(Position a, Position b, std::string_view colour, double width = 1) {
     lines_ +=
         fmt::format(R"(<path d="M{:.1f} {:.1f}L{:.1f} {:.1f}" stroke="{}" stroke-width="{}"/>)"
                     "\n",
                     a.x, a.y, b.x, b.y, colour, width);
   }
-  void box(Point centre, double width, std::string_view colour, std::string_view words) {
+  void box(Position centre, double width, std::string_view colour, std::string_view words) {
     shapes_ +=
         fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="22" rx="4" fill="{}"/>)",
                     centre.x - width / 2, centre.y - 11, width, colour);
     label(centre, words, 11, "white");
   }
-  void npu(Point centre, Rank rank, bool faulty) {
+  void npu(Position centre, Rank rank, bool faulty) {
     shapes_ += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="13" fill="{}" stroke="{}"/>)",
                            centre.x, centre.y, faulty ? alarm : "white", ink);
     label(centre, std::to_string(rank), rank < 1000 ? 11 : 7, faulty ? "white" : ink);
   }
-  void label(Point at, std::string_view words, int size, std::string_view colour,
+  void label(Position at, std::string_view words, int size, std::string_view colour,
              std::string_view anchor = "middle") {
     shapes_ += fmt::format(
         R"(<text x="{:.1f}" y="{:.1f}" font-size="{}" fill="{}" text-anchor="{}">{}</text>)"
@@ -98,13 +101,16 @@ class Canvas {
 class Drawing {
  public:
   explicit Drawing(const Cluster& cluster)
-      : cluster_(cluster), levels_(levels_of(cluster)), ranks_(ranks_by_server(cluster)) {}
+      : cluster_(cluster),
+        switches_(cluster.switch_fabric()),
+        levels_(levels_of(cluster)),
+        ranks_(ranks_by_server(cluster)) {}
 
   std::string svg() && {
     const std::string title = headline(cluster_);
     canvas_.label({margin, 26}, title, 16, ink, "start");
-    top_ =
-        52 + (uses(Level::spine) ? 64 : 0) + (uses(Level::network) || uses(Level::spine) ? 84 : 0);
+    top_ = 52 + (uses(Level::spine) ? tier_height * switches_.top() : 0) +
+           (uses(Level::network) || uses(Level::spine) ? 84 : 0);
     place_servers();
     for (const auto& [server, x] : centres_) draw_server(server, x);
     if (uses(Level::network) || uses(Level::spine)) draw_network();
@@ -129,10 +135,12 @@ class Drawing {
     });
   }
 
-  void connect(Point a, Point b, Level level, bool faulty) {
+  void connect(Position a, Position b, Level level, bool faulty) {
     canvas_.line(a, b, faulty ? alarm : colour_of(level), level == Level::sio ? 6 : faulty ? 3 : 1);
   }
 
+  /// Chooses the servers to draw: the first and the last, then those with faults, and then the
+  /// second and the last but one. The gaps say how many are left out.
   void place_servers() {
     const int last = cluster_.servers() - 1;
     const auto show = [&](int server) {
@@ -146,7 +154,7 @@ class Drawing {
     int next = 0;
     for (auto& [server, centre] : centres_) {
       if (server > next) {
-        const Point middle{x + (elision_width - server_gap) / 2, top_ + server_height / 2};
+        const Position middle{x + (elision_width - server_gap) / 2, top_ + server_height / 2};
         canvas_.label(middle, std::to_string(server - next), 12, faint);
         canvas_.label({middle.x, middle.y + 15}, "more", 12, faint);
         x += elision_width;
@@ -169,13 +177,13 @@ class Drawing {
     canvas_.panel({x - server_width / 2, top_}, server_width, server_height);
     canvas_.label({x, top_ + 16}, caption, 12, faint);
 
-    const Point hub{x, top_ + server_height - server_width / 2};
+    const Position hub{x, top_ + server_height - server_width / 2};
     const auto spot = [&](std::size_t index) {
       if (ranks.size() == 1) return hub;
       const double angle =
           std::numbers::pi * static_cast<double>(2 * index + 1) / static_cast<double>(ranks.size());
-      return Point{hub.x + circle_radius * std::sin(angle),
-                   hub.y - circle_radius * std::cos(angle)};
+      return Position{hub.x + circle_radius * std::sin(angle),
+                      hub.y - circle_radius * std::cos(angle)};
     };
     const bool paired = cluster_.product().pcie_pairs == PciePairs::matching;
     std::optional<Level> switched;
@@ -198,12 +206,13 @@ class Drawing {
       canvas_.box(hub, 48, colour_of(*switched), switched == Level::pcie ? "PCIe" : "switch");
   }
 
-  /// One line stands for all of a server's NICs on one leaf.
+  /// Draws the lowest tier of switches, here called leaves. One line stands for all of a server's
+  /// NICs on one leaf. If no route crosses an uplink, one box stands for the whole network.
   void draw_network() {
     std::map<int, std::map<int, bool>> faulty_by_leaf;
     for (const auto& [server, x] : centres_) {
       for (const Rank rank : ranks_[server]) {
-        const int leaf = uses(Level::spine) ? cluster_.place(rank).leaf : 0;
+        const int leaf = uses(Level::spine) ? switches_.subtree_of(rank, 0) : 0;
         if (faulty_by_leaf.size() == most_leaves_drawn && !faulty_by_leaf.contains(leaf)) continue;
         faulty_by_leaf[leaf][server] |= has_fault(Fault::Part::nic, rank);
       }
@@ -211,7 +220,8 @@ class Drawing {
     const double span = right_ - margin;
     const double pitch = span / static_cast<double>(faulty_by_leaf.size());
     const bool rails = cluster_.product().network.wiring == Wiring::rail;
-    Point at{margin + pitch / 2, top_ - 72};
+    Position at{margin + pitch / 2, top_ - 72};
+    std::map<int, double> leaf_centres;
     for (const auto& [leaf, servers] : faulty_by_leaf) {
       // A leaf stands over its servers, and rails are spread evenly.
       if (!rails) at.x = (centres_[servers.begin()->first] + centres_[servers.rbegin()->first]) / 2;
@@ -219,15 +229,38 @@ class Drawing {
         connect(at, {centres_[server], top_}, Level::network, faulty);
       if (uses(Level::spine)) {
         canvas_.box(at, std::min(pitch - 6, 110.0), colour_of(Level::network),
-                    fmt::format("{} {}", rails ? "rail" : "leaf", leaf));
-        canvas_.line(at, {at.x, at.y - 64}, colour_of(Level::spine), 2);
+                    fmt::format("{} {}", switches_.tiers().front().name, leaf));
+        leaf_centres[leaf] = at.x;
       } else {
         canvas_.box(at, 110, colour_of(Level::network), "RoCE network");
       }
       at.x += pitch;
     }
-    if (uses(Level::spine))
-      canvas_.box({margin + span / 2, at.y - 64}, span, colour_of(Level::spine), "spine");
+    if (uses(Level::spine)) draw_upper_tiers(std::move(leaf_centres), at.y);
+  }
+
+  /// Takes the x of each leaf that is drawn, and their y. Each subtree above them becomes a bar
+  /// over those that it serves.
+  void draw_upper_tiers(std::map<int, double> below, double y) {
+    const std::string_view colour = colour_of(Level::spine);
+    const std::span<const Tier> tiers = switches_.tiers();
+    for (int tier = 1; tier <= switches_.top(); ++tier) {
+      std::map<int, std::set<double>> uplinks_by_subtree;
+      for (const auto& [subtree, x] : below) {
+        canvas_.line({x, y}, {x, y - tier_height}, colour, 2);
+        uplinks_by_subtree[tiers[tier - 1].parent[subtree]].insert(x);
+      }
+      y -= tier_height;
+      if (tier == switches_.top()) break;
+      below.clear();
+      for (const auto& [subtree, xs] : uplinks_by_subtree) {
+        below[subtree] = (*xs.begin() + *xs.rbegin()) / 2;
+        canvas_.box({below[subtree], y}, *xs.rbegin() - *xs.begin() + 56, colour,
+                    fmt::format("{} {}", tiers[tier].name, subtree));
+      }
+    }
+    const double span = right_ - margin;
+    canvas_.box({margin + span / 2, y}, span, colour, tiers.back().name);
   }
 
   double draw_pods(double y) {
@@ -235,7 +268,7 @@ class Drawing {
     for (const auto& [server, x] : centres_)
       servers_by_pod[cluster_.place(ranks_[server][0]).pod].push_back(server);
     for (const auto& [pod, servers] : servers_by_pod) {
-      const Point at{(centres_[servers.front()] + centres_[servers.back()]) / 2, y + 44};
+      const Position at{(centres_[servers.front()] + centres_[servers.back()]) / 2, y + 44};
       for (const int server : servers) {
         const auto broken = [&](Rank rank) { return has_fault(Fault::Part::port, rank); };
         connect({centres_[server], y}, at, Level::pod, std::ranges::any_of(ranks_[server], broken));
@@ -265,11 +298,13 @@ class Drawing {
   }
 
   const Cluster& cluster_;
+  const SwitchFabric& switches_;
   std::vector<LevelSummary> levels_;
   std::vector<std::vector<Rank>> ranks_;
   Canvas canvas_;
-  /// The servers that are drawn, and where.
+  /// The x of the centre of each server that is drawn.
   std::map<int, double> centres_;
+  /// The top and right edges of the row of servers.
   double top_ = 0;
   double right_ = 0;
 };

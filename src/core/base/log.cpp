@@ -34,8 +34,8 @@ spdlog::logger* make_logger() {
   return made;
 }
 
-// Kept out of spdlog's registry, which the host program may use, and never destroyed, since other
-// threads may log while the process exits.
+// The logger stays out of spdlog's registry, which the host program may use for its own. It is
+// never destroyed, because other threads may log while the process exits.
 spdlog::logger& logger() {
   static spdlog::logger* const only = make_logger();
   return *only;

@@ -37,7 +37,8 @@ Integer combine_integers(ReduceOp reduction, Integer a, Integer b) {
   return reduction == ReduceOp::max ? std::max(a, b) : std::min(a, b);
 }
 
-// A float has more than twice the digits of either half, so rounding twice changes nothing.
+// fp16 and bf16 are computed in float and then rounded again. A float has more than twice their
+// significant bits, so the two roundings give the same result as a single one.
 std::uint16_t combine_fp16(ReduceOp reduction, std::uint16_t a, std::uint16_t b) {
   return float_to_fp16(combine_floats(reduction, fp16_to_float(a), fp16_to_float(b)));
 }

@@ -6,6 +6,7 @@
 #include "core/algorithms/shape.hpp"
 #include "core/fabric/lane_scope.hpp"
 #include "core/planner/time_on_lane.hpp"
+#include "core/topology/network/switch_fabric.hpp"
 #include "plait/error.hpp"
 
 namespace plait {
@@ -19,11 +20,11 @@ double fullest_uplink(double flows, int uplinks) {
 
 }  // namespace
 
-AnalyticTimer::AnalyticTimer(const Team& team, Rank rank, int leaf_ranks, Engine engine,
-                             Seconds limit)
+AnalyticTimer::AnalyticTimer(const Team& team, Rank rank, std::span<const int> uplink_sharers,
+                             Engine engine, Seconds limit)
     : team_(team),
       rank_(rank),
-      leaf_ranks_(leaf_ranks),
+      uplink_sharers_(uplink_sharers),
       engine_(engine),
       device_(team.cluster().product().device),
       costs_(device_.costs(engine)),
@@ -31,7 +32,7 @@ AnalyticTimer::AnalyticTimer(const Team& team, Rank rank, int leaf_ranks, Engine
       issued_(costs_.launch) {}
 
 void AnalyticTimer::enqueue(const Task& task) {
-  LaneState& lane = lanes_[static_cast<int>(task.lane)];
+  LaneTimes& lane = lanes_[static_cast<int>(task.lane)];
   lane.clock = std::max(lane.clock, issued_);
   issued_ += costs_.issue;
   ++tasks_;
@@ -52,7 +53,7 @@ void AnalyticTimer::enqueue(const Task& task) {
     lane.clock += static_cast<double>(task.to.length) / rate;
   } else {
     const Link path = link(task.peer);
-    Seconds& sent = channels_[task.peer].sent;
+    Seconds& sent = peers_[task.peer].sent;
     const Seconds start = std::max(sent, lane.clock + path.latency);
     const bool reads = reads_remote(task.verb);
     sent = transfer(lane, reads ? task.peer : rank_, reads ? rank_ : task.peer, task.to.length,
@@ -61,7 +62,7 @@ void AnalyticTimer::enqueue(const Task& task) {
   }
 }
 
-void AnalyticTimer::wait_for(const Task& task, LaneState& lane) {
+void AnalyticTimer::wait_for(const Task& task, LaneTimes& lane) {
   Seconds arrival = 0;
   if (task.peer == no_peer) {
     arrival = task.signal == Signal{0} ? lane.forked : lanes_[static_cast<int>(task.signal)].joined;
@@ -69,15 +70,15 @@ void AnalyticTimer::wait_for(const Task& task, LaneState& lane) {
   } else if (task.signal == LaneScope::ready) {
     arrival = lane.granted + link(task.peer).latency;
   } else if (task.signal == LaneScope::done) {
-    arrival = channels_[task.peer].visited;
+    arrival = peers_[task.peer].visited;
   } else {
-    arrival = channels_[task.peer].sent + costs_.signal + link(task.peer).latency;
+    arrival = peers_[task.peer].sent + costs_.signal + link(task.peer).latency;
   }
   lane.clock = std::max(lane.clock, arrival);
 }
 
 void AnalyticTimer::visited(Lane on, const Exchange::Partner& partner) {
-  const LaneState& lane = lanes_[static_cast<int>(on)];
+  const LaneTimes& lane = lanes_[static_cast<int>(on)];
   const Rank peer = partner.peer.at(0);
   const Link path = link(peer);
   Seconds clock = std::max({lane.clock, issued_, lane.granted + path.latency});
@@ -90,7 +91,7 @@ void AnalyticTimer::visited(Lane on, const Exchange::Partner& partner) {
                    std::max(end, clock + path.latency));
     if (move.reads || !path.posted) clock = end;
   }
-  channels_[peer].visited = std::max(end, clock + costs_.signal + path.latency);
+  peers_[peer].visited = std::max(end, clock + costs_.signal + path.latency);
 }
 
 void AnalyticTimer::multiply(Lane on, double times, const std::function<void()>& work) {
@@ -102,9 +103,11 @@ void AnalyticTimer::multiply(Lane on, double times, const std::function<void()>&
   issued_ += (issued_ - first_issued) * (times - 1);
 }
 
-// Lanes are timed one after another, not in the order of time. So a wire that lanes share adds up
-// its load from when they were forked. Posted transfers are timed about in order.
-Seconds AnalyticTimer::transfer(const LaneState& lane, Rank from, Rank to, Bytes length,
+// Tasks arrive lane by lane, not in the order of time, so a transfer that is timed later may really
+// overlap this one. A wire therefore counts as idle only if it fell free before the lane was
+// forked; otherwise the transfer queues behind its load. Posted transfers do arrive roughly in the
+// order of time, so for them the wire need only be free at their start.
+Seconds AnalyticTimer::transfer(const LaneTimes& lane, Rank from, Rank to, Bytes length,
                                 bool reduces, Seconds start) {
   if (from == to) throw RuleViolation("a rank has no channel to itself");
   const Cluster& cluster = team_.cluster();
@@ -118,12 +121,16 @@ Seconds AnalyticTimer::transfer(const LaneState& lane, Rank from, Rank to, Bytes
     Seconds busy = bytes / wire.bandwidth;
     WireId shared = id;
     if (wire.level == Level::spine) {
-      // A leaf's uplinks carry its load together, but the fullest sets the pace.
-      const double flows = crowding(from, to);
-      end = std::max(end, start + busy * fullest_uplink(flows, cluster.uplinks()));
-      busy *= flows / cluster.uplinks();
-      const bool out = id == route_[1];
-      shared = ~(2 * cluster.place(team_.members()[out ? from : to]).leaf + (out ? 0 : 1));
+      const SwitchFabric& switches = cluster.switch_fabric();
+      UplinkWire uplink = switches.uplink_of(id);
+      const int uplinks = switches.tiers()[uplink.tier].uplinks_per_subtree();
+      const double flows = flows_on_uplinks(uplink.tier, from, to);
+      // This transfer may be on the fullest uplink. Later transfers may take any other, so they
+      // find the subtree's uplinks busy for only the mean load.
+      end = std::max(end, start + busy * fullest_uplink(flows, uplinks));
+      busy *= flows / uplinks;
+      uplink.index = 0;
+      shared = switches.wire_of(uplink);
     }
     Seconds& free = wire_free_[shared];
     if (free <= (path.posted ? start : std::max(lane.forked, lanes_[0].clock))) free = start;
@@ -133,10 +140,11 @@ Seconds AnalyticTimer::transfer(const LaneState& lane, Rank from, Rank to, Bytes
   return end;
 }
 
-// How many ranks of the leaf use its uplink, if all send equally far.
-double AnalyticTimer::crowding(Rank from, Rank to) const {
+// How many flows leave a subtree at once, if every rank sends the same distance along the team. In
+// a ring, where that distance is 1, only the subtree's last rank sends to another subtree.
+double AnalyticTimer::flows_on_uplinks(int tier, Rank from, Rank to) const {
   const int apart = std::abs(from - to);
-  return std::min({leaf_ranks_, apart, team_.size() - apart});
+  return std::min({uplink_sharers_[tier], apart, team_.size() - apart});
 }
 
 }  // namespace plait

@@ -9,11 +9,12 @@
 #include "core/fabric/call.hpp"
 #include "core/planner/analytic_timer.hpp"
 #include "core/planner/scaled_sample.hpp"
+#include "core/topology/network/switch_fabric.hpp"
 
 namespace plait {
 namespace {
 
-// The ranks that send most and receive most.
+// Adds the ranks with the most data. In an alltoall these are the largest sender and receiver.
 void add_busiest(std::set<Rank>& ranks, const Collective& collective, int size) {
   const auto most = [](const std::vector<Count>& counts) {
     return static_cast<Rank>(std::ranges::max_element(counts) - counts.begin());
@@ -28,19 +29,32 @@ void add_busiest(std::set<Rank>& ranks, const Collective& collective, int size) 
   ranks.insert({most(sent), most(received)});
 }
 
+// One rank for each kind of work that algorithms commonly hand out, so that the slowest of them is
+// likely to be the slowest of all.
 std::set<Rank> typical_ranks(const Team& team, const Collective& collective) {
   const Grouping& islands = team.shape().islands;
   const auto [smallest, largest] = std::ranges::minmax_element(islands.groups, {}, &Ranks::size);
   std::set<Rank> ranks{0, smallest->at(0)};
   if (!islands.is_even()) ranks.insert(largest->at(0));
   if (has_root(collective.op)) {
-    // The root, a neighbour that helps it, and a rank far from both.
+    // The root, another rank of its island, which may relay for it, and a rank of another island.
     const Group home = islands.group(collective.root);
     const Ranks& away = islands.groups[(islands.group_of[collective.root] + 1) % islands.count()];
     ranks.insert({collective.root, home[home.me == 0 ? 1 : 0].at(0), away.at(0)});
   }
   if (!collective.counts.empty()) add_busiest(ranks, collective, team.size());
   return ranks;
+}
+
+std::vector<int> uplink_sharers_of(const Team& team, Rank rank) {
+  const SwitchFabric& switches = team.cluster().switch_fabric();
+  std::vector<int> sharers(switches.top());
+  for (int tier = 0; tier < switches.top(); ++tier) {
+    const auto subtree_of = [&](Rank member) { return switches.subtree_of(member, tier); };
+    sharers[tier] = static_cast<int>(
+        std::ranges::count(team.members(), subtree_of(team.members()[rank]), subtree_of));
+  }
+  return sharers;
 }
 
 }  // namespace
@@ -64,32 +78,29 @@ Collective common_collective(const Call& call, int ranks) {
 }
 
 Estimator::Estimator(Team team, const Call& call) : team_(std::move(team)), op_(call.op) {
-  // Ranks share no knowledge of a point-to-point call, and it has only one algorithm.
+  // A point-to-point call has only one algorithm, so there is nothing to estimate.
   if (is_point_to_point(call.op)) return;
   const auto [collective, scale] = scaled_sample_of(common_collective(call, team_.size()), team_);
   scale_ = scale;
   const Calls calls(collective, team_.size());
-  const auto leaf_of = [&](Rank member) { return team_.cluster().place(member).leaf; };
   for (const Rank rank : typical_ranks(team_, collective)) {
-    const auto neighbours =
-        std::ranges::count(team_.members(), leaf_of(team_.members()[rank]), leaf_of);
-    samples_.push_back({rank, calls(rank), static_cast<int>(neighbours)});
+    typical_ranks_.push_back({rank, calls(rank), uplink_sharers_of(team_, rank)});
   }
 }
 
 Estimator Estimator::uncrowded() const {
   Estimator alone = *this;
-  for (Sample& sample : alone.samples_) sample.leaf_ranks = 1;
+  for (TypicalRank& typical : alone.typical_ranks_) std::ranges::fill(typical.uplink_sharers, 1);
   return alone;
 }
 
 Seconds Estimator::time(const Algorithm& algorithm, Engine engine, Seconds limit) const {
   Seconds longest = 0;
-  for (const Sample& sample : samples_) {
-    if (algorithm.obstacle(team_, sample.call)) return no_limit;
-    AnalyticTimer timer(team_, sample.rank, sample.leaf_ranks, engine, limit / scale_);
+  for (const TypicalRank& typical : typical_ranks_) {
+    if (algorithm.obstacle(team_, typical.call)) return no_limit;
+    AnalyticTimer timer(team_, typical.rank, typical.uplink_sharers, engine, limit / scale_);
     try {
-      algorithm.run(timer, team_, sample.call);
+      algorithm.run(timer, team_, typical.call);
     } catch (const AnalyticTimer::OverLimit&) {
       return no_limit;
     }

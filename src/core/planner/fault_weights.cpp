@@ -9,8 +9,9 @@
 
 namespace plait {
 
-// A position's share crosses each of its links in every island, and each NIC of its rail. So it
-// gets a share in proportion to the slowest of them.
+// The weighted algorithm gives one share of the data to each position in an island. That share
+// crosses the links and the NIC of the NPU at this position in every island, so the slowest of them
+// sets its pace. The position's weight is therefore the lowest bandwidth_factor among them.
 std::optional<Algorithm> weighted_for_faults(const Team& team) {
   constexpr int full_weight = 100;
   const Grouping& islands = team.shape().islands;

@@ -11,8 +11,9 @@
 namespace plait {
 namespace {
 
-// Each queue runs ahead by itself until it needs a signal or a wire. Only what happens on wires is
-// taken in the order of time.
+// A small discrete-event simulation. Each queue has its own clock, and runs ahead until it must
+// wait for a signal or a transfer. Only transfers affect each other's duration, so only their
+// starts and ends need to be handled in the order of time.
 class GraphTimer {
   using Id = TaskGraph::Id;
 
@@ -34,9 +35,9 @@ class GraphTimer {
         runnable_.pop_back();
         advance(id);
       }
-      if (events_.empty()) break;
-      const auto [now, subject] = events_.top();
-      events_.pop();
+      if (wakeups_.empty()) break;
+      const auto [now, subject] = wakeups_.top();
+      wakeups_.pop();
       subject < wires_.size() ? end_transfers(subject, now)
                               : start_transfer(static_cast<Id>(subject - wires_.size()), now);
     }
@@ -49,34 +50,36 @@ class GraphTimer {
   }
 
  private:
-  struct Queue {
+  struct QueueProgress {
     Seconds clock = 0;
     std::size_t next = 0;
-    /// The wires on which its transfer has yet to end.
+    /// On how many wires its transfer has yet to end. Each wire times the transfer by itself, and
+    /// the slowest decides.
     std::size_t wires = 0;
     bool transferring = false;
     bool is_channel = false;
   };
-  struct Flag {
+  struct SignalState {
     Seconds raised = never;
     Id waiter = TaskGraph::none;
   };
-  /// A time, and the wire to look at or the queue whose transfer starts. Queues follow the wires.
-  using Event = std::pair<Seconds, std::size_t>;
+  /// A time, and what to do then. A number below the count of wires means to end transfers on that
+  /// wire. Any other is that count plus the queue whose transfer starts.
+  using Wakeup = std::pair<Seconds, std::size_t>;
 
   void advance(Id id) {
-    Queue& queue = queues_[id];
-    const std::vector<TaskGraph::Node>& nodes = graph_.queues[id];
+    QueueProgress& queue = queues_[id];
+    const std::vector<TaskGraph::TaskNode>& nodes = graph_.queues[id];
     for (; !queue.transferring && queue.next < nodes.size(); ++queue.next) {
-      const TaskGraph::Node& node = nodes[queue.next];
+      const TaskGraph::TaskNode& node = nodes[queue.next];
       queue.clock = std::max(queue.clock, node.issued);
       if (node.verb == Verb::wait) {
-        Flag& flag = flags_[node.flag];
+        SignalState& flag = flags_[node.flag];
         if (flag.raised == never) return void(flag.waiter = id);
         queue.clock = std::max(queue.clock, std::exchange(flag.raised, never));
         continue;
       }
-      // A channel's task has had its time on the lane, and its latency.
+      // A task in a channel's queue was charged its lane time and latency when it was posted.
       Seconds effect = queue.clock;
       if (!queue.is_channel) {
         queue.clock += time_on_lane(costs_, node.verb, cores_);
@@ -85,18 +88,18 @@ class GraphTimer {
       if (node.channel != TaskGraph::none) {
         post(node, effect);
       } else if (node.verb == Verb::signal) {
-        Flag& flag = flags_[node.flag];
+        SignalState& flag = flags_[node.flag];
         flag.raised = effect;
         if (flag.waiter != TaskGraph::none)
           runnable_.push_back(std::exchange(flag.waiter, TaskGraph::none));
       } else {
         queue.transferring = true;
-        return events_.emplace(effect, wires_.size() + id);
+        return wakeups_.emplace(effect, wires_.size() + id);
       }
     }
   }
 
-  void post(TaskGraph::Node node, Seconds arrival) {
+  void post(TaskGraph::TaskNode node, Seconds arrival) {
     const Id channel = std::exchange(node.channel, TaskGraph::none);
     node.issued = arrival;
     graph_.queues[channel].push_back(node);
@@ -105,22 +108,22 @@ class GraphTimer {
   }
 
   void start_transfer(Id id, Seconds now) {
-    Queue& queue = queues_[id];
-    const TaskGraph::Node& node = graph_.queues[id][queue.next];
+    QueueProgress& queue = queues_[id];
+    const TaskGraph::TaskNode& node = graph_.queues[id][queue.next];
     const TaskGraph::Path& path = graph_.paths[node.path];
     const auto bytes = static_cast<double>(node.length);
     const std::size_t reducing = reduces(node.verb) ? 1 : 0;
     queue.clock = now + bytes / path.rate[reducing];
     queue.wires = path.used;
-    for (const auto& [wire, passes] : std::span(path.uses).first(path.used)) {
+    for (const auto& [wire, passes] : std::span(graph_.uses).subspan(path.first_use, path.used)) {
       wires_[wire].start(now, id, bytes, path.rate[reducing], passes[reducing]);
-      watch(wire);
+      schedule_wakeup(wire);
     }
     if (path.used == 0) resume(id, now);
   }
 
   void resume(Id id, Seconds now) {
-    Queue& queue = queues_[id];
+    QueueProgress& queue = queues_[id];
     queue.clock = std::max(queue.clock, now);
     queue.transferring = false;
     ++queue.next;
@@ -134,25 +137,26 @@ class GraphTimer {
       const Id id = wires_[wire].end_next();
       if (--queues_[id].wires == 0) resume(id, now);
     }
-    watch(wire);
+    schedule_wakeup(wire);
   }
 
-  // An end that has only moved later needs no new event, as the old one will find it.
-  void watch(std::size_t wire) {
+  // If the wire's next end has moved later, no new wakeup is needed: the earlier one will find
+  // nothing to end, and call this again.
+  void schedule_wakeup(std::size_t wire) {
     const Seconds end = wires_[wire].next_end();
     if (end >= wake_wire_at_[wire]) return;
-    events_.emplace(wake_wire_at_[wire] = end, wire);
+    wakeups_.emplace(wake_wire_at_[wire] = end, wire);
   }
 
   TaskGraph graph_;
   const EngineCosts& costs_;
   int cores_;
-  std::vector<Queue> queues_;
-  std::vector<Flag> flags_;
+  std::vector<QueueProgress> queues_;
+  std::vector<SignalState> flags_;
   std::vector<SharedWire> wires_;
   std::vector<Seconds> wake_wire_at_;
   std::vector<Id> runnable_;
-  std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
+  std::priority_queue<Wakeup, std::vector<Wakeup>, std::greater<>> wakeups_;
 };
 
 }  // namespace

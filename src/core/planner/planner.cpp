@@ -22,23 +22,27 @@
 namespace plait {
 namespace {
 
-// Where the times are in doubt, the vendor gets a call that is this close.
+// If either time is unchecked, a call goes to the vendor's library unless that is expected to take
+// at least this many times as long as ours.
 constexpr double unchecked_margin = 1.05;
 
-// A typical rank skips the steps of a ring whose blocks are empty, though it waits while others
-// take them. With fewer elements than this, a ring would seem shorter than a tree.
+// Shorter calls are planned as if they had this many elements. The typical-rank model skips the
+// steps of a ring in which a rank's block is empty, although the rank must wait while others take
+// them. With very few elements a ring would therefore seem faster than a tree.
 constexpr Count fewest_elements(Op op) {
   return op == Op::allreduce || op == Op::reduce || op == Op::broadcast ? 64 : 0;
 }
 
+// Only floating-point results depend on the order of reduction, and two ranks have only one order.
 bool needs_fixed_order(const Team& team, const Call& call) {
   const bool rounds = call.type == DataType::fp16 || call.type == DataType::bf16 ||
                       call.type == DataType::fp32 || call.type == DataType::fp64;
   return team.determinism() == Determinism::strict && reduces(call.op) && rounds && team.size() > 2;
 }
 
-// Meshes add up their slots in one order, wherever an element lies. Strict needs that order for
-// every size too, so only the team's shape may pick the algorithm.
+// The mesh algorithms reduce the ranks' data in the same order for every element. Strict
+// determinism also needs the same order for every size, so only the team's shape may pick the
+// algorithm.
 std::string_view fixed_order_algorithm(const Team& team, const Call& call) {
   return has_shares(call.op) && !team.shape().islands.is_even() ? "mesh" : "mesh+mesh";
 }
@@ -55,9 +59,9 @@ std::string reason_for_fastest(const Call& call) {
                      typical_alltoallv / MiB);
 }
 
-// Counts that agree in their first four bits share a choice, so that a program whose sizes keep
-// changing plans only a few times.
-Count representative(Count count) {
+// Keeps a count's four leading bits: 1,000 and 1,023 both become 960. Calls are planned for the
+// rounded count, so a program whose sizes keep changing plans at most eight times per doubling.
+Count rounded_count(Count count) {
   const int dropped = std::max(0, static_cast<int>(std::bit_width(count)) - 4);
   return count >> dropped << dropped;
 }
@@ -96,8 +100,8 @@ class Planner::State {
       return pin(by_name(call, preferred_->name, "PLAIT_ALGO names it"));
     }
     if (auto wished = from_hccl_algo(call)) {
-      // The vendor's library grants the same wish.
-      const Call model = typical(call);
+      // The vendor's library obeys HCCL_ALGO too, so the call may still go to it if it is faster.
+      const Call model = rounded(call);
       wished->prefer_vendor =
           stock_beats(timed(wished->algorithm, model, team_.engine()), stock_for(call), model);
       return *std::move(wished);
@@ -109,7 +113,7 @@ class Planner::State {
       choice.prefer_vendor = row->vendor;
       return choice;
     }
-    if (!takes_counts(call.op)) return remembered(call);
+    if (!takes_counts(call.op)) return cached_fastest(call);
     const Timed ours = fastest(call);
     return {ours.algorithm, reason_for_fastest(call), stock_beats(ours, stock_for(call), call)};
   }
@@ -130,7 +134,7 @@ class Planner::State {
     all.insert(all.end(), extra_.begin(), extra_.end());
     if (auto weighted = weighted_for_faults(team_)) all.push_back(*std::move(weighted));
 
-    const Estimator estimator(team_, padded(call));
+    const Estimator estimator(team_, lengthened(call));
     std::vector<Candidate> found;
     for (const Algorithm& algorithm : all) {
       auto obstacle = algorithm.obstacle(team_, call);
@@ -159,26 +163,30 @@ class Planner::State {
     return any_algorithm_named(wanted);
   }
 
+  // The algorithm in its best number of chunks.
   Algorithm tuned(const Algorithm& algorithm, const Call& call) const {
     if (!algorithm.in_chunks) return algorithm;
-    return in_best_chunks(algorithm, Estimator(team_, typical(call)), team_.engine()).algorithm;
+    return in_best_chunks(algorithm, Estimator(team_, rounded(call)), team_.engine()).algorithm;
   }
 
-  Call typical(const Call& call) const {
+  // The call that is planned in place of this one: lengthened if it is very short, and then
+  // rounded.
+  Call rounded(const Call& call) const {
     if (takes_counts(call.op)) return call;
     Collective collective = common_collective(call, team_.size());
-    collective.count = representative(std::max(collective.count, fewest_elements(call.op)));
+    collective.count = rounded_count(std::max(collective.count, fewest_elements(call.op)));
     return Calls(collective, team_.size())(0);
   }
 
-  Call padded(const Call& call) const {
+  Call lengthened(const Call& call) const {
     if (fewest_elements(call.op) == 0) return call;
     Collective collective = common_collective(call, team_.size());
     collective.count = std::max(collective.count, fewest_elements(call.op));
     return Calls(collective, team_.size())(0);
   }
 
-  // As in HCCL, a wish is about the way between servers, and one that cannot be met is dropped.
+  // As in HCCL, HCCL_ALGO names only the algorithms between servers and between super-pods, and a
+  // setting that cannot serve the call is ignored.
   std::optional<Choice> from_hccl_algo(const Call& call) const {
     const auto [servers, pods] = hccl_algo_.wish(call.op);
     if (team_.shape().islands.count() == 1 || (servers.empty() && pods.empty())) return {};
@@ -197,14 +205,15 @@ class Planner::State {
     return {};
   }
 
-  Choice remembered(const Call& call) const {
-    const Call model = typical(call);
-    const Key key{call.op, call.type, call.reduction, model.root, data_of(model).longest()};
-    // HCCL's rules may part sizes that share our choice.
+  Choice cached_fastest(const Call& call) const {
+    const Call model = rounded(call);
+    const ChoiceKey key{call.op, call.type, call.reduction, model.root, data_of(model).longest()};
+    // Two sizes that round to the same count may lie on either side of one of HCCL's thresholds. So
+    // its algorithm is found for the real call, and each one is compared with ours separately.
     const std::optional<Algorithm> theirs = stock_for(call);
     const std::scoped_lock lock(mutex_);
     auto known = choices_.find(key);
-    if (known == choices_.end()) known = choices_.emplace(key, Remembered{fastest(model)}).first;
+    if (known == choices_.end()) known = choices_.emplace(key, CachedChoice{fastest(model)}).first;
     auto& [ours, beaten_by] = known->second;
     const std::string rival = theirs ? theirs->name : "";
     if (!beaten_by.contains(rival)) beaten_by.emplace(rival, stock_beats(ours, theirs, model));
@@ -222,11 +231,11 @@ class Planner::State {
     try {
       return stock_choice(team_, call, hccl_algo_.wish(call.op)).algorithm;
     } catch (const Unsupported&) {
-      return {};  // As when every rank needs a channel to every other, and has too few.
+      return {};  // For example, its algorithm needs more channels than a rank can have.
     }
   }
 
-  // In its best number of chunks.
+  // The algorithm's time in its best number of chunks, checked if the budget allows.
   Timed timed(const Algorithm& algorithm, const Call& call, Engine engine) const {
     const Algorithm plain = algorithm.in_chunks ? algorithm.in_chunks(1) : algorithm;
     return checked_time(in_best_chunks(plain, Estimator(team_, call), engine), team_, call, engine);
@@ -236,12 +245,13 @@ class Planner::State {
                    const Call& call) const {
     if (!stock) return false;
     const Product& product = team_.cluster().product();
-    const auto lasting = [&](Seconds time, Engine engine) {
+    const auto at_least_shortest = [&](Seconds time, Engine engine) {
       const EngineCosts& costs = product.device.costs(engine);
       return std::max(time, costs.launch + costs.shortest);
     };
-    const Seconds time = lasting(ours.time, team_.engine());
+    const Seconds time = at_least_shortest(ours.time, team_.engine());
     const Seconds limit = most_overestimate * time;
+    // Skip the costly check if even the most hopeful estimate of stock is far above our time.
     if (!stock->in_chunks &&
         Estimator(team_, call).uncrowded().time(*stock, product.vendor_engine, limit) == no_limit) {
       return false;
@@ -250,15 +260,16 @@ class Planner::State {
     const bool is_sure =
         std::min(ours.checked, theirs.checked) == Checked::in_full || is_symmetric(team_, call);
     const double margin = is_sure ? 1 : unchecked_margin;
-    return lasting(theirs.time, product.vendor_engine) < margin * time;
+    return at_least_shortest(theirs.time, product.vendor_engine) < margin * time;
   }
 
-  struct Remembered {
+  struct CachedChoice {
     Timed ours;
-    /// For each of HCCL's algorithms that it has been compared with, by name.
+    /// By the name of each of HCCL's algorithms that it has been compared with: whether that one
+    /// wins.
     std::map<std::string, bool> beaten_by{};
   };
-  using Key = std::tuple<Op, DataType, ReduceOp, Rank, Bytes>;
+  using ChoiceKey = std::tuple<Op, DataType, ReduceOp, Rank, Bytes>;
 
   Team team_;
   HcclAlgo hccl_algo_;
@@ -266,7 +277,7 @@ class Planner::State {
   std::optional<Algorithm> preferred_;
   TuningTable::Section tuned_;
   mutable std::mutex mutex_;
-  mutable std::map<Key, Remembered> choices_;
+  mutable std::map<ChoiceKey, CachedChoice> choices_;
 };
 
 Planner::Planner(Team team, PlannerOptions options)

@@ -14,7 +14,7 @@ namespace plait {
 struct Choice {
   Algorithm algorithm;
   std::string reason;
-  /// The vendor's library is expected to be faster than `algorithm` as deployed.
+  /// The vendor's library, on its own engine, is expected to be faster than `algorithm` on ours.
   bool prefer_vendor = false;
   /// The user has fixed the algorithm, with PLAIT_ALGO or HCCL_DETERMINISTIC=strict.
   bool pinned = false;
@@ -24,11 +24,11 @@ struct Candidate {
   Algorithm algorithm;
   /// Why it cannot serve the call, if so.
   std::optional<std::string> obstacle;
-  /// From the planner's cost model, where there is no obstacle.
+  /// By the typical-rank model. It is 0 if there is an obstacle, or if estimates are unwanted.
   Seconds estimate = 0;
 };
 
-/// On a large team they take seconds.
+/// Whether `candidates` estimates each algorithm's time, which takes seconds on a large team.
 enum class Estimates : std::uint8_t { wanted, unwanted };
 
 struct PlannerOptions {
@@ -51,8 +51,8 @@ class Planner {
   /// `wanted` is auto, stock or an algorithm's name. The call may be any rank's. Throws InputError
   /// for an unknown name, and Unsupported if that algorithm cannot serve the call.
   Choice choose(const Call& call, std::string_view wanted = "auto") const;
-  /// Every algorithm with a name, built in or extra, and one that works round lasting faults. Only
-  /// that one depends on faults.
+  /// Every built-in and extra algorithm. If the team has slow links or NICs, it adds one that gives
+  /// them less data; no other candidate depends on faults.
   std::vector<Candidate> candidates(const Call& call,
                                     Estimates estimates = Estimates::wanted) const;
 

@@ -11,9 +11,11 @@
 namespace plait {
 namespace {
 
-// An excerpt fills scratch at least this often, so that the ends of a pipeline hardly show.
+// The sample's data fills scratch at least this many times, so that the start and end of a pipeline
+// are a small part of its time, as they are of the original's.
 constexpr Bytes fills_by_all_data = 16;
-// Where each peer's block may go alone, the longest does so this often.
+// In an alltoall or a point-to-point call, each block may pass through scratch by itself. There the
+// sample's longest block fills scratch at least this many times.
 constexpr Bytes fills_by_one_block = 2;
 
 Count longest_block(const Collective& collective) {

@@ -7,7 +7,7 @@ namespace plait {
 void SharedWire::start(Seconds now, std::uint32_t transfer, double bytes, BytesPerSecond limit,
                        int passes) {
   advance_to(now);
-  const auto key = [](const Class& known) { return std::pair(known.limit, known.passes); };
+  const auto key = [](const RateClass& known) { return std::pair(known.limit, known.passes); };
   auto own = std::ranges::lower_bound(classes_, std::pair(limit, passes), {}, key);
   if (own == classes_.end() || key(*own) != std::pair(limit, passes)) {
     own = classes_.insert(own, {limit, passes});
@@ -26,23 +26,24 @@ std::uint32_t SharedWire::end_next() {
 }
 
 void SharedWire::advance_to(Seconds now) {
-  for (Class& each : classes_) {
+  for (RateClass& each : classes_) {
     if (!each.members.empty()) each.moved += (now - updated_) * each.rate;
   }
   updated_ = now;
 }
 
-// What a class cannot use of an equal share goes to those with higher limits.
+// Sets every class's rate, and finds the next end. Going from the lowest limit upwards, a class
+// gets an equal share of the bandwidth that is left, or its limit if that is less.
 void SharedWire::share() {
-  const auto weight_of = [](const Class& each) {
+  const auto weight_of = [](const RateClass& each) {
     return static_cast<double>(each.members.size()) * each.passes;
   };
   double weight = 0;
-  for (const Class& each : classes_) weight += weight_of(each);
+  for (const RateClass& each : classes_) weight += weight_of(each);
   BytesPerSecond left = bandwidth_;
   next_end_ = std::numeric_limits<Seconds>::infinity();
   for (std::size_t index = 0; index < classes_.size(); ++index) {
-    Class& each = classes_[index];
+    RateClass& each = classes_[index];
     if (each.members.empty()) continue;
     each.rate = std::min(each.limit, left / weight);
     left -= each.rate * weight_of(each);

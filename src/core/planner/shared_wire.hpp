@@ -1,4 +1,4 @@
-// When transfers that share a wire end, as the planner's cost model takes it.
+// How the planner's all-ranks model shares one wire among transfers.
 #pragma once
 
 #include <cstdint>
@@ -18,24 +18,27 @@ class SharedWire {
  public:
   explicit SharedWire(BytesPerSecond bandwidth) : bandwidth_(bandwidth) {}
 
-  /// The transfer moves at most `limit`, and each of its bytes passes `passes` times.
+  /// Starts a transfer, whose rate never exceeds `limit`. Each of its bytes loads the wire `passes`
+  /// times, as a reduction both reads and writes a memory.
   void start(Seconds now, std::uint32_t transfer, double bytes, BytesPerSecond limit, int passes);
   /// When the next transfer ends, unless another starts before. It is infinite if there is none.
   Seconds next_end() const { return next_end_; }
-  /// Goes on to `next_end`, and returns the transfer that ends then.
+  /// Advances the time to `next_end`, and returns the transfer that ends then.
   std::uint32_t end_next();
 
  private:
-  using Entry = std::pair<double, std::uint32_t>;
-  /// Transfers of equal limit and passes, which always move at one rate.
-  struct Class {
+  /// The value of RateClass::moved at which a transfer ends, and the transfer.
+  using Finish = std::pair<double, std::uint32_t>;
+  /// Transfers of equal limit and passes. They always have equal rates, so one counter tracks the
+  /// progress of them all.
+  struct RateClass {
     BytesPerSecond limit;
     int passes;
     BytesPerSecond rate = 0;
-    /// What a member would have moved if it had always been one.
+    /// The bytes that a transfer would have moved if it had been in this class from the beginning.
     double moved = 0;
-    /// By the value of `moved` at which they end.
-    std::priority_queue<Entry, std::vector<Entry>, std::greater<>> members{};
+    /// The transfer that ends first is on top.
+    std::priority_queue<Finish, std::vector<Finish>, std::greater<>> members{};
   };
 
   void advance_to(Seconds now);
@@ -45,8 +48,8 @@ class SharedWire {
   Seconds updated_ = 0;
   Seconds next_end_ = std::numeric_limits<Seconds>::infinity();
   std::size_t next_class_ = 0;
-  /// By their limits, from the lowest.
-  std::vector<Class> classes_;
+  /// Sorted by limit, from the lowest.
+  std::vector<RateClass> classes_;
 };
 
 }  // namespace plait

@@ -6,11 +6,13 @@
 namespace plait {
 namespace {
 
-// Ranks are recorded in strides of this prime, which is above the most ranks. The first few are
-// then a fair sample, and show early if the whole would take too long.
+// Ranks are recorded in strides of this prime. It exceeds any team's size, so the strides visit
+// every rank once. The first few are spread over the team, and show early whether all would take
+// too long.
 constexpr Effort scattering_prime = 1'000'003;
 
-// Besides its tasks. Many algorithms lay out every rank's share before their first.
+// What recording a rank costs apart from its tasks. It grows with the team, because many algorithms
+// compute every rank's share before they issue a task.
 Effort effort_of_a_rank(const Team& team) { return 8 + team.size() / 16; }
 
 // Adds the tasks of one rank after another to a graph.
@@ -32,7 +34,9 @@ class TaskGraphBuilder final : public Fabric {
 
   GraphAttempt build(const Algorithm& algorithm, const Calls& calls, Effort allowed) && {
     const Effort ranks = size();
-    // The effort may run ahead by so many ranks' part, as a root has more tasks than most.
+    // Recording stops once it has used more than the part of the budget that belongs to the ranks
+    // done so far. It may borrow the part of this many more, because a root has more tasks than
+    // most.
     const Effort leeway = 1 + ranks / 8;
     for (Effort done = 1; done <= ranks; ++done) {
       rank_ = static_cast<Rank>(done * scattering_prime % ranks);
@@ -43,7 +47,7 @@ class TaskGraphBuilder final : public Fabric {
       most_ = allowed * std::min(ranks, done + leeway) / ranks;
       try {
         algorithm.run(*this, team_, calls(rank_));
-      } catch (const TooMany&) {
+      } catch (const OverBudget&) {
         return {std::nullopt, spent_};
       }
       graph_.all_issued = std::max(graph_.all_issued, issued_);
@@ -52,10 +56,10 @@ class TaskGraphBuilder final : public Fabric {
   }
 
  private:
-  struct TooMany : std::exception {};
+  struct OverBudget : std::exception {};
 
-  // What the current rank has with a peer, or with itself.
-  struct Connection {
+  // The paths between the current rank and a peer (or its own memory), and their channel's queue.
+  struct PeerPaths {
     Id out = none;
     Id in = none;
     Id channel = none;
@@ -63,11 +67,11 @@ class TaskGraphBuilder final : public Fabric {
 
   void enqueue(const Task& task) override {
     const bool local = task.peer == no_peer;
-    TaskGraph::Node node{issued_, task.to.length, none, none, none, task.verb};
+    TaskGraph::TaskNode node{issued_, task.to.length, none, none, none, task.verb};
     issued_ += costs_.issue;
-    if (++spent_ > most_) throw TooMany();
+    if (++spent_ > most_) throw OverBudget();
     if (task.verb != Verb::wait && (!local || moves_data(task.verb))) {
-      const Connection& with = connection(local ? rank_ : task.peer);
+      const PeerPaths& with = paths_to(local ? rank_ : task.peer);
       node.path = reads_remote(task.verb) ? with.in : with.out;
       if (!reads_remote(task.verb)) node.channel = with.channel;
     }
@@ -80,7 +84,9 @@ class TaskGraphBuilder final : public Fabric {
   Id flag_of(const Task& task) {
     const bool local = task.peer == no_peer;
     const bool own = local || task.verb == Verb::wait;
-    // Lanes are numbered after the ranks.
+    // A flag is named by the rank that waits for it, its source and the signal's number. The source
+    // is a peer or, for a signal between lanes, the target lane. Lanes are numbered after the
+    // ranks.
     const std::uint64_t source =
         local ? size() + static_cast<int>(task.target) : (own ? task.peer : rank_);
     const std::uint64_t owner = own ? rank_ : task.peer;
@@ -90,7 +96,7 @@ class TaskGraphBuilder final : public Fabric {
     return entry->second;
   }
 
-  const Connection& connection(Rank peer) {
+  const PeerPaths& paths_to(Rank peer) {
     const auto [entry, is_new] = peers_.try_emplace(peer);
     if (!is_new) return entry->second;
     const Id out = add_path(rank_, peer);
@@ -104,7 +110,7 @@ class TaskGraphBuilder final : public Fabric {
     const Cluster& cluster = team_.cluster();
     const Link way = from == to ? Link{.bandwidth = unlimited_rate} : team_.link(from, to);
     const auto kind = from == to ? std::nullopt : std::optional(way.kind);
-    TaskGraph::Path path{.latency = way.latency};
+    TaskGraph::Path path{.latency = way.latency, .first_use = graph_.uses.size()};
     for (const bool reducing : {false, true}) {
       path.rate[reducing ? 1 : 0] =
           std::min(way.bandwidth, device_.task_rate(engine_, team_.cores(), kind, reducing));
@@ -115,7 +121,8 @@ class TaskGraphBuilder final : public Fabric {
       if (bandwidth == unlimited_rate) return;
       const auto [entry, is_new] = wires_.try_emplace(number, static_cast<Id>(wires_.size()));
       if (is_new) graph_.bandwidths.push_back(bandwidth);
-      path.uses.at(path.used++) = {entry->second, passes};
+      graph_.uses.push_back({entry->second, passes});
+      ++path.used;
     };
     for (const WireId wire : route_) use(wire, cluster.bandwidth(wire), {1, 1});
     // Memories are numbered after the wires. A reduction reads its destination as well.
@@ -144,7 +151,7 @@ class TaskGraphBuilder final : public Fabric {
   Rank rank_ = 0;
   Seconds issued_ = 0;
   std::array<Id, 256> lanes_{};
-  std::unordered_map<Rank, Connection> peers_;
+  std::unordered_map<Rank, PeerPaths> peers_;
 };
 
 }  // namespace

@@ -47,7 +47,7 @@ std::vector<double> exchanged(const Collective& collective, const Partition& par
   return sent;
 }
 
-/// For each part, the elements that must cross its edge in the busier direction.
+/// For each part, the elements that must enter it or leave it, whichever are more.
 std::vector<double> crossing(const Collective& collective, const Partition& partition) {
   const auto count = static_cast<double>(collective.count);
   std::vector<double> load = shares_of(collective, partition);
@@ -88,7 +88,9 @@ Seconds bound_over_cuts(const Cluster& cluster, std::span<const Rank> members,
     for (std::size_t part = 0; part < load.size(); ++part) {
       worst = std::max(worst, load[part] / partition.capacity[part]);
     }
-    // For K parts each to learn what all hold, an element must cross between them 2(K-1) times.
+    // Each of K parts needs a result that depends on all the others. As in the gossip problem, that
+    // takes 2(K-1) messages between parts for every element, and the parts can at best send them at
+    // their total capacity.
     if (collective.op == Op::allreduce) {
       worst = std::max(worst, 2 * (sum_of(load) - load[0]) / sum_of(partition.capacity));
     }
@@ -96,7 +98,8 @@ Seconds bound_over_cuts(const Cluster& cluster, std::span<const Rank> members,
   return worst * static_cast<double>(size_of(collective.type));
 }
 
-/// Only the ranks that send or receive make a call, so no other can relay.
+/// In a point-to-point operation only the senders and receivers make a call. No other rank can
+/// relay data, so the cuts are taken among the callers alone.
 Seconds bound_of_messages(const Cluster& cluster, std::span<const Rank> members, Collective batch) {
   if (batch.op == Op::sendrecv && batch.messages.empty()) {
     batch.messages = {{0, static_cast<Rank>(members.size()) - 1, batch.count}};

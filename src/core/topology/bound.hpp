@@ -8,9 +8,9 @@
 
 namespace plait {
 
-/// No schedule among `members` is faster. They are ranks of the cluster in the group's order, and
-/// none means all. The collective must fit the group, as Calls checks. Faults are ignored: they
-/// only slow things down.
+/// A time that no schedule among `members` can beat. They are ranks of the cluster in the group's
+/// order, and an empty list means all ranks. The collective must fit the group, as Calls checks.
+/// Faults are ignored: they only slow things down, so the bound still holds.
 Seconds lower_bound(const Cluster& cluster, std::span<const Rank> members,
                     const Collective& collective);
 

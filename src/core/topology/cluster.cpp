@@ -12,18 +12,23 @@
 namespace plait {
 namespace {
 
-/// A switch hashes a flow's addresses. SplitMix64's finaliser stands in for its hash.
-int hashed_uplink(const Cluster::Graph& graph, Rank from, Rank to) {
-  std::uint64_t x = static_cast<std::uint64_t>(from) << 32U | static_cast<std::uint32_t>(to);
-  x += 0x9E3779B97F4A7C15U * (graph.product.network.seed + std::uint64_t{1});
-  x = (x ^ x >> 30U) * 0xBF58476D1CE4E5B9U;
-  x = (x ^ x >> 27U) * 0x94D049BB133111EBU;
-  return static_cast<int>((x ^ x >> 31U) % graph.uplinks);
+// Cluster::level, except that it gives Level::network for all ranks that talk through their NICs.
+inline Level level_up_to_network(const Cluster::Graph& graph, Rank a, Rank b) {
+  const Product& p = graph.product;
+  const Place& x = graph.places[a];
+  const Place& y = graph.places[b];
+  if (x.card == y.card) return Level::sio;
+  if (x.island == y.island) return p.mesh ? Level::mesh : Level::port;
+  if (x.server == y.server && p.pcie &&
+      (p.pcie_pairs == PciePairs::all || graph.position(x) == graph.position(y))) {
+    return Level::pcie;
+  }
+  return x.pod == y.pod && p.pod ? Level::pod : Level::network;
 }
 
-LinkModel model_at(const Cluster::Graph& graph, Level level) {
+LinkModel model_at(const Cluster::Graph& graph, Level level, Rank a, Rank b) {
   const Product& p = graph.product;
-  const auto behind = [](LinkModel link, BytesPerSecond limit) {
+  const auto capped = [](LinkModel link, BytesPerSecond limit) {
     if (limit > 0) link.bandwidth = std::min(link.bandwidth, limit);
     return link;
   };
@@ -32,11 +37,12 @@ LinkModel model_at(const Cluster::Graph& graph, Level level) {
     case Level::mesh: return p.mesh;
     case Level::port: return p.port;
     case Level::pcie: return p.pcie;
-    case Level::pod: return behind(p.pod, p.port.bandwidth);
+    case Level::pod: return capped(p.pod, p.port.bandwidth);
     case Level::network: return p.network.nic;
     case Level::spine: break;
   }
-  return behind(p.network.nic, graph.uplink_bandwidth);
+  const SwitchFabric& switches = *graph.switches;
+  return capped(p.network.nic, switches.path_bandwidth(switches.meeting_tier(a, b)));
 }
 
 std::vector<Seat> full_servers(const Product& product, int servers) {
@@ -69,7 +75,10 @@ std::vector<Seat> seats_in_order(const Product& product, std::span<const int> np
 }
 
 Cluster::Cluster(Product product, std::span<const Seat> seats)
-    : graph_(std::make_shared<const Graph>(std::move(product), seats)) {}
+    : Cluster(std::move(product), seats, tiers_of) {}
+
+Cluster::Cluster(Product product, std::span<const Seat> seats, TierLayout layout)
+    : graph_(std::make_shared<const Graph>(std::move(product), seats, layout)) {}
 
 Cluster::Cluster(const Product& product, int servers)
     : Cluster(product, full_servers(product, servers)) {}
@@ -78,7 +87,8 @@ Cluster Cluster::with_product(Product product) const {
   std::vector<Seat> seats;
   seats.reserve(ranks());
   for (const Place& at : graph_->places) seats.push_back({at.pod, at.server, at.device});
-  return Cluster(std::move(product), seats).with_faults({faults().begin(), faults().end()});
+  return Cluster(std::move(product), seats, graph_->tier_layout)
+      .with_faults({faults().begin(), faults().end()});
 }
 
 const Product& Cluster::product() const { return graph_->product; }
@@ -88,29 +98,22 @@ int Cluster::islands() const { return graph_->islands; }
 int Cluster::servers() const { return graph_->servers; }
 int Cluster::pods() const { return graph_->pods; }
 int Cluster::leaves() const { return graph_->leaves; }
-int Cluster::uplinks() const { return graph_->uplinks; }
+int Cluster::uplinks() const { return switch_fabric().tiers().front().uplinks_per_switch; }
 const Place& Cluster::place(Rank rank) const { return graph_->places[rank]; }
+const SwitchFabric& Cluster::switch_fabric() const { return *graph_->switches; }
 int Cluster::wires() const { return static_cast<int>(graph_->wires.size()); }
 const Wire& Cluster::wire(WireId wire) const { return graph_->wires[wire]; }
 BytesPerSecond Cluster::bandwidth(WireId wire) const { return graph_->wires[wire].bandwidth; }
 
 Level Cluster::level(Rank a, Rank b) const {
-  const Product& p = product();
-  const Place& x = place(a);
-  const Place& y = place(b);
-  if (x.card == y.card) return Level::sio;
-  if (x.island == y.island) return p.mesh ? Level::mesh : Level::port;
-  if (x.server == y.server && p.pcie &&
-      (p.pcie_pairs == PciePairs::all || graph_->position(x) == graph_->position(y))) {
-    return Level::pcie;
-  }
-  if (x.pod == y.pod && p.pod) return Level::pod;
-  return x.leaf == y.leaf || graph_->uplinks == 0 ? Level::network : Level::spine;
+  const Level nearest = level_up_to_network(*graph_, a, b);
+  return nearest == Level::network && switch_fabric().meeting_tier(a, b) > 0 ? Level::spine
+                                                                             : nearest;
 }
 
 Link Cluster::link(Rank a, Rank b) const {
   const Level between = level(a, b);
-  const LinkModel model = model_at(*graph_, between);
+  const LinkModel model = model_at(*graph_, between, a, b);
   Link link{.kind = product().fabric, .bandwidth = model.bandwidth, .latency = model.latency};
   if (between == Level::sio) link.kind = LinkKind::sio;
   if (between == Level::pcie) link.kind = LinkKind::pcie;
@@ -125,9 +128,9 @@ Link Cluster::link(Rank a, Rank b) const {
 }
 
 void Cluster::route(Rank from, Rank to, Route& route) const {
-  const Sockets& out = graph_->sockets[from];
-  const Sockets& in = graph_->sockets[to];
-  switch (level(from, to)) {
+  const RankWires& out = graph_->rank_wires[from];
+  const RankWires& in = graph_->rank_wires[to];
+  switch (level_up_to_network(*graph_, from, to)) {
     case Level::sio:
     case Level::mesh: route = {out.direct + in.slot - (in.slot > out.slot ? 1 : 0)}; break;
     case Level::port: route = {out.port, in.port + 1}; break;
@@ -141,12 +144,8 @@ void Cluster::route(Rank from, Rank to, Route& route) const {
         route = {out.port, out.pod, in.pod + 1, in.port + 1};
       }
       break;
-    case Level::network: route = {out.nic, in.nic + 1}; break;
-    case Level::spine: {
-      const int spine = hashed_uplink(*graph_, from, to);
-      route = {out.nic, graph_->uplink(place(from).leaf, spine),
-               graph_->uplink(place(to).leaf, spine) + 1, in.nic + 1};
-    }
+    case Level::network:
+    case Level::spine: switch_fabric().route(from, to, out.nic, in.nic + 1, route);
   }
 }
 
@@ -163,12 +162,7 @@ std::string Cluster::describe(WireId wire) const {
     case Level::network: return fmt::format("nic {} {}", rank, way);
     case Level::spine: break;
   }
-  const int index = wire - graph_->first_uplink;
-  const int uplinks = graph_->uplinks;
-  return fmt::format(
-      "{} {} uplink{} {}", product().network.wiring == Wiring::rail ? "rail" : "leaf",
-      index / 2 / uplinks, uplinks > 1 ? fmt::format(" {}", index / 2 % uplinks) : "",
-      index % 2 == 0 ? "out" : "in");
+  return switch_fabric().describe(wire);
 }
 
 }  // namespace plait

@@ -14,20 +14,22 @@
 namespace plait {
 
 inline constexpr int most_ranks = 262'144;
-/// In NPUs.
+/// The most NPUs that a server may have.
 inline constexpr int largest_server = 2048;
 
-/// Where a rank is plugged in. Pods and servers may bear any numbers: equal ones mean the same.
+/// Where a rank is plugged in, as the user gives it. Pods and servers may have any numbers: ranks
+/// with equal numbers share that pod or server.
 struct Seat {
   /// Ignored where the product has no super-pods.
   int pod = 0;
-  /// Over the whole cluster.
+  /// Unique in the whole cluster, not just in the pod.
   int server = 0;
   /// The physical device id within the server.
   int device = 0;
 };
 
-/// All but the device are numbered over the cluster from 0, in order of their first ranks.
+/// Where a rank is, as the cluster numbers it. Every field but the device counts from 0 over the
+/// whole cluster, in the order in which the ranks first name each unit.
 struct Place {
   /// The super-pod. Where the product has none, each server is its own.
   int pod = 0;
@@ -38,7 +40,8 @@ struct Place {
   /// The physical device id within the server.
   int device = 0;
   int card = 0;
-  /// The switch, leaf or rail, that its NIC is plugged into.
+  /// The leaf or rail switch that its NIC is plugged into. To learn which uplinks ranks share, ask
+  /// the SwitchFabric.
   int leaf = 0;
 };
 
@@ -47,10 +50,10 @@ enum class Level : std::uint8_t {
   sio,      ///< The link between two dies of a card.
   mesh,     ///< The link between two NPUs of an island.
   port,     ///< An NPU's port on its island's switch.
-  pcie,     ///< An NPU's way to the other islands of its server.
-  pod,      ///< An NPU's way to the other servers of its pod.
+  pcie,     ///< An NPU's link to the other islands of its server.
+  pod,      ///< An NPU's link to the other servers of its pod.
   network,  ///< An NPU's NIC.
-  spine,    ///< A leaf's uplink.
+  spine,    ///< An uplink from one tier of switches to the next.
 };
 
 std::string_view name(Level level);
@@ -58,18 +61,20 @@ std::string_view name(Level level);
 /// One direction of something that transfers share: a mesh link, a port, a NIC or an uplink.
 using WireId = std::int32_t;
 
-/// The wires that a transfer crosses, in order. There are at most four.
+/// The wires that a transfer crosses, in order.
 using Route = std::vector<WireId>;
 
+/// Stands for the end of a wire that is no NPU.
 inline constexpr Rank a_switch = -1;
 
 struct Wire {
   Level level = Level::mesh;
   LinkKind kind = LinkKind::hccs;
-  /// The ranks whose traffic alone enters and leaves by it, or a_switch.
+  /// If all its traffic comes from one rank, that rank, and otherwise a_switch. `to` says the same
+  /// of where its traffic goes.
   Rank from = a_switch;
   Rank to = a_switch;
-  /// When healthy.
+  /// Without faults.
   BytesPerSecond bandwidth = 0;
 };
 
@@ -86,9 +91,10 @@ struct Fault {
   Part part = Part::link;
   Rank rank = 0;
   Rank peer = 0;
-  /// Above 0 and at most 1, in both directions and from the start. Not for an NPU.
+  /// The fraction of its bandwidth that the part keeps, in both directions and from time 0. It is
+  /// above 0 and at most 1, and must be 1 for an NPU.
   double bandwidth_factor = 1;
-  /// From then on the part does nothing.
+  /// The time from which the part carries or computes nothing.
   Seconds down_at = never;
   /// For an NPU: how long after the others it starts.
   Seconds late_by = 0;
@@ -97,11 +103,18 @@ struct Fault {
 /// The part, as "link 0-1", "nic 9" or "npu 3".
 std::string describe(const Fault& fault);
 
+class SwitchFabric;
+struct TierSpec;
+/// Lists the tiers of switches for ranks in these places. See network/tiers.hpp.
+using TierLayout = std::vector<TierSpec> (*)(const Product&, std::span<const Place>);
+
 /// Immutable, cheap to copy, and safe to share between threads. Lookups take constant time.
 class Cluster {
  public:
   /// A seat for each rank. Throws InputError if they do not fit the product.
   Cluster(Product product, std::span<const Seat> seats);
+  /// The same with other tiers of switches than those that the product describes.
+  Cluster(Product product, std::span<const Seat> seats, TierLayout layout);
   /// Full servers, which fill one pod after another.
   explicit Cluster(const Product& product, int servers = 1);
 
@@ -112,45 +125,51 @@ class Cluster {
   int servers() const;
   int pods() const;
   int leaves() const;
-  /// Of each leaf: several under ECMP, and none if they cannot be a bottleneck.
+  /// How many uplinks each switch of the SwitchFabric's lowest tier has: several under ECMP, and
+  /// none if no uplink can be a bottleneck.
   int uplinks() const;
   const Place& place(Rank rank) const;
+  /// The switches and uplinks between the NICs.
+  const SwitchFabric& switch_fabric() const;
 
-  /// Between two different ranks. It is `spine` only where uplinks can be a bottleneck.
+  /// How two different ranks are joined. It is `spine` only if their route crosses uplinks that can
+  /// be a bottleneck.
   Level level(Rank a, Rank b) const;
-  /// Between two different ranks. It never reflects faults.
+  /// The link between two different ranks, as it is without faults.
   Link link(Rank a, Rank b) const;
-  /// Replaces the contents of `route`, which the caller keeps to spare allocations.
+  /// Overwrites `route`, so that a caller who reuses one vector causes no allocations.
   void route(Rank from, Rank to, Route& route) const;
 
   int wires() const;
   const Wire& wire(WireId wire) const;
-  /// When healthy.
+  /// Without faults.
   BytesPerSecond bandwidth(WireId wire) const;
   /// As "hccs 0->1" or "nic 9 out".
   std::string describe(WireId wire) const;
 
   std::span<const Fault> faults() const;
-  /// The same hardware with these faults alone. Throws InputError for a part that it lacks.
+  /// The same hardware with these faults in place of its own. Throws InputError for a part that it
+  /// lacks.
   Cluster with_faults(std::vector<Fault> faults) const;
   Cluster healthy() const;
-  /// The same seats and faults with other figures.
+  /// The same seats and faults, with another product's parameters.
   Cluster with_product(Product product) const;
   /// The wires that a fault slows or cuts, in both directions. An NPU's fault has none.
   std::vector<WireId> wires_of(const Fault& fault) const;
-  /// Slowed by its lowest bandwidth_factor, whatever its down_at.
+  /// The bandwidth times the lowest bandwidth_factor of the wire's faults. It ignores down_at.
   BytesPerSecond degraded_bandwidth(WireId wire) const;
+  /// The link's bandwidth, or that of the slowest wire on its route if a fault makes that less.
   BytesPerSecond degraded_bandwidth(Rank from, Rank to) const;
 
-  /// For this folder's own use.
+  /// The tables behind this class. Only src/core/topology may use them.
   struct Graph;
   const Graph& graph() const { return *graph_; }
 
  private:
-  struct Damage;
+  struct FaultTable;
 
   std::shared_ptr<const Graph> graph_;
-  std::shared_ptr<const Damage> damage_;
+  std::shared_ptr<const FaultTable> fault_table_;
 };
 
 /// Seats for the first `npus[s]` devices of each server s. Servers fill one pod after another.

@@ -1,8 +1,6 @@
 #include "core/topology/cuts.hpp"
 
 #include <algorithm>
-#include <array>
-#include <boost/range/iterator_range_core.hpp>
 #include <map>
 
 #include "core/topology/graph.hpp"
@@ -10,17 +8,20 @@
 namespace plait {
 namespace {
 
-/// The members that are outside one part, counted wherever they sit.
-class Outsiders {
+/// Finds the capacity of one part after another. It counts the group's members in each card,
+/// island, server, pod and subtree of switches. With a part's own members subtracted, these counts
+/// say which links lead to an *outsider*: a member that is not in the part.
+class CapacityFinder {
  public:
-  Outsiders(const Cluster& cluster, std::span<const Rank> members)
+  CapacityFinder(const Cluster& cluster, std::span<const Rank> members)
       : graph_(cluster.graph()),
+        switches_(cluster.switch_fabric()),
         ranks_(cluster.ranks()),
         cards_(cluster.cards()),
         islands_(cluster.islands()),
         servers_(cluster.servers()),
-        pods_(cluster.pods()),
-        leaves_(cluster.leaves()) {
+        pods_(cluster.pods()) {
+    for (const Tier& tier : switches_.tiers()) subtrees_.emplace_back(tier.subtrees);
     if (graph_.product.pcie && graph_.product.pcie_pairs == PciePairs::matching) {
       columns_.resize(static_cast<std::size_t>(cluster.servers()) * graph_.island_size);
     }
@@ -30,17 +31,14 @@ class Outsiders {
   BytesPerSecond capacity_of(std::span<const Rank> part) {
     count(part, -1);
     BytesPerSecond capacity = 0;
-    std::map<int, BytesPerSecond> nics_by_leaf;
+    std::map<int, BytesPerSecond> nics_by_subtree;
     for (const Rank rank : part) {
-      const Place& place = graph_.places[rank];
-      const Peers peers = peers_of(place);
+      const Peers peers = peers_of(graph_.places[rank]);
       capacity += direct_capacity(rank) + switched_capacity(peers);
-      if (peers.network > 0) nics_by_leaf[place.leaf] += nic();
+      if (peers.network > 0) nics_by_subtree[switches_.subtree_of(rank, 0)] += nic();
     }
-    for (const auto& [leaf, nics] : nics_by_leaf) {
-      const BytesPerSecond beyond =
-          graph_.uplinks * graph_.uplink_bandwidth + leaves_[leaf] * nic();
-      capacity += graph_.uplinks == 0 ? nics : std::min(nics, beyond);
+    for (const auto& [subtree, rate] : limited_by_uplinks(std::move(nics_by_subtree))) {
+      capacity += rate;
     }
     count(part, +1);
     return capacity;
@@ -61,7 +59,8 @@ class Outsiders {
     Peers peers;
     if (product.port) peers.port = in_island - cards_[place.card];
     if (product.pcie) peers.pcie = servers_[place.server] - in_island;
-    // The NPU is in the part, so no outsider of its column is in its island.
+    // The only NPU of this column in this island is the NPU itself, so every outsider in the column
+    // is reached over PCIe.
     if (!columns_.empty()) peers.pcie = columns_[column(place)];
     if (product.pod) peers.pod = pods_[place.pod] - in_island - peers.pcie;
     peers.network = total_ - in_island - peers.pcie - peers.pod;
@@ -69,11 +68,10 @@ class Outsiders {
   }
 
   BytesPerSecond direct_capacity(Rank rank) const {
-    const auto edges = out_edges(static_cast<unsigned>(rank), graph_.adjacency);
+    const RankWires& own = graph_.rank_wires[rank];
     BytesPerSecond capacity = 0;
-    for (const auto edge : boost::make_iterator_range(edges)) {
-      const Wire& wire = graph_.wires[graph_.adjacency[edge].wire];
-      if (wire.to != a_switch && ranks_[wire.to] > 0) capacity += wire.bandwidth;
+    for (const Wire& wire : std::span(graph_.wires).subspan(own.direct, own.neighbours)) {
+      if (ranks_[wire.to] > 0) capacity += wire.bandwidth;
     }
     return capacity;
   }
@@ -86,6 +84,24 @@ class Outsiders {
     return fabric + (peers.pcie > 0 ? product.pcie.bandwidth : 0);
   }
 
+  /// Takes what the part's NICs can send in each subtree of the lowest tier. What they send from
+  /// within any subtree must reach an outsider's NIC in that subtree or leave by its uplinks, so
+  /// each tier in turn caps the rates. The result is by subtree of the last tier that has uplinks.
+  std::map<int, BytesPerSecond> limited_by_uplinks(std::map<int, BytesPerSecond> rates) const {
+    const std::span<const Tier> tiers = switches_.tiers();
+    for (int tier = 0; tier < switches_.top(); ++tier) {
+      if (tier > 0) {
+        std::map<int, BytesPerSecond> merged;
+        for (const auto& [below, rate] : rates) merged[tiers[tier - 1].parent[below]] += rate;
+        rates = std::move(merged);
+      }
+      for (auto& [subtree, rate] : rates) {
+        rate = std::min(rate, tiers[tier].upward_bandwidth() + subtrees_[tier][subtree] * nic());
+      }
+    }
+    return rates;
+  }
+
   BytesPerSecond nic() const { return graph_.product.network.nic.bandwidth; }
   std::size_t column(const Place& place) const {
     return static_cast<std::size_t>(place.server) * graph_.island_size + graph_.position(place);
@@ -95,24 +111,31 @@ class Outsiders {
     for (const Rank rank : ranks) {
       const Place& place = graph_.places[rank];
       for (int* tally : {&total_, &ranks_[rank], &cards_[place.card], &islands_[place.island],
-                         &servers_[place.server], &pods_[place.pod], &leaves_[place.leaf]}) {
+                         &servers_[place.server], &pods_[place.pod]}) {
         *tally += change;
+      }
+      for (int tier = 0; tier < switches_.top(); ++tier) {
+        subtrees_[tier][switches_.subtree_of(rank, tier)] += change;
       }
       if (!columns_.empty()) columns_[column(place)] += change;
     }
   }
 
   const Cluster::Graph& graph_;
+  const SwitchFabric& switches_;
   int total_ = 0;
-  std::vector<int> ranks_, cards_, islands_, servers_, pods_, leaves_;
-  /// By server and position, where only matching positions share PCIe.
+  std::vector<int> ranks_, cards_, islands_, servers_, pods_;
+  /// By tier and subtree.
+  std::vector<std::vector<int>> subtrees_;
+  /// A column is the NPUs of a server that have the same position in their islands. Empty unless
+  /// PCIe joins only those.
   std::vector<int> columns_;
 };
 
 }  // namespace
 
 std::vector<Partition> partitions_of(const Cluster& cluster, std::span<const Rank> members) {
-  Outsiders outsiders(cluster, members);
+  CapacityFinder finder(cluster, members);
   std::vector<Partition> partitions;
   const auto divide = [&](auto label_of) {
     Partition partition;
@@ -129,15 +152,17 @@ std::vector<Partition> partitions_of(const Cluster& cluster, std::span<const Ran
     }
     if (parts.size() < 2) return;
     if (!partitions.empty() && partitions.back().part_of == partition.part_of) return;
-    for (const auto& part : parts) partition.capacity.push_back(outsiders.capacity_of(part));
+    for (const auto& part : parts) partition.capacity.push_back(finder.capacity_of(part));
     partitions.push_back(std::move(partition));
   };
 
   divide([](Rank rank) { return rank; });
-  for (const auto seam :
-       {&Place::card, &Place::island, &Place::server, &Place::pod, &Place::leaf}) {
-    if (seam == &Place::leaf && cluster.graph().uplinks == 0) continue;
-    divide([&](Rank rank) { return cluster.place(rank).*seam; });
+  for (const auto unit : {&Place::card, &Place::island, &Place::server, &Place::pod}) {
+    divide([&](Rank rank) { return cluster.place(rank).*unit; });
+  }
+  const SwitchFabric& switches = cluster.switch_fabric();
+  for (int tier = 0; tier < switches.top(); ++tier) {
+    divide([&](Rank rank) { return switches.subtree_of(rank, tier); });
   }
   return partitions;
 }

@@ -1,4 +1,4 @@
-// Ways to divide a group along the hardware's seams, and the bandwidth across each division.
+// Ways to divide a group of ranks at the boundaries of the hardware, and the bandwidth across each.
 #pragma once
 
 #include <span>
@@ -10,14 +10,15 @@ namespace plait {
 
 /// Divides a group into two or more parts.
 struct Partition {
-  /// For each member, in the group's order.
+  /// The part of each member, in the group's order.
   std::vector<int> part_of;
-  /// For each part: no more than this can flow to the other members, or from them. Ranks outside
-  /// the group relay nothing.
+  /// For each part, an upper bound on the rate at which it can send to the other members, or
+  /// receive from them. Ranks outside the group are assumed to relay nothing.
   std::vector<BytesPerSecond> capacity;
 };
 
-/// Into NPUs, cards, islands, servers and pods, and into leaves where their uplinks count.
+/// The partitions into NPUs, cards, islands, servers and pods, and into the subtrees of each tier
+/// of switches that has uplinks. Those with one part, or equal to the one before, are left out.
 std::vector<Partition> partitions_of(const Cluster& cluster, std::span<const Rank> members);
 
 }  // namespace plait

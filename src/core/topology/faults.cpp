@@ -1,4 +1,4 @@
-// The part of Cluster that knows what is broken.
+// The members of Cluster that deal with faults.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,7 +10,7 @@
 namespace plait {
 namespace {
 
-void check_figures(const Fault& fault) {
+void check_values(const Fault& fault) {
   const auto require = [&](bool holds, std::string_view rule) {
     if (!holds) throw InputError(fmt::format("{}: {}", describe(fault), rule));
   };
@@ -28,8 +28,9 @@ void check_figures(const Fault& fault) {
 
 }  // namespace
 
-struct Cluster::Damage {
+struct Cluster::FaultTable {
   std::vector<Fault> faults;
+  // For each wire that a fault names, the lowest bandwidth_factor.
   std::unordered_map<WireId, double> factors;
 };
 
@@ -44,27 +45,27 @@ std::string describe(const Fault& fault) {
 }
 
 std::span<const Fault> Cluster::faults() const {
-  return damage_ ? damage_->faults : std::span<const Fault>();
+  return fault_table_ ? fault_table_->faults : std::span<const Fault>();
 }
 
 Cluster Cluster::healthy() const {
   Cluster cluster = *this;
-  cluster.damage_.reset();
+  cluster.fault_table_.reset();
   return cluster;
 }
 
 Cluster Cluster::with_faults(std::vector<Fault> faults) const {
-  auto damage = std::make_shared<Damage>();
+  auto table = std::make_shared<FaultTable>();
   for (const Fault& fault : faults) {
-    check_figures(fault);
+    check_values(fault);
     for (const WireId wire : wires_of(fault)) {
-      double& factor = damage->factors.try_emplace(wire, 1).first->second;
+      double& factor = table->factors.try_emplace(wire, 1).first->second;
       factor = std::min(factor, fault.bandwidth_factor);
     }
   }
-  damage->faults = std::move(faults);
+  table->faults = std::move(faults);
   Cluster cluster = *this;
-  cluster.damage_ = std::move(damage);
+  cluster.fault_table_ = std::move(table);
   return cluster;
 }
 
@@ -75,12 +76,12 @@ std::vector<WireId> Cluster::wires_of(const Fault& fault) const {
   for (const Rank rank : {fault.rank, fault.part == Fault::Part::link ? fault.peer : fault.rank}) {
     if (rank < 0 || rank >= ranks()) refuse(fmt::format("the ranks are 0 to {}", ranks() - 1));
   }
-  const Sockets& sockets = graph_->sockets[fault.rank];
+  const RankWires& own = graph_->rank_wires[fault.rank];
   switch (fault.part) {
     case Fault::Part::npu: return {};
-    case Fault::Part::nic: return {sockets.nic, sockets.nic + 1};
+    case Fault::Part::nic: return {own.nic, own.nic + 1};
     case Fault::Part::port:
-      for (const WireId out : {sockets.port, sockets.pod, sockets.pcie}) {
+      for (const WireId out : {own.port, own.pod, own.pcie}) {
         if (out != no_wire) return {out, out + 1};
       }
       refuse("this product's NPUs have no switch port; name a 'link' or a 'nic'");
@@ -90,6 +91,7 @@ std::vector<WireId> Cluster::wires_of(const Fault& fault) const {
 
   if (fault.rank == fault.peer) refuse("a link joins two different ranks");
   const Level between = level(fault.rank, fault.peer);
+  // Where each NPU has just one PCIe partner per island, their connection counts as a direct link.
   const bool own_pcie = between == Level::pcie && product().pcie_pairs == PciePairs::matching;
   if (between > Level::mesh && !own_pcie) {
     refuse(fmt::format("these ranks meet at a switch and have no direct link; write '{}: {}'",
@@ -104,14 +106,14 @@ std::vector<WireId> Cluster::wires_of(const Fault& fault) const {
 }
 
 BytesPerSecond Cluster::degraded_bandwidth(WireId wire) const {
-  if (!damage_) return bandwidth(wire);
-  const auto found = damage_->factors.find(wire);
-  return bandwidth(wire) * (found == damage_->factors.end() ? 1 : found->second);
+  if (!fault_table_) return bandwidth(wire);
+  const auto found = fault_table_->factors.find(wire);
+  return bandwidth(wire) * (found == fault_table_->factors.end() ? 1 : found->second);
 }
 
 BytesPerSecond Cluster::degraded_bandwidth(Rank from, Rank to) const {
   BytesPerSecond least = link(from, to).bandwidth;
-  if (!damage_) return least;
+  if (!fault_table_) return least;
   Route crossed;
   route(from, to, crossed);
   for (const WireId wire : crossed) least = std::min(least, degraded_bandwidth(wire));

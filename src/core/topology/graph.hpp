@@ -1,21 +1,23 @@
-// The inside of a Cluster: NPUs and switches joined by wires, and tables that find any wire at
-// once.
+// The inside of a Cluster: its wires, and the tables that find a rank's wires in constant time.
 #pragma once
 
-#include <boost/graph/compressed_sparse_row_graph.hpp>
+#include <optional>
 #include <vector>
 
 #include "core/topology/cluster.hpp"
+#include "core/topology/network/switch_fabric.hpp"
 
 namespace plait {
 
 inline constexpr WireId no_wire = -1;
 
 /// A rank's outgoing wires. Where the other end is a switch, the incoming wire has the next id.
-struct Sockets {
-  /// The first of its wires to the other ranks of its mesh, or else of its card, in their order.
+struct RankWires {
+  /// Its neighbours are the other ranks of its mesh or, without a mesh, of its card. The wires to
+  /// them have consecutive ids from `direct` on, in the order of rank.
   WireId direct = no_wire;
-  /// Its own place in that order.
+  int neighbours = 0;
+  /// How many of its neighbours have a lower rank.
   int slot = 0;
   WireId port = no_wire;
   WireId pcie = no_wire;
@@ -24,21 +26,13 @@ struct Sockets {
 };
 
 struct Cluster::Graph {
-  Graph(Product described, std::span<const Seat> seats);
-
-  struct Edge {
-    WireId wire = no_wire;
-  };
-  /// Vertex r is rank r, and the switches follow. Switches that can never be a bottleneck for each
-  /// other are one vertex.
-  using Adjacency = boost::compressed_sparse_row_graph<boost::directedS, boost::no_property, Edge,
-                                                       boost::no_property, unsigned, unsigned>;
+  Graph(Product described, std::span<const Seat> seats, TierLayout layout);
 
   /// An NPU's position in its island.
   int position(const Place& place) const { return place.device % island_size; }
-  WireId uplink(int leaf, int index) const { return first_uplink + 2 * (leaf * uplinks + index); }
 
   Product product;
+  TierLayout tier_layout;
   int island_size = 1;
   std::vector<Place> places;
   int cards = 0;
@@ -47,14 +41,10 @@ struct Cluster::Graph {
   int pods = 0;
   int leaves = 0;
 
-  Adjacency adjacency;
   std::vector<Wire> wires;
-  std::vector<Sockets> sockets;
-  /// Of each leaf: none under a non-blocking spine, and one that stands for all unless they are
-  /// hashed.
-  int uplinks = 0;
-  BytesPerSecond uplink_bandwidth = 0;
-  WireId first_uplink = no_wire;
+  std::vector<RankWires> rank_wires;
+  /// Always set once the constructor has returned. Its wires come last, so it is built last.
+  std::optional<SwitchFabric> switches;
 };
 
 }  // namespace plait

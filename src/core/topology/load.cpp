@@ -92,7 +92,8 @@ bool is_rank_table(const std::string& bytes, const std::string& path) {
   return text::lower(path).ends_with(".json") && !has("product");
 }
 
-/// A file beats a product of the same name, but a folder does not.
+/// A word means a file if it looks like a path or if such a file exists. A folder that happens to
+/// have the name of a product does not hide the product.
 bool names_a_file(const std::string& word) {
   std::error_code ignored;
   const auto status = std::filesystem::status(word, ignored);
@@ -109,7 +110,8 @@ const Product& product_named(const std::string& word) {
   return builtin_product(word);
 }
 
-void warn_of_idle_keys(const Network& network, const text::Node& root, std::string_view file) {
+void warn_of_ineffective_keys(const Network& network, const text::Node& root,
+                              std::string_view file) {
   if (network.wiring == Wiring::leaf && network.servers_per_leaf == 0 &&
       (network.oversubscription > 1 || network.routing == Routing::ecmp)) {
     log::warn("{}",
@@ -119,7 +121,8 @@ void warn_of_idle_keys(const Network& network, const text::Node& root, std::stri
   }
 }
 
-/// The table seats the ranks. A file in place of a product gives all else, faults included.
+/// The rank table says where the ranks are. If the product is given as a file, that file supplies
+/// everything else, including faults.
 Cluster cluster_from(const RankTable& table, const std::string& file_or_product) {
   if (!names_a_file(file_or_product)) {
     return cluster_of(table, product_named(file_or_product), Strictness::lenient);
@@ -127,7 +130,7 @@ Cluster cluster_from(const RankTable& table, const std::string& file_or_product)
   const auto document = text::Document::from_yaml(
       text::read_file(file_or_product, text::largest_yaml), file_or_product);
   const Product product = read_product(document.root(), file_or_product);
-  warn_of_idle_keys(product.network, document.root(), file_or_product);
+  warn_of_ineffective_keys(product.network, document.root(), file_or_product);
   return with_faults_of(document.root(), cluster_of(table, product, Strictness::lenient));
 }
 
@@ -138,7 +141,7 @@ Cluster parse_cluster(std::string_view yaml, std::string_view name_in_errors) {
       text::Document::from_yaml(text::decode(std::string(yaml), name_in_errors), name_in_errors);
   const text::Node root = document.root();
   Cluster cluster = with_faults_of(root, read_servers(root, read_product(root, name_in_errors)));
-  warn_of_idle_keys(cluster.product().network, root, name_in_errors);
+  warn_of_ineffective_keys(cluster.product().network, root, name_in_errors);
   return cluster;
 }
 

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "core/text/units.hpp"
 #include "core/topology/graph.hpp"
@@ -16,12 +17,15 @@ std::string counted(int count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string what_it_joins(const Cluster& cluster, Level level) {
+/// A level and, for Level::spine, the tier of switches in which the ranks meet.
+using LevelAndTier = std::pair<Level, int>;
+
+std::string what_it_joins(const Cluster& cluster, Level level, int meeting_tier) {
   const Product& product = cluster.product();
   const Cluster::Graph& graph = cluster.graph();
   const std::string_view island =
       graph.island_size < product.npus_per_server ? "an island" : "a server";
-  const std::string_view leaf = product.network.wiring == Wiring::rail ? "rail" : "leaf";
+  const SwitchFabric& switches = cluster.switch_fabric();
   switch (level) {
     case Level::sio: return "the dies of a card";
     case Level::mesh: return fmt::format("each pair of NPUs in {}", island);
@@ -31,39 +35,46 @@ std::string what_it_joins(const Cluster& cluster, Level level) {
                                                   : "matching NPUs of a server's islands";
     case Level::pod: return "the servers of a super-pod";
     case Level::network:
-      return graph.uplinks == 0 ? "a NIC for each NPU, non-blocking"
-                                : fmt::format("the NICs on a {}", leaf);
+      return switches.has_uplinks() ? fmt::format("the NICs on a {}", switches.tiers().front().name)
+                                    : "a NIC for each NPU, non-blocking";
     case Level::spine: break;
   }
-  return fmt::format(
-      "{} {}, each with {} up ({:g}:1{})", cluster.leaves(), leaf == "rail" ? "rails" : "leaves",
-      text::format_bandwidth(graph.uplinks * graph.uplink_bandwidth),
-      product.network.oversubscription, product.network.routing == Routing::ecmp ? ", hashed" : "");
+  const Tier& below = switches.tiers()[meeting_tier - 1];
+  return fmt::format("{} {}, each with {} up ({:g}:1{})", below.subtrees, below.plural,
+                     text::format_bandwidth(below.upward_bandwidth()), below.oversubscription,
+                     product.network.routing == Routing::ecmp ? ", hashed" : "");
 }
 
-/// Some pair at each level. Within any unit of hardware, a rank is tried against the unit's first
-/// rank and against the one before, which is enough to cross every seam in it.
-std::map<Level, Link> example_links(const Cluster& cluster) {
-  std::map<Level, Link> links;
+/// The link of one pair of ranks at each level that occurs. Trying all pairs would take quadratic
+/// time. Instead, within each unit of hardware, a rank is paired with the unit's first rank and
+/// with the rank before it, which crosses every kind of boundary inside that unit.
+std::map<LevelAndTier, Link> example_links(const Cluster& cluster) {
+  const SwitchFabric& switches = cluster.switch_fabric();
+  std::map<LevelAndTier, Link> links;
   const auto scan = [&](auto unit_of) {
     std::unordered_map<std::int64_t, std::pair<Rank, Rank>> first_and_last;
     for (Rank rank = 0; rank < cluster.ranks(); ++rank) {
-      const auto [unit, fresh] =
-          first_and_last.try_emplace(unit_of(cluster.place(rank)), rank, rank);
+      const auto [unit, fresh] = first_and_last.try_emplace(unit_of(rank), rank, rank);
       if (fresh) continue;
       for (const Rank other : {unit->second.first, std::exchange(unit->second.second, rank)}) {
-        links.try_emplace(cluster.level(rank, other), cluster.link(rank, other));
+        const Level level = cluster.level(rank, other);
+        const int tier = level == Level::spine ? switches.meeting_tier(rank, other) : 0;
+        links.try_emplace({level, tier}, cluster.link(rank, other));
       }
     }
   };
-  for (const auto unit :
-       {&Place::card, &Place::island, &Place::server, &Place::pod, &Place::leaf}) {
-    scan([&](const Place& place) { return place.*unit; });
+  for (const auto unit : {&Place::card, &Place::island, &Place::server, &Place::pod}) {
+    scan([&](Rank rank) { return cluster.place(rank).*unit; });
   }
-  scan([&](const Place& place) {
+  // NPUs at the same position in a server's islands, which PCIe may join.
+  scan([&](Rank rank) {
+    const Place& place = cluster.place(rank);
     return std::int64_t{place.server} * most_ranks + cluster.graph().position(place);
   });
-  scan([](const Place&) { return 0; });
+  // The top tier's one subtree is the whole cluster.
+  for (int tier = 0; tier <= switches.top(); ++tier) {
+    scan([&](Rank rank) { return switches.subtree_of(rank, tier); });
+  }
   return links;
 }
 
@@ -82,11 +93,12 @@ std::string headline(const Cluster& cluster) {
 std::vector<LevelSummary> levels_of(const Cluster& cluster) {
   const auto& provenance = cluster.product().provenance;
   std::vector<LevelSummary> levels;
-  for (const auto& [level, link] : example_links(cluster)) {
-    const auto figure =
+  for (const auto& [key, link] : example_links(cluster)) {
+    const auto [level, meeting_tier] = key;
+    const auto parameter =
         provenance.find(fmt::format("{}.bandwidth", name(std::min(level, Level::network))));
-    levels.push_back({level, link, what_it_joins(cluster, level),
-                      figure == provenance.end() ? "" : figure->second.basis});
+    levels.push_back({level, link, what_it_joins(cluster, level, meeting_tier),
+                      parameter == provenance.end() ? "" : parameter->second.basis});
   }
   return levels;
 }

@@ -1,4 +1,4 @@
-// A cluster in a few lines, for people.
+// Short descriptions of a cluster, for people to read.
 #pragma once
 
 #include <string>
@@ -17,17 +17,18 @@ struct LevelSummary {
   Link link;
   /// As "each pair of NPUs in a server".
   std::string joins;
-  /// Of the bandwidth: nominal, measured or estimated, or else empty.
+  /// Where the bandwidth comes from, as "nominal" or "measured". Empty if the product does not say.
   std::string basis;
 };
 
-/// The levels at which ranks of this cluster meet, from near to far.
+/// The levels at which ranks of this cluster meet, from near to far. Level::spine appears once for
+/// each tier of switches whose uplinks they cross.
 std::vector<LevelSummary> levels_of(const Cluster& cluster);
 
 /// As "link 0-1: 25% of its bandwidth, down at 1 ms".
 std::string explain(const Fault& fault);
 
-/// For each server, in order.
+/// The ranks of each server, in ascending order.
 std::vector<std::vector<Rank>> ranks_by_server(const Cluster& cluster);
 
 }  // namespace plait

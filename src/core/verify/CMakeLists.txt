@@ -1,4 +1,5 @@
 plait_library(plait_verify
-  SOURCES clock.cpp exact_numbers.cpp interleaving.cpp lane_order.cpp lowering.cpp semantics.cpp
-    outputs.cpp provenance.cpp race_checker.cpp reference.cpp rules.cpp verifier.cpp
+  SOURCES
+    exact_numbers.cpp interleaving.cpp lane_order.cpp lowering.cpp outputs.cpp race_checker.cpp
+    reference.cpp rules.cpp semantics.cpp symbolic_memory.cpp vector_clock.cpp verifier.cpp
   USES plait_fabric)

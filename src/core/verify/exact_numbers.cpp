@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "core/base/hash.hpp"
+
 namespace plait::verify {
 namespace {
 
@@ -24,7 +26,7 @@ int exact_bits(DataType type) {
   }
 }
 
-// The number must be exact in the format, which has a sign, an exponent, and a fraction.
+// Encodes a whole number as an IEEE-style float with fields of these widths. It must fit exactly.
 std::uint64_t float_bits(std::int64_t number, int exponent_bits, int fraction_bits) {
   if (number == 0) return 0;
   const auto magnitude = static_cast<std::uint64_t>(number < 0 ? -number : number);
@@ -49,10 +51,11 @@ ExactNumbers::ExactNumbers(DataType type, ReduceOp reduction, int ranks, std::ui
       reduction_(reduction),
       size_(size_of(type)),
       ranks_(ranks),
-      seed_(scramble(seed)),
+      seed_(splitmix64(seed)),
       most_((std::int64_t{1} << exact_bits(type)) - 1),
       least_(is_unsigned(type) ? 0 : -most_) {
-  // Terms reach at least 3, and factors just that.
+  // The window is as wide as it can be while each term of a sum may still be as large as 3, and
+  // each factor of a product may be 2 or 3. For max and min, one rank has the winning value.
   std::int64_t room = reduction == ReduceOp::sum ? most_ / 3 : 1;
   if (reduction == ReduceOp::prod) {
     for (std::int64_t left = most_ / 3; left >= 3; left /= 3) ++room;
@@ -63,18 +66,18 @@ ExactNumbers::ExactNumbers(DataType type, ReduceOp reduction, int ranks, std::ui
 void ExactNumbers::write_inputs(Rank rank, std::span<std::byte> to) const {
   for (Count element = 0; element < to.size() / size_; ++element) {
     const int place = rank - window_start(element);
-    const bool counts = (place < 0 ? place + ranks_ : place) < window_;
-    store(counts ? counting(rank, element) : idle(rank, element), &to[element * size_]);
+    const bool in_window = (place < 0 ? place + ranks_ : place) < window_;
+    store(in_window ? contribution(rank, element) : neutral(rank, element), &to[element * size_]);
   }
 }
 
 void ExactNumbers::write_results(std::span<std::byte> to) const {
   for (Count element = 0; element < to.size() / size_; ++element) {
     Rank rank = window_start(element);
-    std::int64_t result = counting(rank, element);
+    std::int64_t result = contribution(rank, element);
     for (int others = window_ - 1; others > 0; --others) {
       if (++rank == ranks_) rank = 0;
-      const std::int64_t number = counting(rank, element);
+      const std::int64_t number = contribution(rank, element);
       result = reduction_ == ReduceOp::sum ? result + number : result * number;
     }
     store(result, &to[element * size_]);
@@ -85,7 +88,7 @@ Rank ExactNumbers::window_start(Count element) const {
   return window_ == ranks_ ? 0 : static_cast<Rank>(element * window_ % ranks_);
 }
 
-std::int64_t ExactNumbers::counting(Rank rank, Count element) const {
+std::int64_t ExactNumbers::contribution(Rank rank, Count element) const {
   const std::uint64_t bits = random(rank, element);
   const std::int64_t sign = least_ < 0 && bits % 2 == 1 ? -1 : 1;
   if (reduction_ == ReduceOp::sum) return sign * between(1, most_ / window_, bits);
@@ -93,17 +96,17 @@ std::int64_t ExactNumbers::counting(Rank rank, Count element) const {
   return between(least_ + 1, most_ - 1, bits);
 }
 
-std::int64_t ExactNumbers::idle(Rank rank, Count element) const {
+std::int64_t ExactNumbers::neutral(Rank rank, Count element) const {
   if (reduction_ == ReduceOp::sum) return 0;
   if (reduction_ == ReduceOp::prod) return 1;
-  const std::int64_t winner = counting(window_start(element), element);
+  const std::int64_t winner = contribution(window_start(element), element);
   const std::uint64_t bits = random(rank, element);
   return reduction_ == ReduceOp::max ? between(least_, winner - 1, bits)
                                      : between(winner + 1, most_, bits);
 }
 
 std::uint64_t ExactNumbers::random(Rank rank, Count element) const {
-  return scramble(seed_ + element * ranks_ + rank);
+  return splitmix64(seed_ + element * ranks_ + rank);
 }
 
 void ExactNumbers::store(std::int64_t number, std::byte* to) const {

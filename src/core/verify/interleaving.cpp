@@ -14,7 +14,8 @@
 namespace plait::verify {
 namespace {
 
-struct Cursor {
+// The numbers of one lane's tasks, and how far it has run.
+struct LaneCursor {
   Rank rank = 0;
   std::vector<std::uint32_t> numbers;
   std::size_t next = 0;
@@ -37,10 +38,10 @@ class Interleaver {
   }
 
   void run(const std::function<void(Rank, std::uint32_t, const DeviceTask&)>& execute) {
-    std::deque<Cursor*> runnable;
-    for (Cursor& cursor : cursors_) runnable.push_back(&cursor);
+    std::deque<LaneCursor*> runnable;
+    for (LaneCursor& cursor : cursors_) runnable.push_back(&cursor);
     for (; !runnable.empty(); runnable.pop_front()) {
-      for (Cursor& cursor = *runnable.front(); !cursor.finished(); ++cursor.next) {
+      for (LaneCursor& cursor = *runnable.front(); !cursor.finished(); ++cursor.next) {
         const DeviceTask task = lower(cursor, cursor.next);
         if (task.verb == Verb::wait && raised_.erase(task.notify) == 0) {
           waiters_[task.notify] = &cursor;
@@ -54,35 +55,37 @@ class Interleaver {
         execute(cursor.rank, cursor.numbers[cursor.next], task);
       }
     }
-    const auto stuck = std::ranges::find_if_not(cursors_, &Cursor::finished);
+    const auto stuck = std::ranges::find_if_not(cursors_, &LaneCursor::finished);
     if (stuck != cursors_.end()) throw RuleViolation("deadlock: " + explain(&*stuck));
   }
 
  private:
-  DeviceTask lower(const Cursor& cursor, std::size_t position) const {
+  DeviceTask lower(const LaneCursor& cursor, std::size_t position) const {
     return lowering_(cursor.rank, ranks_[cursor.rank][cursor.numbers[position]]);
   }
 
-  std::string place_of(const Cursor& cursor) const {
+  std::string place_of(const LaneCursor& cursor) const {
     const std::uint32_t number = cursor.numbers[cursor.next];
     return locate(cursor.rank, number, ranks_[cursor.rank][number]);
   }
 
-  // Follows each stuck lane to the one that owes it a signal, as far as the cause.
-  std::string explain(const Cursor* stuck) const {
-    std::unordered_map<NotifyId, const Cursor*> owed_by;
-    for (const Cursor& cursor : cursors_) {
+  // Goes from a blocked lane to the lane that should signal it, and so on, until it finds a signal
+  // that no task raises or a cycle of lanes.
+  std::string explain(const LaneCursor* stuck) const {
+    std::unordered_map<NotifyId, const LaneCursor*> signaller_of;
+    for (const LaneCursor& cursor : cursors_) {
       for (std::size_t position = cursor.next; position < cursor.numbers.size(); ++position) {
         const DeviceTask task = lower(cursor, position);
-        if (task.verb == Verb::signal) owed_by.emplace(task.notify, &cursor);
+        if (task.verb == Verb::signal) signaller_of.emplace(task.notify, &cursor);
       }
     }
-    std::vector<const Cursor*> chain;
+    std::vector<const LaneCursor*> chain;
     while (std::ranges::find(chain, stuck) == chain.end()) {
       chain.push_back(stuck);
-      const auto debtor = owed_by.find(lower(*stuck, stuck->next).notify);
-      if (debtor == owed_by.end()) return place_of(*stuck) + " waits for a signal that never comes";
-      stuck = debtor->second;
+      const auto signaller = signaller_of.find(lower(*stuck, stuck->next).notify);
+      if (signaller == signaller_of.end())
+        return place_of(*stuck) + " waits for a signal that never comes";
+      stuck = signaller->second;
     }
     chain.erase(chain.begin(), std::ranges::find(chain, stuck));
     constexpr std::size_t most_shown = 4;
@@ -99,10 +102,11 @@ class Interleaver {
 
   std::span<const TaskList> ranks_;
   const Lowering& lowering_;
-  std::vector<Cursor> cursors_;
-  // Both hold only the flags in play, and so stay in the cache.
+  std::vector<LaneCursor> cursors_;
+  // These hold only the flags that are raised or awaited now, so they stay small enough for the
+  // cache.
   std::unordered_set<NotifyId> raised_;
-  std::unordered_map<NotifyId, Cursor*> waiters_;
+  std::unordered_map<NotifyId, LaneCursor*> waiters_;
 };
 
 }  // namespace

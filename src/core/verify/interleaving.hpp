@@ -10,12 +10,15 @@
 
 namespace plait::verify {
 
-/// A rank's tasks in the order of issue, which numbers them.
+/// A rank's tasks in the order of issue. A task's number is its index.
 using TaskList = std::vector<Task>;
 
 /// Calls `execute(rank, number, task)` for every task, each wait after its signal. Throws
-/// RuleViolation on a deadlock. As long as no signal can be lost, each wait has the same signal in
-/// every interleaving, so that either all of them deadlock or none does.
+/// RuleViolation on a deadlock.
+///
+/// One order is enough to rule out deadlock. If no signal can be lost, which the race checker
+/// proves, each wait is ended by the same signal in every order, so either all orders deadlock or
+/// none does.
 void interleave(std::span<const TaskList> ranks, const Lowering& lowering,
                 const std::function<void(Rank, std::uint32_t, const DeviceTask&)>& execute);
 

@@ -15,11 +15,11 @@ bool waits_for_a_lane(const Task& task) { return task.verb == Verb::wait && task
 }  // namespace
 
 LaneOrder::LaneOrder(Rank rank, int lanes) : rank_(rank), lanes_(lanes) {
-  for (LaneState& lane : lanes_) lane.ticks.resize(lanes);
+  for (LaneProgress& lane : lanes_) lane.ticks.resize(lanes);
 }
 
 void LaneOrder::issue(std::uint64_t number, const Task& task) {
-  LaneState& lane = state_of(task.lane);
+  LaneProgress& lane = state_of(task.lane);
   if (!lane.deferred.empty() || !can_run(task)) {
     lane.deferred.push_back({number, task});
     ++deferred_;
@@ -30,10 +30,10 @@ void LaneOrder::issue(std::uint64_t number, const Task& task) {
 }
 
 void LaneOrder::finish() const {
-  const Issued* first_stuck = nullptr;
-  for (const LaneState& lane : lanes_) {
+  const IssuedTask* first_stuck = nullptr;
+  for (const LaneProgress& lane : lanes_) {
     if (lane.deferred.empty()) continue;
-    const Issued& stuck = lane.deferred.front();
+    const IssuedTask& stuck = lane.deferred.front();
     if (first_stuck == nullptr || stuck.number < first_stuck->number) first_stuck = &stuck;
   }
   if (first_stuck != nullptr) fail(*first_stuck, "deadlock: no lane raises this signal in time");
@@ -41,14 +41,14 @@ void LaneOrder::finish() const {
     if (lanes_[0].ticks[lane] < lanes_[lane].last.tick) {
       fail(lanes_[lane].last, "the lane is not joined: main can end before this task does");
     }
-    for (const Flag& flag : lanes_[lane].flags) {
+    for (const LaneSignal& flag : lanes_[lane].flags) {
       if (flag.raised) fail(flag.signal, "leftover signal: nothing waits for it");
     }
   }
 }
 
-LaneOrder::Flag& LaneOrder::flag_of(const Task& task) {
-  std::vector<Flag>& flags = state_of(task.target).flags;
+LaneOrder::LaneSignal& LaneOrder::flag_of(const Task& task) {
+  std::vector<LaneSignal>& flags = state_of(task.target).flags;
   const auto signal = static_cast<std::size_t>(task.signal);
   if (flags.size() <= signal) flags.resize(signal + 1);
   return flags[signal];
@@ -58,9 +58,9 @@ bool LaneOrder::can_run(const Task& task) {
   return !waits_for_a_lane(task) || flag_of(task).raised;
 }
 
-void LaneOrder::run(Issued issued) {
+void LaneOrder::run(IssuedTask issued) {
   const Task& task = issued.task;
-  LaneState& lane = state_of(task.lane);
+  LaneProgress& lane = state_of(task.lane);
   issued.tick = ++lane.ticks[static_cast<int>(task.lane)];
   lane.last = issued;
   if (issued.tick == 1 && task.lane != Lane::main && !waits_for_a_lane(task)) {
@@ -69,7 +69,7 @@ void LaneOrder::run(Issued issued) {
   if (task.peer != no_peer) return use_channel(issued, lane.ticks);
   if (moves_data(task.verb)) return;
 
-  Flag& flag = flag_of(task);
+  LaneSignal& flag = flag_of(task);
   if (task.verb == Verb::signal) {
     if (flag.raised || lane.ticks[static_cast<int>(task.target)] < flag.consumed_at) {
       fail(issued, "lost signal: it may still be raised by", &flag.signal);
@@ -88,7 +88,7 @@ void LaneOrder::run(Issued issued) {
 void LaneOrder::run_deferred() {
   for (std::size_t before = 0; before != deferred_;) {
     before = deferred_;
-    for (LaneState& lane : lanes_) {
+    for (LaneProgress& lane : lanes_) {
       while (!lane.deferred.empty() && can_run(lane.deferred.front().task)) {
         run(lane.deferred.front());
         lane.deferred.pop_front();
@@ -98,8 +98,8 @@ void LaneOrder::run_deferred() {
   }
 }
 
-void LaneOrder::use_channel(const Issued& issued, const Ticks& ticks) {
-  Channel& channel = channels_[issued.task.peer];
+void LaneOrder::use_channel(const IssuedTask& issued, const Ticks& ticks) {
+  ChannelUse& channel = channels_[issued.task.peer];
   if (ticks[static_cast<int>(channel.last.task.lane)] < channel.last.tick) {
     fail(issued, "two lanes use one channel at a time: this is not ordered with", &channel.last);
   }
@@ -113,7 +113,8 @@ void LaneOrder::use_channel(const Issued& issued, const Ticks& ticks) {
   channel.last = issued;
 }
 
-void LaneOrder::fail(const Issued& issued, std::string_view problem, const Issued* other) const {
+void LaneOrder::fail(const IssuedTask& issued, std::string_view problem,
+                     const IssuedTask* other) const {
   throw RuleViolation(
       fmt::format("{}: {}{}", locate(rank_, issued.number, issued.task), problem,
                   other != nullptr ? " " + locate(rank_, other->number, other->task) : ""));

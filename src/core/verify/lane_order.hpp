@@ -11,9 +11,9 @@
 
 namespace plait::verify {
 
-/// Checks that lanes fork from main and join it, that they lose no signal and cannot deadlock among
-/// themselves, and that they take turns on each channel. A wait for a peer is taken to end. Throws
-/// RuleViolation.
+/// Checks that every lane is started by the main lane and joined by it, that the lanes lose no
+/// signal and cannot deadlock among themselves, and that no two use one channel at the same time.
+/// It sees only one rank, so it assumes that every wait for a peer ends. Throws RuleViolation.
 class LaneOrder {
  public:
   LaneOrder(Rank rank, int lanes);
@@ -22,46 +22,50 @@ class LaneOrder {
   void issue(std::uint64_t number, const Task& task);
   /// Whether no lane waits for a signal that is yet to be issued.
   bool settled() const { return deferred_ == 0; }
+  /// Checks what must hold once all tasks have been issued.
   void finish() const;
 
  private:
-  struct Issued {
+  struct IssuedTask {
     std::uint64_t number = 0;
     Task task;
     /// How many tasks its lane had run, itself included. 0 stands for no task.
     std::uint64_t tick = 0;
   };
-  /// For each lane, the tick of its latest task that is known to be done.
+  /// A vector clock: for each lane, the tick of its latest task that is known to have finished.
   using Ticks = std::vector<std::uint64_t>;
-  struct Flag {
+  struct LaneSignal {
     bool raised = false;
     Ticks ticks;
-    Issued signal;
+    IssuedTask signal;
+    /// The tick of the wait that last lowered the flag.
     std::uint64_t consumed_at = 0;
   };
-  struct LaneState {
+  struct LaneProgress {
     Ticks ticks;
-    std::vector<Flag> flags;
-    std::deque<Issued> deferred;
-    Issued last;
+    std::vector<LaneSignal> flags;
+    /// A wait whose signal has not run yet, and the lane's tasks behind it.
+    std::deque<IssuedTask> deferred;
+    IssuedTask last;
   };
-  struct Channel {
-    Issued last;
+  struct ChannelUse {
+    IssuedTask last;
+    /// Whether this rank has waited for any signal from the peer.
     bool peer_ready = false;
   };
 
-  LaneState& state_of(Lane lane) { return lanes_[static_cast<int>(lane)]; }
-  Flag& flag_of(const Task& task);
+  LaneProgress& state_of(Lane lane) { return lanes_[static_cast<int>(lane)]; }
+  LaneSignal& flag_of(const Task& task);
   bool can_run(const Task& task);
-  void run(Issued issued);
+  void run(IssuedTask issued);
   void run_deferred();
-  void use_channel(const Issued& issued, const Ticks& ticks);
-  [[noreturn]] void fail(const Issued& issued, std::string_view problem,
-                         const Issued* other = nullptr) const;
+  void use_channel(const IssuedTask& issued, const Ticks& ticks);
+  [[noreturn]] void fail(const IssuedTask& issued, std::string_view problem,
+                         const IssuedTask* other = nullptr) const;
 
   Rank rank_;
-  std::vector<LaneState> lanes_;
-  std::unordered_map<Rank, Channel> channels_;
+  std::vector<LaneProgress> lanes_;
+  std::unordered_map<Rank, ChannelUse> channels_;
   std::size_t deferred_ = 0;
 };
 

@@ -9,8 +9,9 @@
 namespace plait::verify {
 namespace {
 
-// From the top: the communicator (15 bits), whether `other` is a lane (1), the rank that owns the
-// thing (20), the rank or lane `other` (20), and the signal (8).
+// The id of a notify or a channel. From the highest bit: the communicator (15 bits), whether
+// `other` is a lane (1), the rank that owns it (20), the peer or lane `other` (20), and the signal
+// (8).
 std::uint64_t pack_id(std::uint64_t communicator, bool is_lane, std::uint64_t owner,
                       std::uint64_t other, Signal signal) {
   return communicator << 49 | std::uint64_t{is_lane} << 48 | owner << 28 | other << 8 |

@@ -1,4 +1,5 @@
-// From a rank's Task to a DeviceTask, for the verifier and the simulator alike.
+// Turns a Task, which names slices and peers, into a DeviceTask, which names addresses and devices.
+// The verifier and the simulator share this, so that what is proved is what is timed.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,7 @@
 
 namespace plait::verify {
 
-/// Where one rank of a communicator lives during one call.
+/// The device and the buffers of one rank of a communicator during one call.
 struct Placement {
   /// Its rank in the cluster.
   Rank device = 0;
@@ -17,15 +18,16 @@ struct Placement {
   Address output{};
   Address scratch{};
 
-  /// Lays input and output over one region of `overlay.size` bytes.
+  /// For an in-place call: puts input and output in one region of `overlay.size` bytes.
   void overlay(RegionId region, const Overlay& overlay) {
     input = {region, overlay.input};
     output = {region, overlay.output};
   }
 };
 
-/// The caller owns the regions, and one queue for each lane of each rank. Notifies and channels are
-/// named here: alike in all calls of a communicator, and apart from those of any other.
+/// The caller provides the regions, and one queue for each lane of each rank. This class gives
+/// notifies and channels their ids, which are the same in all calls of a communicator and differ
+/// from those of any other.
 class Lowering {
  public:
   static constexpr int most_ranks = 1 << 20;

@@ -10,7 +10,7 @@ namespace {
 
 class OutputCheck {
  public:
-  OutputCheck(Provenance& memory, const std::function<std::string(TaskId)>& name_of_task)
+  OutputCheck(SymbolicMemory& memory, const std::function<std::string(TaskId)>& name_of_task)
       : memory_(memory), name_of_task_(name_of_task) {}
 
   void check(Rank rank, const Call& call, Address output, const std::vector<Share>& shares) {
@@ -43,9 +43,10 @@ class OutputCheck {
  private:
   void check_run(Rank rank, const Call& call, const Share& wanted, const Content& content,
                  Bytes offset) {
-    std::optional<Flaw> flaw = memory_.flaw(content.tree, wanted.source);
-    if (!flaw && offset != wanted.offset) flaw = Flaw{fmt::format("starts at byte {}", offset)};
-    if (!flaw) {
+    std::optional<TreeDefect> defect = memory_.defect(content.tree, wanted.source);
+    if (!defect && offset != wanted.offset)
+      defect = TreeDefect{fmt::format("starts at byte {}", offset)};
+    if (!defect) {
       if (wanted.source == no_peer) note_tree(wanted, content.tree);
       return;
     }
@@ -55,10 +56,10 @@ class OutputCheck {
                                                     : fmt::format("of rank {}", wanted.source);
     throw RuleViolation(fmt::format("wrong output: {} on rank {} should be {} {}, but {}; {}",
                                     describe(wanted.output), rank, describe(source), of,
-                                    flaw->problem, culprit(*flaw, content)));
+                                    defect->problem, culprit(*defect, content)));
   }
 
-  // The caller's displacements may leave gaps between blocks, which stay the caller's.
+  // The caller's displacements may leave gaps between the output's blocks. No task may write there.
   void check_gap(Rank rank, const RangeMap<Content>& region, Bytes base, Bytes from, Bytes to) {
     region.for_each(base + from, base + to, [&](Bytes begin, Bytes end, const Content& content) {
       if (content.task == no_task) return;
@@ -68,8 +69,8 @@ class OutputCheck {
     });
   }
 
-  std::string culprit(const Flaw& flaw, const Content& content) const {
-    if (flaw.task != no_task) return "that stems from " + name_of_task_(flaw.task);
+  std::string culprit(const TreeDefect& defect, const Content& content) const {
+    if (defect.task != no_task) return "that stems from " + name_of_task_(defect.task);
     if (content.task == no_task) return "no task writes it";
     return (content.tree == TreeId::undefined ? "they were read by " : "it was written by ") +
            name_of_task_(content.task);
@@ -85,9 +86,9 @@ class OutputCheck {
                   });
   }
 
-  Provenance& memory_;
+  SymbolicMemory& memory_;
   const std::function<std::string(TaskId)>& name_of_task_;
-  // By offset in the input.
+  // The tree by which each input offset was reduced, to compare between the ranks that receive it.
   RangeMap<TreeId> trees_;
   TreeId first_tree_ = TreeId::undefined;
   bool one_tree_ = true;
@@ -96,7 +97,7 @@ class OutputCheck {
 
 }  // namespace
 
-Proof check_outputs(Provenance& memory, std::span<const Call> calls, const Lowering& lowering,
+Proof check_outputs(SymbolicMemory& memory, std::span<const Call> calls, const Lowering& lowering,
                     const std::function<std::string(TaskId)>& name_of_task) {
   OutputCheck check(memory, name_of_task);
   for (Rank rank = 0; rank < std::ssize(calls); ++rank) {

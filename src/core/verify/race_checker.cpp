@@ -7,66 +7,66 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/verify/clock.hpp"
 #include "core/verify/range_map.hpp"
+#include "core/verify/vector_clock.hpp"
 
 namespace plait::verify {
 namespace {
 
 // A task that has run.
-struct Record {
-  Step step;
+struct ExecutedTask {
+  Step context;
   DeviceTask task;
   // Its place in the order of execution, from 1.
   std::uint64_t serial = 0;
-  // Whoever knows this epoch comes after the task. A posted write has none while in flight, and
-  // then takes that of the wait which proves its arrival.
-  std::optional<Epoch> done{};
+  // A queue whose clock knows this timestamp runs after the task. A posted write has none while it
+  // is in flight, and then takes that of the wait which proves its arrival.
+  std::optional<Timestamp> done{};
 
-  bool is_posted_write() const { return step.posted && writes_remote(task.verb); }
+  bool is_posted_write() const { return context.posted && writes_remote(task.verb); }
 };
 
-enum class Use : std::uint8_t { read, write, commuting_reduction };
+enum class AccessKind : std::uint8_t { read, write, commuting_reduction };
 
 struct Access {
-  std::shared_ptr<const Record> record;
-  Use use = Use::read;
+  std::shared_ptr<const ExecutedTask> record;
+  AccessKind kind = AccessKind::read;
 
   bool operator==(const Access&) const = default;
 };
 
 struct NotifyState {
-  // Null unless the flag is raised.
+  // The signaller's moment while the flag is raised, and otherwise null.
   Moment raised;
-  Record signal;
-  Record wait;
+  ExecutedTask signal;
+  ExecutedTask wait;
 };
 
-// Only a posted channel has any.
+// Kept only for the channels of posted links.
 struct ChannelState {
-  Record last_sent;
-  Record last_awaited;
-  std::vector<std::shared_ptr<Record>> in_flight;
+  ExecutedTask last_sent;
+  ExecutedTask last_awaited;
+  std::vector<std::shared_ptr<ExecutedTask>> in_flight;
 };
 
-bool has_finished(const Record& earlier, const Clock& clock) {
+bool has_finished(const ExecutedTask& earlier, const VectorClock& clock) {
   return earlier.serial == 0 || (earlier.done && clock.knows(*earlier.done));
 }
 
-bool is_lowered(const NotifyState& notify, const Clock& clock) {
+bool is_lowered(const NotifyState& notify, const VectorClock& clock) {
   return !notify.raised && has_finished(notify.wait, clock);
 }
 
-bool is_ordered(const Record& earlier, const Record& later, const Clock& clock) {
+bool is_ordered(const ExecutedTask& earlier, const ExecutedTask& later, const VectorClock& clock) {
   return has_finished(earlier, clock) || (earlier.is_posted_write() && later.is_posted_write() &&
                                           earlier.task.channel == later.task.channel);
 }
 
-// Whether the two need no order.
+// Whether two accesses to the same bytes may happen in either order.
 bool compatible(const Access& a, const Access& b) {
-  if (a.use != b.use || a.use == Use::write) return false;
-  return a.use == Use::read || (a.record->task.type == b.record->task.type &&
-                                a.record->task.reduction == b.record->task.reduction);
+  if (a.kind != b.kind || a.kind == AccessKind::write) return false;
+  return a.kind == AccessKind::read || (a.record->task.type == b.record->task.type &&
+                                        a.record->task.reduction == b.record->task.reduction);
 }
 
 bool overlaps_itself(const DeviceTask& task) {
@@ -74,9 +74,9 @@ bool overlaps_itself(const DeviceTask& task) {
          task.from.offset < task.to.offset + task.length;
 }
 
-std::string plain_task_name(const Step& step, const DeviceTask& task) {
-  return fmt::format("queue {}, task {} ({})", static_cast<std::uint32_t>(step.queue), step.number,
-                     name(task.verb));
+std::string plain_task_name(const Step& context, const DeviceTask& task) {
+  return fmt::format("queue {}, task {} ({})", static_cast<std::uint32_t>(context.queue),
+                     context.number, name(task.verb));
 }
 
 std::string plain_range_name(Address address, Bytes length) {
@@ -88,11 +88,11 @@ std::string plain_range_name(Address address, Bytes length) {
 
 struct RaceChecker::State {
   Names names;
-  std::unordered_map<QueueId, Clock> clocks;
-  // A new queue goes on from the clock of a removed one, which keeps clocks short.
-  std::vector<Clock> retired;
+  std::unordered_map<QueueId, VectorClock> clocks;
+  // The clocks of removed queues. A new queue reuses one, so that the number of slots stays small.
+  std::vector<VectorClock> retired;
   std::uint32_t slots = 0;
-  // For each byte, the accesses that no later one stands for.
+  // For each byte, the accesses that a later task could still race with.
   std::unordered_map<RegionId, RangeMap<std::vector<Access>>> regions;
   std::unordered_map<NotifyId, NotifyState> notifies;
   std::unordered_map<ChannelId, ChannelState> channels;
@@ -101,111 +101,120 @@ struct RaceChecker::State {
   // The first thing wrong with the present task.
   Finding finding;
 
-  std::string name_of(const Record& record) const { return names.task(record.step, record.task); }
+  std::string name_of(const ExecutedTask& record) const {
+    return names.task(record.context, record.task);
+  }
   Finding take_finding() { return std::exchange(finding, std::nullopt); }
 
-  void blame(std::string_view kind, const Record& later, std::string_view relation,
-             const Record& earlier) {
+  void report(std::string_view kind, const ExecutedTask& later, std::string_view relation,
+              const ExecutedTask& earlier) {
     if (finding) return;
     finding = fmt::format("{}: {} {} {}", kind, name_of(later), relation, name_of(earlier));
   }
 
-  Clock& clock_of(QueueId queue) {
+  VectorClock& clock_of(QueueId queue) {
     if (const auto found = clocks.find(queue); found != clocks.end()) return found->second;
     if (retired.empty()) retired.emplace_back(slots++);
-    Clock& clock = clocks.emplace(queue, std::move(retired.back())).first->second;
+    VectorClock& clock = clocks.emplace(queue, std::move(retired.back())).first->second;
     retired.pop_back();
     return clock;
   }
 
-  Moment mark(Clock& clock) {
-    Moment moment = std::make_shared<const Clock>(clock);
+  Moment mark(VectorClock& clock) {
+    Moment moment = std::make_shared<const VectorClock>(clock);
     clock.advance();
     if (clock.now().tick == std::numeric_limits<std::int32_t>::max()) clock.move_to(slots++);
     return moment;
   }
 
-  void blame_race(const Access& earlier, const Record& later, Address address, Bytes length) {
+  void report_race(const Access& earlier, const ExecutedTask& later, Address address,
+                   Bytes length) {
     if (finding) return;
     std::string_view relation = "is not ordered with";
     if (earlier.record->is_posted_write()) {
-      relation = earlier.use == Use::read ? "changes, before its acknowledgement, the source of"
-                                          : "does not wait for the arrival of";
+      relation = earlier.kind == AccessKind::read
+                     ? "changes, before its acknowledgement, the source of"
+                     : "does not wait for the arrival of";
     }
-    blame("race on " + names.range(address, length), later, relation, *earlier.record);
+    report("race on " + names.range(address, length), later, relation, *earlier.record);
   }
 
-  void touch(const Access& access, Address address, Bytes length, const Clock& clock) {
-    const auto meet = [&](Bytes begin, Bytes end, std::vector<Access>& accesses) {
+  void touch(const Access& access, Address address, Bytes length, const VectorClock& clock) {
+    const auto check_range = [&](Bytes begin, Bytes end, std::vector<Access>& accesses) {
       std::erase_if(accesses, [&](const Access& earlier) {
         if (earlier.record == access.record) return true;
         if (!is_ordered(*earlier.record, *access.record, clock)) {
           if (compatible(earlier, access)) {
-            if (access.use != Use::read) ++unordered_reductions;
+            if (access.kind != AccessKind::read) ++unordered_reductions;
             return false;
           }
-          blame_race(earlier, *access.record, {address.region, begin}, end - begin);
+          report_race(earlier, *access.record, {address.region, begin}, end - begin);
         }
-        // Whatever would conflict with it from now on conflicts with this access too.
-        return access.use == Use::write || compatible(earlier, access);
+        // Forget the earlier access if every future race with it would also be a race with this
+        // one.
+        return access.kind == AccessKind::write || compatible(earlier, access);
       });
       accesses.push_back(access);
     };
-    regions[address.region].update(address.offset, address.offset + length, meet);
+    regions[address.region].update(address.offset, address.offset + length, check_range);
   }
 
-  void move_data(const Record& record, const Clock& clock) {
+  void move_data(const ExecutedTask& record, const VectorClock& clock) {
     const DeviceTask& task = record.task;
     if (task.length == 0 || (task.verb == Verb::copy && task.to == task.from)) return;
     if (overlaps_itself(task) && !finding) {
       finding = fmt::format("overlap: {} reads {} and writes {}", name_of(record),
                             names.range(task.from, task.length), names.range(task.to, task.length));
     }
-    const auto kept = std::make_shared<Record>(record);
+    const auto kept = std::make_shared<ExecutedTask>(record);
     if (record.is_posted_write()) {
       kept->done.reset();
       channels[task.channel].in_flight.push_back(kept);
     }
-    const Use change =
-        reduces(task.verb) && record.step.commutes ? Use::commuting_reduction : Use::write;
-    if (task.from != outside) touch({kept, Use::read}, task.from, task.length, clock);
+    const AccessKind change = reduces(task.verb) && record.context.commutes
+                                  ? AccessKind::commuting_reduction
+                                  : AccessKind::write;
+    if (task.from != outside) touch({kept, AccessKind::read}, task.from, task.length, clock);
     if (task.to != outside) touch({kept, change}, task.to, task.length, clock);
   }
 
-  // The host posts work requests as it issues them, whichever queue rings the doorbell first.
-  void take_turn(Record& last, const Record& record, const Clock& clock) {
+  // The host puts a channel's work requests in the NIC's queue in the order in which it issues
+  // them, and a device task only tells the NIC to send the next. So the tasks must run in that same
+  // order.
+  void check_channel_order(ExecutedTask& last, const ExecutedTask& record,
+                           const VectorClock& clock) {
     if (!has_finished(last, clock)) {
-      blame("channel out of order", record, "is not ordered with", last);
-    } else if (record.step.number < last.step.number) {
-      blame("channel out of order", record, "was issued before, but runs after", last);
+      report("channel out of order", record, "is not ordered with", last);
+    } else if (record.context.number < last.context.number) {
+      report("channel out of order", record, "was issued before, but runs after", last);
     }
     last = record;
   }
 
-  void raise(const Record& record, Clock& clock) {
+  void raise(const ExecutedTask& record, VectorClock& clock) {
     NotifyState& notify = notifies[record.task.notify];
     if (!is_lowered(notify, clock)) {
-      blame("lost signal", record, "may raise a signal that is still raised by", notify.signal);
+      report("lost signal", record, "may raise a signal that is still raised by", notify.signal);
     }
     notify.signal = record;
     notify.raised = mark(clock);
   }
 
-  void consume(const Record& record, Clock& clock) {
+  void consume(const ExecutedTask& record, VectorClock& clock) {
     NotifyState& notify = notifies[record.task.notify];
     if (!has_finished(notify.wait, clock)) {
-      blame("stolen signal", record, "may consume the signal meant for", notify.wait);
+      report("stolen signal", record, "may consume the signal meant for", notify.wait);
     }
     notify.wait = record;
     // Only a lost signal, which has been reported, leaves a wait with nothing to consume.
     if (!notify.raised) return;
-    if (notify.signal.step.posted && notify.signal.task.peer != no_peer) {
+    if (notify.signal.context.posted && notify.signal.task.peer != no_peer) {
       ChannelState& channel = channels[notify.signal.task.channel];
       if (!has_finished(channel.last_awaited, clock)) {
-        blame("channel out of order", record, "is not ordered with", channel.last_awaited);
+        report("channel out of order", record, "is not ordered with", channel.last_awaited);
       }
       channel.last_awaited = record;
-      std::erase_if(channel.in_flight, [&](const std::shared_ptr<Record>& write) {
+      std::erase_if(channel.in_flight, [&](const std::shared_ptr<ExecutedTask>& write) {
         if (write->serial < notify.signal.serial) write->done = clock.now();
         return write->done.has_value();
       });
@@ -213,7 +222,7 @@ struct RaceChecker::State {
     clock.join(*std::exchange(notify.raised, nullptr));
   }
 
-  std::string leftover(const Record& record) const {
+  std::string leftover(const ExecutedTask& record) const {
     return record.task.verb == Verb::signal
                ? "leftover signal: nothing waits for " + name_of(record)
                : "leftover write: nothing waits for the arrival of " + name_of(record);
@@ -228,12 +237,12 @@ RaceChecker::RaceChecker(Names names) : state_(std::make_unique<State>()) {
 
 RaceChecker::~RaceChecker() = default;
 
-Finding RaceChecker::execute(const Step& step, const DeviceTask& task) {
+Finding RaceChecker::execute(const Step& context, const DeviceTask& task) {
   State& state = *state_;
-  Clock& clock = state.clock_of(step.queue);
-  const Record record{step, task, ++state.executed, clock.now()};
-  if (step.posted && task.peer != no_peer && task.verb != Verb::wait) {
-    state.take_turn(state.channels[task.channel].last_sent, record, clock);
+  VectorClock& clock = state.clock_of(context.queue);
+  const ExecutedTask record{context, task, ++state.executed, clock.now()};
+  if (context.posted && task.peer != no_peer && task.verb != Verb::wait) {
+    state.check_channel_order(state.channels[task.channel].last_sent, record, clock);
   }
   if (task.verb == Verb::signal) {
     state.raise(record, clock);
@@ -245,12 +254,12 @@ Finding RaceChecker::execute(const Step& step, const DeviceTask& task) {
   return state.take_finding();
 }
 
-Finding RaceChecker::read(const Step& step, Address from, Bytes length) {
-  return execute(step, {.to = outside, .from = from, .length = length});
+Finding RaceChecker::read(const Step& context, Address from, Bytes length) {
+  return execute(context, {.to = outside, .from = from, .length = length});
 }
 
-Finding RaceChecker::write(const Step& step, Address to, Bytes length) {
-  return execute(step, {.to = to, .from = outside, .length = length});
+Finding RaceChecker::write(const Step& context, Address to, Bytes length) {
+  return execute(context, {.to = to, .from = outside, .length = length});
 }
 
 Moment RaceChecker::mark(QueueId queue) { return state_->mark(state_->clock_of(queue)); }
@@ -287,17 +296,17 @@ Finding RaceChecker::remove_channel(ChannelId channel) {
 }
 
 std::vector<std::string> RaceChecker::leftovers() const {
-  std::vector<const Record*> records;
+  std::vector<const ExecutedTask*> records;
   for (const auto& [id, notify] : state_->notifies) {
     if (notify.raised) records.push_back(&notify.signal);
   }
   for (const auto& [id, channel] : state_->channels) {
     if (!channel.in_flight.empty()) records.push_back(channel.in_flight.front().get());
   }
-  std::ranges::sort(records, {}, [](const Record* record) { return record->serial; });
+  std::ranges::sort(records, {}, [](const ExecutedTask* record) { return record->serial; });
   std::vector<std::string> findings;
   findings.reserve(records.size());
-  for (const Record* record : records) findings.push_back(state_->leftover(*record));
+  for (const ExecutedTask* record : records) findings.push_back(state_->leftover(*record));
   return findings;
 }
 

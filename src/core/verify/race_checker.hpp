@@ -1,4 +1,6 @@
-// An online happens-before checker of device tasks. One run speaks for every interleaving.
+// Finds data races and misused signals among device tasks, as the tasks run. It tracks with vector
+// clocks which tasks must happen before which, whatever their timing. So one run finds the races of
+// every interleaving.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +14,7 @@
 
 namespace plait::verify {
 
-/// The circumstances of a task.
+/// What the checker must know about a task besides the DeviceTask itself.
 struct Step {
   /// A host thread is a queue too: give it an id that no other has.
   QueueId queue{};
@@ -20,23 +22,26 @@ struct Step {
   std::uint64_t number = 0;
   /// Link::posted of the link to the task's peer.
   bool posted = false;
-  /// A reduction that may be unordered with others so marked.
+  /// The task is a reduction that may race with others so marked, if their types and operators
+  /// agree.
   bool commutes = false;
 };
 
-/// How findings name things. Either may be left empty, for plain ids. They are called only for a
-/// finding, but may then be asked about a task that ran long ago, on a queue that is gone.
+/// How the checker's messages name tasks and memory. Either may be left empty, for plain ids. They
+/// are called only when something is wrong, but may then be asked about a task that ran long ago,
+/// on a queue that has been removed.
 struct Names {
   std::function<std::string(const Step&, const DeviceTask&)> task{};
   std::function<std::string(Address, Bytes)> range{};
 };
 
-/// What is wrong, if anything. The checker goes on as if the task had been right.
+/// A message that says what is wrong, if anything is. The checker goes on as if the task had been
+/// right.
 using Finding = std::optional<std::string>;
 
-class Clock;
-/// All that had happened before some point of a queue. Null is the beginning of time.
-using Moment = std::shared_ptr<const Clock>;
+class VectorClock;
+/// A point in a queue, with all that is known to happen before it. Null precedes everything.
+using Moment = std::shared_ptr<const VectorClock>;
 
 /// Queues, regions, notifies and channels exist once they are named. Memory grows with how many of
 /// them there are, and not with the number of tasks. Not thread-safe.
@@ -45,19 +50,21 @@ class RaceChecker {
   explicit RaceChecker(Names names = {});
   ~RaceChecker();
 
-  /// Takes each queue's tasks in order, and a wait after the signal that ends it. A posted task
-  /// comes when its queue passes it; it is complete only for whoever has waited for a later signal
-  /// of its channel. A copy onto itself touches nothing.
-  [[nodiscard]] Finding execute(const Step& step, const DeviceTask& task);
+  /// Each queue's tasks must be given in order, and a wait after the signal that ends it. A posted
+  /// write is given when its queue posts it, and counts as complete only for a queue that has
+  /// waited for a later signal of the same channel. A copy onto itself accesses nothing.
+  [[nodiscard]] Finding execute(const Step& context, const DeviceTask& task);
 
-  /// An access that is no task: a host copy, a memset, a kernel, or a free, which is a write.
-  /// Findings name it as a copy that has only this operand, and `outside` as the other.
-  [[nodiscard]] Finding read(const Step& step, Address from, Bytes length);
-  [[nodiscard]] Finding write(const Step& step, Address to, Bytes length);
+  /// Checks an access that is not a task: a host copy, a memset, a kernel, or a free, which counts
+  /// as a write. Names::task sees it as a copy whose other operand is `outside`.
+  [[nodiscard]] Finding read(const Step& context, Address from, Bytes length);
+  [[nodiscard]] Finding write(const Step& context, Address to, Bytes length);
   static constexpr Address outside{RegionId{~std::uint32_t{0}}};
 
-  /// The other edges. An event is a mark that another queue follows. To synchronise, the host
-  /// follows a mark of the stream; and a stream follows the mark that the host made on submitting.
+  /// Order that does not come from signals. `mark` returns a queue's present, and `follow` puts all
+  /// later tasks of a queue after such a moment. Recording an event is a mark, and waiting for it a
+  /// follow. A host that synchronises follows a mark of the stream, and a stream follows the mark
+  /// that the host made when it submitted the task.
   Moment mark(QueueId queue);
   void follow(QueueId queue, const Moment& moment);
   /// Whether the queue's next task happens after the moment.
@@ -66,16 +73,16 @@ class RaceChecker {
   bool can_raise(QueueId queue, NotifyId notify);
 
   void remove_region(RegionId region);
-  /// Its work must have been synchronised with.
+  /// The queue's tasks must be known to have finished, because a later queue inherits its clock.
   void remove_queue(QueueId queue);
-  /// Finds a signal that nobody waited for.
+  /// Reports a signal that nobody waited for.
   [[nodiscard]] Finding remove_notify(NotifyId notify);
-  /// Finds a posted write that nobody knows to have arrived.
+  /// Reports a posted write whose arrival nobody waited for.
   [[nodiscard]] Finding remove_channel(ChannelId channel);
   /// What removing every notify and channel would find, in the order of execution.
   std::vector<std::string> leftovers() const;
 
-  /// How often a commuting reduction has really been unordered with another.
+  /// How often a reduction marked `commutes` has in fact raced with another.
   std::uint64_t unordered_reductions() const;
 
  private:

@@ -24,7 +24,8 @@ class RangeMap {
     }
   }
 
-  /// The same, but `change` may change the value.
+  /// Like for_each, but `change` may modify the value. Neighbouring runs that become equal are
+  /// merged.
   template <class Change>
   void update(Bytes begin, Bytes end, Change&& change) {
     const auto first = cut_at(begin);
@@ -51,7 +52,7 @@ class RangeMap {
     return runs_.emplace_hint(after, offset, std::prev(after)->second);
   }
 
-  // A run lasts until the next begins.
+  // By the offset at which each run begins. It ends where the next begins.
   std::map<Bytes, Value> runs_{{0, Value{}}, {limit, Value{}}};
 };
 

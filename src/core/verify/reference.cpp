@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "core/base/enums.hpp"
+#include "core/base/hash.hpp"
 #include "core/verify/exact_numbers.hpp"
 #include "core/verify/semantics.hpp"
 #include "plait/error.hpp"
@@ -36,12 +37,12 @@ struct Reference::State {
   mutable std::once_flag once;
   mutable std::vector<std::byte> reduced;
 
-  // The data of a rank in an operator that only moves it: any bits will do.
+  // A rank's input for an operator that only moves data, where any pseudo-random bits will do.
   void noise(Rank rank, Bytes offset, std::span<std::byte> to) const {
-    const std::uint64_t stream = scramble(scramble(seed) + rank);
+    const std::uint64_t stream = splitmix64(splitmix64(seed) + rank);
     for (Bytes done = 0; done < to.size();) {
       const auto word =
-          std::bit_cast<std::array<std::byte, 8>>(scramble(stream + (offset + done) / 8));
+          std::bit_cast<std::array<std::byte, 8>>(splitmix64(stream + (offset + done) / 8));
       const Bytes skip = (offset + done) % 8;
       const Bytes length = std::min(8 - skip, to.size() - done);
       std::memcpy(&to[done], &word[skip], length);

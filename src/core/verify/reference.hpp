@@ -1,5 +1,5 @@
-// Test data for every operator, and the results that it must give. It shares no arithmetic with
-// the simulator's kernels.
+// Test data for every operator, and the results that it must give. It shares no arithmetic with the
+// simulator's kernels, so that a bug in those cannot hide itself.
 #pragma once
 
 #include <cstddef>
@@ -15,9 +15,10 @@
 namespace plait::verify {
 
 /// Reductions of this data are exact in any order, in every type and on any number of ranks, and no
-/// integer overflows. Values vary with rank and position, so a shifted slice shows. Where a type is
-/// too narrow for all ranks to count in each element, they take turns, and a missing or doubled
-/// rank shows within as many consecutive elements as there are ranks. Safe to share among threads.
+/// integer overflows. Values vary with rank and position, so a slice at the wrong offset is
+/// noticed. If a type is too narrow for all ranks to contribute to each element, they take turns
+/// (see ExactNumbers). A missing or doubled rank then shows within any N consecutive elements, for
+/// N ranks. Safe to share among threads.
 class Reference {
  public:
   /// Another seed gives other data. Throws InputError if the collective does not fit the ranks, or

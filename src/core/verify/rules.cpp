@@ -14,8 +14,8 @@
 namespace plait::verify {
 namespace {
 
-// How many iterations a quick check walks at each end of a repeat. After three, a signal that an
-// iteration raises more or less often than it awaits has been lost or is missing.
+// How many iterations a quick check walks at each end of a repeat. If an iteration raises a signal
+// more or less often than it waits for it, three are enough for a lost or missing signal to show.
 constexpr std::int64_t iterations_at_each_end = 3;
 
 bool have_equal_lengths(const Operand& a, const Operand& b) {
@@ -69,7 +69,8 @@ class RuleCheck {
     return (slice.offset | slice.length) % element_ == 0;
   }
 
-  // Whether the iterations that have been walked speak for the others.
+  // Whether the middle of a repeat can be skipped: its peers stay the same, and each operand that
+  // moves stays in bounds and aligned.
   bool is_regular(const Passage& passage) const {
     for (std::size_t position = 0; position < passage.body.size(); ++position) {
       const auto& [peer, to, from] = passage.motions[position];
@@ -84,7 +85,9 @@ class RuleCheck {
     return true;
   }
 
-  // A peer that moves may come to equal no_peer, so the first iteration says whether there is one.
+  // A peer that changes with the iteration may, by mistake, reach the value of no_peer. So
+  // `has_peer` comes from the first iteration, and such a task is reported as naming a rank that
+  // does not exist.
   void check_task(bool has_peer) {
     const int lane = static_cast<int>(std::max(task_.lane, task_.target));
     require(lane < hardware_.limits.lanes, "over budget: a rank has {} lanes",
@@ -187,7 +190,8 @@ void check_rules(const Hardware& hardware, Rank rank, const Call& call, const Sc
     RuleCheck(hardware, rank, call, lanes).check(schedule, depth);
   } catch (const RuleViolation&) {
     if (depth == Depth::every_iteration) throw;
-    // Skipped iterations may supply the order that seemed missing, and they count as tasks.
+    // Check again in full. The skipped iterations may supply an order that seemed to be missing,
+    // and if the error is real, its task's number must count them.
     RuleCheck(hardware, rank, call, lanes).check(schedule, Depth::every_iteration);
   }
 }

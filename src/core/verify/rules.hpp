@@ -10,8 +10,9 @@
 namespace plait::verify {
 
 enum class Depth : std::uint8_t {
-  /// Walks only the ends of a long repeat whose peers stay the same, and checks the rest by the
-  /// extent of its operands. It never blames a right schedule.
+  /// In a long repeat whose peers stay the same, checks the first and last iterations task by task,
+  /// and of the others only that their operands are in bounds. It may miss an error, but never
+  /// rejects a correct schedule.
   quick,
   every_iteration,
 };

@@ -18,7 +18,8 @@ struct Share {
   Bytes offset = 0;
 };
 
-/// The parts that are not empty. Throws InputError if two ranks' calls disagree on a length.
+/// The parts of one rank's output, without the empty ones. Throws InputError if two ranks' calls
+/// disagree on a length.
 std::vector<Share> shares_of(std::span<const Call> calls, Rank rank);
 
 }  // namespace plait::verify

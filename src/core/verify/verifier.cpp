@@ -12,60 +12,64 @@
 namespace plait::verify {
 namespace {
 
-// The only one that a rank may raise at a peer that is perhaps still in the call before.
+// The only signal that a rank may send to a peer that may still be in the previous call. Every call
+// must leave this one free for the next, which check_next_call_can_open proves.
 constexpr Signal opening_signal{0};
 
-// A subject, unrolled.
-struct Trial {
+// Every rank's call and tasks, with all repeats written out.
+struct UnrolledCall {
   std::vector<Call> calls;
   std::vector<TaskList> tasks;
   std::vector<bool> deterministic;
   std::uint64_t total = 0;
 };
 
-Trial unroll(const Hardware& hardware, const Subject& subject) {
-  Trial trial;
+UnrolledCall unroll(const Hardware& hardware, const Subject& subject) {
+  UnrolledCall unrolled;
   for (Rank rank = 0; rank < hardware.ranks; ++rank) {
-    const Call& call = trial.calls.emplace_back(subject.call(rank));
+    const Call& call = unrolled.calls.emplace_back(subject.call(rank));
     const Schedule schedule = subject.schedule(rank);
     check_rules(hardware, rank, call, schedule, Depth::every_iteration);
-    TaskList& tasks = trial.tasks.emplace_back();
+    TaskList& tasks = unrolled.tasks.emplace_back();
     schedule.for_each_task([&](const Task& task) { tasks.push_back(task); });
     tasks.shrink_to_fit();
-    trial.deterministic.push_back(schedule.deterministic);
-    trial.total += tasks.size();
+    unrolled.deterministic.push_back(schedule.deterministic);
+    unrolled.total += tasks.size();
   }
-  return trial;
+  return unrolled;
 }
 
 bool signals_peer(const Task& task) { return task.verb == Verb::signal && task.peer != no_peer; }
 
-// One call, between whatever the ranks run before and after it. Nothing orders the calls of
-// different ranks. If this one keeps clear of any neighbour, it can follow itself too.
-class Bench {
+// Checks one call together with whatever the ranks run before and after it. Ranks begin and end the
+// call at different times, so one rank's tasks can overlap another rank's previous or next
+// operator. If the call is safe beside any such operator, it is also safe beside another call like
+// itself.
+class CallCheck {
  public:
-  Bench(const Hardware& hardware, const Trial& trial, bool in_place)
+  CallCheck(const Hardware& hardware, const UnrolledCall& unrolled, bool in_place)
       : hardware_(hardware),
-        trial_(trial),
+        unrolled_(unrolled),
         in_place_(in_place),
         lowering_(place()),
-        memory_(hardware.ranks, size_of(trial.calls.front().type)),
-        checker_({[this](const Step& step, const DeviceTask&) { return name_of(step); },
+        memory_(hardware.ranks, size_of(unrolled.calls.front().type)),
+        checker_({[this](const Step& context, const DeviceTask&) { return name_of(context); },
                   [this](Address address, Bytes length) { return name_of(address, length); }}) {}
 
   Proof run() {
     overwrite_memory(before_the_call);
     begin();
-    interleave(trial_.tasks, lowering_, std::bind_front(&Bench::execute, this));
-    if (const auto leftovers = checker_.leftovers(); !leftovers.empty()) raise(leftovers.front());
-    if (trial_.calls.front().op == Op::barrier) check_barrier();
+    interleave(unrolled_.tasks, lowering_, std::bind_front(&CallCheck::execute, this));
+    if (const auto leftovers = checker_.leftovers(); !leftovers.empty())
+      throw_if(leftovers.front());
+    if (unrolled_.calls.front().op == Op::barrier) check_barrier();
     overwrite_memory(after_the_call);
     check_next_call_can_open();
 
-    Proof proof = check_outputs(memory_, trial_.calls, lowering_, [&](TaskId id) {
+    Proof proof = check_outputs(memory_, unrolled_.calls, lowering_, [&](TaskId id) {
       return name_of(static_cast<Rank>(id % hardware_.ranks), id / hardware_.ranks);
     });
-    proof.tasks = trial_.total;
+    proof.tasks = unrolled_.total;
     if (checker_.unordered_reductions() > 0) {
       proof.determinism = Determinism::none;
       proof.tree.clear();
@@ -76,7 +80,7 @@ class Bench {
  private:
   static constexpr std::uint32_t regions_per_rank = 3;
   static constexpr std::uint32_t queues_per_rank = 256;
-  // In the place of a task's number.
+  // Task numbers that stand for the operators after and before the call.
   static constexpr std::uint64_t after_the_call = ~std::uint64_t{0};
   static constexpr std::uint64_t before_the_call = after_the_call - 1;
 
@@ -86,7 +90,7 @@ class Bench {
   static QueueId queue_of(Rank rank, Lane lane = Lane::main) {
     return QueueId{rank * queues_per_rank + static_cast<std::uint32_t>(lane)};
   }
-  static void raise(const Finding& finding) {
+  static void throw_if(const Finding& finding) {
     if (finding) throw RuleViolation(*finding);
   }
 
@@ -98,23 +102,23 @@ class Bench {
                                                                {region_of(rank, Region::output)},
                                                                {region_of(rank, Region::scratch)}});
       if (!in_place_) continue;
-      placement.overlay(placement.output.region, *in_place_overlay(trial_.calls[rank], rank));
+      placement.overlay(placement.output.region, *in_place_overlay(unrolled_.calls[rank], rank));
     }
-    return {std::move(placements), trial_.calls.front().type, trial_.calls.front().reduction};
+    return {std::move(placements), unrolled_.calls.front().type, unrolled_.calls.front().reduction};
   }
 
-  // What is next to a call on its stream may overwrite all the memory of its rank.
+  // The operator before or after a call on its stream may overwrite all the memory of its rank.
   void overwrite_memory(std::uint64_t when) {
     for (Rank rank = 0; rank < hardware_.ranks; ++rank) {
       for (const Region region : {Region::input, Region::output, Region::scratch}) {
-        raise(checker_.write({queue_of(rank), when}, {region_of(rank, region)}, ~Bytes{0}));
+        throw_if(checker_.write({queue_of(rank), when}, {region_of(rank, region)}, ~Bytes{0}));
       }
     }
   }
 
   void begin() {
     for (Rank rank = 0; rank < hardware_.ranks; ++rank) {
-      const Call& call = trial_.calls[rank];
+      const Call& call = unrolled_.calls[rank];
       const Placement& placement = lowering_.placement(rank);
       const BufferSizes sizes = buffer_sizes(call, rank);
       memory_.supply(placement.input, sizes.input, rank);
@@ -126,19 +130,21 @@ class Bench {
   }
 
   void execute(Rank rank, std::uint32_t number, const DeviceTask& task) {
-    const Task& issued = trial_.tasks[rank][number];
-    const Step step{queue_of(rank, issued.lane), number,
-                    task.peer != no_peer && hardware_.link(rank, task.peer).posted,
-                    !trial_.deterministic[rank]};
-    // The call before may have ended on any other signal, with no answer to it.
+    const Task& issued = unrolled_.tasks[rank][number];
+    const Step context{queue_of(rank, issued.lane), number,
+                       task.peer != no_peer && hardware_.link(rank, task.peer).posted,
+                       !unrolled_.deterministic[rank]};
+    // The previous call may have ended with any signal but the opening one, which the peer may not
+    // have consumed yet. So such a signal may be sent only once the peer is known to be in this
+    // call.
     if (signals_peer(issued) && issued.signal != opening_signal &&
-        !checker_.is_after(step.queue, starts_[issued.peer])) {
+        !checker_.is_after(context.queue, starts_[issued.peer])) {
       throw RuleViolation(fmt::format(
           "lost signal: {} may find rank {} still in the call before, which only signal 0 may",
           name_of(rank, number), issued.peer));
     }
     const std::uint64_t unordered = checker_.unordered_reductions();
-    raise(checker_.execute(step, task));
+    throw_if(checker_.execute(context, task));
     if (!moves_data(task.verb)) return;
     memory_.execute(TaskId{number} * hardware_.ranks + rank, task,
                     checker_.unordered_reductions() > unordered);
@@ -156,7 +162,7 @@ class Bench {
 
   void check_next_call_can_open() {
     for (Rank rank = 0; rank < hardware_.ranks; ++rank) {
-      const TaskList& tasks = trial_.tasks[rank];
+      const TaskList& tasks = unrolled_.tasks[rank];
       // Backwards, so as to blame the last signal of a channel.
       for (std::size_t number = tasks.size(); number-- > 0;) {
         const Task& task = tasks[number];
@@ -170,14 +176,14 @@ class Bench {
   }
 
   std::string name_of(Rank rank, std::uint64_t number) const {
-    if (number < before_the_call) return locate(rank, number, trial_.tasks[rank][number]);
+    if (number < before_the_call) return locate(rank, number, unrolled_.tasks[rank][number]);
     return fmt::format("the operator that rank {} runs {} the call", rank,
                        number == after_the_call ? "after" : "before");
   }
 
-  std::string name_of(const Step& step) const {
-    return name_of(static_cast<Rank>(static_cast<std::uint32_t>(step.queue) / queues_per_rank),
-                   step.number);
+  std::string name_of(const Step& context) const {
+    return name_of(static_cast<Rank>(static_cast<std::uint32_t>(context.queue) / queues_per_rank),
+                   context.number);
   }
 
   std::string name_of(Address address, Bytes length) const {
@@ -191,17 +197,17 @@ class Bench {
   }
 
   const Hardware& hardware_;
-  const Trial& trial_;
+  const UnrolledCall& unrolled_;
   bool in_place_;
   Lowering lowering_;
-  Provenance memory_;
+  SymbolicMemory memory_;
   RaceChecker checker_;
   // When each rank begins the call.
   std::vector<Moment> starts_;
 };
 
-// What holds of both runs of one subject.
-void weaken(Proof& proof, const Proof& other) {
+// Reduces `proof` to what holds both out of place and in place.
+void keep_common_guarantees(Proof& proof, const Proof& other) {
   proof.ranks_agree &= other.ranks_agree;
   proof.determinism = std::min(proof.determinism, other.determinism);
   if (proof.tree == other.tree) return;
@@ -213,11 +219,11 @@ void weaken(Proof& proof, const Proof& other) {
 
 Proof prove(const Hardware& hardware, const Subject& subject) {
   if (hardware.ranks < 1) throw InputError("there are no ranks to verify");
-  const Trial trial = unroll(hardware, subject);
-  Proof proof = Bench(hardware, trial, false).run();
-  if (!allows_in_place(trial.calls.front().op)) return proof;
+  const UnrolledCall unrolled = unroll(hardware, subject);
+  Proof proof = CallCheck(hardware, unrolled, false).run();
+  if (!allows_in_place(unrolled.calls.front().op)) return proof;
   try {
-    weaken(proof, Bench(hardware, trial, true).run());
+    keep_common_guarantees(proof, CallCheck(hardware, unrolled, true).run());
   } catch (const RuleViolation& violation) {
     throw RuleViolation(fmt::format("in place: {}", violation.what()));
   }

@@ -1,4 +1,4 @@
-// Proves the schedules of all ranks right, for every interleaving.
+// Proves that the schedules of all ranks are correct, in every interleaving of their tasks.
 #pragma once
 
 #include <cstdint>
@@ -16,23 +16,29 @@ struct Subject {
   std::function<Schedule(Rank)> schedule;
 };
 
-/// What holds of a right collective. A reduction counts as commutative, but not as associative.
+/// What has been proved about a correct collective. Reductions are treated as commutative but not
+/// associative, as they are in floating point.
 struct Proof {
-  /// Of all ranks, in one call.
+  /// The number of tasks of all ranks in one call.
   std::uint64_t tasks = 0;
   /// All ranks get the same bits.
   bool ranks_agree = true;
-  /// `repeatable` if no reductions race, and `strict` if all elements also share one tree.
+  /// `repeatable` if no reductions race, and `strict` if every element is also reduced in the same
+  /// order.
   Determinism determinism = Determinism::strict;
-  /// That tree, as "((0 1) 2)", to compare across sizes. Empty if there is none.
+  /// That order, as "((0 1) 2)", so that it can be compared across sizes. Empty if there is no
+  /// single one.
   std::string tree{};
 };
 
-/// Runs the subject out of place, and again in place where HCCL allows that. Before and after it,
-/// another operator overwrites every rank's own scratch, the caller its buffers, and any proved
-/// collective may use the channels, itself included. Proves that the Fabric's rules are kept, that
-/// there is no deadlock, race, lost signal or leftover, and that each output byte is made of
-/// exactly the right inputs. Throws RuleViolation, naming the rank, lane, task and byte range.
+/// Proves that the Fabric's rules are kept, that there is no deadlock or race, that no signal is
+/// lost or left raised, and that each output byte is made of exactly the right inputs. It does so
+/// out of place, and again in place where HCCL allows that. Throws RuleViolation, naming the rank,
+/// lane, task and byte range.
+///
+/// The proof holds whatever runs before and after the call on each rank: an operator that
+/// overwrites that rank's scratch and buffers, or any proved collective on the same channels,
+/// including this one.
 Proof prove(const Hardware& hardware, const Subject& subject);
 
 }  // namespace plait::verify

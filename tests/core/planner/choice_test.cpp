@@ -111,7 +111,7 @@ TEST_P(Choosing, AutoIsNearTheBestAndWhatIsDeployedNearStock) {
     EXPECT_LE(time, 1.2 * trial.time(candidate.algorithm))
         << choice.algorithm.name << " against " << candidate.algorithm.name;
   }
-  // Each product's two engines are the same.
+  // On these products Plait and the vendor use the same engine, so the two times compare directly.
   const double gain = trial.time("stock") / time;
   if (choice.prefer_vendor) {
     EXPECT_LE(gain, 1.05);
@@ -142,7 +142,7 @@ TEST_P(Choosing, TheLastRankChoosesAsTheFirst) {
 
 INSTANTIATE_TEST_SUITE_P(Shapes, Choosing, testing::ValuesIn(situations()));
 
-// Of all counts of servers, two leave the least to gain.
+// Plait gains less over stock on two servers than on any other number, so this is the hardest case.
 TEST(AgainstStock, GainsATenthOnTwoServers) {
   for (const Op op : {Op::allgather, Op::reduce_scatter, Op::alltoall}) {
     double logarithms = 0;

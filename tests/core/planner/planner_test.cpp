@@ -9,7 +9,9 @@
 #include "core/planner/analytic_timer.hpp"
 #include "core/planner/estimate.hpp"
 #include "core/planner/scaled_sample.hpp"
+#include "core/planner/selection.hpp"
 #include "core/planner/tuning_table.hpp"
+#include "core/topology/three_tiers.hpp"
 #include "plait/error.hpp"
 
 namespace plait::trials {
@@ -98,7 +100,7 @@ TEST(Auto, EstimatesALongPipelineFromSomeOfItsTicks) {
     ++copies;
   };
   const auto timed = [&](const LaneScope::Branch& work) {
-    AnalyticTimer timer(team, 0, team.size(), team.engine(), never);
+    AnalyticTimer timer(team, 0, {}, team.engine(), never);
     LaneScope scope(timer, DataType::fp32, ReduceOp::sum);
     work(scope);
     return timer.elapsed();
@@ -118,6 +120,31 @@ TEST(Auto, KnowsThatHashedFlowsSpreadOverTheUplinks) {
               " network: {servers_per_leaf: 2, oversubscription: 2, routing: ecmp}}"));
   EXPECT_LT(time_of(planner, Op::allreduce, 16 * MiB),
             1.25 * time_of(planner, Op::allreduce, 16 * MiB, "mesh+ring"));
+}
+
+// In each step of a pairwise AlltoAll, all ranks send the same distance. That many flows leave a
+// leaf or a block, up to all of its ranks, and they share uplinks worth 4 and 8 NICs.
+TEST(CostModels, BothSeeEveryTierOfSwitches) {
+  constexpr int ranks = 64;
+  constexpr Bytes block = 16 * MiB;
+  const Team team(three_tier_cluster(ranks, Routing::balanced));
+  Seconds expected = 0;
+  for (int step = 1; step < ranks; ++step) {
+    const int distance = std::min(step, ranks - step);
+    expected +=
+        block / three_tier_nic * std::max({1.0, std::min(distance, 8) / 4.0, distance / 8.0});
+  }
+  const Collective collective = of_size(Op::alltoall, ranks * block, ranks);
+  const Call call = Calls(collective, ranks)(0);
+  const Algorithm pairwise = algorithm_named("pairwise");
+  const Seconds rough = Estimator(team, call).time(pairwise, team.engine());
+  EXPECT_NEAR(rough / expected, 1, 0.01);
+
+  // Ranks that are not held up run ahead of their step, so this model is compared with the
+  // simulator.
+  const Timed checked = checked_time({pairwise, rough}, team, call, team.engine());
+  ASSERT_EQ(checked.checked, Checked::in_full);
+  EXPECT_NEAR(checked.time / simulated_time(pairwise, team, collective), 1, 0.05);
 }
 
 TEST(Auto, HandsSmallCallsToTheVendorWhenTasksAreSubmittedOneByOne) {

@@ -2,10 +2,10 @@
 #include <set>
 
 #include "core/text/refusal.hpp"
-#include "core/topology/graph.hpp"
 #include "core/topology/load.hpp"
 #include "core/topology/random_cluster.hpp"
 #include "core/topology/summary.hpp"
+#include "core/topology/wire_ends.hpp"
 
 namespace plait {
 namespace {
@@ -33,7 +33,7 @@ TEST(Cluster, EachProductIsWiredAsItsDocumentsSay) {
       "{product: atlas-800t-a2, servers: 4, network: {servers_per_leaf: 2, oversubscription: 32}}";
   const char* const rails =
       "{product: atlas-800t-a2, servers: 4, network: {wiring: rail, oversubscription: 2}}";
-  // These figures change with each calibration.
+  // These parameters change with each calibration.
   const double a2_mesh = builtin_product("atlas-800t-a2").mesh.bandwidth / 1e9;
   const Product& fitted = builtin_product("atlas-800t-a3");
   using enum LinkKind;
@@ -79,25 +79,15 @@ TEST(Cluster, EveryRouteIsAPathInTheGraphWithItsLinksBandwidth) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
     const Cluster cluster = scattered_cluster(seed);
-    const auto& graph = cluster.graph().adjacency;
-    std::map<WireId, std::pair<unsigned, unsigned>> ends;
-    for (auto [edge, end] = edges(graph); edge != end; ++edge) {
-      ends[graph[*edge].wire] = {source(*edge, graph), target(*edge, graph)};
-    }
     std::set<Level> levels;
     Route route;
     for (int pair = 0; pair < cluster.ranks() * cluster.ranks(); ++pair) {
       const auto [from, to] = std::div(pair, cluster.ranks());
       if (from == to) continue;
       cluster.route(from, to, route);
-      unsigned at = from;
+      ASSERT_TRUE(is_a_path(cluster, route, from, to));
       double slowest = unlimited_rate;
-      for (const WireId wire : route) {
-        ASSERT_EQ(ends.at(wire).first, at);
-        at = ends.at(wire).second;
-        slowest = std::min(slowest, cluster.bandwidth(wire));
-      }
-      ASSERT_EQ(at, to);
+      for (const WireId wire : route) slowest = std::min(slowest, cluster.bandwidth(wire));
       ASSERT_EQ(cluster.link(from, to).bandwidth, slowest);
       ASSERT_EQ(cluster.level(from, to), cluster.level(to, from));
       levels.insert(cluster.level(from, to));

@@ -21,7 +21,7 @@ bool drop_task(Ranked& ranks, Rank rank, std::size_t at) {
   return true;
 }
 
-// The signal goes too, so that no leftover gives the bug away.
+// Removes the matching signal as well, so that the bug is not found merely as a leftover signal.
 bool drop_handshake(Ranked& ranks, Rank rank, std::size_t at) {
   const Task wait = ranks[rank][at];
   if (wait.verb != Verb::wait || wait.peer == no_peer) return false;

@@ -84,7 +84,8 @@ TEST(Verifier, FindsASignalThatOnlyAnotherAlgorithmLoses) {
               HasSubstr("the next call may repeat rank 1, lane 0, task 1 (signal 0 to rank 0)"));
 }
 
-// Joined into one call, two calls meet in the race checker itself, not in the rules for neighbours.
+// Two calls are joined into one schedule, so that the race checker itself sees how they overlap.
+// This checks the verifier's rules about the calls before and after against an independent result.
 TEST(Verifier, ProvesOnlyCallsThatCanFollowEachOther) {
   constexpr int ranks = 3;
   std::mt19937 random(1);

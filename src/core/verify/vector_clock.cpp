@@ -1,11 +1,12 @@
-#include "core/verify/clock.hpp"
+#include "core/verify/vector_clock.hpp"
 
 #include <array>
 
 namespace plait::verify {
 namespace {
 
-// Joins take most of the checker's time, and compilers vectorise them unasked only at -O3.
+// Joins take most of the race checker's time. Compilers vectorise their loops only at -O3, so this
+// type does it explicitly.
 using FourTicks = std::int32_t __attribute__((vector_size(16)));
 constexpr std::uint32_t page_slots = 128;
 
@@ -13,12 +14,13 @@ bool any_of_four(FourTicks mask) { return (mask[0] | mask[1] | mask[2] | mask[3]
 
 }  // namespace
 
-struct Clock::Page {
+struct VectorClock::Page {
   std::array<FourTicks, page_slots / 4> ticks{};
 
   std::int32_t at(std::uint32_t slot) const { return ticks[slot % page_slots / 4][slot % 4]; }
-  void set(Epoch epoch) { ticks[epoch.slot % page_slots / 4][epoch.slot % 4] = epoch.tick; }
+  void set(Timestamp stamp) { ticks[stamp.slot % page_slots / 4][stamp.slot % 4] = stamp.tick; }
 
+  // Copy on write: returns a page that no other clock refers to.
   static Page& unshared(std::shared_ptr<Page>& page) {
     if (!page) page = std::make_shared<Page>();
     if (page.use_count() > 1) page = std::make_shared<Page>(*page);
@@ -43,19 +45,19 @@ struct Clock::Page {
   }
 };
 
-bool Clock::knows(Epoch epoch) const {
-  if (epoch.slot == now_.slot) return epoch.tick <= now_.tick;
-  const std::size_t page = epoch.slot / page_slots;
-  return epoch.tick <= (page < pages_.size() && pages_[page] ? pages_[page]->at(epoch.slot) : 0);
+bool VectorClock::knows(Timestamp stamp) const {
+  if (stamp.slot == now_.slot) return stamp.tick <= now_.tick;
+  const std::size_t page = stamp.slot / page_slots;
+  return stamp.tick <= (page < pages_.size() && pages_[page] ? pages_[page]->at(stamp.slot) : 0);
 }
 
-void Clock::move_to(std::uint32_t slot) {
-  const Epoch last = now_;
+void VectorClock::move_to(std::uint32_t slot) {
+  const Timestamp last = now_;
   now_ = {slot, 1};
   learn(last);
 }
 
-void Clock::join(const Clock& other) {
+void VectorClock::join(const VectorClock& other) {
   if (knows(other.now_)) return;
   if (pages_.size() < other.pages_.size()) pages_.resize(other.pages_.size());
   for (std::size_t page = 0; page < other.pages_.size(); ++page) {
@@ -70,10 +72,10 @@ void Clock::join(const Clock& other) {
   learn(other.now_);
 }
 
-void Clock::learn(Epoch epoch) {
-  const std::size_t page = epoch.slot / page_slots;
+void VectorClock::learn(Timestamp stamp) {
+  const std::size_t page = stamp.slot / page_slots;
   if (pages_.size() <= page) pages_.resize(page + 1);
-  Page::unshared(pages_[page]).set(epoch);
+  Page::unshared(pages_[page]).set(stamp);
 }
 
 }  // namespace plait::verify
