@@ -1,23 +1,25 @@
 #!/usr/bin/env python3
-"""Measures `plait predict` beside SimGrid's MPI simulator, and prints a Markdown table.
+"""Measures the cost of `plait predict`, and prints a Markdown table.
 
-Every figure is of a whole process: its CPU time, user and system, and its peak resident memory.
-The exit status is 1 if a target is missed. It takes about five minutes.
+Each row is compared with SimGrid's MPI simulator (SMPI), or with another run of Plait. With
+--baseline, each is compared with the same work on another build instead. Every figure is of a whole
+process and its children: CPU time, user and system, and peak resident memory.
 """
 
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 MIB = 1 << 20
 SMPI_ALGORITHMS = {"allreduce": "lr", "alltoall": "pair"}
+TITLES = {"allreduce": "Ring AllReduce", "alltoall": "Pairwise AlltoAll"}
 PLAIT_ALGORITHMS = {"allreduce": "ring", "alltoall": "pairwise"}
 
 # A message costs its latency plus its bytes, and SMPI does nothing that it can leave out.
@@ -54,36 +56,26 @@ class Cost:
 
 
 @dataclass(frozen=True)
+class Work:
+    """One run of `plait predict`."""
+
+    title: str
+    topology: str
+    flags: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SmpiWork:
+    title: str
+    op: str
+    ranks: int
+
+
+@dataclass(frozen=True)
 class Row:
-    work: str
-    ours: Cost
-    baseline_name: str
-    baseline: Cost
-    #: The target: the baseline's CPU time over ours, and our memory.
-    least_ratio: float
-    most_mib: float = float("inf")
-
-    @property
-    def ratio(self) -> float:
-        return self.baseline.cpu_seconds / self.ours.cpu_seconds
-
-    @property
-    def met(self) -> bool:
-        return self.ratio >= self.least_ratio and self.ours.mib < self.most_mib
-
-    def __str__(self) -> str:
-        least = self.least_ratio
-        target = f"{least:.0f}" if least >= 1 else f"1/{1 / least:.0f}"
-        if self.most_mib < float("inf"):
-            target += f", under {self.most_mib:.0f} MiB"
-        cells = [
-            self.work,
-            str(self.ours),
-            f"{self.baseline_name}: {self.baseline}",
-            f"{self.ratio:.3g}",
-            target + ("" if self.met else " **missed**"),
-        ]
-        return f"| {' | '.join(cells)} |"
+    work: Work
+    compared_with: Work | SmpiWork
+    takes_minutes: bool = False
 
 
 def measure(command: list[str], folder: Path) -> tuple[float, float, str]:
@@ -111,77 +103,166 @@ def smpi(folder: Path, op: str, ranks: int) -> Cost:
     return Cost(seconds, mib, float(output) * 1e3)
 
 
-def predict(plait: Path, folder: Path, topology: str, *flags: str) -> Cost:
-    (folder / "topology.yaml").write_text(topology)
-    command = [str(plait), "predict", "-t", "topology.yaml", "--format", "json", *flags]
+def predict(plait: Path, folder: Path, work: Work) -> Cost:
+    (folder / "topology.yaml").write_text(work.topology)
+    command = [str(plait), "predict", "-t", "topology.yaml", "--format", "json", *work.flags]
     seconds, mib, output = measure(command, folder)
     return Cost(seconds, mib, json.loads(output)["results"][0]["time_us"] / 1e3)
 
 
-def rows(plait: Path, folder: Path, shrink: int) -> Iterator[Row]:
-    def flat(op: str, ranks: int, *flags: str) -> Cost:
-        network = "{bandwidth: 200Gb/s, latency: 2us}"
-        topology = f"{{product: ideal, servers: {ranks}, network: {network}}}"
-        work = ["--op", op, "--bytes", "64MiB", "--algo", PLAIT_ALGORITHMS[op]]
-        ours = predict(plait, folder, topology, *work, *flags)
-        theirs = smpi(folder, op, ranks).simulated_ms
-        print(f"{op}, {ranks}: {ours.simulated_ms:.4f} ms; SMPI {theirs:.4f} ms", file=sys.stderr)
-        return ours
-
-    def a2(servers: int, faults: str = "", algorithm: str = "auto") -> Cost:
-        topology = f"{{product: atlas-800t-a2, servers: {servers}, faults: [{faults}]}}"
-        work = ["--op", "allreduce", "--bytes", "256MiB", "--algo", algorithm]
-        return predict(plait, folder, topology, *work)
-
-    def hashed(servers: int, *flags: str) -> Cost:
-        network = "{servers_per_leaf: 4, routing: ecmp, seed: 1}"
-        topology = f"{{product: atlas-800t-a2, servers: {servers}, network: {network}}}"
-        work = ["--op", "alltoall", "--bytes", f"{16 * servers}MiB", "--algo", "direct"]
-        cost = predict(plait, folder, topology, *work, "--engine", "aicpu", *flags)
-        print(f"ECMP, {servers} {' '.join(flags)}: {cost.simulated_ms:.6f} ms", file=sys.stderr)
-        return cost
-
-    def fewer(*counts: int) -> list[int]:
-        return [max(1, count // shrink) for count in counts]
-
-    sizes = fewer(512, 1024)
-    for op, title in [("allreduce", "Ring AllReduce"), ("alltoall", "Pairwise AlltoAll")]:
-        for ranks in sizes:
-            yield Row(f"{title}, {ranks:,}", flat(op, ranks), "SMPI", smpi(folder, op, ranks), 20)
-    rings = [(f"SMPI ring, {ranks:,}", smpi(folder, "allreduce", ranks)) for ranks in sizes]
-    for ranks, (_, ring) in zip(sizes, rings, strict=True):
-        exact = flat("allreduce", ranks, "--exact")
-        yield Row(f"Ring, `--exact`, {ranks:,}", exact, "SMPI", ring, 3, ring.mib)
-
-    many, some = fewer(2048, 128)
-    yield Row(f"`auto`, {many:,} servers", a2(many), *rings[0], 1, 1024)
-    slow = a2(some, "{link: [0, 1], bandwidth_factor: 0.25}")
-    yield Row(f"`auto`, {some} servers, slow link", slow, *rings[1], 1, 1024)
-    many, some = fewer(2000, 200)
-    for algorithm in ("auto", "mesh+bruck"):
-        tenth, whole = a2(some, algorithm=algorithm), a2(many, algorithm=algorithm)
-        work = f"`{algorithm}`, {many:,} servers"
-        yield Row(work, whole, f"{some} servers", tenth, 1 / 15, 10 * tenth.mib)
-
-    # Four times the servers make 16 times the flows, and the same margin as above makes that 24.
-    many, some, few = fewer(128, 32, 16)
-    yield Row(f"ECMP, {many} servers", hashed(many), f"{some} servers", hashed(some), 1 / 24)
-    yield Row(f"ECMP, {few} servers", hashed(few), "`--exact`", hashed(few, "--exact"), 1)
+def predict_in_turns(programs: list[Path], folder: Path, work: Work, repeats: int) -> list[Cost]:
+    """The median run of each program. Taking turns spreads any change of load over all of them."""
+    runs: list[list[Cost]] = [[] for _ in programs]
+    turns = list(zip(programs, runs, strict=True))
+    for _ in range(repeats):
+        for program, costs in turns:
+            costs.append(predict(program, folder, work))
+        turns.reverse()
+    return [
+        Cost(
+            statistics.median(cost.cpu_seconds for cost in costs),
+            statistics.median(cost.mib for cost in costs),
+            costs[0].simulated_ms,
+        )
+        for costs in runs
+    ]
 
 
-def main() -> int:
+def flat(op: str, ranks: int) -> Work:
+    network = "{bandwidth: 200Gb/s, latency: 2us}"
+    return Work(
+        f"{TITLES[op]}, {ranks:,}",
+        f"{{product: ideal, servers: {ranks}, network: {network}}}",
+        ("--op", op, "--bytes", "64MiB", "--algo", PLAIT_ALGORITHMS[op]),
+    )
+
+
+def a2(servers: int, algorithm: str, slow_link: bool = False) -> Work:
+    faults = "{link: [0, 1], bandwidth_factor: 0.25}" if slow_link else ""
+    return Work(
+        f"`{algorithm}`, {servers:,} servers" + (", slow link" if slow_link else ""),
+        f"{{product: atlas-800t-a2, servers: {servers}, faults: [{faults}]}}",
+        ("--op", "allreduce", "--bytes", "256MiB", "--algo", algorithm),
+    )
+
+
+def ecmp(servers: int) -> Work:
+    network = "{servers_per_leaf: 4, routing: ecmp, seed: 1}"
+    size = f"{16 * servers}MiB"
+    return Work(
+        f"ECMP, {servers} servers",
+        f"{{product: atlas-800t-a2, servers: {servers}, network: {network}}}",
+        ("--op", "alltoall", "--bytes", size, "--algo", "direct", "--engine", "aicpu"),
+    )
+
+
+def with_flags(work: Work, *flags: str) -> Work:
+    return Work(f"{work.title}, `{' '.join(flags)}`", work.topology, work.flags + flags)
+
+
+def all_rows(shrink: int) -> list[Row]:
+    def size(count: int) -> int:
+        return max(2, count // shrink)
+
+    def smpi_ring(ranks: int) -> SmpiWork:
+        return SmpiWork(f"SMPI ring, {ranks:,}", "allreduce", ranks)
+
+    def beside_reference(work: Work) -> Row:
+        return Row(work, with_flags(work, "--simulator", "simgrid"))
+
+    small, large = size(512), size(1024)
+    return [
+        *(
+            Row(flat(op, ranks), SmpiWork("SMPI", op, ranks))
+            for op in TITLES
+            for ranks in (small, large)
+        ),
+        *(
+            Row(with_flags(flat("allreduce", ranks), "--exact"), smpi_ring(ranks))
+            for ranks in (small, large)
+        ),
+        Row(a2(size(2048), "auto"), smpi_ring(small)),
+        Row(a2(size(128), "auto", slow_link=True), smpi_ring(large)),
+        *(Row(a2(size(2000), name), a2(size(200), name)) for name in ("auto", "mesh+bruck")),
+        Row(ecmp(size(128)), ecmp(size(32)), takes_minutes=True),
+        Row(ecmp(size(16)), with_flags(ecmp(size(16)), "--exact")),
+        beside_reference(flat("allreduce", size(256))),
+        beside_reference(a2(size(16), "hierarchical")),
+        beside_reference(ecmp(size(8))),
+    ]
+
+
+def print_cells(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def print_header(*titles: str) -> None:
+    print_cells(*titles)
+    print("|---" * len(titles) + "|")
+
+
+def compare_with_others(
+    rows: list[Row], plait: Path, folder: Path, repeats: int, with_smpi: bool
+) -> None:
+    print_header("Work", "Plait", "Compared with", "Its CPU time over Plait's")
+    for row in rows:
+        (ours,) = predict_in_turns([plait], folder, row.work, repeats)
+        other = row.compared_with
+        if isinstance(other, Work):
+            (theirs,) = predict_in_turns([plait], folder, other, repeats)
+        elif with_smpi:
+            theirs = smpi(folder, other.op, other.ranks)
+        else:
+            print_cells(row.work.title, ours, "", "")
+            continue
+        name = other.title.removeprefix(f"{row.work.title}, ")
+        ratio = theirs.cpu_seconds / ours.cpu_seconds
+        print_cells(row.work.title, ours, f"{name}: {theirs}", f"{ratio:.3g}")
+        times = f"{ours.simulated_ms:.6f} ms; {name}: {theirs.simulated_ms:.6f} ms"
+        print(f"{row.work.title}: {times}", file=sys.stderr)
+
+
+def compare_builds(
+    rows: list[Row], plait: Path, baseline: Path, folder: Path, repeats: int
+) -> None:
+    print_header("Work", "Plait", "Baseline", "CPU time over the baseline's", "Simulated time")
+    # The reference simulator's runs are left out, since an older build may not have it.
+    works = [work for row in rows for work in (row.work, row.compared_with)]
+    for work in dict.fromkeys(works):
+        if not isinstance(work, Work) or "--simulator" in work.flags:
+            continue
+        ours, theirs = predict_in_turns([plait, baseline], folder, work, repeats)
+        verdict = "same" if ours.simulated_ms == theirs.simulated_ms else "**differs**"
+        ratio = ours.cpu_seconds / theirs.cpu_seconds
+        print_cells(work.title, ours, theirs, f"{ratio:.3f}", verdict)
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("plait", type=Path, help="the plait program of a Release build")
-    parser.add_argument("--trial", action="store_true", help="tiny sizes, and no verdict")
+    parser.add_argument("--baseline", type=Path, help="another plait to take turns with; no SMPI")
+    parser.add_argument("--repeats", type=int, default=1, help="take the median of so many runs")
+    parser.add_argument("--no-smpi", action="store_true", help="skip the runs of SMPI")
+    parser.add_argument("--no-long", action="store_true", help="skip the row that takes minutes")
+    parser.add_argument("--only", default="", metavar="TEXT", help="rows whose title contains it")
+    parser.add_argument("--trial", action="store_true", help="tiny sizes, to try the script")
     options = parser.parse_args()
-    print("| Work | Plait | Baseline | CPU ratio | Target |\n|---|---|---|---|---|")
-    all_met = True
-    with tempfile.TemporaryDirectory() as folder:
-        for row in rows(options.plait.resolve(), Path(folder), 64 if options.trial else 1):
-            print(row, flush=True)
-            all_met = all_met and row.met
-    return 0 if all_met or options.trial else 1
+    if options.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    rows = [
+        row
+        for row in all_rows(64 if options.trial else 1)
+        if options.only in row.work.title and not (options.no_long and row.takes_minutes)
+    ]
+    if not rows:
+        parser.error(f"no row's title contains {options.only!r}")
+    plait = options.plait.resolve()
+    with tempfile.TemporaryDirectory() as name:
+        if options.baseline:
+            compare_builds(rows, plait, options.baseline.resolve(), Path(name), options.repeats)
+        else:
+            compare_with_others(rows, plait, Path(name), options.repeats, not options.no_smpi)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,10 +1,13 @@
+// Estimates the processor time and memory that simulating a job will take.
 #include <algorithm>
 #include <map>
 #include <set>
 
-#include "backend_sim/job/simulated_ranks.hpp"
 #include "backend_sim/network/deferred_updates.hpp"
+#include "backend_sim/shortcuts/period_skipper.hpp"
+#include "backend_sim/shortcuts/rank_reduction.hpp"
 #include "backend_sim/shortcuts/rank_signature.hpp"
+#include "backend_sim/shortcuts/symmetry.hpp"
 #include "backend_sim/simulation.hpp"
 #include "core/algorithms/shape.hpp"
 #include "core/base/arithmetic.hpp"
@@ -17,21 +20,24 @@ namespace {
 constexpr Seconds time_to_record_task = 3e-7;
 constexpr Seconds time_to_simulate_task = 2e-7;
 constexpr Seconds time_to_check_task = 2e-6;
-constexpr Seconds time_to_fold_channel = 2e-7;
+constexpr Seconds time_to_compare_channel = 2e-7;
 constexpr Seconds time_to_solve_flow = 5e-7;
 constexpr BytesPerSecond data_rate = 4e9;
 constexpr double process_memory = 36 * MiB;
 constexpr double rank_memory = 2 * KiB;
 constexpr double lane_memory = 1 * KiB;
 constexpr double flow_memory = 1 * KiB;
-constexpr double step_memory = 64;
+constexpr double route_memory = 512;
+constexpr double instruction_memory = 64;
+/// The reference simulator beside `--exact`, with its messages to SimGrid's process.
+constexpr double reference_slowdown = 3;
 /// Calls back to back usually settle into a period within this many.
 constexpr int calls_before_skipping = 8;
-/// Of one rank at once.
+/// From this many flows of one rank at once, a narrow spine puts ranks out of step.
 constexpr double many_flows = 4;
 
 /// What one rank does in one call.
-struct Workload {
+struct RankWork {
   double recorded = 0;
   double issued = 0;
   double lanes = 0;
@@ -41,15 +47,15 @@ struct Workload {
   double at_once = 0;
   double bytes_moved = 0;
   double scratch = 0;
-  /// Of its schedule while that is compiled, and of what its program shares with no other rank's.
+  /// The memory of its recorded schedule, and of the compiled parts that no other rank shares.
   double schedule_memory = 0;
-  double program_memory = 0;
-  std::uint64_t portrait = 0;
-  bool foldable = true;
+  double compiled_memory = 0;
+  std::uint64_t signature = 0;
+  bool may_be_symmetric = true;
 
   void repeat(double times) {
     for (double* sum :
-         {&recorded, &issued, &switched, &bytes_moved, &schedule_memory, &program_memory})
+         {&recorded, &issued, &switched, &bytes_moved, &schedule_memory, &compiled_memory})
       *sum *= times;
   }
 };
@@ -84,23 +90,23 @@ double memory_of(const std::vector<T>& items) {
   return static_cast<double>(items.capacity() * sizeof(T));
 }
 
-Workload workload_of(const Job& job, Rank rank) {
+RankWork workload_of(const Job& job, Rank rank) {
   const Team& team = job.team;
   const Schedule schedule = job.schedule(rank);
   verify::check_rules(hardware_of(team), rank, job.calls(rank), schedule);
-  const Program program = Compiler(team.size(), false)(schedule);
-  const Portrait portrait = portray(program, team.size());
-  Workload work{.issued = static_cast<double>(program.tasks),
-                .lanes = static_cast<double>(program.lanes->size()),
-                .channels = static_cast<double>(portrait.ports.size()),
-                .program_memory = memory_of(program.motions) + memory_of(program.sections),
-                .portrait = portrait.tasks,
-                .foldable = may_fold(portrait)};
+  const CompiledSchedule compiled = ScheduleCompiler(team.size(), false)(schedule);
+  const RankSignature signature = signature_of(compiled, team.size());
+  RankWork work{.issued = static_cast<double>(compiled.tasks),
+                .lanes = static_cast<double>(compiled.lanes->size()),
+                .channels = static_cast<double>(signature.ports.size()),
+                .compiled_memory = memory_of(compiled.motions) + memory_of(compiled.sections),
+                .signature = signature.tasks,
+                .may_be_symmetric = may_find_symmetry(signature)};
   for (const Passage& passage : schedule.passages) {
     work.recorded += static_cast<double>(passage.body.size());
     work.schedule_memory += memory_of(passage.body) + memory_of(passage.motions);
   }
-  work.schedule_memory += memory_of(schedule.passages) + work.recorded * step_memory;
+  work.schedule_memory += memory_of(schedule.passages) + work.recorded * instruction_memory;
   Concurrency concurrency;
   schedule.for_each_task([&](const Task& task) {
     work.bytes_moved += static_cast<double>(task.to.length);
@@ -127,14 +133,15 @@ bool has_narrow_spine(const Cluster& cluster) {
 }
 
 /// How many ranks will be simulated if all islands have the same tasks.
-double kinds_of_rank(const Team& team) {
+double rank_classes(const Team& team) {
   const Cluster& cluster = team.cluster();
   int groups = has_narrow_spine(cluster) ? cluster.leaves() : cluster.servers();
   if (cluster.product().servers_per_pod > 1) groups = cluster.pods();
   return std::min(team.size(), cluster.ranks() / groups);
 }
 
-bool runs_in_step(const Job& job, const Workload& work) {
+/// Whether all ranks start and end their flows at the same instants.
+bool runs_in_step(const Job& job, const RankWork& work) {
   const Cluster& cluster = job.team.cluster();
   // Flows that stay under their leaf overtake those that cross the spine.
   if (has_narrow_spine(cluster) && work.at_once >= many_flows) return false;
@@ -143,13 +150,16 @@ bool runs_in_step(const Job& job, const Workload& work) {
 }
 
 /// How often each switched transfer is solved, among `ranks` simulated ones.
-double times_solved(const Job& job, const Workload& work, double ranks, bool in_step) {
+double times_solved(const Job& job, const RankWork& work, double ranks, bool in_step) {
   // In step, all ranks change at one instant, and a flow is solved as its neighbours come and go.
   const double neighbours = 2 * work.at_once;
   const double flows = ranks * work.at_once;
+  // SimGrid's engine solves all flows at every change.
+  if (job.simulator == Simulator::simgrid) return in_step ? neighbours : flows;
   if (job.exact)
     return in_step || (work.at_once < 2 && !is_hashed(job.team.cluster())) ? neighbours : flows;
-  const auto effort = static_cast<double>(Backlog::effort(static_cast<std::int64_t>(flows)));
+  const auto effort =
+      static_cast<double>(DeferredUpdates::solves_per_change(static_cast<std::int64_t>(flows)));
   // Flows of unequal lengths never start or stop together, and so share no solving.
   const double efforts = takes_counts(job.calls(0).op) ? 12 : 4;
   return std::min(in_step ? neighbours : neighbours * work.at_once, efforts * effort);
@@ -162,40 +172,44 @@ Estimate estimate(const Job& job, Extent extent, double scale) {
   const double ranks = team.size();
   const bool with_data = extent == Extent::with_data || !job.buffers.empty();
   const bool in_full = with_data || job.on_task;
-  const bool shortens = extent == Extent::shortened && !in_full && !job.exact;
+  const bool shortens = extent == Extent::shortened && !in_full && uses_shortcuts(job);
 
   // The last rank of the first island, of one in the middle, and of the last.
   const int width = std::max(1, team.cluster().ranks() / team.cluster().islands());
   const int step = std::min(width, team.size());
-  Workload work;
-  std::set<std::uint64_t> portraits;
+  RankWork work;
+  std::set<std::uint64_t> signatures;
   for (const Rank rank :
        std::set{step - 1, team.size() / step / 2 * step + step - 1, team.size() - 1}) {
-    const Workload sample = workload_of(job, rank);
-    portraits.insert(sample.portrait);
+    const RankWork sample = workload_of(job, rank);
+    signatures.insert(sample.signature);
     if (sample.issued >= work.issued) work = sample;
   }
   work.repeat(scale);
 
-  const bool alike = portraits.size() == 1 && work.foldable && team.cluster().faults().empty() &&
-                     !is_hashed(team.cluster());
-  const bool folds = shortens && alike;
-  const double simulated = folds ? kinds_of_rank(team) : ranks;
-  const double recorded = folds && may_extrapolate(job) ? simulated : ranks;
+  const bool alike = signatures.size() == 1 && work.may_be_symmetric &&
+                     team.cluster().faults().empty() && !is_hashed(team.cluster());
+  const bool is_reduced = shortens && alike;
+  const double simulated = is_reduced ? rank_classes(team) : ranks;
+  const double recorded = is_reduced && may_infer_signatures(job) ? simulated : ranks;
   const bool in_step = extent != Extent::out_of_step && runs_in_step(job, work);
   // Many flows out of step may never find a period.
   const bool skips = shortens && may_skip(job) && (in_step || work.at_once < many_flows);
   const double calls = skips ? std::min(job.iterations, calls_before_skipping) : job.iterations;
   Seconds time = recorded * work.recorded * time_to_record_task +
                  simulated * calls * work.issued * time_to_simulate_task +
-                 (shortens ? ranks * work.channels * time_to_fold_channel : 0);
+                 (shortens ? ranks * work.channels * time_to_compare_channel : 0);
   time += simulated * calls * work.switched * time_to_solve_flow *
           times_solved(job, work, simulated, in_step);
   double memory = process_memory + ranks * rank_memory + simulated * work.lanes * lane_memory +
                   simulated * work.at_once * flow_memory + work.schedule_memory +
-                  recorded * work.program_memory;
-  // Ranks share their steps, but unless they are alike, not their lengths.
-  if (portraits.size() > 1) memory += ranks * work.recorded * sizeof(Bytes);
+                  recorded * work.compiled_memory;
+  if (job.simulator == Simulator::simgrid) {
+    time *= reference_slowdown;
+    memory += simulated * (work.at_once * flow_memory + work.channels * route_memory);
+  }
+  // Ranks share their instructions, but unless they are alike, not their lengths.
+  if (signatures.size() > 1) memory += ranks * work.recorded * sizeof(Bytes);
   if (in_full) memory += ranks * work.recorded * sizeof(Slice);
   if (with_data) {
     time += ranks * calls * (work.issued * time_to_check_task + work.bytes_moved / data_rate);

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "backend_sim/flat_map.hpp"
+#include "backend_sim/device/id_map.hpp"
 #include "backend_sim/job/diagnosis.hpp"
 #include "backend_sim/job/job_runner.hpp"
 #include "backend_sim/job/simulated_ranks.hpp"
+#include "backend_sim/shortcuts/period_skipper.hpp"
+#include "backend_sim/shortcuts/rank_reduction.hpp"
 #include "plait/error.hpp"
 
 namespace plait::sim {
@@ -50,50 +52,50 @@ struct Simulation::State {
       : cluster(on), machine(std::move(on), with_hooks(std::move(options))) {}
 
   MachineOptions with_hooks(MachineOptions options);
-  void start(Job job, Cast cast, std::function<void()> done);
+  void start(Job job, SimulatedRanks simulated, std::function<void()> done);
   void finish(int communicator, const std::function<void()>& done);
   void run();
-  Outcome run_alone(const Job& job, Cast cast, bool skipping);
+  Outcome run_alone(const Job& job, SimulatedRanks simulated, bool skipping);
   Outcome outcome() const;
 
   Cluster cluster;
   Machine machine;
-  Fabrics fabrics;
+  JobRunners runners;
   int next_communicator = 0;
   int running = 0;
   std::vector<const std::atomic<bool>*> cancel_flags;
-  FlatMap<Tag, Watched> watched;
+  IdMap<Tag, Watched> watched;
   Tag next_tag = 0;
   Seconds last_end = 0;
   std::uint64_t tasks = 0;
-  std::optional<Skipper> skipper;
+  std::optional<PeriodSkipper> skipper;
 };
 
 MachineOptions Simulation::State::with_hooks(MachineOptions options) {
   options.names.task = [this](const verify::Step& step, const DeviceTask& /*task*/) {
-    return name_in(fabrics, [&](const JobRunner& fabric) {
-      return fabric.name_task(step.queue, step.number);
+    return name_in(runners, [&](const JobRunner& runner) {
+      return runner.name_task(step.queue, step.number);
     });
   };
   options.names.range = [this](Address address, Bytes length) {
-    return name_in(fabrics,
-                   [&](const JobRunner& fabric) { return fabric.name_range(address, length); });
+    return name_in(runners,
+                   [&](const JobRunner& runner) { return runner.name_range(address, length); });
   };
   options.on_task = [this, others = std::move(options.on_task)](const FinishedTask& finished) {
     if (others) others(finished);
     if (finished.tag == no_tag) return;
-    const Watched seen = *watched.find(finished.tag);
+    const Watched seen = watched.at(finished.tag);
     watched.erase(finished.tag);
     seen.job->on_task({seen.rank, seen.task, finished.times, finished.tag, finished.cause});
   };
   return options;
 }
 
-void Simulation::State::start(Job job, Cast cast, std::function<void()> done) {
-  if (fabrics.size() == verify::Lowering::most_communicators) {
-    throw Unsupported(fmt::format("at most {} jobs can be simulated at once", fabrics.size()));
+void Simulation::State::start(Job job, SimulatedRanks simulated, std::function<void()> done) {
+  if (runners.size() == verify::Lowering::most_communicators) {
+    throw Unsupported(fmt::format("at most {} jobs can be simulated at once", runners.size()));
   }
-  while (fabrics.contains(next_communicator)) {
+  while (runners.contains(next_communicator)) {
     next_communicator = (next_communicator + 1) % verify::Lowering::most_communicators;
   }
   const int communicator = next_communicator;
@@ -103,24 +105,25 @@ void Simulation::State::start(Job job, Cast cast, std::function<void()> done) {
   Tagger tagger;
   if (job.on_task) {
     tagger = [this, communicator](Rank rank, const Task& task) {
-      watched.try_emplace(next_tag, {&fabrics.at(communicator)->job(), rank, task});
+      watched.try_emplace(next_tag, Watched{&runners.at(communicator)->job(), rank, task});
       return next_tag++;
     };
   }
-  auto fabric = std::make_unique<JobRunner>(
-      machine, std::move(job), std::move(cast), communicator, std::move(tagger),
+  auto runner = std::make_unique<JobRunner>(
+      machine, std::move(job), std::move(simulated), communicator, std::move(tagger),
       [this, communicator, done = std::move(done)] { finish(communicator, done); });
-  fabrics.emplace(communicator, std::move(fabric));
+  runners.emplace(communicator, std::move(runner));
   ++running;
 }
 
 void Simulation::State::finish(int communicator, const std::function<void()>& done) {
   --running;
-  last_end = machine.now() + fabrics.at(communicator)->time_skipped();
-  tasks += fabrics.at(communicator)->tasks_simulated();
-  // A failure or a strict machine may yet have to name its tasks, and the skipper holds its lanes.
+  last_end = machine.now() + runners.at(communicator)->time_skipped();
+  tasks += runners.at(communicator)->tasks_simulated();
+  // The runner is kept if an error message may yet have to name its tasks, or if the period skipper
+  // refers to its lanes.
   if (machine.checker() == nullptr && machine.failures().empty() && !skipper) {
-    fabrics.erase(communicator);
+    runners.erase(communicator);
     next_communicator = (communicator + 1) % verify::Lowering::most_communicators;
   }
   if (done) done();
@@ -131,20 +134,23 @@ void Simulation::State::run() {
     return std::ranges::any_of(cancel_flags, [](const auto* flag) { return flag->load(); });
   };
   machine.run([&] {
-    if (skipper) skipper->look();
+    if (skipper) skipper->look_for_period();
     return cancelled();
   });
   if (cancelled()) throw JobFailure("the job was cancelled");
-  if (running > 0 || !machine.failures().empty()) throw_failure(machine, fabrics);
+  if (running > 0 || !machine.failures().empty()) throw_failure(machine, runners);
   if (machine.checker() == nullptr) return;
   if (const auto leftovers = machine.checker()->leftovers(); !leftovers.empty()) {
     throw RuleViolation(leftovers.front());
   }
 }
 
-Outcome Simulation::State::run_alone(const Job& job, Cast cast, bool skipping) {
-  start(job, std::move(cast), {});
-  if (skipping) skipper.emplace(fabrics.begin()->second->skipper());
+Outcome Simulation::State::run_alone(const Job& job, SimulatedRanks simulated, bool skipping) {
+  start(job, std::move(simulated), {});
+  if (skipping) {
+    JobRunner& runner = *runners.begin()->second;
+    skipper.emplace(runner.context(), runner.lanes(), cluster.wires());
+  }
   run();
   Outcome mean = outcome();
   mean.time /= job.iterations;
@@ -177,8 +183,8 @@ void Simulation::start(Job job, std::function<void()> done) {
   check_job(job);
   const bool keep_operands =
       !job.buffers.empty() || job.on_task || state_->machine.checker() != nullptr;
-  Cast cast = cast_every_rank(job, keep_operands);
-  state_->start(std::move(job), std::move(cast), std::move(done));
+  SimulatedRanks simulated = every_rank(job, keep_operands);
+  state_->start(std::move(job), std::move(simulated), std::move(done));
 }
 
 void Simulation::after(Seconds delay, std::function<void()> call) {
@@ -196,19 +202,20 @@ Outcome run(const Job& job) {
   const Cluster& cluster = job.team.cluster();
   const bool has_data = !job.buffers.empty();
   const bool in_full = has_data || job.on_task;
-  if (!in_full && !job.exact) {
-    Cast cast = cast_fewest_ranks(job);
-    const bool folded = cast.folding != nullptr;
+  if (!in_full && uses_shortcuts(job)) {
+    SimulatedRanks simulated = fewest_ranks(job);
+    const bool is_reduced = simulated.symmetry != nullptr;
     try {
-      return Simulation::State(cluster, {.folding = cast.folding})
-          .run_alone(job, std::move(cast), may_skip(job));
+      return Simulation::State(cluster, {.symmetry = simulated.symmetry})
+          .run_alone(job, std::move(simulated), may_skip(job));
     } catch (const JobFailure&) {
       // A deadlock is run again with every rank, so as to say what each waits for.
-      if (!folded) throw;
+      if (!is_reduced) throw;
     }
   }
-  return Simulation::State(cluster, {.strict = has_data, .exact = job.exact})
-      .run_alone(job, cast_every_rank(job, in_full), false);
+  return Simulation::State(cluster,
+                           {.strict = has_data, .exact = job.exact, .simulator = job.simulator})
+      .run_alone(job, every_rank(job, in_full), false);
 }
 
 }  // namespace plait::sim

@@ -4,5 +4,6 @@ plait_test(plait_sim_test
   LABELS quick)
 
 plait_test(plait_sim_property_test
-  SOURCES backlog_test.cpp faults_test.cpp scenarios.cpp shortcuts_test.cpp
+  SOURCES
+    deferred_updates_test.cpp faults_test.cpp reference_test.cpp scenarios.cpp shortcuts_test.cpp
   USES plait_planner plait_sim)

@@ -7,6 +7,7 @@
 
 #include "backend_sim/jobs.hpp"
 #include "core/base/arithmetic.hpp"
+#include "core/base/enums.hpp"
 #include "plait/error.hpp"
 
 namespace plait::sim {
@@ -105,15 +106,18 @@ TEST(Job, TheSlowerOfIssuerAndLaneSetsThePaceOfCallsBackToBack) {
 }
 
 TEST(Job, ADeadlockSaysWhatEachRankWaitsFor) {
-  const Job job = two_ranks([](Fabric& fabric) {
+  Job job = two_ranks([](Fabric& fabric) {
     fabric.wait(Lane::main, 1 - fabric.rank(), Signal{3});
     fabric.signal(Lane::main, 1 - fabric.rank(), Signal{3});
   });
-  EXPECT_THAT([&] { run(job); },
-              ThrowsMessage<JobFailure>(
-                  AllOf(HasSubstr("deadlock"),
-                        HasSubstr("rank 0, lane 0, task 0 (wait for signal 3 from rank 1)"),
-                        HasSubstr("rank 1, lane 0, task 0 (wait for signal 3 from rank 0)"))));
+  for (const Simulator simulator : all_simulators) {
+    job.simulator = simulator;
+    EXPECT_THAT([&] { run(job); },
+                ThrowsMessage<JobFailure>(
+                    AllOf(HasSubstr("deadlock"),
+                          HasSubstr("rank 0, lane 0, task 0 (wait for signal 3 from rank 1)"),
+                          HasSubstr("rank 1, lane 0, task 0 (wait for signal 3 from rank 0)"))));
+  }
 }
 
 TEST(Job, RefusesABrokenRuleAndWithDataARace) {
@@ -168,7 +172,12 @@ TEST(Job, AnObserverSeesEveryTaskAndWhatEndedEachWait) {
   EXPECT_GT(released, 0);
 }
 
-TEST(Simulation, JobsContendForWiresAndStartAfterOneAnother) {
+class SimulationTest : public testing::TestWithParam<Simulator> {};
+
+INSTANTIATE_TEST_SUITE_P(Both, SimulationTest, testing::ValuesIn(all_simulators),
+                         [](const auto& test) { return std::string(name(test.param)); });
+
+TEST_P(SimulationTest, JobsContendForWiresAndStartAfterOneAnother) {
   const Cluster cluster = parse_cluster(std::string(eight_nics));
   const auto send = [&](Rank from, Rank to) {
     return job_of(Team(cluster, {from, to}), {Op::sendrecv, 250'000}, "pairwise");
@@ -176,9 +185,10 @@ TEST(Simulation, JobsContendForWiresAndStartAfterOneAnother) {
   std::map<Seconds, double> nic_load;
   Route route;
   cluster.route(0, 1, route);
-  Simulation simulation(cluster, {.on_wire = [&](WireId wire, Seconds when, double load) {
-                          if (wire == route.front()) nic_load[when] = load;
-                        }});
+  Simulation simulation(
+      cluster, {.simulator = GetParam(), .on_wire = [&](WireId wire, Seconds when, double load) {
+                  if (wire == route.front()) nic_load[when] = load;
+                }});
   Seconds shared_end = 0;
   Seconds apart_end = 0;
   simulation.start(send(0, 1));

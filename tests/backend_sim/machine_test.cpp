@@ -8,6 +8,7 @@
 #include <map>
 
 #include "backend_sim/device/memory.hpp"
+#include "core/base/enums.hpp"
 #include "core/topology/load.hpp"
 
 namespace plait::sim {
@@ -29,10 +30,12 @@ Cluster pairs_of_npus(std::string_view more = "") {
 
 class Bench {
  public:
-  explicit Bench(const Cluster& cluster, bool strict = false)
-      : machine(cluster, {.strict = strict, .on_task = [this](const FinishedTask& task) {
-                            ends[task.tag] = task.times.end;
-                          }}) {}
+  Bench(Simulator simulator, const Cluster& cluster, bool strict = false)
+      : machine(
+            cluster,
+            {.strict = strict, .simulator = simulator, .on_task = [this](const FinishedTask& task) {
+               ends[task.tag] = task.times.end;
+             }}) {}
 
   Tag submit(QueueId queue, const DeviceTask& task, Seconds issued = 0) {
     machine.submit(queue, {task, issued, next_tag, next_tag}, Engine::host_ts);
@@ -59,8 +62,14 @@ class Bench {
   Machine machine;
 };
 
-TEST(Machine, FlowsOnOneWireShareIt) {
-  Bench bench(pairs_of_npus());
+/// The expected times are closed forms, so they check both simulators independently.
+class MachineTest : public testing::TestWithParam<Simulator> {};
+
+INSTANTIATE_TEST_SUITE_P(Both, MachineTest, testing::ValuesIn(all_simulators),
+                         [](const auto& test) { return std::string(name(test.param)); });
+
+TEST_P(MachineTest, FlowsOnOneWireShareIt) {
+  Bench bench(GetParam(), pairs_of_npus());
   const Tag first = bench.write(0, 2, megabyte);
   const Tag second = bench.write(0, 3, 2 * megabyte);
   const Tag opposite = bench.write(2, 0, megabyte);
@@ -70,22 +79,24 @@ TEST(Machine, FlowsOnOneWireShareIt) {
   EXPECT_THAT(bench.ends[opposite], is_near(42 * us));
 }
 
-TEST(Machine, AFourToOneLeafQuartersTheRateOfFlowsThatLeaveIt) {
-  Bench bench(parse_cluster(
-      "{product: ideal, servers: 16, network: {servers_per_leaf: 8, oversubscription: 4}}"));
+TEST_P(MachineTest, AFourToOneLeafQuartersTheRateOfFlowsThatLeaveIt) {
+  Bench bench(
+      GetParam(),
+      parse_cluster(
+          "{product: ideal, servers: 16, network: {servers_per_leaf: 8, oversubscription: 4}}"));
   for (Rank rank = 0; rank < 8; ++rank) bench.write(rank, rank + 8, megabyte);
   bench.machine.run();
   ASSERT_EQ(bench.ends.size(), 8);
   for (const auto& [tag, end] : bench.ends) EXPECT_THAT(end, is_near(162 * us));
 }
 
-TEST(Machine, OnlyAPostedWriteLetsItsLaneGoOnAndSignalsFollowTheData) {
+TEST_P(MachineTest, OnlyAPostedWriteLetsItsLaneGoOnAndSignalsFollowTheData) {
   struct Case {
     Rank peer;
     Seconds lane_free, data, signal;
   };
   for (const Case& test : {Case{1, 51 * us, 51 * us, 52 * us}, Case{2, 0, 42 * us, 42 * us}}) {
-    Bench bench(pairs_of_npus());
+    Bench bench(GetParam(), pairs_of_npus());
     const QueueId sender = bench.machine.add_queue(0);
     const Tag write = bench.submit(sender, Bench::transfer(Verb::write, 0, test.peer, megabyte));
     bench.submit(sender, Bench::signal(0, test.peer));
@@ -99,9 +110,9 @@ TEST(Machine, OnlyAPostedWriteLetsItsLaneGoOnAndSignalsFollowTheData) {
   }
 }
 
-TEST(Machine, APostedWriteReadsItsSourceLateWhichAStrictMachineRefuses) {
+TEST_P(MachineTest, APostedWriteReadsItsSourceLateWhichAStrictMachineRefuses) {
   for (const bool strict : {false, true}) {
-    Bench bench(pairs_of_npus(), strict);
+    Bench bench(GetParam(), pairs_of_npus(), strict);
     std::array<std::byte, 2> near{std::byte{1}, std::byte{2}};
     std::byte far{};
     const RegionId source = bench.machine.add_region(0, 2, near.data());
@@ -117,11 +128,11 @@ TEST(Machine, APostedWriteReadsItsSourceLateWhichAStrictMachineRefuses) {
   }
 }
 
-TEST(Machine, TasksPayTheEngineAndShareMemory) {
+TEST_P(MachineTest, TasksPayTheEngineAndShareMemory) {
   Product product = builtin_product("ideal");
   product.device = {.hbm = 300e9, .copy = 100e9, .reduce = 50e9};
   product.device.engines.fill({.task = 3 * us, .signal = 1 * us});
-  Bench bench{Cluster(product)};
+  Bench bench(GetParam(), Cluster(product));
   const auto local = [](Verb verb) { return Bench::transfer(verb, 0, no_peer, megabyte); };
   const QueueId queue = bench.machine.add_queue(0);
   const Tag copy = bench.submit(queue, local(Verb::copy), 5 * us);
@@ -139,8 +150,8 @@ TEST(Machine, TasksPayTheEngineAndShareMemory) {
   EXPECT_THAT(bench.ends[crowded], is_near(123 * us));
 }
 
-TEST(Machine, TwoSignalsWithNoWaitBetweenAreOne) {
-  Bench bench(pairs_of_npus());
+TEST_P(MachineTest, TwoSignalsWithNoWaitBetweenAreOne) {
+  Bench bench(GetParam(), pairs_of_npus());
   const QueueId sender = bench.machine.add_queue(0);
   const QueueId receiver = bench.machine.add_queue(1);
   for (int i = 0; i < 2; ++i) bench.submit(sender, Bench::signal(0, 1));
@@ -154,8 +165,8 @@ TEST(Machine, TwoSignalsWithNoWaitBetweenAreOne) {
   EXPECT_FALSE(bench.machine.idle(receiver));
 }
 
-TEST(Machine, ScratchOfAnySizeStartsPoisonedAndHoldsWhatIsWritten) {
-  Bench bench(pairs_of_npus());
+TEST_P(MachineTest, ScratchOfAnySizeStartsPoisonedAndHoldsWhatIsWritten) {
+  Bench bench(GetParam(), pairs_of_npus());
   std::vector<std::byte> data(100'000, std::byte{7});
   std::vector<std::byte> back(data.size() + 1);
   const Address far{bench.machine.add_scratch(0, unlimited_scratch), unlimited_scratch / 3};
@@ -171,8 +182,8 @@ TEST(Machine, ScratchOfAnySizeStartsPoisonedAndHoldsWhatIsWritten) {
   EXPECT_THAT(bench.machine.failure(queue), Optional(HasSubstr("overruns 100000 bytes")));
 }
 
-TEST(Machine, AHeldQueueWaitsAndAClearedOneFreesItsWires) {
-  Bench bench(pairs_of_npus());
+TEST_P(MachineTest, AHeldQueueWaitsAndAClearedOneFreesItsWires) {
+  Bench bench(GetParam(), pairs_of_npus());
   const QueueId held = bench.machine.add_queue(0);
   const QueueId cleared = bench.machine.add_queue(0);
   bench.machine.submit(held, [&] { bench.machine.hold(held, true); }, 0);
@@ -188,8 +199,8 @@ TEST(Machine, AHeldQueueWaitsAndAClearedOneFreesItsWires) {
   EXPECT_TRUE(bench.machine.idle(cleared));
 }
 
-TEST(Machine, RepeatsBitForBitAfterItsClockIsSetBack) {
-  Bench bench(pairs_of_npus());
+TEST_P(MachineTest, RepeatsBitForBitAfterItsClockIsSetBack) {
+  Bench bench(GetParam(), pairs_of_npus());
   std::vector<Seconds> ends;
   for (const Seconds start : {0.1, 1000.0, 0.1}) {
     bench.machine.set_clock(start);
@@ -203,8 +214,9 @@ TEST(Machine, RepeatsBitForBitAfterItsClockIsSetBack) {
   EXPECT_EQ(ends[0], ends[2]);
 }
 
-TEST(Machine, ASlowLinkSlowsAndADeadOneStopsTheQueueWhenItDies) {
+TEST_P(MachineTest, ASlowLinkSlowsAndADeadOneStopsTheQueueWhenItDies) {
   Bench bench(
+      GetParam(),
       pairs_of_npus("faults: [{link: [0, 1], bandwidth_factor: 0.25}, {nic: 2, down_at: 30us}]"));
   const Tag slow = bench.write(1, 0, 10'000);
   const Tag in_time = bench.write(0, 2, 1000);

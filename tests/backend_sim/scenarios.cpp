@@ -9,9 +9,9 @@
 namespace plait::sim {
 namespace {
 
-Cluster random_cluster(Dice& dice, int most_ranks, std::string& text) {
+Cluster random_cluster(Dice& dice, int most_ranks, const Wanted& wanted, std::string& text) {
   const std::vector<std::string_view> names = product_names();
-  Product product = builtin_product(names[dice.below(names.size())]);
+  Product product = builtin_product(wanted.product.value_or(names[dice.below(names.size())]));
   if (product.chip == Chip::ideal) product.npus_per_server = dice.pick({1, 2, 3, 4});
   if (product.servers_per_pod > 1) product.servers_per_pod = dice.pick({2, 4});
   if (dice.one_in(2)) {
@@ -20,6 +20,8 @@ Cluster random_cluster(Dice& dice, int most_ranks, std::string& text) {
     if (dice.one_in(4)) product.network.routing = Routing::ecmp;
     if (dice.one_in(4)) product.network.wiring = Wiring::rail;
   }
+  product.network.wiring = wanted.wiring.value_or(product.network.wiring);
+  product.network.routing = wanted.routing.value_or(product.network.routing);
   if (product.chip != Chip::ideal && dice.one_in(4)) product.device.hbm = 100e9;
 
   const int width = std::min({product.npus_per_server, most_ranks, dice.pick({1, 2, 4, 8, 16})});
@@ -44,10 +46,11 @@ std::vector<Rank> random_members(Dice& dice, int ranks) {
   return members;
 }
 
-Collective random_collective(Dice& dice, int ranks, Count most_count) {
-  const Op op = dice.one_in(2)
-                    ? all_ops[dice.below(all_ops.size())]
-                    : dice.pick({Op::allreduce, Op::allgather, Op::reduce_scatter, Op::alltoall});
+Collective random_collective(Dice& dice, int ranks, Count most_count, const Wanted& wanted) {
+  const Op rolled =
+      dice.one_in(2) ? all_ops[dice.below(all_ops.size())]
+                     : dice.pick({Op::allreduce, Op::allgather, Op::reduce_scatter, Op::alltoall});
+  const Op op = wanted.op.value_or(rolled);
   const Count share = std::max<Count>(1, (most_count >> dice.below(12)) / 32);
   Collective collective{op, op == Op::allreduce ? share * ranks : share};
   if (dice.one_in(4)) collective.count += dice.below(100);
@@ -66,15 +69,16 @@ Collective random_collective(Dice& dice, int ranks, Count most_count) {
 
 }  // namespace
 
-Scenario random_scenario(Dice& dice, int most_ranks, Count most_count) {
+Scenario random_scenario(Dice& dice, int most_ranks, Count most_count, const Wanted& wanted) {
   while (true) {
     std::string text;
-    const Cluster cluster = random_cluster(dice, most_ranks, text);
+    const Cluster cluster = random_cluster(dice, most_ranks, wanted, text);
     const std::vector<Rank> members = random_members(dice, cluster.ranks());
     const int ranks = static_cast<int>(members.size());
     if (ranks < 2) continue;
-    const TeamOptions options{.engine = all_engines[dice.below(all_engines.size())]};
-    const Collective collective = random_collective(dice, ranks, most_count);
+    const TeamOptions options{
+        .engine = wanted.engine.value_or(all_engines[dice.below(all_engines.size())])};
+    const Collective collective = random_collective(dice, ranks, most_count, wanted);
     const Team team(cluster, members, options);
     const Call call = Calls(collective, ranks)(0);
     std::vector<const Algorithm*> able;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <random>
 #include <string>
 
@@ -37,9 +38,18 @@ struct Scenario {
   Job job() const { return job_of(Team(cluster, members, options), collective, *algorithm); }
 };
 
+/// What a scenario must have. The rest is left to the dice.
+struct Wanted {
+  std::optional<std::string_view> product{};
+  std::optional<Wiring> wiring{};
+  std::optional<Routing> routing{};
+  std::optional<Op> op{};
+  std::optional<Engine> engine{};
+};
+
 /// Its algorithm can serve its collective, whose whole buffer has at most about `most_count`
 /// elements.
-Scenario random_scenario(Dice& dice, int most_ranks, Count most_count);
+Scenario random_scenario(Dice& dice, int most_ranks, Count most_count, const Wanted& wanted = {});
 
 /// Slow parts and late ranks; and with a positive `span`, parts that go down within that time.
 void add_faults(Dice& dice, Scenario& scenario, Seconds span);

@@ -33,7 +33,7 @@ TEST(Shortcuts, AgreeWithExactOverRandomTopologiesSubgroupsAndAlgorithms) {
     }
     shortened += quick.tasks < exact.tasks ? 1 : 0;
   }
-  // Or the comparison would say nothing of them.
+  // Otherwise the comparison would say nothing of the shortcuts.
   EXPECT_GT(shortened, cases / 4);
 }
 
@@ -49,7 +49,7 @@ TEST(Shortcuts, GiveTheVeryTimeOfARunWithData) {
   }
 }
 
-TEST(Shortcuts, FoldAndSkipWhereTheyCanAndChangeNoBit) {
+TEST(Shortcuts, ReduceRanksAndSkipPeriodsWhereTheyCanAndChangeNoBit) {
   struct Case {
     const char* topology;
     Op op;
@@ -115,34 +115,34 @@ TEST(Ports, TwoSeriesThatTakeTurnsMakeOneStretch) {
   EXPECT_EQ(ports.stretches(), 1);
 }
 
-TEST(Shortcuts, WhatIsExtrapolatedIsWhatEveryRankRecords) {
-  int extrapolated = 0;
+TEST(Shortcuts, WhatIsInferredIsWhatEveryRankRecords) {
+  int inferred = 0;
   for (const char* topology :
        {"{product: ideal, npus_per_server: 2, servers: 32}", "{product: ideal, servers: 27}",
         "{product: ideal, npus_per_server: 3, servers: 20}",
         "{product: atlas-800t-a3, npus_per_server: 2, servers: 24, servers_per_pod: 4}"}) {
     const Team team(parse_cluster(topology));
-    Compiler compile(team.size(), false);
+    ScheduleCompiler compile(team.size(), false);
     for (const Algorithm& algorithm : builtin_algorithms()) {
       for (const Op op : {Op::allreduce, Op::allgather, Op::reduce_scatter, Op::alltoall}) {
         for (const Count count : {Count{1000}, Count{1024} * team.size()}) {
           const Calls calls({op, count}, team.size());
           if (algorithm.obstacle(team, calls(0))) continue;
-          const auto portrait_of = [&](Rank rank) {
-            return portray(compile(record(algorithm, team, rank, calls(rank))), team.size());
+          const auto signature_for = [&](Rank rank) {
+            return signature_of(compile(record(algorithm, team, rank, calls(rank))), team.size());
           };
-          const auto portraits = extrapolate(team.cluster(), team.members(), portrait_of);
-          if (!portraits) continue;
-          ++extrapolated;
+          const auto signatures = infer_signatures(team.cluster(), team.members(), signature_for);
+          if (!signatures) continue;
+          ++inferred;
           for (Rank rank = 0; rank < team.size(); ++rank) {
-            ASSERT_TRUE((*portraits)[rank] == portrait_of(rank))
+            ASSERT_TRUE((*signatures)[rank] == signature_for(rank))
                 << algorithm.name << " " << name(op) << " of " << count << " on " << topology;
           }
         }
       }
     }
   }
-  EXPECT_GT(extrapolated, 30);
+  EXPECT_GT(inferred, 30);
 }
 
 TEST(Shortcuts, ALargeUniformJobRecordsFewRanksAndTakesAsLongAsWithAll) {
@@ -171,9 +171,9 @@ TEST(Estimate, CountsTasksAndKnowsWhatTurnsShortcutsOff) {
   EXPECT_GT(estimate(small, Extent::with_data).memory, 16 * (64 * MiB));
 
   Job large = ring_on(16384);
-  const Seconds folded = estimate(large).cpu_time;
+  const Seconds reduced = estimate(large).cpu_time;
   large.exact = true;
-  EXPECT_GT(estimate(large).cpu_time, 100 * folded);
+  EXPECT_GT(estimate(large).cpu_time, 100 * reduced);
 }
 
 TEST(Estimate, CountsEveryCallIfAPartWillGoDown) {

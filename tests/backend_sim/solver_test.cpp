@@ -101,13 +101,13 @@ TEST(Solver, BothPathsGiveMaxMinShares) {
   }
 }
 
-TEST(Solver, BandsGiveMaxMinShares) {
+TEST(Solver, PartsGiveMaxMinShares) {
   for (unsigned seed = 0; seed < 300; ++seed) {
     const Scenario scenario(seed);
     const std::vector<double> expected = fill_progressively(scenario.capacities, scenario.flows);
-    for (const std::size_t band : {1, 2, 3}) {
+    for (const std::size_t part : {1, 2, 3}) {
       std::vector<double> rates(expected.size());
-      solve_in_bands(scenario.problem(), rates, band);
+      solve_in_parts(scenario.problem(), rates, part);
       for (std::size_t i = 0; i < rates.size(); ++i) {
         ASSERT_NEAR(rates[i] / expected[i], 1, 1e-9) << "seed " << seed << ", flow " << i;
       }
@@ -142,7 +142,7 @@ std::vector<Seconds> ends_by_definition(Scenario scenario) {
   return ends;
 }
 
-std::vector<Seconds> ends_by_sharing(const Scenario& scenario, Sharing sharing) {
+std::vector<Seconds> ends_by_sharing(const Scenario& scenario, MaxMinNetwork&& sharing) {
   std::vector<Seconds> ends(scenario.flows.size(), INFINITY);
   std::vector<FlowId> ids(ends.size());
   for (Seconds now = 0; now < INFINITY;) {
@@ -151,10 +151,11 @@ std::vector<Seconds> ends_by_sharing(const Scenario& scenario, Sharing sharing) 
       if (ends[i] == now) sharing.stop(ids[i]);
       if (flow.start == now) ids[i] = sharing.start(flow.uses, flow.limit, flow.bytes, i);
     }
-    for (const auto [owner, left] : sharing.share(now)) {
+    const auto [predictions, deadline] = sharing.share(now);
+    for (const auto [owner, left] : predictions) {
       ends[owner] = std::max(now + left, std::nextafter(now, 1.0));
     }
-    Seconds next = sharing.deadline();
+    Seconds next = deadline;
     for (std::size_t i = 0; i < ends.size(); ++i) {
       for (const Seconds time : {scenario.flows[i].start, ends[i]}) {
         if (time > now) next = std::min(next, time);
@@ -165,15 +166,15 @@ std::vector<Seconds> ends_by_sharing(const Scenario& scenario, Sharing sharing) 
   return ends;
 }
 
-TEST(Sharing, FlowsThatComeAndGoEndWhenMaxMinSharingSays) {
+TEST(MaxMinNetwork, FlowsThatComeAndGoEndWhenMaxMinSharingSays) {
   for (unsigned seed = 0; seed < 600; ++seed) {
     const Scenario scenario(seed);
     const std::vector<Seconds> expected = ends_by_definition(scenario);
-    // With little allowance settlements are given up, but among so few flows none is put off.
-    for (const Sharing& sharing :
-         {Sharing(scenario.capacities, true), Sharing(scenario.capacities, false),
-          Sharing(scenario.capacities, false, seed % 8)}) {
-      const std::vector<Seconds> ends = ends_by_sharing(scenario, sharing);
+    // With a tiny budget, updates are given up halfway, but among so few flows none is deferred.
+    for (const std::vector<Seconds>& ends :
+         {ends_by_sharing(scenario, MaxMinNetwork(scenario.capacities, true)),
+          ends_by_sharing(scenario, MaxMinNetwork(scenario.capacities, false)),
+          ends_by_sharing(scenario, MaxMinNetwork(scenario.capacities, false, seed % 8))}) {
       for (std::size_t i = 0; i < ends.size(); ++i) {
         ASSERT_NEAR(ends[i] / expected[i], 1, 1e-8) << "seed " << seed << ", flow " << i;
       }

@@ -9,8 +9,9 @@
 #include <tuple>
 #include <vector>
 
-#include "backend_sim/flat_map.hpp"
-#include "backend_sim/pool.hpp"
+#include "backend_sim/network/hash.hpp"
+#include "backend_sim/network/pool.hpp"
+#include "core/topology/cluster.hpp"
 #include "plait/types.hpp"
 
 namespace plait::sim {
@@ -18,12 +19,12 @@ namespace plait::sim {
 /// Collectives put thousands of events on the same instant, so the heap orders batches of them.
 /// Events of one instant keep the order in which they were added.
 template <class Event>
-class Agenda {
+class EventQueue {
  public:
   Seconds now() const { return now_; }
   bool is_due(Seconds time) const { return time <= now_; }
 
-  /// Sets the clock to any time, which events that are due move to. No later event may matter.
+  /// Sets the clock to any time. Events that are due stay due, and all later ones are dropped.
   void restart(Seconds time) {
     ahead_.clear();
     batches_ = {};
@@ -45,7 +46,8 @@ class Agenda {
   bool has_due() const { return taken_ < due_.size(); }
   Event take_due() {
     const Event event = due_[taken_++];
-    // With free tasks, a whole job can run within one instant.
+    // If tasks cost no time, a whole job runs within one instant, so the list is trimmed as it
+    // goes.
     if (taken_ == due_.size() || (taken_ >= 4096 && taken_ * 2 >= due_.size())) {
       due_.erase(due_.begin(), due_.begin() + static_cast<std::ptrdiff_t>(taken_));
       taken_ = 0;
@@ -53,21 +55,25 @@ class Agenda {
     return event;
   }
 
-  /// Moves the clock to the next event that `matters`, if there is one.
-  template <class Matters>
-  bool advance(Matters&& matters) {
-    if (ahead_.size() > purge_above_) purge(matters);
-    while (!ahead_.empty()) {
+  /// The time of the next event for which `is_current` holds, or `never`. Events that have been
+  /// superseded are dropped on the way. Nothing may be due.
+  template <class IsCurrent>
+  Seconds next_time(IsCurrent&& is_current) {
+    if (ahead_.size() > purge_above_) purge(is_current);
+    for (; !ahead_.empty(); pop()) {
       const auto [time, order, batch] = ahead_.front();
-      if (has_due() && !is_due(time)) break;
-      const std::vector<Event>& events = batches_[batch];
-      if (!has_due() && std::ranges::any_of(events, matters)) now_ = time;
-      if (is_due(time)) due_.insert(due_.end(), events.begin(), events.end());
-      release(ahead_.front());
-      std::ranges::pop_heap(ahead_, std::greater<>());
-      ahead_.pop_back();
+      if (std::ranges::any_of(batches_[batch], is_current)) return time;
     }
-    return has_due();
+    return never;
+  }
+
+  /// Moves the clock no further than `next_time`, and makes the events of that instant due.
+  void advance_to(Seconds time) {
+    now_ = time;
+    for (; !ahead_.empty() && is_due(std::get<0>(ahead_.front())); pop()) {
+      const std::vector<Event>& events = batches_[std::get<2>(ahead_.front())];
+      due_.insert(due_.end(), events.begin(), events.end());
+    }
   }
 
   /// Visits what is not yet due, in no order.
@@ -79,30 +85,38 @@ class Agenda {
   }
 
  private:
+  /// A batch that more events of its time may join.
   struct Open {
     Seconds time = -1;
-    std::uint32_t batch = nobody;
+    std::uint32_t batch = no_id;
   };
+  /// A batch's time, its number in order of creation, and its id.
   using Entry = std::tuple<Seconds, std::uint64_t, std::uint32_t>;
 
   Open& open_for(Seconds time) {
     return open_[scramble(std::bit_cast<std::uint64_t>(time)) % open_.size()];
   }
 
+  void pop() {
+    release(ahead_.front());
+    std::ranges::pop_heap(ahead_, std::greater<>());
+    ahead_.pop_back();
+  }
+
   void release(const Entry& entry) {
     const auto [time, order, batch] = entry;
     if (Open& open = open_for(time); open.batch == batch) open = {};
-    // A big batch gives its memory back, or in time every batch would hold as much.
+    // Batches are reused. If a big one kept its memory, in time every batch would hold as much.
     if (batches_[batch].capacity() > 64) batches_[batch] = std::vector<Event>();
     batches_[batch].clear();
     batches_.release(batch);
   }
 
-  // Each change of a flow's rate leaves behind an event that no longer matters.
-  template <class Matters>
-  void purge(Matters&& matters) {
+  // Each change of a flow's rate supersedes the event of its end, and these would fill the heap.
+  template <class IsCurrent>
+  void purge(IsCurrent&& is_current) {
     std::erase_if(ahead_, [&](const Entry& entry) {
-      const bool is_stale = std::ranges::none_of(batches_[std::get<2>(entry)], matters);
+      const bool is_stale = std::ranges::none_of(batches_[std::get<2>(entry)], is_current);
       if (is_stale) release(entry);
       return is_stale;
     });
@@ -113,7 +127,7 @@ class Agenda {
   Seconds now_ = 0;
   std::vector<Event> due_;
   std::size_t taken_ = 0;
-  /// A heap.
+  /// A heap, with the earliest on top.
   std::vector<Entry> ahead_;
   Pool<std::vector<Event>> batches_;
   std::size_t purge_above_ = 1024;

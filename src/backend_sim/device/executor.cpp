@@ -7,18 +7,34 @@
 #include <utility>
 
 #include "backend_sim/device/task_timing.hpp"
+#include "backend_sim/network/max_min_network.hpp"
+#include "backend_sim/simgrid/simgrid_network.hpp"
+#include "plait/error.hpp"
 
 namespace plait::sim {
+namespace {
+
+std::unique_ptr<FlowNetwork> make_network(std::vector<double> capacities,
+                                          const MachineOptions& options) {
+  switch (options.simulator) {
+    case Simulator::fast:
+      return std::make_unique<MaxMinNetwork>(
+          capacities, options.exact, options.solve_budget.value_or(DeferredUpdates::usual_budget));
+    case Simulator::simgrid: return std::make_unique<SimGridNetwork>(std::move(capacities));
+  }
+  throw InputError(fmt::format("there is no simulator {}", static_cast<int>(options.simulator)));
+}
+
+}  // namespace
 
 Executor::Executor(Cluster cluster, MachineOptions options)
     : options_(std::move(options)),
-      resources_(std::move(cluster), options_.folding),
+      resources_(std::move(cluster), options_.symmetry),
       device_model_(resources_.cluster().product().device),
-      sharing_(resources_.capacities(), options_.exact,
-               options_.allowance.value_or(Backlog::usual_allowance)) {
+      network_(make_network(resources_.capacities(), options_)) {
   if (options_.strict) checker_.emplace(options_.names);
   if (options_.on_wire) {
-    sharing_.watch([this](int resource, BytesPerSecond load) {
+    network_->watch([this](int resource, BytesPerSecond load) {
       if (resource < resources_.cluster().wires()) options_.on_wire(resource, now(), load);
     });
   }
@@ -27,26 +43,26 @@ Executor::Executor(Cluster cluster, MachineOptions options)
 QueueId Executor::add_queue(Rank device) {
   const std::uint32_t index = queues_.take();
   if (!queues_[index]) queues_[index] = std::make_unique<Queue>();
-  *queues_[index] = {QueueId{index}, device, queues_[index]->epoch};
+  *queues_[index] = {QueueId{index}, device, queues_[index]->generation};
   return QueueId{index};
 }
 
 void Executor::append(QueueId id, Entry entry) {
   Queue& target = queue(id);
   target.entries.push_back(std::move(entry));
-  if (target.phase == Phase::resting) wake_at(now(), target, Phase::running);
+  if (target.phase == Phase::idle) wake_at(now(), target, Phase::running);
 }
 
 void Executor::at(Seconds time, std::function<void()> call) {
   const std::uint32_t id = calls_.take();
   calls_[id] = std::move(call);
-  agenda_.add(time, {Event::Kind::call, id});
+  events_.add(time, {Event::Kind::call, id});
 }
 
 void Executor::hold(QueueId id, bool held) {
   Queue& target = queue(id);
   target.held = held;
-  if (held || target.phase != Phase::resting || target.entries.empty()) return;
+  if (held || target.phase != Phase::idle || target.entries.empty()) return;
   wake_at(now(), target, Phase::running);
 }
 
@@ -54,8 +70,8 @@ void Executor::clear(QueueId id) {
   Queue& target = queue(id);
   if (target.phase == Phase::waiting) flags_.erase(target.current.task.notify);
   drop_transfers(target);
-  ++target.epoch;
-  target.phase = Phase::resting;
+  ++target.generation;
+  target.phase = Phase::idle;
   target.held = false;
   target.entries.clear();
   if (std::exchange(target.failed, false)) {
@@ -64,32 +80,50 @@ void Executor::clear(QueueId id) {
 }
 
 void Executor::reset(NotifyId notify) {
-  const Flag* flag = flags_.find(notify);
-  if (flag != nullptr && flag->waiter == nobody) flags_.erase(notify);
+  const auto flag = flags_.find(notify);
+  if (flag != flags_.end() && flag->second.waiter == no_id) flags_.erase(flag);
 }
 
 void Executor::run(const std::function<bool()>& done) {
   do {
     do {
-      while (agenda_.has_due()) handle(agenda_.take_due());
-      reshare();
-    } while (agenda_.has_due());
+      while (events_.has_due()) handle(events_.take_due());
+      share_bandwidth();
+    } while (events_.has_due());
     if (done && done()) return;
-  } while (agenda_.advance([this](const Event& event) { return matters(event); }));
+  } while (advance_clock());
 }
 
-bool Executor::matters(const Event& event) const {
+/// False if nothing will ever happen again.
+bool Executor::advance_clock() {
+  const Seconds next_event =
+      events_.next_time([this](const Event& event) { return is_current(event); });
+  const auto [time, ended] = network_->advance(next_event);
+  if (time == never) return false;
+  events_.advance_to(time);
+  for (const std::uint32_t id : ended) {
+    events_.add(time, {Event::Kind::end_transfer, id, ++transfers_[id].version});
+  }
+  return true;
+}
+
+void Executor::set_clock(Seconds time) {
+  events_.restart(time);
+  network_->set_clock(time);
+}
+
+bool Executor::is_current(const Event& event) const {
   switch (event.kind) {
-    case Event::Kind::wake: return queues_[event.subject]->epoch == event.detail;
-    case Event::Kind::launch:
-    case Event::Kind::land: return transfers_[event.subject].version == event.detail;
-    case Event::Kind::share: return sharing_.deadline() == std::bit_cast<Seconds>(event.detail);
+    case Event::Kind::wake: return queues_[event.subject]->generation == event.detail;
+    case Event::Kind::begin_posted:
+    case Event::Kind::end_transfer: return transfers_[event.subject].version == event.detail;
+    case Event::Kind::share: return share_deadline_ == std::bit_cast<Seconds>(event.detail);
     default: return true;
   }
 }
 
 void Executor::handle(const Event& event) {
-  if (!matters(event)) return;
+  if (!is_current(event)) return;
   switch (event.kind) {
     case Event::Kind::wake: {
       Queue& woken = *queues_[event.subject];
@@ -97,9 +131,9 @@ void Executor::handle(const Event& event) {
       return;
     }
     case Event::Kind::raise: return raise(NotifyId{event.detail}, event.subject);
-    case Event::Kind::launch: return launch(event.subject);
-    case Event::Kind::land: return land(event.subject);
-    case Event::Kind::share: return;  // Every instant ends with that.
+    case Event::Kind::begin_posted: return begin_posted(event.subject);
+    case Event::Kind::end_transfer: return end_transfer(event.subject);
+    case Event::Kind::share: return;  // `run` shares bandwidth at the end of every instant.
     case Event::Kind::call: {
       const std::function<void()> call = std::exchange(calls_[event.subject], {});
       calls_.release(event.subject);
@@ -110,7 +144,7 @@ void Executor::handle(const Event& event) {
 
 void Executor::wake_at(Seconds time, Queue& queue, Phase phase) {
   queue.phase = phase;
-  agenda_.add(time, {Event::Kind::wake, static_cast<std::uint32_t>(queue.id), queue.epoch});
+  events_.add(time, {Event::Kind::wake, static_cast<std::uint32_t>(queue.id), queue.generation});
 }
 
 void Executor::advance(Queue& queue) {
@@ -119,6 +153,7 @@ void Executor::advance(Queue& queue) {
   }
 }
 
+/// Takes the next task, and returns true if it takes effect at this very instant.
 bool Executor::fetch(Queue& queue) {
   while (!queue.entries.empty() && !queue.held && !queue.failed) {
     Entry& entry = queue.entries.front();
@@ -147,33 +182,33 @@ bool Executor::fetch(Queue& queue) {
       }
       if (moves_data(task.verb) && !is_posted(queue)) takes_effect += queue.hop.latency;
     }
-    if (agenda_.is_due(takes_effect)) return true;
+    if (events_.is_due(takes_effect)) return true;
     wake_at(takes_effect, queue, Phase::starting);
     return false;
   }
-  queue.phase = Phase::resting;
+  queue.phase = Phase::idle;
   return false;
 }
 
 bool Executor::call_back(Queue& queue) {
   auto& callback = std::get<Callback>(queue.entries.front().work);
-  if (!agenda_.is_due(callback.issued)) {
+  if (!events_.is_due(callback.issued)) {
     wake_at(callback.issued, queue, Phase::running);
     return false;
   }
   const std::function<void()> call = std::move(callback.call);
   queue.entries.pop_front();
-  const std::uint32_t epoch = queue.epoch;
+  const std::uint32_t generation = queue.generation;
   call();
-  return queue.epoch == epoch;
+  return queue.generation == generation;
 }
 
 bool Executor::perform(Queue& queue) {
   queue.phase = Phase::running;
   const DeviceTask& task = queue.current.task;
   if (resources_.has_outages()) {
-    const Fault* fault = resources_.outage(queue.device, no_peer);
-    if (fault != nullptr && agenda_.is_due(fault->down_at)) fail(queue, task, *fault);
+    const Fault* fault = resources_.outage(queue.device, queue.device);
+    if (fault != nullptr && events_.is_due(fault->down_at)) fail(queue, task, *fault);
   }
   if (queue.failed) return false;
   if (task.verb == Verb::wait) return wait(queue);
@@ -183,44 +218,47 @@ bool Executor::perform(Queue& queue) {
 
 bool Executor::wait(Queue& queue) {
   const NotifyId notify = queue.current.task.notify;
-  const auto [flag, is_down] = flags_.try_emplace(notify, {static_cast<std::uint32_t>(queue.id)});
+  const auto [flag, is_down] =
+      flags_.try_emplace(notify, Flag{static_cast<std::uint32_t>(queue.id)});
   if (is_down) {
     queue.phase = Phase::waiting;
     return false;
   }
-  if (flag->waiter != nobody) {
+  if (flag->second.waiter != no_id) {
     fail(queue, fmt::format("two queues of rank {} wait for one signal at once", queue.device),
          true);
     return false;
   }
-  flags_.erase(notify);
+  flags_.erase(flag);
   report(queue, now(), no_tag);
   return passes_checker(queue);
 }
 
 bool Executor::signal(Queue& queue) {
   const DeviceTask& task = queue.current.task;
-  if (is_posted(queue) && channels_.find(task.channel) != nullptr) {
+  if (is_posted(queue) && channels_.contains(task.channel)) {
     post(queue);
     return true;
   }
   const Seconds arrival = now() + (task.peer == no_peer ? 0 : queue.hop.latency);
-  if (const Fault* fault = resources_.outage(queue.device, task.peer);
+  if (const Fault* fault = resources_.outage(queue.device, peer_or_self(queue));
       fault != nullptr && fault->down_at <= arrival) {
-    // Like a transfer, it is lost only when the fault strikes.
+    // The signal will be lost. Treating it as a transfer makes the queue fail when it should
+    // have arrived, and not already now.
     post(queue);
     return true;
   }
-  agenda_.add(arrival,
+  events_.add(arrival,
               {Event::Kind::raise, queue.current.tag, static_cast<std::uint64_t>(task.notify)});
   report(queue, arrival, no_tag);
   return true;
 }
 
 void Executor::raise(NotifyId notify, Tag tag) {
-  const std::uint32_t waiter = flags_.try_emplace(notify, {}).first->waiter;
-  if (waiter == nobody) return;
-  flags_.erase(notify);
+  const auto flag = flags_.try_emplace(notify).first;
+  const std::uint32_t waiter = flag->second.waiter;
+  if (waiter == no_id) return;
+  flags_.erase(flag);
   Queue& woken = *queues_[waiter];
   report(woken, now(), tag);
   woken.phase = Phase::running;
@@ -245,7 +283,7 @@ void Executor::report(const Queue& queue, Seconds end, Tag cause) const {
 
 void Executor::fail(Queue& queue, std::string reason, bool violation) {
   if (std::exchange(queue.failed, true)) return;
-  failures_.push_back({queue.id, std::move(reason), violation});
+  failures_.push_back({queue.id, std::move(reason), violation, now()});
   drop_transfers(queue);
 }
 

@@ -4,17 +4,18 @@
 #include <cstdint>
 #include <functional>
 #include <list>
+#include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
 
 #include "backend_sim/device/event_queue.hpp"
+#include "backend_sim/device/id_map.hpp"
+#include "backend_sim/device/machine.hpp"
 #include "backend_sim/device/memory.hpp"
-#include "backend_sim/flat_map.hpp"
-#include "backend_sim/machine.hpp"
-#include "backend_sim/network/max_min_network.hpp"
+#include "backend_sim/network/flow_network.hpp"
+#include "backend_sim/network/pool.hpp"
 #include "backend_sim/network/resource_map.hpp"
-#include "backend_sim/pool.hpp"
 
 namespace plait::sim {
 
@@ -38,20 +39,21 @@ class Executor {
   void clear(QueueId id);
   void reset(NotifyId notify);
   void run(const std::function<bool()>& done);
+  void set_clock(Seconds time);
   std::uint64_t fingerprint() const;
 
  private:
   friend class Machine;
 
   enum class Phase : std::uint8_t {
-    resting,       ///< It is empty or held.
+    idle,          ///< It is empty or held.
     running,       ///< It is being advanced, or an event will do so.
     starting,      ///< An event will perform its task.
     waiting,       ///< Its task is a wait, and the flag is down.
     transferring,  ///< Its task is moving data.
   };
 
-  /// What of a Link the executor needs.
+  /// The parts of a Link that the executor needs.
   struct Hop {
     Rank peer = no_peer;
     LinkKind kind = LinkKind::hccs;
@@ -63,9 +65,9 @@ class Executor {
   struct Queue {
     QueueId id{};
     Rank device = 0;
-    /// Events from before a `clear` carry an older one.
-    std::uint32_t epoch = 0;
-    Phase phase = Phase::resting;
+    /// Each `clear` raises it, which makes the events from before that out of date.
+    std::uint32_t generation = 0;
+    Phase phase = Phase::idle;
     bool held = false;
     bool failed = false;
     /// How many of its transfers are under way.
@@ -74,7 +76,7 @@ class Executor {
     Submission current{};
     Engine engine = Engine::host;
     TaskTimes times{};
-    /// To the peer of the latest task that had one.
+    /// The link to the peer of the latest task that had one, kept to spare a lookup.
     Hop hop{};
   };
 
@@ -87,38 +89,52 @@ class Executor {
     /// Its queue has failed or been cleared, so it must have no effect.
     bool dropped = false;
     BytesPerSecond limit = 0;
-    /// When a posted task has covered the link's latency.
+    /// A posted task cannot start before this, when its link's latency has passed.
     Seconds earliest = 0;
+    /// The fault that will stop it unless it ends first.
     const Fault* outage = nullptr;
-    FlowId flow = nobody;
-    std::uint32_t next_on_channel = nobody;
-    /// Events for an earlier rate, or an earlier transfer in this place, carry an older one.
+    FlowId flow = no_id;
+    std::uint32_t next_on_channel = no_id;
+    /// Raised with each new prediction of its end, and when its id is released. That makes earlier
+    /// events for it out of date.
     std::uint32_t version = 0;
   };
 
-  /// A flag that is up, or that a queue waits for. All others have no entry.
+  /// The flag behind a signal, if it is up, or a queue waits for it. All others have no entry.
   struct Flag {
-    std::uint32_t waiter = nobody;
+    std::uint32_t waiter = no_id;
   };
 
   struct Event {
-    enum class Kind : std::uint8_t { wake, raise, launch, land, call, share };
+    enum class Kind : std::uint8_t {
+      wake,          ///< A queue goes on.
+      raise,         ///< A signal arrives.
+      begin_posted,  ///< A posted transfer has reached the head of its channel.
+      end_transfer,  ///< A transfer's last byte arrives, or a fault stops it.
+      call,          ///< A callback of `at`.
+      share,         ///< The network's deadline.
+    };
 
     Kind kind = Kind::wake;
     /// The queue, the signal's tag, the transfer or the call.
     std::uint32_t subject = 0;
-    /// The queue's epoch, the notify, the transfer's version, or the bits of a backlog's deadline.
+    /// The queue's generation, the notify, the transfer's version, or the bits of the deadline.
     std::uint64_t detail = 0;
   };
 
   Queue& queue(QueueId id) { return *queues_[static_cast<std::uint32_t>(id)]; }
-  Seconds now() const { return agenda_.now(); }
+  Seconds now() const { return events_.now(); }
   /// Whether the queue goes on without waiting for its task to reach the peer.
   static bool is_posted(const Queue& queue) {
     const DeviceTask& task = queue.current.task;
     return task.peer != no_peer && queue.hop.posted && !reads_remote(task.verb);
   }
-  bool matters(const Event& event) const;
+  static Rank peer_or_self(const Queue& queue) {
+    return queue.current.task.peer == no_peer ? queue.device : queue.current.task.peer;
+  }
+  bool advance_clock();
+  /// False if something has superseded the event.
+  bool is_current(const Event& event) const;
   void handle(const Event& event);
 
   // Queues, in executor.cpp. Those that return a bool say whether the queue goes on at once.
@@ -139,28 +155,31 @@ class Executor {
   std::uint32_t add_transfer(Queue& queue);
   bool start_transfer(Queue& queue);
   void post(Queue& queue);
-  void launch(std::uint32_t id);
+  void begin_posted(std::uint32_t id);
   bool start_flow(std::uint32_t id);
-  void land(std::uint32_t id);
+  void end_transfer(std::uint32_t id);
   void deliver(Transfer& transfer);
-  void retire(std::uint32_t id);
+  void fail_by_outage(const Transfer& stopped);
+  void release_transfer(std::uint32_t id);
   void drop_transfers(Queue& queue);
-  void reshare();
+  void share_bandwidth();
 
   MachineOptions options_;
-  Resources resources_;
+  ResourceMap resources_;
   const DeviceModel& device_model_;
-  Sharing sharing_;
+  std::unique_ptr<FlowNetwork> network_;
+  /// When the network must next share bandwidth, even if no flow starts or stops.
+  Seconds share_deadline_ = never;
   Memory memory_;
   std::optional<verify::RaceChecker> checker_;
-  Agenda<Event> agenda_;
+  EventQueue<Event> events_;
 
   Pool<std::unique_ptr<Queue>> queues_;
   Pool<Transfer> transfers_;
   Pool<std::function<void()>> calls_;
-  FlatMap<NotifyId, Flag> flags_;
+  IdMap<NotifyId, Flag> flags_;
   /// The last transfer of each posted channel that has any.
-  FlatMap<ChannelId, std::uint32_t> channels_;
+  IdMap<ChannelId, std::uint32_t> channels_;
   std::vector<Failure> failures_;
   std::uint64_t tasks_numbered_ = 0;
 };

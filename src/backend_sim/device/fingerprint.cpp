@@ -1,4 +1,4 @@
-// The part of the Executor that tells whether it has been in its present state before.
+// The part of the Executor that hashes its state, so that period skipping can see it recur.
 #include <bit>
 
 #include "backend_sim/device/executor.hpp"
@@ -9,7 +9,7 @@ std::uint64_t Executor::fingerprint() const {
   const auto ahead = [this](Seconds time) {
     return std::bit_cast<std::uint64_t>(std::max(time, now()) - now());
   };
-  // A transfer's place in the pool is chance, so it goes by what it does.
+  // A transfer's id depends on what ran before, so it is hashed by what it does.
   const auto identity = [&](const Transfer& transfer) {
     const DeviceTask& task = transfer.record.task;
     std::uint64_t hash = mix(static_cast<std::uint64_t>(transfer.record.queue), task.length);
@@ -20,11 +20,11 @@ std::uint64_t Executor::fingerprint() const {
 
   // The parts are summed, because they are in no order.
   std::uint64_t sum = 0;
-  agenda_.for_each([&](Seconds time, const Event& event) {
-    if (!matters(event)) return;
+  events_.for_each([&](Seconds time, const Event& event) {
+    if (!is_current(event)) return;
     std::uint64_t hash = mix(static_cast<std::uint64_t>(event.kind), ahead(time));
-    if (event.kind == Event::Kind::launch || event.kind == Event::Kind::land) {
-      for (std::uint32_t id = event.subject; id != nobody; id = transfers_[id].next_on_channel) {
+    if (event.kind == Event::Kind::begin_posted || event.kind == Event::Kind::end_transfer) {
+      for (std::uint32_t id = event.subject; id != no_id; id = transfers_[id].next_on_channel) {
         hash = mix(hash, identity(transfers_[id]));
       }
     } else {
@@ -32,9 +32,9 @@ std::uint64_t Executor::fingerprint() const {
     }
     sum += hash;
   });
-  flags_.for_each([&](NotifyId notify, const Flag& flag) {
+  for (const auto& [notify, flag] : flags_) {
     sum += mix(scramble(static_cast<std::uint64_t>(notify)), flag.waiter);
-  });
+  }
   for (std::uint32_t id = 0; id < queues_.size(); ++id) {
     sum += mix(mix(~std::uint64_t{0}, id), static_cast<std::uint64_t>(queues_[id]->phase));
   }

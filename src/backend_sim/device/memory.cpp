@@ -36,16 +36,16 @@ std::optional<std::string> Memory::obstacle(const DeviceTask& task) const {
     return fmt::format("{} cannot be reduced", name(task.type));
   }
   const Bytes element = reduces(task.verb) ? size_of(task.type) : 1;
-  for (const auto& [role, address] : {std::pair{"destination", task.to}, {"source", task.from}}) {
+  for (const auto& [side, address] : {std::pair{"destination", task.to}, {"source", task.from}}) {
     const auto found = regions_.find(address.region);
-    if (found == regions_.end()) return fmt::format("its {} has been freed", role);
+    if (found == regions_.end()) return fmt::format("its {} has been freed", side);
     const Allocation& region = found->second;
     if (address.offset > region.size || task.length > region.size - address.offset) {
-      return fmt::format("its {}, {} bytes at offset {}, overruns {} bytes on rank {}", role,
+      return fmt::format("its {}, {} bytes at offset {}, overruns {} bytes on rank {}", side,
                          task.length, address.offset, region.size, region.device);
     }
     if (address.offset % element != 0 || task.length % element != 0) {
-      return fmt::format("its {} is not whole, aligned elements of {}", role, name(task.type));
+      return fmt::format("its {} is not whole, aligned elements of {}", side, name(task.type));
     }
   }
   return std::nullopt;
@@ -53,8 +53,8 @@ std::optional<std::string> Memory::obstacle(const DeviceTask& task) const {
 
 void Memory::move(const DeviceTask& task) {
   for (Bytes done = 0; done < task.length;) {
-    const auto to = stretch({task.to.region, task.to.offset + done}, task.length - done);
-    const auto from = stretch({task.from.region, task.from.offset + done}, to.size());
+    const auto to = contiguous({task.to.region, task.to.offset + done}, task.length - done);
+    const auto from = contiguous({task.from.region, task.from.offset + done}, to.size());
     if (from.empty()) return;
     if (reduces(task.verb)) {
       vector_reduce(task.type, task.reduction, to.data(), from.data(), from.size());
@@ -65,7 +65,7 @@ void Memory::move(const DeviceTask& task) {
   }
 }
 
-std::span<std::byte> Memory::stretch(Address address, Bytes length) {
+std::span<std::byte> Memory::contiguous(Address address, Bytes length) {
   Allocation& region = regions_.at(address.region);
   if (region.data != nullptr) return {region.data + address.offset, length};
   if (!region.paged) return {};

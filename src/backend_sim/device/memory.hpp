@@ -18,14 +18,15 @@ inline constexpr std::byte poison{0xFF};
 
 class Memory {
  public:
-  /// Null `data` holds nothing.
+  /// With null `data`, tasks on the region move nothing.
   RegionId add(Rank device, Bytes size, std::byte* data);
+  /// Its pages are allocated, full of poison, when they are first touched.
   RegionId add_paged(Rank device, Bytes size);
   void remove(RegionId id);
 
   /// Why the copy, reduction or transfer cannot be done, if so.
   std::optional<std::string> obstacle(const DeviceTask& task) const;
-  /// Does it. It must have no obstacle.
+  /// Moves or reduces the task's bytes. The task must have no obstacle.
   void move(const DeviceTask& task);
 
  private:
@@ -37,8 +38,8 @@ class Memory {
     std::unordered_map<Bytes, std::vector<std::byte>> pages{};
   };
 
-  /// As many of `length` bytes from `address` on as lie side by side, or none if it holds none.
-  std::span<std::byte> stretch(Address address, Bytes length);
+  /// The bytes from `address` on, up to `length` or the end of the page. Empty without data.
+  std::span<std::byte> contiguous(Address address, Bytes length);
 
   std::unordered_map<RegionId, Allocation> regions_;
   std::uint32_t regions_added_ = 0;

@@ -2,22 +2,14 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 
+#include "backend_sim/network/ticks.hpp"
 #include "core/fabric/schedule.hpp"
 #include "core/planner/time_on_lane.hpp"
 #include "core/topology/product.hpp"
 
 namespace plait::sim {
-
-/// Rounds a duration up to ticks of a fifth of a femtosecond. Sums of ticks are exact for the first
-/// two seconds, so a step takes the same time whenever it starts, and however it is added up.
-inline Seconds whole_ticks(Seconds duration) {
-  constexpr double ticks_per_second = 0x1p52;
-  // A whole number that rounding has left a hair too high stays that number.
-  return std::floor(duration * ticks_per_second + 0.99) / ticks_per_second;
-}
 
 /// The processor that issues a rank's tasks: the host, or the AICPU. It works through one call
 /// after another, and never waits for the device.
@@ -49,11 +41,9 @@ class Issuer {
   Seconds free_ = 0;
 };
 
+/// How long a task holds its lane before it takes effect.
 inline Seconds lane_time(const EngineCosts& costs, Verb verb, int cores) {
   return whole_ticks(time_on_lane(costs, verb, cores));
 }
-
-/// How often each byte passes through the destination's memory. The source's is read once.
-inline int destination_passes(Verb verb) { return reduces(verb) ? 2 : 1; }
 
 }  // namespace plait::sim

@@ -1,8 +1,10 @@
-// The part of the Executor that moves data: a transfer is launched, flows, lands and is retired.
+// The part of the Executor that moves data: it starts a flow for each transfer, and delivers the
+// data when the flow ends.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 #include <utility>
 
 #include "backend_sim/device/executor.hpp"
@@ -22,7 +24,7 @@ std::uint32_t Executor::add_transfer(Queue& queue) {
               .device = queue.device,
               .live = true,
               .limit = is_local ? rate : std::min(rate, queue.hop.bandwidth),
-              .outage = resources_.outage(queue.device, task.peer),
+              .outage = resources_.outage(queue.device, peer_or_self(queue)),
               .version = transfer.version};
   ++queue.transfers;
   return id;
@@ -39,7 +41,7 @@ bool Executor::start_transfer(Queue& queue) {
     return false;
   }
   deliver(transfers_[id]);
-  retire(id);
+  release_transfer(id);
   return true;
 }
 
@@ -49,12 +51,13 @@ void Executor::post(Queue& queue) {
   transfer.posted = true;
   transfer.earliest = now() + queue.hop.latency;
   const auto [last, is_first] = channels_.try_emplace(queue.current.task.channel, id);
-  if (is_first) return agenda_.add(transfer.earliest, {Event::Kind::launch, id, transfer.version});
-  transfers_[std::exchange(*last, id)].next_on_channel = id;
+  if (is_first)
+    return events_.add(transfer.earliest, {Event::Kind::begin_posted, id, transfer.version});
+  transfers_[std::exchange(last.value(), id)].next_on_channel = id;
 }
 
-void Executor::launch(std::uint32_t id) {
-  if (!start_flow(id)) land(id);
+void Executor::begin_posted(std::uint32_t id) {
+  if (!start_flow(id)) end_transfer(id);
 }
 
 /// False if the transfer needs no time.
@@ -62,34 +65,35 @@ bool Executor::start_flow(std::uint32_t id) {
   Transfer& transfer = transfers_[id];
   const DeviceTask& task = transfer.record.task;
   if (transfer.dropped || !moves_data(task.verb) || task.length == 0) return false;
-  if (transfer.outage != nullptr && agenda_.is_due(transfer.outage->down_at)) return false;
-  const std::span<const Use> uses = resources_.uses(transfer.device, task);
+  if (transfer.outage != nullptr && events_.is_due(transfer.outage->down_at)) return false;
+  const Rank from = reads_remote(task.verb) ? task.peer : transfer.device;
+  const Rank to = writes_remote(task.verb) ? task.peer : transfer.device;
+  const std::span<const Use> uses = resources_.uses(transfer.device, from, to, reduces(task.verb));
   if (uses.empty() && transfer.limit == unlimited_rate) return false;
-  transfer.flow = sharing_.start(uses, transfer.limit, static_cast<double>(task.length), id);
+  transfer.flow = network_->start(uses, transfer.limit, static_cast<double>(task.length), id);
   return true;
 }
 
-void Executor::reshare() {
-  const Seconds deadline = sharing_.deadline();
-  for (const auto [id, left] : sharing_.share(now())) {
+void Executor::share_bandwidth() {
+  const auto [predictions, deadline] = network_->share(now());
+  for (const auto [id, left] : predictions) {
     Transfer& transfer = transfers_[id];
-    const Seconds cut = transfer.outage != nullptr ? transfer.outage->down_at : never;
-    agenda_.add(std::min(now() + whole_ticks(left), cut),
-                {Event::Kind::land, id, ++transfer.version});
+    Seconds end = now() + whole_ticks(left);
+    if (transfer.outage != nullptr) end = std::min(end, transfer.outage->down_at);
+    if (end != never) events_.add(end, {Event::Kind::end_transfer, id, ++transfer.version});
   }
-  if (sharing_.deadline() != deadline && sharing_.deadline() != never) {
-    agenda_.add(sharing_.deadline(),
-                {Event::Kind::share, 0, std::bit_cast<std::uint64_t>(sharing_.deadline())});
+  if (std::exchange(share_deadline_, deadline) != deadline && deadline != never) {
+    events_.add(deadline, {Event::Kind::share, 0, std::bit_cast<std::uint64_t>(deadline)});
   }
 }
 
-void Executor::land(std::uint32_t id) {
+void Executor::end_transfer(std::uint32_t id) {
   Transfer& transfer = transfers_[id];
-  if (transfer.flow != nobody) sharing_.stop(std::exchange(transfer.flow, nobody));
+  if (transfer.flow != no_id) network_->stop(std::exchange(transfer.flow, no_id));
   Queue& owner = queue(transfer.record.queue);
   const bool holds_queue = !transfer.posted && !transfer.dropped;
   deliver(transfer);
-  retire(id);
+  release_transfer(id);
   if (holds_queue) advance(owner);
 }
 
@@ -97,11 +101,11 @@ void Executor::deliver(Transfer& transfer) {
   if (transfer.dropped) return;
   const DeviceTask& task = transfer.record.task;
   Queue& owner = queue(transfer.record.queue);
-  if (transfer.outage != nullptr && agenda_.is_due(transfer.outage->down_at)) {
-    return fail(owner, task, *transfer.outage);
+  if (transfer.outage != nullptr && events_.is_due(transfer.outage->down_at)) {
+    return fail_by_outage(transfer);
   }
   if (task.verb == Verb::signal) {
-    agenda_.add(now(),
+    events_.add(now(),
                 {Event::Kind::raise, transfer.record.tag, static_cast<std::uint64_t>(task.notify)});
   } else if (task.to.region != no_region) {
     if (const auto obstacle = memory_.obstacle(task)) {
@@ -116,12 +120,30 @@ void Executor::deliver(Transfer& transfer) {
   if (options_.on_task) options_.on_task(transfer.record);
 }
 
-void Executor::retire(std::uint32_t id) {
+/// A fault may stop several of a queue's transfers at one instant, and the order of their events
+/// depends on the network. So that every simulator gives the same message, it names the one with
+/// the earliest fault, then with data, and then with the lowest peer.
+void Executor::fail_by_outage(const Transfer& stopped) {
+  const auto order = [](const Transfer& transfer) {
+    const DeviceTask& task = transfer.record.task;
+    return std::tuple(transfer.outage->down_at, !moves_data(task.verb), task.peer, task.verb);
+  };
+  const Transfer* named = &stopped;
+  for (std::uint32_t id = 0; id < transfers_.size(); ++id) {
+    const Transfer& other = transfers_[id];
+    if (!other.live || other.dropped || other.record.queue != stopped.record.queue) continue;
+    if (other.outage == nullptr || !events_.is_due(other.outage->down_at)) continue;
+    if (order(other) < order(*named)) named = &other;
+  }
+  fail(queue(stopped.record.queue), named->record.task, *named->outage);
+}
+
+void Executor::release_transfer(std::uint32_t id) {
   Transfer& transfer = transfers_[id];
-  if (const std::uint32_t next_id = transfer.next_on_channel; next_id != nobody) {
+  if (const std::uint32_t next_id = transfer.next_on_channel; next_id != no_id) {
     Transfer& next = transfers_[next_id];
-    if (agenda_.is_due(next.earliest)) next.record.cause = transfer.record.tag;
-    agenda_.add(next.earliest, {Event::Kind::launch, next_id, next.version});
+    if (events_.is_due(next.earliest)) next.record.cause = transfer.record.tag;
+    events_.add(next.earliest, {Event::Kind::begin_posted, next_id, next.version});
   } else if (transfer.posted) {
     channels_.erase(transfer.record.task.channel);
   }
@@ -137,9 +159,9 @@ void Executor::drop_transfers(Queue& queue) {
     if (!transfer.live || transfer.dropped || transfer.record.queue != queue.id) continue;
     transfer.dropped = true;
     --queue.transfers;
-    if (transfer.flow == nobody) continue;
-    sharing_.stop(std::exchange(transfer.flow, nobody));
-    agenda_.add(now(), {Event::Kind::land, id, ++transfer.version});
+    if (transfer.flow == no_id) continue;
+    network_->stop(std::exchange(transfer.flow, no_id));
+    events_.add(now(), {Event::Kind::end_transfer, id, ++transfer.version});
   }
 }
 

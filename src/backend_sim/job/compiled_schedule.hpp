@@ -11,25 +11,28 @@
 
 namespace plait::sim {
 
-struct Program {
+/// Ranks of one algorithm mostly run the same tasks with different peers and lengths. So a task is
+/// split into an Instruction, which ranks can share, and tables of peers, lengths and operands.
+/// A *port* is an index into the table of peers.
+struct CompiledSchedule {
   /// A task without its peer and operands.
-  struct Step {
+  struct Instruction {
     Verb verb = Verb::copy;
     Lane target = Lane::main;
     Signal signal{};
     /// Its peer or operands change with the iteration.
     bool moves = false;
-    /// Where `peers` has its peer, or no_peer.
+    /// The index of its peer in `peers`, or no_peer.
     std::int32_t port = no_peer;
-    /// Its place in its passage.
+    /// Its index among the tasks of its section, over all lanes.
     std::uint32_t position = 0;
-    /// Where `motions` has it if it moves, and otherwise `lengths` and `operands`.
+    /// Its index in `motions` if it moves, and otherwise in `lengths` and `operands`.
     std::uint32_t detail = 0;
 
-    bool operator==(const Step&) const = default;
+    bool operator==(const Instruction&) const = default;
   };
 
-  /// The steps that a lane has in one passage.
+  /// The instructions that a lane has in one section. They begin where the previous run ends.
   struct Run {
     std::uint32_t section = 0;
     std::uint32_t end = 0;
@@ -38,7 +41,7 @@ struct Program {
   };
 
   struct LaneCode {
-    std::vector<Step> steps;
+    std::vector<Instruction> instructions;
     std::vector<Run> runs;
 
     bool operator==(const LaneCode&) const = default;
@@ -50,7 +53,7 @@ struct Program {
     std::uint32_t motion = 0;
   };
 
-  /// What is left of a passage.
+  /// A passage of the schedule, without its tasks: `size` of them, repeated `times` times.
   struct Section {
     std::int64_t times = 1;
     std::uint32_t size = 0;
@@ -69,11 +72,11 @@ struct Program {
   std::vector<Rank> peers;
   std::vector<Section> sections;
   std::vector<Motion> motions;
-  /// To and from. Empty where only time is simulated.
+  /// Each destination and source. Empty where only time is simulated.
   std::vector<std::pair<Slice, Slice>> operands;
-  /// How many are issued.
+  /// How many tasks one call issues.
   std::uint64_t tasks = 0;
-  /// Of `lanes` and `lengths`.
+  /// A hash of `lanes` and `lengths`.
   std::uint64_t hash = 0;
   bool deterministic = true;
 };
@@ -81,66 +84,66 @@ struct Program {
 /// Whether the operand's length depends on the iteration.
 bool changes_length(const Operand& operand);
 
-/// Makes the programs of one team, and shares their equal parts.
-class Compiler {
+/// Compiles the schedules of one team, and stores their equal parts once.
+class ScheduleCompiler {
  public:
-  Compiler(int ranks, bool keep_operands);
+  ScheduleCompiler(int ranks, bool keep_operands);
 
-  Program operator()(const Schedule& schedule);
+  CompiledSchedule operator()(const Schedule& schedule);
 
  private:
   template <class T>
   using Known = std::unordered_multimap<std::uint64_t, std::shared_ptr<const T>>;
 
-  void add_passage(Program& program, const Passage& passage);
-  void add_step(Program& program, const Task& task, const Motion* motion);
+  void add_passage(CompiledSchedule& compiled, const Passage& passage);
+  void add_instruction(CompiledSchedule& compiled, const Task& task, const Motion* motion);
   bool keeps(const Motion& motion) const;
 
   bool keep_operands_;
-  /// For each rank, its port in the program being made.
+  /// For each rank, its port in the schedule being compiled, or no_peer.
   std::vector<std::int32_t> ports_;
-  std::vector<Program::LaneCode> lanes_;
+  std::vector<CompiledSchedule::LaneCode> lanes_;
   std::vector<Bytes> lengths_;
-  Known<std::vector<Program::LaneCode>> known_lanes_;
+  Known<std::vector<CompiledSchedule::LaneCode>> known_lanes_;
   Known<std::vector<Bytes>> known_lengths_;
 };
 
 /// Walks the tasks of one lane, expanding repeats as it goes.
-class Cursor {
+class LaneCursor {
  public:
   struct Position {
     std::uint32_t run = 0;
-    std::uint32_t step = 0;
+    std::uint32_t instruction = 0;
     std::int64_t iteration = 0;
   };
 
-  Cursor(const Program& program, Lane lane);
+  LaneCursor(const CompiledSchedule& compiled, Lane lane);
 
   /// Gives the next task, and its number among all that the rank issues. False at the end.
   bool next(Task& task, std::uint64_t& number);
 
-  Position position() const { return {run_, step_, iteration_}; }
+  Position position() const { return {run_, instruction_, iteration_}; }
   /// Whether the latest task was the lane's first in an iteration.
-  bool began_iteration() const { return step_ == begin_ + 1; }
-  /// After the present one, if they are all like it.
+  bool began_iteration() const { return instruction_ == begin_ + 1; }
+  /// How many iterations follow the present one, or 0 if they are not all alike.
   std::int64_t steady_iterations_left() const {
     return section_ != nullptr && section_->steady ? section_->times - 1 - iteration_ : 0;
   }
-  /// Passes over some of those.
+  /// Jumps over that many of those iterations.
   void skip(std::int64_t iterations);
 
  private:
   std::uint32_t gaps_before(std::uint32_t position) const;
   bool next_iteration();
 
-  const Program* program_;
-  const Program::LaneCode* code_;
-  const Program::Section* section_ = nullptr;
+  const CompiledSchedule* compiled_;
+  const CompiledSchedule::LaneCode* code_;
+  const CompiledSchedule::Section* section_ = nullptr;
   Lane lane_;
-  /// The run that comes next, and the steps of the present one.
+  /// The run that comes next, and the instructions of the present one.
   std::uint32_t run_ = 0;
   std::uint32_t begin_ = 0;
-  std::uint32_t step_ = 0;
+  std::uint32_t instruction_ = 0;
   std::uint32_t end_ = 0;
   std::int64_t iteration_ = 0;
   /// The number of the iteration's first task.

@@ -10,18 +10,18 @@
 namespace plait::sim {
 
 /// The jobs of one machine, by communicator.
-using Fabrics = std::map<int, std::unique_ptr<JobRunner>>;
+using JobRunners = std::map<int, std::unique_ptr<JobRunner>>;
 
-/// What the first job that knows a thing calls it.
+/// Asks each job in turn to name a task or some memory, and returns the first answer.
 template <class Ask>
-std::string name_in(const Fabrics& fabrics, Ask&& ask) {
-  for (const auto& [communicator, fabric] : fabrics) {
-    if (auto text = ask(*fabric)) return *text;
+std::string name_in(const JobRunners& runners, Ask&& ask) {
+  for (const auto& [communicator, runner] : runners) {
+    if (auto text = ask(*runner)) return *text;
   }
   return "a job that has ended";
 }
 
 /// Throws RuleViolation or JobFailure for the machine's first failure, or else for a deadlock.
-[[noreturn]] void throw_failure(const Machine& machine, const Fabrics& fabrics);
+[[noreturn]] void throw_failure(const Machine& machine, const JobRunners& runners);
 
 }  // namespace plait::sim

@@ -21,33 +21,33 @@ std::vector<Seconds> call_times(const Cluster& cluster, Seconds now) {
 
 }  // namespace
 
-JobRunner::JobRunner(Machine& machine, Job job, Cast cast, int communicator, Tagger tagger,
-                     std::function<void()> done)
+JobRunner::JobRunner(Machine& machine, Job job, SimulatedRanks simulated, int communicator,
+                     Tagger tagger, std::function<void()> done)
     : machine_(machine),
       job_(std::move(job)),
-      cast_(std::move(cast)),
-      stage_{machine,
-             {place_ranks(), job_.calls(0).type, job_.calls(0).reduction, communicator},
-             job_.team.cluster().product().device.costs(job_.team.engine()),
-             job_.team.cores(),
-             job_.iterations,
-             std::move(tagger),
-             [this](Seconds issued) { lane_finished(issued); }},
+      ranks_(std::move(simulated)),
+      context_{machine,
+               {place_ranks(), job_.calls(0).type, job_.calls(0).reduction, communicator},
+               job_.team.cluster().product().device.costs(job_.team.engine()),
+               job_.team.cores(),
+               job_.iterations,
+               std::move(tagger),
+               [this](Seconds issued) { lane_finished(issued); }},
       done_(std::move(done)) {
   const std::vector<Seconds> called = call_times(job_.team.cluster(), machine_.now());
-  for (const Role& role : cast_.roles) {
-    for (std::size_t lane = 0; lane < role.program.lanes->size(); ++lane) {
-      if (lane > 0 && (*role.program.lanes)[lane].steps.empty()) continue;
-      Feed& feed = feeds_.emplace_back(stage_, role, static_cast<Lane>(lane),
-                                       called[job_.team.members()[role.rank]],
-                                       &role == &cast_.roles.front());
-      machine_.submit(feed.queue(), feed, job_.team.engine());
+  for (const RankProgram& program : ranks_.programs) {
+    for (std::size_t lane = 0; lane < program.schedule.lanes->size(); ++lane) {
+      if (lane > 0 && (*program.schedule.lanes)[lane].instructions.empty()) continue;
+      LaneSource& source = lanes_.emplace_back(context_, program, static_cast<Lane>(lane),
+                                               called[job_.team.members()[program.rank]],
+                                               &program == &ranks_.programs.front());
+      machine_.submit(source.queue(), source, job_.team.engine());
     }
   }
 }
 
 JobRunner::~JobRunner() {
-  for (const Feed& feed : feeds_) machine_.remove_queue(feed.queue());
+  for (const LaneSource& source : lanes_) machine_.remove_queue(source.queue());
   for (const RegionId region : regions_) machine_.remove_region(region);
 }
 
@@ -74,7 +74,7 @@ std::vector<verify::Placement> JobRunner::place_ranks() {
 
 void JobRunner::place_buffers(Rank rank, verify::Placement& placement) {
   const auto [const_input, output] = job_.buffers[rank];
-  // The rules forbid writing to input.
+  // The cast is safe, because a schedule that writes to its input is refused before it runs.
   const std::span input(const_cast<std::byte*>(const_input.data()), const_input.size());
   const auto add = [&](std::span<std::byte> bytes) {
     return keep(machine_.add_region(placement.device, bytes.size(), bytes.data()));
@@ -98,51 +98,51 @@ RegionId JobRunner::keep(RegionId region) { return regions_.emplace_back(region)
 
 void JobRunner::lane_finished(Seconds issued) {
   all_issued_ = std::max(all_issued_, issued);
-  if (++lanes_finished_ == feeds_.size()) machine_.at(all_issued_ - stage_.skipped, done_);
+  if (++lanes_finished_ == lanes_.size()) machine_.at(all_issued_ - context_.skipped, done_);
 }
 
 std::uint64_t JobRunner::tasks_simulated() const {
   std::uint64_t tasks = 0;
-  for (const Feed& feed : feeds_) tasks += feed.tasks_fed();
+  for (const LaneSource& source : lanes_) tasks += source.tasks_supplied();
   return tasks;
 }
 
 std::vector<Rank> JobRunner::unfinished_ranks() const {
   std::vector<Rank> ranks;
-  for (const Feed& feed : feeds_) {
-    const Rank device = stage_.lower.placement(feed.role().rank).device;
-    if (!feed.finished() && (ranks.empty() || ranks.back() != device)) ranks.push_back(device);
+  for (const LaneSource& source : lanes_) {
+    const Rank device = context_.lower.placement(source.program().rank).device;
+    if (!source.finished() && (ranks.empty() || ranks.back() != device)) ranks.push_back(device);
   }
   return ranks;
 }
 
-const Feed* JobRunner::feed_of(QueueId queue) const {
-  const auto found = std::ranges::find(feeds_, queue, &Feed::queue);
-  return found == feeds_.end() ? nullptr : &*found;
+const LaneSource* JobRunner::source_of(QueueId queue) const {
+  const auto found = std::ranges::find(lanes_, queue, &LaneSource::queue);
+  return found == lanes_.end() ? nullptr : &*found;
 }
 
 std::optional<std::string> JobRunner::name_present_task(QueueId queue) const {
-  const Feed* feed = feed_of(queue);
-  return feed == nullptr ? std::nullopt : name_task(queue, feed->number());
+  const LaneSource* source = source_of(queue);
+  return source == nullptr ? std::nullopt : name_task(queue, source->number());
 }
 
 std::optional<std::string> JobRunner::name_task(QueueId queue, std::uint64_t number) const {
-  const Feed* feed = feed_of(queue);
-  if (feed == nullptr) return std::nullopt;
-  const Role& role = feed->role();
-  const std::uint64_t wanted = number % role.program.tasks;
-  Cursor cursor(role.program, feed->lane());
+  const LaneSource* source = source_of(queue);
+  if (source == nullptr) return std::nullopt;
+  const RankProgram& program = source->program();
+  const std::uint64_t wanted = number % program.schedule.tasks;
+  LaneCursor cursor(program.schedule, source->lane());
   Task task;
   for (std::uint64_t at = 0; cursor.next(task, at) && at != wanted;) {
   }
-  std::string text = verify::locate(role.rank, wanted, task);
-  if (job_.iterations > 1) text += fmt::format(" of call {}", number / role.program.tasks + 1);
+  std::string text = verify::locate(program.rank, wanted, task);
+  if (job_.iterations > 1) text += fmt::format(" of call {}", number / program.schedule.tasks + 1);
   return text;
 }
 
 std::optional<std::string> JobRunner::name_range(Address address, Bytes length) const {
   for (Rank rank = 0; rank < job_.team.size(); ++rank) {
-    const verify::Placement& placement = stage_.lower.placement(rank);
+    const verify::Placement& placement = context_.lower.placement(rank);
     std::vector<std::pair<Region, Address>> bases{{Region::scratch, placement.scratch},
                                                   {Region::output, placement.output},
                                                   {Region::input, placement.input}};

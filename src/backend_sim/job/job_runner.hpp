@@ -1,4 +1,4 @@
-// One job on a Machine: it gives the ranks their memory and lanes, and names them in messages.
+// Runs one job on a Machine: it gives the ranks their memory and lanes, and names them in messages.
 #pragma once
 
 #include <deque>
@@ -7,31 +7,31 @@
 #include <string>
 #include <vector>
 
+#include "backend_sim/job/job.hpp"
 #include "backend_sim/job/lane_source.hpp"
 #include "backend_sim/job/simulated_ranks.hpp"
-#include "backend_sim/shortcuts/period_skipper.hpp"
-#include "backend_sim/simulation.hpp"
 
 namespace plait::sim {
 
 class JobRunner {
  public:
   /// Calls the job at the machine's present time. `done` is called when all ranks have finished.
-  JobRunner(Machine& machine, Job job, Cast cast, int communicator, Tagger tagger,
+  JobRunner(Machine& machine, Job job, SimulatedRanks simulated, int communicator, Tagger tagger,
             std::function<void()> done);
   JobRunner(const JobRunner&) = delete;
   JobRunner& operator=(const JobRunner&) = delete;
   ~JobRunner();
 
   const Job& job() const { return job_; }
-  /// It must not outlive this.
-  Skipper skipper() { return {stage_, feeds_, job_.team.cluster().wires()}; }
-  Seconds time_skipped() const { return stage_.skipped; }
+  /// For period skipping, which moves the lanes and the job's time ahead.
+  JobContext& context() { return context_; }
+  std::deque<LaneSource>& lanes() { return lanes_; }
+  Seconds time_skipped() const { return context_.skipped; }
   std::uint64_t tasks_simulated() const;
-  /// Of the cluster.
+  /// Numbered in the cluster.
   std::vector<Rank> unfinished_ranks() const;
 
-  /// These name what belongs to this job, and give nothing for what does not.
+  /// For error messages. Each returns nothing if the queue or memory belongs to another job.
   std::optional<std::string> name_present_task(QueueId queue) const;
   std::optional<std::string> name_task(QueueId queue, std::uint64_t number) const;
   std::optional<std::string> name_range(Address address, Bytes length) const;
@@ -41,15 +41,15 @@ class JobRunner {
   void place_buffers(Rank rank, verify::Placement& placement);
   RegionId keep(RegionId region);
   void lane_finished(Seconds issued);
-  const Feed* feed_of(QueueId queue) const;
+  const LaneSource* source_of(QueueId queue) const;
 
   Machine& machine_;
   Job job_;
-  Cast cast_;
+  SimulatedRanks ranks_;
   std::vector<RegionId> regions_;
-  Stage stage_;
+  JobContext context_;
   std::function<void()> done_;
-  std::deque<Feed> feeds_;
+  std::deque<LaneSource> lanes_;
   std::size_t lanes_finished_ = 0;
   Seconds all_issued_ = 0;
 };

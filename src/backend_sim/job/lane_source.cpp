@@ -8,64 +8,67 @@ constexpr std::int64_t long_repeat = 8;
 
 }  // namespace
 
-Feed::Feed(Stage& stage, const Role& role, Lane lane, Seconds called, bool paces)
-    : stage_(stage),
-      role_(role),
+LaneSource::LaneSource(JobContext& context, const RankProgram& program, Lane lane, Seconds called,
+                       bool sets_marks)
+    : context_(context),
+      program_(program),
       lane_(lane),
-      paces_(paces),
-      queue_(stage.machine.add_queue(stage.lower.placement(role.rank).device)),
-      cursor_(role.program, lane),
-      issue_(Issuer().begin(stage.costs, called)) {}
+      sets_marks_(sets_marks),
+      queue_(context.machine.add_queue(context.lower.placement(program.rank).device)),
+      cursor_(program.schedule, lane),
+      issue_(Issuer().begin(context.costs, called)) {}
 
-bool Feed::next(Submission& submission) {
+bool LaneSource::next(Submission& submission) {
   Task task;
   std::uint64_t number = 0;
   while (!cursor_.next(task, number)) {
     if (!next_call()) return false;
   }
-  ++tasks_fed_;
-  number_ = call_ * role_.program.tasks + number;
+  ++tasks_supplied_;
+  number_ = call_ * program_.schedule.tasks + number;
   issued_ = issue_.issued(number);
-  submission = {stage_.lower(role_.rank, task),
-                issued_ - stage_.skipped,
+  submission = {context_.lower(program_.rank, task),
+                issued_ - context_.skipped,
                 no_tag,
                 number_,
-                !role_.program.deterministic,
-                stage_.cores};
-  if (submission.issued > stage_.machine.now()) ++issued_late_;
-  if (stage_.tagger)
-    submission.tag = stage_.tagger(stage_.lower.placement(role_.rank).device, task);
-  if (task.verb == Verb::signal && task.peer != no_peer && !role_.mirrors.empty()) {
-    const Channel mirror = role_.mirrors.at(task.peer);
-    task.peer = mirror.to;
-    submission.task.notify = stage_.lower(mirror.from, task).notify;
+                !program_.schedule.deterministic,
+                context_.cores};
+  if (submission.issued > context_.machine.now()) ++issued_late_;
+  if (context_.tagger)
+    submission.tag = context_.tagger(context_.lower.placement(program_.rank).device, task);
+  if (task.verb == Verb::signal && task.peer != no_peer && !program_.equivalent_channels.empty()) {
+    // The peer may not be simulated, so the signal goes to the rank that represents it.
+    const RankPair channel = program_.equivalent_channels.at(task.peer);
+    task.peer = channel.to;
+    submission.task.notify = context_.lower(channel.from, task).notify;
   }
-  if (paces_) set_pace();
+  if (sets_marks_) mark_iteration();
   return true;
 }
 
-bool Feed::next_call() {
+bool LaneSource::next_call() {
   Issuer issuer;
-  issuer.end(issue_, role_.program.tasks);
-  if (++call_ == stage_.calls) {
-    stage_.lane_finished(issuer.free());
+  issuer.end(issue_, program_.schedule.tasks);
+  if (++call_ == context_.calls) {
+    context_.lane_finished(issuer.free());
     return false;
   }
-  issue_ = issuer.begin(stage_.costs, 0);
-  cursor_ = Cursor(role_.program, lane_);
-  if (paces_ && lane_ == Lane::main) stage_.began_call = true;
+  issue_ = issuer.begin(context_.costs, 0);
+  cursor_ = LaneCursor(program_.schedule, lane_);
+  if (sets_marks_ && lane_ == Lane::main) context_.began_call = true;
   return true;
 }
 
-void Feed::set_pace() {
+void LaneSource::mark_iteration() {
   if (!cursor_.began_iteration() || steady_iterations_left() < long_repeat) return;
-  if (stage_.pacer == nullptr || stage_.pacer->steady_iterations_left() < long_repeat) {
-    stage_.pacer = this;
+  if (context_.marker_lane == nullptr ||
+      context_.marker_lane->steady_iterations_left() < long_repeat) {
+    context_.marker_lane = this;
   }
-  if (stage_.pacer == this) stage_.began_iteration = true;
+  if (context_.marker_lane == this) context_.began_iteration = true;
 }
 
-void Feed::skip(int calls, std::int64_t iterations, Seconds issuing) {
+void LaneSource::skip(int calls, std::int64_t iterations, Seconds issuing) {
   call_ += calls;
   if (calls > 0) issue_.first += issuing;
   cursor_.skip(iterations);

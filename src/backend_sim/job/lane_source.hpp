@@ -1,85 +1,90 @@
-// One lane of one rank of a job, which hands its queue a task whenever that wants one.
+// Supplies the tasks of one lane of one rank, each at the moment when its queue needs it.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 
+#include "backend_sim/device/machine.hpp"
 #include "backend_sim/device/task_timing.hpp"
 #include "backend_sim/job/simulated_ranks.hpp"
-#include "backend_sim/machine.hpp"
 #include "core/verify/lowering.hpp"
 
 namespace plait::sim {
 
-class Feed;
+class LaneSource;
 
 /// Called as each task goes to the machine, with the cluster's rank. It returns the task's tag.
 using Tagger = std::function<Tag(Rank, const Task&)>;
 
-/// What the feeds of one job have in common.
-struct Stage {
+/// What the lanes of one job have in common.
+struct JobContext {
   Machine& machine;
   verify::Lowering lower;
   EngineCosts costs;
   int cores = 1;
   int calls = 1;
   Tagger tagger;
-  /// Called by each feed at its end, with the time at which its rank had issued everything.
+  /// Called by each lane at its end, with the time at which its rank had issued everything.
   std::function<void(Seconds)> lane_finished;
 
-  /// How far the job's time is ahead of the machine's, because repeating steps were skipped.
+  /// How far the job's time is ahead of the machine's, because periods were skipped.
   Seconds skipped = 0;
-  /// A lane of the first rank that is in a long repeat, and whether it has begun an iteration, or
-  /// that rank a call, since these were last lowered.
-  const Feed* pacer = nullptr;
+  /// Period skipping compares the machine's state only at *marks*: the moments when the first rank
+  /// begins a call, or an iteration of a long repeat. This lane's iterations are the ones that
+  /// count.
+  const LaneSource* marker_lane = nullptr;
+  /// A lane sets these at a mark, and the period skipper clears them when it has looked.
   bool began_iteration = false;
   bool began_call = false;
 };
 
-class Feed : public TaskSource {
+class LaneSource : public TaskSource {
  public:
-  /// Where a feed stands, and how it got there.
+  /// How far a lane has come.
   struct Progress {
     int call = 0;
-    Cursor::Position position;
-    /// When its latest task was issued, and how many tasks have kept the lane waiting for that.
+    LaneCursor::Position position;
+    /// When its latest task was issued.
     Seconds issued = 0;
+    /// How many of its tasks were issued only after the lane was ready for them.
     std::uint64_t issued_late = 0;
   };
 
-  Feed(Stage& stage, const Role& role, Lane lane, Seconds called, bool paces);
+  /// `sets_marks` is true for the lanes of the first simulated rank.
+  LaneSource(JobContext& context, const RankProgram& program, Lane lane, Seconds called,
+             bool sets_marks);
 
   bool next(Submission& submission) override;
 
-  const Role& role() const { return role_; }
+  const RankProgram& program() const { return program_; }
   Lane lane() const { return lane_; }
   QueueId queue() const { return queue_; }
-  bool finished() const { return call_ == stage_.calls; }
-  std::uint64_t tasks_fed() const { return tasks_fed_; }
-  /// Of the latest task, over all calls.
+  bool finished() const { return call_ == context_.calls; }
+  std::uint64_t tasks_supplied() const { return tasks_supplied_; }
+  /// The latest task's number among all that its rank issues, over all calls.
   std::uint64_t number() const { return number_; }
 
   Progress progress() const { return {call_, cursor_.position(), issued_, issued_late_}; }
   std::int64_t steady_iterations_left() const { return cursor_.steady_iterations_left(); }
-  /// Moves on as if it had fed so many more calls and iterations, whose issue takes `issuing`.
+  /// Moves on as if it had supplied so many more calls and iterations, whose issue takes `issuing`.
   void skip(int calls, std::int64_t iterations, Seconds issuing);
 
  private:
   bool next_call();
-  void set_pace();
+  void mark_iteration();
 
-  Stage& stage_;
-  const Role& role_;
+  JobContext& context_;
+  const RankProgram& program_;
   Lane lane_;
-  bool paces_;
+  bool sets_marks_;
   QueueId queue_;
   int call_ = 0;
-  Cursor cursor_;
+  LaneCursor cursor_;
   Issuer::Call issue_;
   Seconds issued_ = 0;
   std::uint64_t issued_late_ = 0;
   std::uint64_t number_ = 0;
-  std::uint64_t tasks_fed_ = 0;
+  std::uint64_t tasks_supplied_ = 0;
 };
 
 }  // namespace plait::sim

@@ -2,47 +2,64 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
 #include "backend_sim/job/compiled_schedule.hpp"
-#include "backend_sim/shortcuts/symmetry.hpp"
-#include "backend_sim/simulation.hpp"
+#include "backend_sim/job/job.hpp"
+#include "backend_sim/network/symmetry_classes.hpp"
 
 namespace plait::sim {
 
-/// A channel between two ranks of a team.
-struct Channel {
+/// The two ends of a channel, numbered in the team.
+struct RankPair {
   Rank from = 0;
   Rank to = 0;
 };
 
-struct Role {
+/// A simulated rank, and its tasks.
+struct RankProgram {
   Rank rank = 0;
-  Program program;
-  /// If folded: for each peer, the equivalent channel that ends at a simulated rank.
-  std::unordered_map<Rank, Channel> mirrors{};
+  CompiledSchedule schedule;
+  /// Under symmetry reduction: for each peer, the channel that is equivalent to the one from this
+  /// rank to that peer, and that ends at a simulated rank.
+  std::unordered_map<Rank, RankPair> equivalent_channels{};
 };
 
-struct Cast {
-  std::vector<Role> roles;
+struct SimulatedRanks {
+  std::vector<RankProgram> programs;
   /// Null if every rank is simulated.
-  std::shared_ptr<const Folding> folding{};
+  std::shared_ptr<const SymmetryClasses> symmetry{};
+};
+
+/// Records, checks and compiles the schedules of a job's ranks, and keeps what it has compiled.
+class ScheduleCache {
+ public:
+  /// The job must outlive this. Operands are needed for data, for traces and for the race checker.
+  ScheduleCache(const Job& job, bool keep_operands);
+
+  /// Throws JobFailure if the job has been cancelled.
+  Schedule record(Rank rank) const;
+  /// Throws RuleViolation if the rank's schedule breaks a rule. Each rank is checked only once.
+  void check(Rank rank, const Schedule& schedule);
+  const CompiledSchedule& compile(Rank rank, const Schedule& schedule);
+  /// Null unless the rank has been compiled.
+  const CompiledSchedule* find(Rank rank) const;
+
+  /// Does whichever of those steps the rank still lacks, and moves the result out of the cache.
+  RankProgram take(Rank rank);
+  SimulatedRanks take_all();
+
+ private:
+  const Job& job_;
+  Hardware hardware_;
+  ScheduleCompiler compiler_;
+  std::vector<std::optional<CompiledSchedule>> compiled_;
+  std::vector<bool> checked_;
 };
 
 /// Records, checks and compiles every rank's schedule.
-Cast cast_every_rank(const Job& job, bool keep_operands);
-
-/// Whether a few islands' schedules may speak for the job.
-bool may_extrapolate(const Job& job);
-/// Whether its repeats may be skipped: not if a part goes down on a date, which a skip could pass.
-bool may_skip(const Job& job);
-
-/// For time alone: one rank of each kind, or every rank where nothing folds. A large job's rules
-/// are checked on those ranks only.
-Cast cast_fewest_ranks(const Job& job);
-
-/// Throws JobFailure if the job has been cancelled.
-void check_cancel(const Job& job);
+SimulatedRanks every_rank(const Job& job, bool keep_operands);
 
 }  // namespace plait::sim

@@ -1,33 +1,92 @@
-// The part of Sharing that puts off a costly settlement, and later makes up for the delay.
-#include <algorithm>
-#include <cstdlib>
+#include "backend_sim/network/deferred_updates.hpp"
 
-#include "backend_sim/network/max_min_network.hpp"
+#include <cstdlib>
+#include <utility>
+
+#include "backend_sim/network/ticks.hpp"
 
 namespace plait::sim {
 
-void Sharing::put_off(Seconds now) {
-  const bool is_new = !backlog_.is_open();
-  if (is_new) backlog_.open(now, held_, typical_flow_time());
-  for (const int index : changed_) backlog_.date(index, now);
-  if (backlog_.is_due(now, held_)) return catch_up(now);
-  effort_.backlogs += is_new ? 1 : 0;
-  for (const FlowId id : started_) {
-    Flow& flow = flows_[id];
-    if (flow.owner != nobody) guess_rate(flow, now, now);
-  }
-  for (const int index : changed_) {
-    if (backlog_.is_stale(index, resources_[index].members.size())) guess_again(index, now);
-  }
+DeferredUpdates::DeferredUpdates(FlowTable& table, std::int64_t budget)
+    : table_(table), full_budget_(budget), budget_(budget), change_times_(table.resources.size()) {}
+
+void DeferredUpdates::note_start(FlowId id) {
+  started_.push_back(id);
+  note_change(table_.flows[id]);
 }
 
-// Of those that are held back. It is the median, which a few very long flows do not move.
-Seconds Sharing::typical_flow_time() const {
+void DeferredUpdates::note_change(const Flow& flow) {
+  const std::size_t before = changed_now_.size();
+  for (const FlowTable::Claim& claim : flow.claims) {
+    const Resource& resource = table_.resources[claim.resource];
+    if (resource.demand > resource.capacity) changed_now_.push_back(claim.resource);
+  }
+  if (changed_now_.size() == before) return;
+  // Exact rates are preferred until they cost twice what a large deferral would.
+  const std::int64_t earned =
+      std::max(solves_per_change(table_.bottlenecked), 2 * least_solves_per_change);
+  budget_ = std::min(budget_ + earned, full_budget_);
+  ++changes_;
+}
+
+bool DeferredUpdates::defer(Seconds now) {
+  const std::int64_t per_change = solves_per_change(table_.bottlenecked);
+  const bool is_new = !is_deferring();
+  if (is_new) {
+    began_ = now;
+    // Even if nothing more changes, no flow may run on an estimate for much of its life.
+    deadline_ = now + whole_ticks(median_flow_time() / static_cast<double>(3 * per_change));
+    // Most jobs never defer, and so never need this memory.
+    cached_shares_.resize(table_.resources.size());
+  }
+  for (const int index : changed_now_) {
+    if (change_times_[index].count++ == 0) changed_in_deferral_.push_back(index);
+    change_times_[index].sum += now - began_;
+  }
+  const bool has_paid_for_a_solve = (changes_ + 1) * per_change > table_.bottlenecked;
+  if (now >= deadline_ || has_paid_for_a_solve) return false;
+
+  count_ += is_new ? 1 : 0;
+  for (const FlowId id : started_) {
+    Flow& flow = table_.flows[id];
+    if (flow.owner != no_id) estimate_rate(flow, now, now);
+  }
+  for (const int index : changed_now_) {
+    // Once an eighth of a resource's flows have come or gone, the others' rates are too far off.
+    const std::size_t members = table_.resources[index].members.size();
+    if (std::cmp_greater_equal(8 * change_times_[index].count, members)) {
+      estimate_flows_of(index, now);
+    }
+  }
+  return true;
+}
+
+void DeferredUpdates::catch_up(std::span<const FlowId> solved, Seconds now) {
+  for (const FlowId id : solved) {
+    Flow& flow = table_.flows[id];
+    const Seconds from = mean_change_time(flow.applied_bottleneck, flow.bottleneck, now);
+    table_.apply_solved_rate(flow, from, now);
+  }
+  for (const int index : changed_in_deferral_) change_times_[index] = {};
+  changed_in_deferral_.clear();
+  deadline_ = never;
+  budget_ = changes_ = 0;
+}
+
+void DeferredUpdates::end_instant() {
+  started_.clear();
+  changed_now_.clear();
+  // A job must take the same time whatever ran before it, so an idle network forgets its spending.
+  if (table_.live.empty()) budget_ = full_budget_;
+}
+
+/// Of the flows that have a bottleneck. Unlike the mean, a few very long flows do not move it.
+Seconds DeferredUpdates::median_flow_time() const {
   std::vector<Seconds> times;
-  for (const FlowId id : live_) {
-    const Flow& flow = flows_[id];
-    if (flow.settled_rate == 0 || flow.settled_rate == flow.limit) continue;
-    times.push_back(flow.bytes / flow.settled_rate);
+  for (const FlowId id : table_.live) {
+    const Flow& flow = table_.flows[id];
+    if (flow.applied_rate == 0 || flow.applied_rate == flow.limit) continue;
+    times.push_back(flow.bytes / flow.applied_rate);
   }
   if (times.empty()) return 0;
   const auto median = times.begin() + std::ssize(times) / 2;
@@ -35,60 +94,74 @@ Seconds Sharing::typical_flow_time() const {
   return *median;
 }
 
-// For the flows that the resource has been holding back, or may have to.
-void Sharing::guess_again(int index, Seconds now) {
-  const Resource& resource = resources_[index];
-  const Seconds date = backlog_.date_of_change(index, -1, now);
-  backlog_.forget(index);
-  const BytesPerSecond even = even_share(resource);
-  for (const Member& member : resource.members) {
-    Flow& flow = flows_[member.flow];
+/// When a flow's rate should have changed: at the mean time of the starts and stops on its old and
+/// new bottlenecks, each of which may be -1. If those had none, the cause lies further away, and
+/// the middle of the deferral is the best guess.
+Seconds DeferredUpdates::mean_change_time(int old_bottleneck, int new_bottleneck,
+                                          Seconds now) const {
+  ChangeTimes both;
+  for (const int resource : {old_bottleneck, new_bottleneck}) {
+    if (resource < 0) continue;
+    both.sum += change_times_[resource].sum;
+    both.count += change_times_[resource].count;
+  }
+  return began_ + whole_ticks(both.count > 0 ? both.sum / both.count : (now - began_) / 2);
+}
+
+/// Estimates anew the flows whose bottleneck the resource is, or may have become.
+void DeferredUpdates::estimate_flows_of(int index, Seconds now) {
+  const Resource& resource = table_.resources[index];
+  const Seconds changed = mean_change_time(index, -1, now);
+  change_times_[index] = {};
+  const BytesPerSecond even = resource.even_share();
+  for (const FlowTable::Member& member : resource.members) {
+    Flow& flow = table_.flows[member.flow];
     if (flow.since == now) continue;
-    if (flow.settled_bottleneck == index || flow.settled_rate > even) {
-      guess_rate(flow, std::max(date, flow.since), now);
+    if (flow.applied_bottleneck == index || flow.applied_rate > even) {
+      estimate_rate(flow, std::max(changed, flow.since), now);
     }
   }
 }
 
-void Sharing::guess_rate(Flow& flow, Seconds from, Seconds now) {
+void DeferredUpdates::estimate_rate(Flow& flow, Seconds from, Seconds now) {
   BytesPerSecond rate = flow.limit;
   int bottleneck = -1;
-  for (const Claim& claim : flow.claims) {
-    const BytesPerSecond share = likely_share(flow, claim.resource);
+  for (const FlowTable::Claim& claim : flow.claims) {
+    const BytesPerSecond share = estimated_share(flow, claim.resource);
     if (share >= rate) continue;
     rate = share;
     bottleneck = claim.resource;
   }
-  flow.settled_bottleneck = bottleneck;
-  if (rate != flow.settled_rate) go_on(flow, rate, from, now);
+  flow.applied_bottleneck = bottleneck;
+  if (rate != flow.applied_rate) table_.apply_rate(flow, rate, from, now);
 }
 
-BytesPerSecond Sharing::likely_share(const Flow& flow, int index) {
-  Resource& resource = resources_[index];
+BytesPerSecond DeferredUpdates::estimated_share(const Flow& flow, int index) {
+  const Resource& resource = table_.resources[index];
   if (resource.demand <= resource.capacity) return flow.limit;
-  // Among very many flows, one guess serves until their number has changed by this part.
+  // An estimate visits every flow of the resource. Among more than 64, one estimate therefore
+  // serves for all until their number has changed by a 64th.
   constexpr std::int64_t many = 64;
   const std::int64_t members = std::ssize(resource.members);
-  if (members <= many || resource.guessed_at != instant_ ||
-      std::abs(members - resource.guessed_among) * many >= members) {
-    resource.guess = share_beside_slower_flows(flow, index);
-    resource.guessed_at = instant_;
-    resource.guessed_among = members;
+  CachedShare& cached = cached_shares_[index];
+  if (members <= many || cached.update != table_.update ||
+      std::abs(members - cached.members) * many >= members) {
+    cached = {share_beside_slower_flows(flow, index), table_.update, members};
   }
-  return resource.guess;
+  return cached.share;
 }
 
-// Supposing that the flows of other bottlenecks do not speed up.
-BytesPerSecond Sharing::share_beside_slower_flows(const Flow& flow, int index) const {
-  const Resource& resource = resources_[index];
+/// The flow's share of the resource, if slower flows with other bottlenecks keep their rates.
+BytesPerSecond DeferredUpdates::share_beside_slower_flows(const Flow& flow, int index) const {
+  const Resource& resource = table_.resources[index];
   for (BytesPerSecond share = 0;;) {
     BytesPerSecond room = resource.capacity;
     double weight = 0;
-    for (const Member& member : resource.members) {
-      const Flow& other = flows_[member.flow];
-      if (&other != &flow && other.settled_rate > 0 && other.settled_rate < share &&
-          other.settled_bottleneck != index) {
-        room -= member.weight * other.settled_rate;
+    for (const FlowTable::Member& member : resource.members) {
+      const Flow& other = table_.flows[member.flow];
+      if (&other != &flow && other.applied_rate > 0 && other.applied_rate < share &&
+          other.applied_bottleneck != index) {
+        room -= member.weight * other.applied_rate;
       } else {
         weight += member.weight;
       }
@@ -96,54 +169,6 @@ BytesPerSecond Sharing::share_beside_slower_flows(const Flow& flow, int index) c
     if (room / weight <= share) return share;
     share = room / weight;
   }
-}
-
-void Sharing::catch_up(Seconds now) {
-  settle_all();
-  for (const FlowId id : touched_) {
-    Flow& flow = flows_[id];
-    const Seconds date = backlog_.date_of_change(flow.settled_bottleneck, flow.bottleneck, now);
-    adopt_rate(flow, date, now);
-  }
-  backlog_.close();
-}
-
-// From nothing, since a settlement may have been given up halfway.
-void Sharing::settle_all() {
-  begin_group();
-  touched_.clear();
-  for (const std::vector<int>* list : {&unsettled_, &settling_, &solved_}) {
-    for (const int index : *list) {
-      Resource& resource = resources_[index];
-      resource.unsettled = resource.crowded = false;
-      resource.binding = resource.holds > 0;
-    }
-  }
-  unsettled_.clear();
-  settling_.clear();
-  solved_.clear();
-
-  for (const FlowId id : live_) {
-    Flow& flow = flows_[id];
-    const std::size_t uses = problem_.uses.size();
-    for (const Claim& claim : flow.claims) {
-      const Resource& resource = resources_[claim.resource];
-      if (resource.demand <= resource.capacity && !resource.binding) continue;
-      problem_.uses.push_back({pose(claim.resource), claim.weight});
-    }
-    if (problem_.uses.size() > uses) {
-      problem_.flows.push_back({flow.limit, problem_.uses.size()});
-      group_.push_back(id);
-    } else {
-      set_rate(flow, flow.limit);
-      touched_.push_back(id);
-    }
-  }
-  for (const int index : posed_) problem_.capacities.push_back(resources_[index].capacity);
-  fastest_.assign(posed_.size(), {});
-  if (!group_.empty()) solve_group();
-  for (const int index : posed_) resources_[index].binding = resources_[index].holds > 0;
-  ++instant_;
 }
 
 }  // namespace plait::sim

@@ -1,102 +1,104 @@
-// Keeps the cost of sharing in proportion to the number of flows.
+// Keeps the cost of sharing bandwidth in proportion to the number of flows, by approximation.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
-#include <utility>
+#include <span>
 #include <vector>
 
-#include "backend_sim/device/task_timing.hpp"
-#include "core/topology/cluster.hpp"
-#include "plait/types.hpp"
+#include "backend_sim/network/flow_table.hpp"
 
 namespace plait::sim {
 
-/// Where many flows are out of step, each start or stop changes the rates of a large part of them.
-/// So solving flows draws on an allowance, to which each such change adds a little. When that runs
-/// out, changes pile up here until they are worth solving all flows for.
-class Backlog {
+/// Where many flows contend and each starts and ends at its own time, every start or stop changes
+/// the rates of a large part of them, so exact updates cost the square of their number.
+///
+/// Solving therefore has a *budget*, counted in flows solved, to which each start or stop adds a
+/// little. When an update would exceed it, a *deferral* begins: starts and stops accumulate, and
+/// the flows that they affect run at estimated rates. The deferral ends with one solve of all
+/// flows. Each new rate is then applied from the past time at which it should have changed, which
+/// cancels most of the error.
+class DeferredUpdates {
  public:
-  /// Enough for about a second of simulating without a backlog.
-  static constexpr std::int64_t usual_allowance = 1 << 21;
+  /// About a second of processor time, so that small jobs are never approximated.
+  static constexpr std::int64_t usual_budget = 1 << 21;
 
-  /// How many flows may be solved for each change, while `flows` are held back. Few flows get
-  /// more: each of them matters more, and together they cost little. Errors grow quickly with less
-  /// effort; docs/performance.md has them for these figures.
-  static std::int64_t effort(std::int64_t flows) {
-    return std::max(least_effort, (1 << 18) / std::max<std::int64_t>(flows, 1));
+  /// How many flows may be solved for each start or stop, while `flows` have a bottleneck. Few
+  /// flows get more, since each of them matters more and together they cost little.
+  /// docs/performance.md has the errors that result.
+  static std::int64_t solves_per_change(std::int64_t flows) {
+    return std::max(least_solves_per_change, (1 << 18) / std::max<std::int64_t>(flows, 1));
   }
 
-  Backlog(std::size_t resources, std::int64_t allowance)
-      : full_allowance_(allowance), allowance_(allowance), dates_(resources) {}
+  /// The table must outlive this, and have all its resources.
+  DeferredUpdates(FlowTable& table, std::int64_t budget);
 
-  /// A flow that contends with others has started or stopped.
-  void count_change(std::int64_t flows) {
-    // Exact rates are worth twice the effort of a large backlog.
-    allowance_ = std::min(allowance_ + std::max(effort(flows), 2 * least_effort), full_allowance_);
-    ++changes_;
-  }
-  bool allows(std::size_t flows) const { return static_cast<std::int64_t>(flows) <= allowance_; }
-  void spend(std::size_t flows) { allowance_ -= static_cast<std::int64_t>(flows); }
-  /// The changes so far have been settled at once.
-  void settled() { changes_ = 0; }
-  void refill() { allowance_ = full_allowance_; }
+  void note_start(FlowId id);
+  /// To be called while the flow still counts in the demand of its resources.
+  void note_stop(const FlowTable::Flow& flow) { note_change(flow); }
 
-  /// Even if nothing more changes, it falls due after a small part of the time that a typical flow
-  /// takes.
-  void open(Seconds now, std::int64_t flows, Seconds flow_time) {
-    opened_ = now;
-    deadline_ = now + whole_ticks(flow_time / static_cast<double>(3 * effort(flows)));
-  }
-  bool is_open() const { return deadline_ != never; }
+  bool can_afford(std::size_t flows) const { return static_cast<std::int64_t>(flows) <= budget_; }
+  void spend(std::size_t flows) { budget_ -= static_cast<std::int64_t>(flows); }
+  /// All starts and stops so far have had their exact update.
+  void note_exact_update() { changes_ = 0; }
+
+  bool is_deferring() const { return deadline_ != never; }
+  /// When the deferral must end at the latest, or `never` if there is none.
   Seconds deadline() const { return deadline_; }
-  bool is_due(Seconds now, std::int64_t flows) const {
-    return now >= deadline_ || (changes_ + 1) * effort(flows) > flows;
-  }
-  void close() {
-    for (const int resource : dated_) dates_[resource] = {};
-    dated_.clear();
-    deadline_ = never;
-    allowance_ = changes_ = 0;
-  }
+  /// Begins or continues a deferral, with estimates for the changes of this instant. If it is time
+  /// to end it, returns false: the caller must solve all flows, and pass them to `catch_up`.
+  bool defer(Seconds now);
+  /// Applies the solved rates, each from the time at which it should have changed.
+  void catch_up(std::span<const FlowId> solved, Seconds now);
+  /// To be called last in each `share`.
+  void end_instant();
 
-  /// A flow has come to the resource, or left it.
-  void date(int resource, Seconds when) {
-    if (dates_[resource].count++ == 0) dated_.push_back(resource);
-    dates_[resource].sum += when - opened_;
-  }
-  /// Whether so many of its flows have come or gone that the others' rates are far off.
-  bool is_stale(int resource, std::size_t flows) const {
-    return std::cmp_greater_equal(8 * dates_[resource].count, flows);
-  }
-  void forget(int resource) { dates_[resource] = {}; }
-  /// When a flow's rate should have changed: at the mean time of the changes to its old and new
-  /// bottlenecks, each of which may be -1. Without any, the change came from further away.
-  Seconds date_of_change(int old_bottleneck, int new_bottleneck, Seconds now) const {
-    Dates both;
-    for (const int resource : {old_bottleneck, new_bottleneck}) {
-      if (resource < 0) continue;
-      both.sum += dates_[resource].sum;
-      both.count += dates_[resource].count;
-    }
-    return opened_ + whole_ticks(both.count > 0 ? both.sum / both.count : (now - opened_) / 2);
-  }
+  /// How many deferrals have used estimated rates.
+  std::uint64_t count() const { return count_; }
 
  private:
-  static constexpr std::int64_t least_effort = 64;
+  using Flow = FlowTable::Flow;
+  using Resource = FlowTable::Resource;
 
-  struct Dates {
+  static constexpr std::int64_t least_solves_per_change = 64;
+
+  /// The starts and stops on one resource, with the sum of their times since the deferral began.
+  struct ChangeTimes {
     Seconds sum = 0;
     int count = 0;
   };
+  /// The latest estimate of a flow's share of one resource, and when it was made.
+  struct CachedShare {
+    BytesPerSecond share = 0;
+    std::uint64_t update = 0;
+    std::int64_t members = 0;
+  };
 
-  std::int64_t full_allowance_;
-  std::int64_t allowance_;
+  void note_change(const Flow& flow);
+  Seconds median_flow_time() const;
+  Seconds mean_change_time(int old_bottleneck, int new_bottleneck, Seconds now) const;
+  void estimate_flows_of(int index, Seconds now);
+  void estimate_rate(Flow& flow, Seconds from, Seconds now);
+  BytesPerSecond estimated_share(const Flow& flow, int index);
+  BytesPerSecond share_beside_slower_flows(const Flow& flow, int index) const;
+
+  FlowTable& table_;
+  std::int64_t full_budget_;
+  std::int64_t budget_;
+  /// Starts and stops of contending flows whose update is outstanding.
   std::int64_t changes_ = 0;
-  Seconds opened_ = 0;
+  Seconds began_ = 0;
   Seconds deadline_ = never;
-  std::vector<Dates> dates_;
-  std::vector<int> dated_;
+  std::uint64_t count_ = 0;
+
+  /// At this instant: the new flows, and the contended resources that a flow has joined or left.
+  std::vector<FlowId> started_;
+  std::vector<int> changed_now_;
+  /// The same resources, over the whole deferral.
+  std::vector<int> changed_in_deferral_;
+  /// For each resource.
+  std::vector<ChangeTimes> change_times_;
+  std::vector<CachedShare> cached_shares_;
 };
 
 }  // namespace plait::sim

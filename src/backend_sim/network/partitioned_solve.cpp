@@ -10,11 +10,11 @@
 namespace plait::sim {
 namespace {
 
-/// No resource holds a flow below an even share of its room. So the rates that SimGrid finds for a
-/// band are final as far as the least even share outside the band.
-class Bands {
+/// No resource can force a flow below an even share of its remaining capacity. So a rate found for
+/// one part is final if it is no higher than the least even share of the resources outside it.
+class PartitionedSolver {
  public:
-  Bands(const SharingProblem& problem, std::span<double> rates)
+  PartitionedSolver(const SharingProblem& problem, std::span<double> rates)
       : problem_(problem),
         rates_(rates),
         resources_(problem.capacities.size()),
@@ -37,15 +37,15 @@ class Bands {
     }
   }
 
-  void solve_all(std::size_t band) {
+  void solve_all(std::size_t part) {
     while (least_share() < infinite) {
-      posed_.clear();
-      for (; posed_.size() < band && least_share() < infinite; by_share_.pop()) {
-        posed_.push_back(by_share_.top().second);
+      part_resources_.clear();
+      for (; part_resources_.size() < part && least_share() < infinite; by_share_.pop()) {
+        part_resources_.push_back(by_share_.top().second);
       }
-      pose();
-      band_rates_.resize(flows_.size());
-      solve(band_, band_rates_);
+      make_part();
+      part_rates_.resize(flows_.size());
+      solve(part_, part_rates_);
       fix_rates_up_to(least_share() * (1 + tie));
     }
   }
@@ -55,16 +55,16 @@ class Bands {
   /// Shares that differ by less are equal but for rounding.
   static constexpr double tie = 1e-13;
 
-  enum class State : std::uint8_t { open, posed, fixed };
+  enum class State : std::uint8_t { open, in_part, fixed };
 
   struct Resource {
-    /// What the fixed flows leave, and the weight of the others.
+    /// The capacity that flows with a final rate leave, and the total weight of the other flows.
     double room = 0;
     double weight = 0;
-    /// Its part of `members_`.
+    /// Its flows are this range of `members_`.
     std::uint32_t first = 0;
     std::uint32_t end = 0;
-    std::int32_t posed_as = -1;
+    std::int32_t index_in_part = -1;
 
     double share() const { return weight > 0 ? room / weight : infinite; }
   };
@@ -85,35 +85,35 @@ class Bands {
     return infinite;
   }
 
-  void pose() {
-    band_.clear();
+  void make_part() {
+    part_.clear();
     flows_.clear();
-    for (const int index : posed_) {
+    for (const int index : part_resources_) {
       Resource& resource = resources_[index];
-      resource.posed_as = static_cast<std::int32_t>(band_.capacities.size());
-      band_.capacities.push_back(resource.room);
+      resource.index_in_part = static_cast<std::int32_t>(part_.capacities.size());
+      part_.capacities.push_back(resource.room);
       for (std::uint32_t member = resource.first; member < resource.end; ++member) {
         const std::uint32_t flow = members_[member];
         if (states_[flow] != State::open) continue;
-        states_[flow] = State::posed;
+        states_[flow] = State::in_part;
         flows_.push_back(flow);
       }
     }
     for (const std::uint32_t flow : flows_) {
       for (const auto [index, weight] : problem_.uses_of(flow)) {
-        const std::int32_t posed_as = resources_[index].posed_as;
-        if (posed_as >= 0) band_.uses.push_back({posed_as, weight});
+        const std::int32_t index_in_part = resources_[index].index_in_part;
+        if (index_in_part >= 0) part_.uses.push_back({index_in_part, weight});
       }
-      band_.flows.push_back({problem_.flows[flow].limit, band_.uses.size()});
+      part_.flows.push_back({problem_.flows[flow].limit, part_.uses.size()});
     }
   }
 
   void fix_rates_up_to(double level) {
-    // The slowest is always final, whatever rounding says.
-    level = std::max(level, std::ranges::min(band_rates_));
+    // The slowest flow is always final. Saying so ensures progress in spite of rounding errors.
+    level = std::max(level, std::ranges::min(part_rates_));
     for (std::size_t i = 0; i < flows_.size(); ++i) {
       const std::uint32_t flow = flows_[i];
-      const double rate = band_rates_[i];
+      const double rate = part_rates_[i];
       states_[flow] = rate <= level ? State::fixed : State::open;
       if (rate > level) continue;
       rates_[flow] = rate;
@@ -122,8 +122,8 @@ class Bands {
         resources_[index].weight -= weight;
       }
     }
-    for (const int index : posed_) {
-      resources_[index].posed_as = -1;
+    for (const int index : part_resources_) {
+      resources_[index].index_in_part = -1;
       enqueue(index);
     }
   }
@@ -135,19 +135,19 @@ class Bands {
   std::vector<State> states_;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> by_share_;
 
-  /// The band, and which resources and flows of the problem it is made of.
-  SharingProblem band_;
-  std::vector<double> band_rates_;
-  std::vector<int> posed_;
+  /// The present part, and which resources and flows of the whole problem it is made of.
+  SharingProblem part_;
+  std::vector<double> part_rates_;
+  std::vector<int> part_resources_;
   std::vector<std::uint32_t> flows_;
 };
 
 }  // namespace
 
-void solve_in_bands(const SharingProblem& problem, std::span<double> rates, std::size_t band) {
-  // Up to a few bands, sorting them out costs more than it saves.
-  if (problem.capacities.size() <= 4 * band) return solve(problem, rates);
-  Bands(problem, rates).solve_all(band);
+void solve_in_parts(const SharingProblem& problem, std::span<double> rates, std::size_t part) {
+  // With only a few parts, dividing the problem costs more than it saves.
+  if (problem.capacities.size() <= 4 * part) return solve(problem, rates);
+  PartitionedSolver(problem, rates).solve_all(part);
 }
 
 }  // namespace plait::sim

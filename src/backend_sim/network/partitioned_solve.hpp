@@ -1,5 +1,6 @@
-// SimGrid's solver scans every resource once for each distinct rate. So a large problem reaches it
-// in bands: the few resources that are the next to fill, with the flows that they may hold back.
+// SimGrid's solver scans every resource once for each distinct rate, which is slow if there are
+// many of both. So it gets a large problem in parts: each is the few resources that will be full
+// next as rates rise, with the flows that cross them.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +10,7 @@
 
 namespace plait::sim {
 
-/// Gives the rates that `solve` does, posing at most `band` resources at a time.
-void solve_in_bands(const SharingProblem& problem, std::span<double> rates, std::size_t band = 48);
+/// Gives the rates that `solve` does, from parts of at most `part` resources.
+void solve_in_parts(const SharingProblem& problem, std::span<double> rates, std::size_t part = 48);
 
 }  // namespace plait::sim

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "backend_sim/device/task_timing.hpp"
-
 namespace plait::sim {
 namespace {
 
@@ -13,9 +11,9 @@ void keep_earlier(const Fault*& first, const Fault* other) {
 
 }  // namespace
 
-Resources::Resources(Cluster cluster, std::shared_ptr<const Folding> folding)
+ResourceMap::ResourceMap(Cluster cluster, std::shared_ptr<const SymmetryClasses> symmetry)
     : cluster_(std::move(cluster)),
-      folding_(std::move(folding)),
+      symmetry_(std::move(symmetry)),
       wires_(cluster_.wires()),
       memory_is_shared_(cluster_.product().device.hbm < unlimited_rate) {
   for (const Fault& fault : cluster_.faults()) {
@@ -27,37 +25,37 @@ Resources::Resources(Cluster cluster, std::shared_ptr<const Folding> folding)
   }
 }
 
-std::vector<double> Resources::capacities() const {
+std::vector<double> ResourceMap::capacities() const {
   std::vector<double> capacities(wires_ + cluster_.ranks(), cluster_.product().device.hbm);
   for (WireId wire = 0; wire < wires_; ++wire) capacities[wire] = cluster_.degraded_bandwidth(wire);
   return capacities;
 }
 
-std::span<const Use> Resources::uses(Rank device, const DeviceTask& task) {
-  const Rank from = reads_remote(task.verb) ? task.peer : device;
-  const Rank to = writes_remote(task.verb) ? task.peer : device;
+std::span<const Use> ResourceMap::uses(Rank device, Rank from, Rank to, bool reduces) {
   uses_.clear();
   route_.clear();
   if (from != to) cluster_.route(from, to, route_);
 
-  // Folded, the flow stands for one from each device of its kind, spread evenly over the resources
-  // of each kind that it crosses.
-  const auto add = [&](const std::vector<Folding::Kind> Folding::* kinds, int base, int index,
-                       int passes) {
-    if (!folding_) return add_use(base + index, static_cast<float>(passes));
-    const Folding::Kind kind = ((*folding_).*kinds)[index];
-    const int flows = folding_->devices[device].size / kind.size;
-    add_use(base + kind.leader, static_cast<float>(passes * flows));
+  // Under symmetry, the flow stands for one from each device of its class. Those flows spread
+  // evenly over each class of resources that they cross, so each representative carries its part of
+  // them.
+  const auto add = [&](const std::vector<SymmetryClasses::Class> SymmetryClasses::* classes,
+                       int base, int index, int passes) {
+    if (!symmetry_) return add_use(base + index, static_cast<float>(passes));
+    const SymmetryClasses::Class of_resource = ((*symmetry_).*classes)[index];
+    const int flows = symmetry_->devices[device].size / of_resource.size;
+    add_use(base + of_resource.representative, static_cast<float>(passes * flows));
   };
-  for (const WireId wire : route_) add(&Folding::wires, 0, wire, 1);
+  for (const WireId wire : route_) add(&SymmetryClasses::wires, 0, wire, 1);
   if (memory_is_shared_) {
-    add(&Folding::devices, wires_, from, 1);
-    add(&Folding::devices, wires_, to, destination_passes(task.verb));
+    add(&SymmetryClasses::devices, wires_, from, 1);
+    // A reduction reads its destination as well as writing it.
+    add(&SymmetryClasses::devices, wires_, to, reduces ? 2 : 1);
   }
   return uses_;
 }
 
-void Resources::add_use(int resource, float weight) {
+void ResourceMap::add_use(int resource, float weight) {
   for (Use& use : uses_) {
     if (use.resource != resource) continue;
     use.weight += weight;
@@ -66,10 +64,10 @@ void Resources::add_use(int resource, float weight) {
   uses_.push_back({resource, weight});
 }
 
-const Fault* Resources::outage(Rank device, Rank peer) {
+const Fault* ResourceMap::outage(Rank device, Rank peer) {
   if (!has_outages()) return nullptr;
   const Fault* first = device_outages_[device];
-  if (peer == no_peer || peer == device) return first;
+  if (peer == device) return first;
   keep_earlier(first, device_outages_[peer]);
   cluster_.route(device, peer, route_);
   for (const WireId wire : route_) keep_earlier(first, wire_outages_[wire]);

@@ -1,38 +1,42 @@
-// The cluster as flows see it: what a task shares with others, and which fault will stop it.
+// The cluster as flows see it: which resources a transfer uses, and which fault will stop it.
 #pragma once
 
 #include <memory>
 #include <vector>
 
 #include "backend_sim/network/solver.hpp"
-#include "backend_sim/shortcuts/symmetry.hpp"
-#include "core/fabric/device_task.hpp"
+#include "backend_sim/network/symmetry_classes.hpp"
 #include "core/topology/cluster.hpp"
 
 namespace plait::sim {
 
 /// Resources are numbered as the cluster's wires, followed by each device's memory.
-class Resources {
+class ResourceMap {
  public:
-  Resources(Cluster cluster, std::shared_ptr<const Folding> folding);
+  /// `symmetry` is null if every device is simulated.
+  ResourceMap(Cluster cluster, std::shared_ptr<const SymmetryClasses> symmetry);
 
   const Cluster& cluster() const { return cluster_; }
   std::vector<double> capacities() const;
-  /// The resource that accounts for a wire's traffic.
-  int of_wire(WireId wire) const { return folding_ ? folding_->wires[wire].leader : wire; }
+  /// The resource that accounts for a wire's traffic: under symmetry, that of its representative.
+  int of_wire(WireId wire) const {
+    return symmetry_ ? symmetry_->wires[wire].representative : wire;
+  }
 
-  /// What the data of a task on `device` crosses. It is valid until the next call.
-  std::span<const Use> uses(Rank device, const DeviceTask& task);
+  /// What a transfer uses that `device` runs, from the memory of one device to that of another or
+  /// the same. The result is valid until the next call.
+  std::span<const Use> uses(Rank device, Rank from, Rank to, bool reduces);
 
   bool has_outages() const { return !device_outages_.empty(); }
   /// The first fault to bring down the device, or anything between it and the peer; or null.
+  /// For a local task, the peer is the device itself.
   const Fault* outage(Rank device, Rank peer);
 
  private:
   void add_use(int resource, float weight);
 
   Cluster cluster_;
-  std::shared_ptr<const Folding> folding_;
+  std::shared_ptr<const SymmetryClasses> symmetry_;
   int wires_;
   bool memory_is_shared_;
   /// Empty if nothing ever goes down.

@@ -4,14 +4,14 @@
 
 namespace plait::sim {
 
-/// What it has taken to share bandwidth.
+/// How much work the fast simulator has spent on sharing bandwidth.
 struct SharingEffort {
-  /// The rates that SimGrid has been asked for.
+  /// How many rates the solver has been asked for.
   std::uint64_t flows_solved = 0;
-  /// How often changes piled up and were settled together.
-  std::uint64_t backlogs = 0;
+  /// How often flows ran at estimated rates for a while: see DeferredUpdates.
+  std::uint64_t deferrals = 0;
 
-  bool is_approximate() const { return backlogs > 0; }
+  bool is_approximate() const { return deferrals > 0; }
 };
 
 }  // namespace plait::sim

@@ -1,5 +1,4 @@
-// Max-min sharing, as SimGrid solves it. This is all that crosses into the module that holds
-// SimGrid.
+// The fast simulator's way to SimGrid's max-min solver, which is in a module loaded at run time.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +17,7 @@ struct Use {
 
 struct SharingProblem {
   struct Flow {
-    /// The most that it can take.
+    /// Its highest rate.
     double limit = 0;
     /// Its uses end here, and begin where those of the flow before it end. It has at least one.
     std::uint64_t uses_end = 0;
@@ -26,6 +25,7 @@ struct SharingProblem {
     bool operator==(const Flow&) const = default;
   };
 
+  /// For each resource.
   std::vector<double> capacities;
   std::vector<Flow> flows;
   std::vector<Use> uses;

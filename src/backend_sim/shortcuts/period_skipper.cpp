@@ -6,26 +6,28 @@
 namespace plait::sim {
 namespace {
 
-/// In marks. Snapshots are taken at powers of two, so a job that never settles pays little.
+/// The longest period that is found, in marks. A snapshot is taken at marks 1, 2, 4, 8 and so on,
+/// and is compared with this many that follow, so a job that never becomes periodic pays little.
 constexpr std::uint64_t longest_period = 8;
 
 }  // namespace
 
-Skipper::Skipper(Stage& stage, std::deque<Feed>& feeds, int wires)
-    : stage_(stage), feeds_(feeds), wires_(wires) {}
+PeriodSkipper::PeriodSkipper(JobContext& context, std::deque<LaneSource>& lanes, int wires)
+    : context_(context), lanes_(lanes), wires_(wires) {}
 
-void Skipper::look_at_iteration() {
-  const Feed::Progress pacer = stage_.pacer->progress();
-  const std::tuple repeat{stage_.pacer->queue(), pacer.call, pacer.position.run};
+void PeriodSkipper::look_at_iteration() {
+  const LaneSource::Progress marker_lane = context_.marker_lane->progress();
+  const std::tuple repeat{context_.marker_lane->queue(), marker_lane.call,
+                          marker_lane.position.run};
   if (std::exchange(repeat_, repeat) != repeat) iterations_ = {};
   look(iterations_);
 }
 
-void Skipper::look(Search& search) {
+void PeriodSkipper::look(Search& search) {
   const std::uint64_t marks = ++search.marks;
   if (search.snapshot) {
     const std::int64_t periods = periods_ahead(*search.snapshot);
-    if (periods > 0 && stage_.machine.fingerprint() == search.snapshot->fingerprint) {
+    if (periods > 0 && context_.machine.fingerprint() == search.snapshot->fingerprint) {
       skip(*search.snapshot, periods);
       search = {};
       return;
@@ -35,59 +37,66 @@ void Skipper::look(Search& search) {
   if (std::has_single_bit(marks)) search.snapshot = take_snapshot();
 }
 
-Skipper::Snapshot Skipper::take_snapshot() const {
-  Snapshot snapshot{now(), stage_.machine.fingerprint()};
-  snapshot.feeds.reserve(feeds_.size());
-  for (const Feed& feed : feeds_) snapshot.feeds.push_back(feed.progress());
+PeriodSkipper::Snapshot PeriodSkipper::take_snapshot() const {
+  Snapshot snapshot{now(), context_.machine.fingerprint()};
+  snapshot.lanes.reserve(lanes_.size());
+  for (const LaneSource& source : lanes_) snapshot.lanes.push_back(source.progress());
   snapshot.busy.resize(wires_);
   for (WireId wire = 0; wire < wires_; ++wire) {
-    snapshot.busy[wire] = stage_.machine.busy_time(wire) + busy_time(wire);
+    snapshot.busy[wire] = context_.machine.busy_time(wire) + busy_time(wire);
   }
   return snapshot;
 }
 
 /// How many more times all lanes can do what they have done since the snapshot.
-std::int64_t Skipper::periods_ahead(const Snapshot& before) const {
+std::int64_t PeriodSkipper::periods_ahead(const Snapshot& before) const {
   const Seconds period = now() - before.time;
   std::optional<std::int64_t> periods;
-  auto earlier = before.feeds.begin();
-  for (const Feed& feed : feeds_) {
-    const Feed::Progress& then = *earlier++;
-    const Feed::Progress here = feed.progress();
-    if (here.position.run != then.position.run || here.position.step != then.position.step)
+  auto earlier = before.lanes.begin();
+  for (const LaneSource& source : lanes_) {
+    const LaneSource::Progress& then = *earlier++;
+    const LaneSource::Progress here = source.progress();
+    if (here.position.run != then.position.run ||
+        here.position.instruction != then.position.instruction)
       return 0;
     const int calls = here.call - then.call;
     const std::int64_t iterations = here.position.iteration - then.position.iteration;
     if (calls == 0 && iterations == 0) continue;
     if (calls != 0 && iterations != 0) return 0;
 
-    // The issuer must keep in step with the lane, or be ahead of it for good.
+    // The period holds only if issuing takes just as long, or is faster and never made the lane
+    // wait.
     const Seconds issuing = here.issued - then.issued;
     if (issuing > period || (issuing < period && here.issued_late != then.issued_late)) return 0;
-    const std::int64_t room = calls != 0 ? (stage_.calls - 1 - here.call) / calls
-                                         : feed.steady_iterations_left() / iterations;
+    const std::int64_t room = calls != 0 ? (context_.calls - 1 - here.call) / calls
+                                         : source.steady_iterations_left() / iterations;
     if (room <= 0) return 0;
     periods = std::min(periods.value_or(room), room);
   }
   return periods.value_or(0);
 }
 
-void Skipper::skip(const Snapshot& before, std::int64_t periods) {
+void PeriodSkipper::skip(const Snapshot& before, std::int64_t periods) {
   const auto times = static_cast<double>(periods);
-  auto earlier = before.feeds.begin();
-  for (Feed& feed : feeds_) {
-    const Feed::Progress& then = *earlier++;
-    const Feed::Progress here = feed.progress();
-    feed.skip(static_cast<int>(periods * (here.call - then.call)),
-              periods * (here.position.iteration - then.position.iteration),
-              times * (here.issued - then.issued));
+  auto earlier = before.lanes.begin();
+  for (LaneSource& source : lanes_) {
+    const LaneSource::Progress& then = *earlier++;
+    const LaneSource::Progress here = source.progress();
+    source.skip(static_cast<int>(periods * (here.call - then.call)),
+                periods * (here.position.iteration - then.position.iteration),
+                times * (here.issued - then.issued));
   }
   skipped_busy_.resize(wires_);
   for (WireId wire = 0; wire < wires_; ++wire) {
-    const Seconds busy = stage_.machine.busy_time(wire) + skipped_busy_[wire];
+    const Seconds busy = context_.machine.busy_time(wire) + skipped_busy_[wire];
     skipped_busy_[wire] += times * (busy - before.busy[wire]);
   }
-  stage_.skipped += times * (now() - before.time);
+  context_.skipped += times * (now() - before.time);
+}
+
+bool may_skip(const Job& job) {
+  return std::ranges::all_of(job.team.cluster().faults(),
+                             [](const Fault& fault) { return fault.down_at == never; });
 }
 
 }  // namespace plait::sim

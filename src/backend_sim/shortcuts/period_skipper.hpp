@@ -1,4 +1,4 @@
-// Skips ahead through steps that repeat: the iterations of a repeat, and calls back to back.
+// Skips ahead through work that repeats: the iterations of a repeat, and calls back to back.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "backend_sim/job/job.hpp"
 #include "backend_sim/job/lane_source.hpp"
 
 namespace plait::sim {
@@ -17,15 +18,15 @@ namespace plait::sim {
 /// periods as they can, and the job's time moves on by as much. Times are whole ticks, so the
 /// result is the same to the bit.
 ///
-/// The job must be alone on its machine, with no data, no observer and no fault that has a date.
-class Skipper {
+/// The job must be alone on its machine, with no data and no observer, and `may_skip` must hold.
+class PeriodSkipper {
  public:
-  Skipper(Stage& stage, std::deque<Feed>& feeds, int wires);
+  PeriodSkipper(JobContext& context, std::deque<LaneSource>& lanes, int wires);
 
   /// To be called between instants.
-  void look() {
-    if (std::exchange(stage_.began_iteration, false)) look_at_iteration();
-    if (std::exchange(stage_.began_call, false)) look(calls_);
+  void look_for_period() {
+    if (std::exchange(context_.began_iteration, false)) look_at_iteration();
+    if (std::exchange(context_.began_call, false)) look(calls_);
   }
   /// What the skipped periods add to Machine::busy_time.
   Seconds busy_time(WireId wire) const { return skipped_busy_.empty() ? 0 : skipped_busy_[wire]; }
@@ -34,10 +35,10 @@ class Skipper {
   struct Snapshot {
     Seconds time = 0;
     std::uint64_t fingerprint = 0;
-    std::vector<Feed::Progress> feeds;
+    std::vector<LaneSource::Progress> lanes;
     std::vector<Seconds> busy;
   };
-  /// Looks for a period among marks of one sort.
+  /// The search for a period among the marks of calls, or of iterations: see JobContext.
   struct Search {
     std::uint64_t marks = 0;
     std::optional<Snapshot> snapshot;
@@ -48,16 +49,19 @@ class Skipper {
   Snapshot take_snapshot() const;
   std::int64_t periods_ahead(const Snapshot& before) const;
   void skip(const Snapshot& before, std::int64_t periods);
-  Seconds now() const { return stage_.machine.now() + stage_.skipped; }
+  Seconds now() const { return context_.machine.now() + context_.skipped; }
 
-  Stage& stage_;
-  std::deque<Feed>& feeds_;
+  JobContext& context_;
+  std::deque<LaneSource>& lanes_;
   int wires_;
   std::vector<Seconds> skipped_busy_;
   Search calls_;
   Search iterations_;
-  /// Which repeat `iterations_` is about: the pacer's queue, call and run.
+  /// Which repeat `iterations_` is about: the marker lane's queue, call and run.
   std::tuple<QueueId, int, std::uint32_t> repeat_{};
 };
+
+/// False if a part goes down at some time, since a skip could jump past that time.
+bool may_skip(const Job& job);
 
 }  // namespace plait::sim

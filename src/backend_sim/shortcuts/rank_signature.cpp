@@ -1,6 +1,6 @@
 #include "backend_sim/shortcuts/rank_signature.hpp"
 
-#include "backend_sim/flat_map.hpp"
+#include "backend_sim/network/hash.hpp"
 
 namespace plait::sim {
 
@@ -47,35 +47,35 @@ int Ports::find(Rank peer) const {
   return -1;
 }
 
-Portrait portray(const Program& program, int ranks) {
-  Portrait portrait{program.hash};
-  for (const Rank peer : program.peers) portrait.ports.add(peer);
+RankSignature signature_of(const CompiledSchedule& compiled, int ranks) {
+  RankSignature signature{compiled.hash};
+  for (const Rank peer : compiled.peers) signature.ports.add(peer);
   std::vector<int> port_of;
   const auto port = [&](Rank peer) {
     if (port_of.empty()) {
       port_of.assign(ranks, -1);
-      portrait.ports.for_each([&](int known, Rank rank) { port_of[rank] = known; });
+      signature.ports.for_each([&](int known, Rank rank) { port_of[rank] = known; });
     }
     if (port_of[peer] < 0) {
-      port_of[peer] = portrait.ports.size();
-      portrait.ports.add(peer);
+      port_of[peer] = signature.ports.size();
+      signature.ports.add(peer);
     }
     return port_of[peer];
   };
 
-  std::uint64_t& hash = portrait.tasks;
+  std::uint64_t& hash = signature.tasks;
   std::size_t motion = 0;
-  for (const Program::Section& section : program.sections) {
+  for (const CompiledSchedule::Section& section : compiled.sections) {
     hash = mix(mix(hash, section.times), section.size);
     for (; motion < section.motions_end; ++motion) {
-      const auto& [peer, to, from] = program.motions[motion];
+      const auto& [peer, to, from] = compiled.motions[motion];
       const std::int64_t lengths = changes_length(to) ? section.times : 1;
       for (std::int64_t i = 0; i < lengths; ++i) hash = mix(hash, to.at(i).length);
       if (!peer.moves()) continue;
       for (std::int64_t i = 0; i < section.times; ++i) hash = mix(hash, port(peer.at(i)));
     }
   }
-  return portrait;
+  return signature;
 }
 
 }  // namespace plait::sim

@@ -9,14 +9,15 @@
 
 namespace plait::sim {
 
-/// A rank's peers in the order of first use. Evenly spaced ones take constant space, and so do two
-/// such series that take turns, as the ranks sent to and those received from often do.
+/// A rank's peers in the order of first use; a peer's position is its *port*. Evenly spaced ones
+/// take constant space, and so do two such series that take turns, as the ranks sent to and those
+/// received from often do.
 class Ports {
  public:
   void add(Rank peer);
 
   int size() const { return size_; }
-  /// How many such stretches they make, which is the cost of `at` and `find`.
+  /// How many such runs of peers there are. `at` and `find` take time in proportion to it.
   int stretches() const { return static_cast<int>(stretches_.size()); }
   Rank at(int port) const;
   /// The peer's port, or -1.
@@ -55,15 +56,16 @@ class Ports {
   int size_ = 0;
 };
 
-struct Portrait {
-  /// A hash of each task's verb, lane, signal, length and port. Addresses take no time.
+struct RankSignature {
+  /// A hash of each task's verb, lane, signal, length and port. It leaves out addresses, since they
+  /// do not affect times.
   std::uint64_t tasks = 0;
   Ports ports;
 
-  bool operator==(const Portrait&) const = default;
+  bool operator==(const RankSignature&) const = default;
 };
 
-/// Of a program whose peers are all below `ranks`.
-Portrait portray(const Program& program, int ranks);
+/// All of the schedule's peers must be below `ranks`.
+RankSignature signature_of(const CompiledSchedule& compiled, int ranks);
 
 }  // namespace plait::sim

@@ -6,7 +6,7 @@
 namespace plait::sim {
 namespace {
 
-/// How many members in a row share each part, if that is the same throughout.
+/// How many consecutive members are in each island, server or pod, if that is the same throughout.
 std::optional<int> equal_runs(const Cluster& cluster, std::span<const Rank> members,
                               int Place::* part) {
   const auto starts_run = [&](int rank) {
@@ -23,7 +23,7 @@ std::optional<int> equal_runs(const Cluster& cluster, std::span<const Rank> memb
 
 /// Where a port leads from any island, given where it leads from island 0. An island's number has
 /// two digits, such as its place in its pod and that pod's number, and each is shifted or XORed.
-struct Symmetry {
+struct IslandMapping {
   int low_base = 1;
   int high_base = 1;
   bool xor_low = false;
@@ -38,7 +38,8 @@ struct Symmetry {
   }
 };
 
-std::vector<Symmetry> symmetries(const Cluster& cluster, std::span<const Rank> members, int width) {
+std::vector<IslandMapping> island_mappings(const Cluster& cluster, std::span<const Rank> members,
+                                           int width) {
   const int islands = static_cast<int>(members.size()) / width;
   std::set<int> low_bases{1};
   for (int Place::* part : {&Place::server, &Place::pod}) {
@@ -46,12 +47,12 @@ std::vector<Symmetry> symmetries(const Cluster& cluster, std::span<const Rank> m
     if (run && *run % width == 0) low_bases.insert(*run / width);
   }
   const auto can_xor = [](int base) { return base > 2 && (base & (base - 1)) == 0; };
-  std::vector<Symmetry> all;
+  std::vector<IslandMapping> all;
   for (const int low : low_bases) {
     for (const int xors : {0, 1, 2, 3}) {
-      const Symmetry symmetry{low, islands / low, (xors & 1) != 0, (xors & 2) != 0};
-      if (symmetry.xor_low && !can_xor(low)) continue;
-      if (!symmetry.xor_high || can_xor(islands / low)) all.push_back(symmetry);
+      const IslandMapping mapping{low, islands / low, (xors & 1) != 0, (xors & 2) != 0};
+      if (mapping.xor_low && !can_xor(low)) continue;
+      if (!mapping.xor_high || can_xor(islands / low)) all.push_back(mapping);
     }
   }
   return all;
@@ -59,45 +60,45 @@ std::vector<Symmetry> symmetries(const Cluster& cluster, std::span<const Rank> m
 
 }  // namespace
 
-std::optional<std::vector<Portrait>> extrapolate(const Cluster& cluster,
-                                                 std::span<const Rank> members,
-                                                 const std::function<Portrait(Rank)>& portrait_of) {
+std::optional<std::vector<RankSignature>> infer_signatures(
+    const Cluster& cluster, std::span<const Rank> members,
+    const std::function<RankSignature(Rank)>& signature_for) {
   const int width = equal_runs(cluster, members, &Place::island).value_or(0);
   if (width == 0) return std::nullopt;
   const int islands = static_cast<int>(members.size()) / width;
-  const std::vector<Symmetry> candidates = symmetries(cluster, members, width);
+  const std::vector<IslandMapping> candidates = island_mappings(cluster, members, width);
   std::set<int> samples{islands - 1, islands / 2, islands * 3 / 11, islands * 5 / 7, 1 % islands};
   samples.erase(0);
 
-  std::vector<Portrait> portraits(members.size());
+  std::vector<RankSignature> signatures(members.size());
   for (int position = 0; position < width; ++position) {
-    const Portrait first = portrait_of(position);
+    const RankSignature first = signature_for(position);
     std::vector<std::pair<int, Ports>> seen;
     for (const int island : samples) {
-      Portrait sample = portrait_of(island * width + position);
+      RankSignature sample = signature_for(island * width + position);
       if (sample.tasks != first.tasks) return std::nullopt;
       seen.emplace_back(island, std::move(sample.ports));
     }
     for (int port = 0; port < first.ports.size(); ++port) {
       const Rank peer = first.ports.at(port);
-      const auto peer_of = [&](const Symmetry& symmetry, int island) {
-        return symmetry(island, peer / width) * width + peer % width;
+      const auto peer_of = [&](const IslandMapping& mapping, int island) {
+        return mapping(island, peer / width) * width + peer % width;
       };
-      const auto symmetry = std::ranges::find_if(candidates, [&](const Symmetry& candidate) {
+      const auto mapping = std::ranges::find_if(candidates, [&](const IslandMapping& candidate) {
         return std::ranges::all_of(seen, [&](const auto& sample) {
           return sample.second.at(port) == peer_of(candidate, sample.first);
         });
       });
-      if (symmetry == candidates.end()) return std::nullopt;
+      if (mapping == candidates.end()) return std::nullopt;
       for (int island = 0; island < islands; ++island) {
-        portraits[island * width + position].ports.add(peer_of(*symmetry, island));
+        signatures[island * width + position].ports.add(peer_of(*mapping, island));
       }
     }
     for (int island = 0; island < islands; ++island) {
-      portraits[island * width + position].tasks = first.tasks;
+      signatures[island * width + position].tasks = first.tasks;
     }
   }
-  return portraits;
+  return signatures;
 }
 
 }  // namespace plait::sim

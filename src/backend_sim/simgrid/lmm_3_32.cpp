@@ -1,6 +1,7 @@
 // Hands a problem straight to the solver of SimGrid 3.32, which exports it but installs no header.
-// That spares a communication object and a route lookup for each flow.
-#include "backend_sim/simgrid/paths.hpp"
+// That spares a communication object and a route lookup for each flow; docs/performance.md has the
+// gain. The reference simulator does not use this.
+#include "backend_sim/simgrid/solver_paths.hpp"
 
 #if PLAIT_SIMGRID_IS_3_32
 
@@ -10,8 +11,8 @@
 
 extern "C" XBT_PUBLIC double sg_maxmin_precision;
 
-/// Only pointers to it are held, and none of these functions is virtual, so its layout is no
-/// matter.
+/// The members that we call. We hold only pointers to it, and none of them is virtual, so this
+/// declaration need not match its layout.
 class XBT_PUBLIC simgrid::kernel::lmm::System {
  public:
   static System* build(std::string_view solver_name, bool selective_update);
@@ -28,10 +29,10 @@ namespace {
 
 namespace lmm = simgrid::kernel::lmm;
 
-/// The one installed class that can read a variable's value.
-class Gauge : public simgrid::kernel::resource::Action {
+/// Action is the one installed class that can read a solver variable's value.
+class RateReader : public simgrid::kernel::resource::Action {
  public:
-  explicit Gauge(simgrid::kernel::resource::Model& model) : Action(&model, 0, false) {}
+  explicit RateReader(simgrid::kernel::resource::Model& model) : Action(&model, 0, false) {}
 
   double read(lmm::Variable* variable) {
     set_variable(variable);
@@ -60,7 +61,7 @@ class DirectSolver {
     }
     system_->solve();
     for (std::size_t flow = 0; flow < rates.size(); ++flow) {
-      rates[flow] = gauge_.read(variables_[flow]);
+      rates[flow] = reader_.read(variables_[flow]);
     }
     system_->variable_free_all();
   }
@@ -68,7 +69,7 @@ class DirectSolver {
  private:
   lmm::System* system_ = lmm::System::build("maxmin", false);
   simgrid::kernel::resource::Model model_{"plait"};
-  Gauge gauge_{model_};
+  RateReader reader_{model_};
   std::vector<lmm::Constraint*> constraints_;
   std::vector<lmm::Variable*> variables_;
 };

@@ -1,4 +1,4 @@
-#include "backend_sim/simgrid/paths.hpp"
+#include "backend_sim/simgrid/solver_paths.hpp"
 
 using plait::sim::SharingProblem;
 using plait::sim::SolverPath;

@@ -1,4 +1,4 @@
-// The two ways into SimGrid's max-min solver.
+// The two ways into SimGrid's max-min solver, by which the fast simulator gets its rates.
 #pragma once
 
 #include <xbt/base.h>

@@ -1,4 +1,4 @@
-// Poses a problem through SimGrid's installed interface: resources are links, and flows are
+// Solves a problem through SimGrid's installed interface: resources are links, and flows are
 // communications whose rates are read as soon as the network model has shared the links.
 #include <array>
 #include <csignal>
@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "backend_sim/simgrid/paths.hpp"
+#include "backend_sim/simgrid/solver_paths.hpp"
 
 namespace plait::sim {
 namespace {
@@ -19,7 +19,8 @@ namespace {
 namespace s4u = simgrid::s4u;
 namespace routing = simgrid::kernel::routing;
 
-/// SimGrid's engine takes over these handlers, which belong to the program that we live in.
+/// SimGrid's engine takes over these handlers, which belong to the program that uses Plait.
+/// The destructor puts them back.
 class KeptHandlers {
  public:
   KeptHandlers() {

@@ -5,10 +5,10 @@
 
 namespace plait::sim {
 
-inline constexpr std::uint32_t nobody = ~std::uint32_t{0};
+inline constexpr std::uint32_t no_id = ~std::uint32_t{0};
 
-/// Objects known by small numbers. One that is released and taken again keeps its old contents,
-/// and so its allocations. `take` invalidates references.
+/// Objects with small ids, which are reused. An object that is released and taken again keeps its
+/// old contents, so its vectors need not allocate again. `take` invalidates references.
 template <class T>
 class Pool {
  public:
@@ -25,7 +25,7 @@ class Pool {
 
   T& operator[](std::uint32_t id) { return items_[id]; }
   const T& operator[](std::uint32_t id) const { return items_[id]; }
-  /// Taken or not.
+  /// Counts released objects too, so it is a bound on all ids.
   std::uint32_t size() const { return static_cast<std::uint32_t>(items_.size()); }
 
  private:

@@ -15,7 +15,7 @@
 namespace plait::sim {
 namespace {
 
-/// With this, jobs that are small enough for a test have backlogs as large ones do.
+/// With this budget, jobs that are small enough for a test defer updates as large ones do.
 constexpr std::int64_t little = 1 << 14;
 
 Team hashed_team(int servers, int seed, std::string_view faults = "") {
@@ -46,7 +46,7 @@ std::vector<Seconds> ends_of_transfers(Job job, MachineOptions options, Outcome&
   return times;
 }
 
-TEST(Backlog, AgreesWithExactOverRandomHashesFaultsAndOperators) {
+TEST(DeferredUpdates, AgreesWithExactOverRandomHashesFaultsAndOperators) {
   for (int seed = 0; seed < 6; ++seed) {
     Dice dice(seed);
     const auto* faults = dice.pick({"", "{npu: 3, late_by: 200us}"});
@@ -55,7 +55,7 @@ TEST(Backlog, AgreesWithExactOverRandomHashesFaultsAndOperators) {
     const Job job = job_of(hashed_team(6, seed, faults), {op, count}, "mesh");
     Outcome quick;
     Outcome exact;
-    const std::vector<Seconds> ends = ends_of_transfers(job, {.allowance = little}, quick);
+    const std::vector<Seconds> ends = ends_of_transfers(job, {.solve_budget = little}, quick);
     const std::vector<Seconds> exact_ends = ends_of_transfers(job, {.exact = true}, exact);
     SCOPED_TRACE(fmt::format("seed {}", seed));
     ASSERT_EQ(ends.size(), exact_ends.size());
@@ -64,36 +64,36 @@ TEST(Backlog, AgreesWithExactOverRandomHashesFaultsAndOperators) {
     EXPECT_LT(errors / static_cast<double>(ends.size()), exact.time * 1e-4);
     EXPECT_NEAR(quick.time, exact.time, exact.time * 1e-4);
     EXPECT_EQ(quick.bottleneck, exact.bottleneck);
-    EXPECT_GT(quick.sharing.backlogs, 0) << "the comparison says nothing of backlogs";
+    EXPECT_GT(quick.sharing.deferrals, 0) << "the comparison says nothing of deferred updates";
   }
 }
 
-TEST(Backlog, SolvesEachFlowNoMoreOftenWhenThereAreMore) {
+TEST(DeferredUpdates, SolvesEachFlowNoMoreOftenWhenThereAreMore) {
   const auto solved_for_each = [](int servers) {
     const Job job = job_of(hashed_team(servers, 1), {Op::allgather, 256 * KiB}, "mesh");
-    const Outcome outcome = run_with(job, {.allowance = little});
+    const Outcome outcome = run_with(job, {.solve_budget = little});
     return static_cast<double>(outcome.sharing.flows_solved) / static_cast<double>(outcome.tasks);
   };
   EXPECT_LT(solved_for_each(12), solved_for_each(6));
 }
 
-TEST(Backlog, MovesTheRightDataInTheSameTime) {
+TEST(DeferredUpdates, MovesTheRightDataInTheSameTime) {
   const Collective collective{Op::allgather, 32 * KiB};
   Job job = job_of(hashed_team(6, 1), collective, "mesh");
-  const Outcome timing_only = run_with(job, {.allowance = little});
-  ASSERT_GT(timing_only.sharing.backlogs, 0);
+  const Outcome timing_only = run_with(job, {.solve_budget = little});
+  ASSERT_GT(timing_only.sharing.deferrals, 0);
   const Data data(job, collective);
-  EXPECT_EQ(run_with(job, {.strict = true, .allowance = little}).time, timing_only.time);
+  EXPECT_EQ(run_with(job, {.strict = true, .solve_budget = little}).time, timing_only.time);
   EXPECT_EQ(data.mismatch(), std::nullopt);
 }
 
-TEST(Backlog, TakesTheVerySameTimeWheneverItRunsAndWhateverRanBefore) {
+TEST(DeferredUpdates, TakesTheVerySameTimeWheneverItRunsAndWhateverRanBefore) {
   const Team team = hashed_team(6, 1);
   const Job job = job_of(team, {Op::allgather, 64 * KiB}, "mesh");
-  const Outcome first = run_with(job, {.allowance = little});
-  ASSERT_GT(first.sharing.backlogs, 0);
+  const Outcome first = run_with(job, {.solve_budget = little});
+  ASSERT_GT(first.sharing.deferrals, 0);
 
-  Simulation simulation(team.cluster(), {.allowance = little});
+  Simulation simulation(team.cluster(), {.solve_budget = little});
   simulation.start(job_of(team, {Op::alltoall, KiB}, "mesh"));
   simulation.run();
   const Seconds began = simulation.now();
@@ -102,26 +102,26 @@ TEST(Backlog, TakesTheVerySameTimeWheneverItRunsAndWhateverRanBefore) {
   EXPECT_EQ(simulation.now() - began, first.time);
 }
 
-TEST(Backlog, LeavesAFewContendingFlowsExactBesideManyThatAreNot) {
+TEST(DeferredUpdates, LeavesAFewContendingFlowsExactBesideManyThatAreNot) {
   constexpr int idle = 20'000;
   constexpr int contending = 200;
-  Sharing sharing(std::vector<double>{1e9}, false, little);
+  MaxMinNetwork sharing(std::vector<double>{1e9}, false, little);
   for (int flow = 0; flow < idle; ++flow) sharing.start({}, 1e9, 1e12, flow);
   const std::vector<Use> shared{{0}};
   for (int flow = 0; flow < contending; ++flow) {
     sharing.start(shared, 1e9, 1e9, idle + flow);
     sharing.share(flow * 1e-6);
   }
-  EXPECT_EQ(sharing.effort().backlogs, 0);
+  EXPECT_EQ(sharing.effort().deferrals, 0);
 }
 
-TEST(Backlog, LetsAPartGoDownAtItsTime) {
+TEST(DeferredUpdates, LetsAPartGoDownAtItsTime) {
   const Team team = hashed_team(6, 1, "{nic: 5, down_at: 8ms}");
-  Simulation simulation(team.cluster(), {.allowance = little});
+  Simulation simulation(team.cluster(), {.solve_budget = little});
   simulation.start(job_of(team, {Op::allgather, MiB}, "mesh"));
   EXPECT_THAT([&] { simulation.run(); },
               testing::ThrowsMessage<JobFailure>(testing::HasSubstr("went down at 8000.000 us")));
-  EXPECT_GT(simulation.outcome().sharing.backlogs, 0);
+  EXPECT_GT(simulation.outcome().sharing.deferrals, 0);
 }
 
 TEST(Estimate, KnowsThatExactSharingOutOfStepGrowsFasterThanTheFlows) {
@@ -136,6 +136,15 @@ TEST(Estimate, KnowsThatExactSharingOutOfStepGrowsFasterThanTheFlows) {
   // Four times the ranks make sixteen times the flows, and four times as many at once.
   EXPECT_NEAR(growth(false), 16, 3);
   EXPECT_NEAR(growth(true), 64, 12);
+}
+
+TEST(Estimate, KnowsThatTheReferenceTakesNoShortcuts) {
+  Job job = job_of(Team(Cluster(builtin_product("ideal"), 256)), {Op::allreduce, 16 * MiB}, "ring");
+  job.exact = true;
+  const Seconds exact = estimate(job).cpu_time;
+  job.exact = false;
+  job.simulator = Simulator::simgrid;
+  EXPECT_GT(estimate(job).cpu_time, exact);
 }
 
 TEST(Estimate, KnowsThatANarrowSpinePutsFlowsOutOfStep) {

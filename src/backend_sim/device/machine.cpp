@@ -1,4 +1,4 @@
-#include "backend_sim/machine.hpp"
+#include "backend_sim/device/machine.hpp"
 
 #include <utility>
 
@@ -28,7 +28,7 @@ QueueId Machine::add_queue(Rank device) { return executor_->add_queue(device); }
 
 void Machine::remove_queue(QueueId queue) {
   clear(queue);
-  // The checker may still name the queue in a finding, so a strict machine retires its id.
+  // The checker may still name the queue in a finding, so a strict machine never reuses its id.
   if (checker() != nullptr) return checker()->remove_queue(queue);
   executor_->queues_.release(static_cast<std::uint32_t>(queue));
 }
@@ -61,11 +61,11 @@ void Machine::run(const std::function<bool()>& done) { executor_->run(done); }
 
 Seconds Machine::now() const { return executor_->now(); }
 
-void Machine::set_clock(Seconds time) { executor_->agenda_.restart(time); }
+void Machine::set_clock(Seconds time) { executor_->set_clock(time); }
 
 bool Machine::idle(QueueId queue) const {
   const Executor::Queue& state = executor_->queue(queue);
-  return state.phase == Executor::Phase::resting && state.entries.empty() && !state.failed;
+  return state.phase == Executor::Phase::idle && state.entries.empty() && !state.failed;
 }
 
 std::vector<Stall> Machine::stalls() const {
@@ -94,9 +94,9 @@ verify::RaceChecker* Machine::checker() {
 }
 
 Seconds Machine::busy_time(WireId wire) const {
-  return executor_->sharing_.busy_time(executor_->resources_.of_wire(wire));
+  return executor_->network_->busy_time(executor_->resources_.of_wire(wire));
 }
 
-SharingEffort Machine::sharing_effort() const { return executor_->sharing_.effort(); }
+SharingEffort Machine::sharing_effort() const { return executor_->network_->effort(); }
 
 }  // namespace plait::sim
