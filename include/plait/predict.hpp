@@ -44,7 +44,8 @@ struct Settings {
   std::string expansion_mode{};
   /// HCCL_OP_RETRY_ENABLE. Only the vendor retries, so where that is on, `deployed` is `stock`.
   std::string retry_enable{};
-  /// `simgrid` takes no shortcuts, whatever `exact` says.
+  /// `simgrid` is the reference, in which SimGrid's engine runs the links and the clock. It is much
+  /// slower than `fast`, and takes no shortcuts, whatever `exact` says.
   Simulator simulator = Simulator::fast;
 };
 
@@ -57,15 +58,15 @@ constexpr std::string_view name(Library library) {
 
 /// How far a predicted time can be trusted: see docs/accuracy.md.
 struct Confidence {
-  /// Why no measurement vouches for the prediction. Empty inside the validated range.
+  /// Why no measurement on hardware covers this prediction. It is empty if one does.
   std::string extrapolates;
-  /// The time with every figure of the product at the fast, and at the slow end of its uncertainty.
+  /// The time with every hardware parameter at the fast, and at the slow end of its uncertainty.
   Seconds low = 0;
   Seconds high = 0;
 };
 
 struct Prediction {
-  /// The one that ran.
+  /// The algorithm that ran.
   std::string algorithm;
   Engine engine = Engine::host;
   int ranks = 0;
@@ -80,9 +81,10 @@ struct Prediction {
   BytesPerSecond bus_bandwidth = 0;
   /// The link that was busy for longest.
   std::string bottleneck;
-  /// So many flows were out of step that their rates were approximated. Never with `exact`.
+  /// So many transfers started and ended at different times that their rates were approximated. It
+  /// is never set with `exact`, nor by `simgrid`.
   bool approximate = false;
-  /// Set by `predict`.
+  /// Only `predict` fills this in; `Simulation::run` does not.
   Confidence confidence{};
   /// The vendor's for `stock`, and for a call that `deployed` forwards.
   Library library = Library::plait;

@@ -1,85 +1,114 @@
-// The C entry point under plait.predict. It reads and answers as `plait predict` does.
+// The C entry point under plait.predict. It takes that function's arguments as a JSON object, and
+// answers with the rows that `plait predict --format json` prints.
 #include <fmt/core.h>
 
 #include <atomic>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
-#include "cli/flags.hpp"
-#include "cli/host.hpp"
-#include "cli/results.hpp"
 #include "core/topology/load.hpp"
+#include "service/arguments.hpp"
+#include "service/host_resources.hpp"
+#include "service/result_rows.hpp"
 
-namespace plait::cli {
+namespace plait {
 namespace {
 
-std::vector<std::string> texts_of(const Json& list) {
-  std::vector<std::string> texts;
-  for (const Json& element : list.array()) texts.push_back(element.text());
-  return texts;
+Cluster cluster_from(const Json& arguments) {
+  if (arguments.contains("yaml")) {
+    return parse_cluster(arguments.at("yaml").get<std::string>(), "topology");
+  }
+  return load_cluster(arguments.at("topology").get<std::string>(),
+                      arguments.at("product").get<std::string>());
 }
 
-Cluster cluster_asked(const Json& asked) {
-  if (!asked["yaml"].is_null()) return parse_cluster(asked["yaml"].text(), "topology");
-  return load_cluster(asked["topology"].text(), asked["product"].text());
+Settings settings_from(const Json& arguments) {
+  SettingsArguments settings;
+  arguments.at("engine").get_to(settings.engine);
+  arguments.at("simulator").get_to(settings.simulator);
+  arguments.at("iters").get_to(settings.iterations);
+  arguments.at("exact").get_to(settings.exact);
+  arguments.at("buffsize").get_to(settings.buffsize);
+  arguments.at("deterministic").get_to(settings.deterministic);
+  arguments.at("hccl_algo").get_to(settings.hccl_algo);
+  arguments.at("tuning_file").get_to(settings.tuning_file);
+  arguments.at("plugins").get_to(settings.plugins);
+  arguments.at("expansion_mode").get_to(settings.expansion_mode);
+  return parse_settings(settings);
 }
 
-Settings settings_asked(const Json& asked) {
-  const SettingsFlags flags{.engine = asked["engine"].text(),
-                            .buffsize = asked["buffsize"].text(),
-                            .deterministic = asked["deterministic"].text(),
-                            .hccl_algo = asked["hccl_algo"].text(),
-                            .tuning_file = asked["tuning_file"].text(),
-                            .plugins = texts_of(asked["plugins"]),
-                            .expansion_mode = asked["expansion_mode"].text()};
-  Settings settings = flags.settings();
-  settings.iterations = static_cast<int>(asked["iters"].number());
-  settings.exact = std::get<bool>(asked["exact"].value);
-  return settings;
+/// From a list of rows of numbers.
+text::Counts counts_from(const Json& rows) {
+  text::Counts counts{.rows = rows.size(), .columns = rows.empty() ? 0 : rows.front().size()};
+  for (const Json& row : rows) {
+    if (row.size() != counts.columns) {
+      throw InputError(fmt::format("counts: one row has {} counts, but the first has {}",
+                                   row.size(), counts.columns));
+    }
+    for (const Json& count : row) counts.values.push_back(count.get<Count>());
+  }
+  return counts;
+}
+
+CollectiveRequest collective_from(const Json& arguments) {
+  CollectiveArguments collective;
+  arguments.at("op").get_to(collective.op);
+  arguments.at("bytes").get_to(collective.bytes);
+  arguments.at("dtype").get_to(collective.dtype);
+  arguments.at("reduce").get_to(collective.reduce);
+  arguments.at("root").get_to(collective.root);
+  if (const Json& counts = arguments.at("counts"); counts.is_array()) {
+    collective.counts = counts_from(counts);
+  } else {
+    counts.get_to(collective.counts_file);
+  }
+  return parse_collective(collective);
+}
+
+PredictionRequest request_from(const Json& arguments, const Cluster& cluster) {
+  GroupArguments groups;
+  arguments.at("ranks").get_to(groups.ranks);
+  arguments.at("groups").get_to(groups.layout);
+  return {.settings = settings_from(arguments),
+          .groups = parse_members(groups, cluster),
+          .collective = collective_from(arguments),
+          .algorithms = parse_algorithms(arguments.at("algorithm").get<std::string>())};
 }
 
 // Running out of memory would end the interpreter, and a notebook's state with it.
-void require_memory(const Request& request) {
-  constexpr double gibibyte = 1 << 30;
-  const double needed = request.cost.memory;
+void require_memory(const PlannedRow& row) {
+  const double needed = row.cost.memory;
   const double available = available_memory();
   if (needed <= available) return;
   throw InputError(fmt::format("{} would need about {:.1f} GiB of memory, and {:.1f} is available",
-                               request.label(), needed / gibibyte, available / gibibyte));
+                               row.label(), needed / gibibyte, available / gibibyte));
 }
 
-Json::Array rows_for(const Json& asked, const std::atomic<bool>* cancel) {
-  const Cluster cluster = cluster_asked(asked);
-  const GroupFlags groups{texts_of(asked["ranks"]), asked["groups"].text()};
-  const Predictor predictor(cluster, settings_asked(asked), groups.members(cluster));
-  const CollectiveFlags collective{.op = asked["op"].text(),
-                                   .bytes = asked["bytes"].text(),
-                                   .counts = asked["counts"].text(),
-                                   .dtype = asked["dtype"].text(),
-                                   .reduce = asked["reduce"].text(),
-                                   .root = static_cast<int>(asked["root"].number())};
-  const bool check = std::get<bool>(asked["check"].value);
-  // It may take as long as it likes, since Ctrl-C cancels it.
-  std::vector<Request> requests =
-      requests_for(predictor, collective.collectives(predictor.ranks()),
-                   AlgorithmFlag{asked["algorithm"].text()}.names(), Budget({.force = true}),
-                   [check](std::span<const Plan> plans) { return cost_of_row(plans, check); });
+Json results_for(const Json& arguments, const std::atomic<bool>* cancel) {
+  const Cluster cluster = cluster_from(arguments);
+  const bool check = arguments.at("check").get<bool>();
+  // The budget's limit on time does not apply, since Ctrl-C cancels a simulation.
+  PlannedRequest planned = plan_request(
+      cluster, request_from(arguments, cluster), Budget({.force = true}),
+      [check](std::span<const Plan> plans) { return host_usage_of_row(plans, check); });
 
-  for (const Request& request : requests) require_memory(request);
-  Json::Array rows;
-  for (Request& request : requests) {
-    for (Plan& plan : request.plans) plan.cancel = cancel;
-    rows.push_back(simulated_row(request, fastest(request.plans), {.check = check}));
+  for (const PlannedRow& row : planned.rows) require_memory(row);
+  Json results = Json::array();
+  for (PlannedRow& row : planned.rows) {
+    for (Plan& plan : row.plans) plan.cancel = cancel;
+    results.push_back(simulated_row(row, fastest(row.plans), {.check = check}));
   }
-  return rows;
+  return results;
 }
 
-Json answer_to(const char* asked, const std::atomic<bool>* cancel) {
-  const auto failure = [](const char* kind, const std::exception& error) {
-    return Json::Object{{"error", kind}, {"message", error.what()}};
+/// An object with `results`, or with the name of an exception in plait.errors and its message.
+Json answer_to(const char* arguments, const std::atomic<bool>* cancel) {
+  const auto failure = [](const char* kind, const std::exception& error) -> Json {
+    return {{"error", kind}, {"message", error.what()}};
   };
   try {
-    return Json::Object{{"results", rows_for(parse_json(asked), cancel)}};
+    return {{"results", results_for(Json::parse(arguments), cancel)}};
   } catch (const Unsupported& error) {
     return failure("Unsupported", error);
   } catch (const InputError& error) {
@@ -92,13 +121,15 @@ Json answer_to(const char* asked, const std::atomic<bool>* cancel) {
 }
 
 }  // namespace
-}  // namespace plait::cli
+}  // namespace plait
 
-/// JSON in, JSON out. The answer lasts until the thread's next call, and is null without memory.
-extern "C" const char* PlaitPredict(const char* asked, const std::atomic<bool>* cancel) noexcept {
+/// JSON in, JSON out. The answer is valid until the thread's next call, and is null if memory ran
+/// out. Setting `*cancel` from another thread ends the simulation.
+extern "C" const char* PlaitPredict(const char* arguments,
+                                    const std::atomic<bool>* cancel) noexcept {
   thread_local std::string answer;
   try {
-    answer = dump(plait::cli::answer_to(asked, cancel), -1);
+    answer = plait::text::compact_json(plait::answer_to(arguments, cancel));
     return answer.c_str();
   } catch (const std::exception&) {
     return nullptr;

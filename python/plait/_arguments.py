@@ -1,4 +1,4 @@
-"""Whole numbers as arguments. NumPy's count too."""
+"""Checks arguments that must be whole numbers, which may be Python's or NumPy's."""
 
 import operator
 from typing import Any
@@ -17,7 +17,7 @@ def checked_integer(name: str, value: Any, least: int = -(2**63), most: int = 2*
 
 
 def with_type(value: object) -> str:
-    """For a message. NumPy 1 prints its numbers just like Python's."""
+    """A value and its type, for an error. NumPy 1's numbers print just like Python's."""
     kind = type(value)
     module = "" if kind.__module__ == "builtins" else f"{kind.__module__}."
     return f"{value!r} of type {module}{kind.__name__}"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from plait._dispatch import dispatch
 from plait._operation import Fusion, Gradient, Operation, Shape
 from plait._runtime import world
 from plait._runtime.cann import Array
@@ -11,6 +12,7 @@ from plait._runtime.communicator import Communicator
 from plait._runtime.fusion import fused, strategy_of
 from plait.errors import InputError
 
+#: The values of the argument `fusion`.
 APART, BY_STRATEGY, BY_ID = range(3)
 
 
@@ -20,12 +22,12 @@ class Collective:
     group: str
     fusion: int
     call: Callable[[Communicator, Array], Array]
-    #: It divides each tensor's first dimension by one of these, or multiplies it by the other.
+    #: The result's first dimension is the input's, divided by rows_in or multiplied by rows_out.
     rows_in: int | None = None
     rows_out: int | None = None
 
     def run(self, tensor: Any, kind: Fusion | None, gradient: Gradient | None = None) -> Any:
-        """In a graph, it may merge with others of its `kind`."""
+        """In a graph, it may share a call with other collectives of an equal `kind`."""
         operation = Operation(
             self.name,
             self._compute,
@@ -34,8 +36,8 @@ class Collective:
             kind,
         )
         if isinstance(tensor, list | tuple) and all(hasattr(part, "dtype") for part in tensor):
-            return operation.run(list(tensor)) if tensor else []
-        return operation.run([tensor])[0]
+            return dispatch(operation, list(tensor)) if tensor else []
+        return dispatch(operation, [tensor])[0]
 
     def _compute(self, *arrays: Array) -> list[Array]:
         group, rank_size = world.find(self.group), self.rows_in or self.rows_out

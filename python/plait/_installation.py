@@ -20,7 +20,11 @@ def prefix() -> Path:
 
 
 def load(library: Path) -> ctypes.CDLL:
-    """A process keeps the first C++ library that it loads, and conda's packages need their own."""
+    """Loads a native library of Plait's.
+
+    A process keeps the first libstdc++ that it loads. If conda's is newer than the system's, it is
+    loaded first, because conda's packages would fail with the older one.
+    """
     patterns = (sys.base_prefix, "lib"), ("/usr", "lib64"), ("/usr", "lib/*")
     copies = [
         copy

@@ -6,19 +6,20 @@ import functools
 import json
 import operator
 import os
-import tempfile
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import suppress
 from typing import Any, SupportsIndex
 
-from plait import errors
 from plait._installation import load, prefix
+from plait.errors import Error, InputError, JobFailure, Unsupported
 
 File = str | os.PathLike[str]
 #: A YAML file, a rank table, a product's name, or what the YAML file would hold.
 Topology = File | Mapping[str, Any]
 Size = int | str
+
+_ERRORS = {error.__name__: error for error in (Error, InputError, JobFailure, Unsupported)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,6 +67,7 @@ def predict(
     iters: int = 1,
     check: bool = False,
     exact: bool = False,
+    simulator: str = "fast",
     product: str = "",
     buffsize: int | None = None,
     deterministic: bool | str | None = None,
@@ -78,16 +80,18 @@ def predict(
 
     One size and one algorithm give a Prediction. A list or range of either, or "all", gives a list
     of them, by size and then by algorithm. A number of `ranks` means the first so many.
+    `simulator="simgrid"` runs the slow reference simulation.
     """
     if groups and ranks is not None:
-        raise errors.InputError("give either ranks or groups")
+        raise InputError("give either ranks or groups")
     sizes, algorithms = _comma_list(bytes), _comma_list(algorithm)
     request = {
         **_topology_fields(topology),
         **_text_fields(op=op, dtype=dtype, reduce=reduce, groups=groups, engine=engine),
         **_text_fields(product=product, hccl_algo=hccl_algo, tuning_file=tuning_file),
-        **_text_fields(expansion_mode=expansion_mode),
+        **_text_fields(expansion_mode=expansion_mode, simulator=simulator),
         "bytes": sizes,
+        "counts": _counts(counts),
         "algorithm": algorithms,
         "ranks": _rank_lists(ranks),
         "root": _whole("root", root, least=0),
@@ -98,9 +102,7 @@ def predict(
         "deterministic": _comma_list(deterministic).lower(),
         "plugins": [_text("a plugin", path) for path in _as_list(plugins)],
     }
-    with ExitStack() as cleanup:
-        request["counts"] = _counts_file(counts, cleanup)
-        results = [_prediction(row) for row in _simulate(request)]
+    results = [_prediction(row) for row in _simulate(request)]
     listed = _is_list(bytes) or _is_list(algorithm)
     sweeps = listed or algorithms.lower() == "all" or bool({",", ":"} & set(sizes + algorithms))
     return results if sweeps else results[0]
@@ -130,13 +132,13 @@ def _comma_list(value: Any) -> str:
 
 def _whole(name: str, value: object, least: int) -> int:
     if not isinstance(value, SupportsIndex) or not least <= operator.index(value) < 2**31:
-        raise errors.InputError(f"{name} must be a whole number from {least}, not {value!r}")
+        raise InputError(f"{name} must be a whole number from {least}, not {value!r}")
     return operator.index(value)
 
 
 def _text(name: str, value: object) -> str:
     if not isinstance(value, str | os.PathLike):
-        raise errors.InputError(f"{name} must be a string, not {value!r}")
+        raise InputError(f"{name} must be a string, not {value!r}")
     return os.fsdecode(value)
 
 
@@ -163,16 +165,21 @@ def _rank_lists(ranks: object) -> list[str]:
     return [f"0-{_whole('ranks', ranks, least=1) - 1}"]
 
 
-def _counts_file(counts: Any, cleanup: ExitStack) -> str:
+def _counts(counts: Any) -> str | list[list[int]]:
+    """The path of a CSV file, or rows of numbers. A flat list is one row."""
     if not _is_list(counts):
         return "" if counts is None else _text("counts, unless a list,", counts)
-    rows = list(counts)
-    path = os.path.join(cleanup.enter_context(tempfile.TemporaryDirectory()), "counts.csv")
-    with open(path, "w", encoding="utf-8") as file:
-        file.writelines(
-            f"{_comma_list(row)}\n" for row in (rows if any(map(_is_list, rows)) else [rows])
-        )
-    return path
+    items = list(counts)
+    rows = items if any(map(_is_list, items)) else [items]
+    return [[_count(value) for value in _as_list(row)] for row in rows]
+
+
+def _count(value: Any) -> int:
+    """Counts often come from arithmetic or from a table, so 100.0 and "100" are whole too."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if float(value).is_integer() and 0 <= float(value) < 2**64:
+            return int(float(value) if isinstance(value, str) else value)
+    raise InputError(f"counts must be whole numbers from 0, not {value!r}")
 
 
 @functools.cache
@@ -202,5 +209,5 @@ def _simulate(request: dict[str, Any]) -> list[dict[str, Any]]:
         raise MemoryError("the simulation ran out of memory")
     answer = json.loads(answers[0])
     if "error" in answer:
-        raise getattr(errors, answer["error"])(answer["message"])
+        raise _ERRORS[answer["error"]](answer["message"])
     return list(answer["results"])

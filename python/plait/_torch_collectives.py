@@ -44,7 +44,7 @@ def _tensor(array: Array) -> Tensor:
 
 
 def fill(tensors: Sequence[Tensor], values: Array) -> None:
-    """Deals the values out over the tensors."""
+    """Copies the values into the tensors, filling one after the other."""
     targets, flat = list(map(as_array, tensors)), values.reshape(-1)
     sizes = [target.size for target in targets]
     if sum(sizes) != flat.size or any(target.dtype != flat.dtype for target in targets):
@@ -58,7 +58,7 @@ def _joined(tensors: Sequence[Tensor]) -> Array:
 
 
 class Collectives:
-    """Each waits, and works in place. `op` is the name of a ReduceOp, in lower case."""
+    """Each method blocks, and works in place. `op` is the name of a ReduceOp, in lower case."""
 
     def __init__(self, comm: Communicator) -> None:
         self._comm = comm

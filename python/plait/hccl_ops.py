@@ -13,6 +13,7 @@ import numpy as np
 
 from plait._arguments import checked_integer
 from plait._collective import APART, BY_ID, Collective
+from plait._dispatch import dispatch
 from plait._operation import Fusion, Operation, Shape
 from plait._runtime import world
 from plait._runtime.cann import Array
@@ -139,7 +140,7 @@ def send(tensor: Any, sr_tag: int, dest_rank: int, group: str = WORLD) -> Any:
         world.find(group).send(array, dest_rank, sr_tag)
         return []
 
-    return Operation("send", compute, lambda _: []).run([tensor])
+    return dispatch(Operation("send", compute, lambda _: []), [tensor])
 
 
 @fails_with_value_error
@@ -158,7 +159,7 @@ def receive(
         return [world.find(group).receive(lengths, dtype, src_rank, sr_tag).result()]
 
     operation = Operation("receive", compute, lambda _: [(dtype, lengths)])
-    return operation.run([], hasattr(data_type, "as_numpy_dtype"))[0]
+    return dispatch(operation, [], hasattr(data_type, "as_numpy_dtype"))[0]
 
 
 @fails_with_value_error
@@ -241,7 +242,7 @@ def _run_exchange(forward: Operation, backward: Operation, inputs: list[Any]) ->
     def gradient(upstream: list[Any], *counts: Any) -> Any:
         return _run_exchange(backward, forward, [*upstream, *counts])
 
-    return forward._replace(gradient=gradient).run(inputs)
+    return dispatch(forward._replace(gradient=gradient), inputs)
 
 
 def _returned_to_senders(comm: Communicator, data: Array, *layout: Array) -> Array:

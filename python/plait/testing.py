@@ -104,7 +104,7 @@ def _run(command: list[str], env: dict[str, str], timeout: float | None) -> tupl
 
 
 def _first_traceback(folder: Path) -> str:
-    """The later ones tend to say only that their peer has gone."""
+    """That of the rank which failed first. The others mostly say that their peer has gone."""
     failures = sorted(folder.glob("failure-*"))
     return failures[0].read_text(encoding="utf-8") if failures else ""
 

@@ -164,7 +164,7 @@ class _Operators:
         return _Work(self._group.in_background(lambda: job(*arguments)), results, self._timeout)
 
     def _root(self, opts: Any) -> int:
-        """From options or a number. A bad one fails at the call, even if nobody waits."""
+        """The root, from options or a number. A bad one fails now, since nobody may ever wait."""
         return self._group.comm.checked_rank(getattr(opts, "rootRank", opts))
 
     def _split(self, tensor: Tensor, rows: list[int]) -> Tensors:
@@ -179,7 +179,7 @@ def _listed(tensors: Tensors | Tensor) -> Tensors:
 
 
 def _reduction(opts: Any) -> str:
-    """From options, a ReduceOp, or one of its constants."""
+    """The reduction's name, from options, a ReduceOp, or one of its constants."""
     op = dist.ReduceOp.SUM if opts is None else getattr(opts, "reduceOp", opts)
     return str(getattr(op, "op", op).name).lower()
 

@@ -1,4 +1,4 @@
-plait_library(plait_api SOURCES simulation.cpp topology.cpp USES plait_service)
+plait_library(plait_api SOURCES predict.cpp simulation.cpp topology.cpp USES plait_service)
 
 # libplait.so, for users: everything that include/plait declares.
 add_library(plait SHARED version.cpp)
@@ -6,7 +6,7 @@ add_library(Plait::plait ALIAS plait)
 target_link_libraries(plait PRIVATE plait_api)
 # Not CMake's WHOLE_ARCHIVE, which would take an archive whole each time that the link names it.
 target_link_options(plait PRIVATE
-  "LINKER:--whole-archive,$<TARGET_FILE:plait_api>,$<TARGET_FILE:plait_service>"
+  "LINKER:--whole-archive,$<TARGET_FILE:plait_api>"
   "LINKER:$<TARGET_FILE:plait_fabric>"
   "LINKER:$<TARGET_FILE:plait_base>,--no-whole-archive")
 set_target_properties(plait PROPERTIES

@@ -12,7 +12,7 @@ struct Simulation::State {
   State(Plan chosen, Placement placement)
       : plan(std::move(chosen)), memory(group().calls, placement) {}
 
-  const Plan::Group& group() const { return plan.groups.front(); }
+  const GroupPlan& group() const { return plan.groups.front(); }
 
   void check_access(Rank rank, std::size_t element_size) const {
     if (rank < 0 || rank >= group().calls.ranks()) {

@@ -1,6 +1,6 @@
 find_package(Eigen3 REQUIRED NO_MODULE)
 
 plait_library(plait_calibrate
-  SOURCES fit.cpp least_squares.cpp measurements.cpp model.cpp topology_writer.cpp
-  USES plait_api
+  SOURCES fit.cpp least_squares.cpp measurement_simulator.cpp measurements.cpp topology_writer.cpp
+  USES plait_service
   PRIVATE Eigen3::Eigen)

@@ -1,6 +1,7 @@
 // A simulated time is a sum along the critical path, of durations and of bytes over rates. Until
-// that path changes, it is linear in the cost of each figure. So each round simulates once for each
-// figure, to learn its share in every row, and the solver works on those shares alone.
+// that path changes, it is linear in the cost of each parameter. So each round simulates once for
+// each parameter, to learn its share in the time of every row, and the solver works on those shares
+// without simulating.
 #include "calibrate/fit.hpp"
 
 #include <algorithm>
@@ -13,10 +14,10 @@
 namespace plait::calibrate {
 namespace {
 
-// The unknowns are logarithms of how much slower each figure is than it was given.
+// The unknowns are logarithms of how much slower each parameter is than the topology says.
 constexpr double prior_deviation = 0.7;
 constexpr double largest_determined_deviation = 0.25;
-// No row is trusted beyond this, however well the model fits.
+// The least relative error that a measurement is assumed to have, however well the fit goes.
 constexpr double least_noise = 0.02;
 constexpr double probe = 0.05;
 constexpr double first_tolerance = 0.5;
@@ -24,56 +25,59 @@ constexpr int most_rounds = 8;
 
 class Fitter {
  public:
-  explicit Fitter(const Model& model) : model_(model), times_(model.times(model.product())) {
-    Product product = model.product();
+  explicit Fitter(const MeasurementSimulator& simulator)
+      : simulator_(simulator), times_(simulator.times(simulator.product())) {
+    Product product = simulator.product();
     for (const Parameter& parameter : parameters_of(product)) {
       if (parameter.figure == nullptr || *parameter.figure == 0) continue;
-      if (*parameter.figure != unlimited_rate) figures_.push_back({parameter.name});
+      if (*parameter.figure != unlimited_rate) unknowns_.push_back({parameter.name});
     }
   }
 
   // Errors up to `tolerance` count in full at first, or else the rows that a bad guess misses by
   // far would pass for outliers.
   void converge(double tolerance) {
-    for (int round = 0; round < most_rounds && !figures_.empty(); ++round, tolerance /= 2) {
+    for (int round = 0; round < most_rounds && !unknowns_.empty(); ++round, tolerance /= 2) {
       learn_shares();
       const double scale = std::max(least_noise, noise() / 2);
       if (!step(std::max(scale, tolerance)) && tolerance <= scale) return;
     }
   }
 
-  // One at a time, since of two figures that only act together, one can be fitted.
+  // Stops fitting the parameters that the rows leave too uncertain. They go one at a time: if the
+  // rows show only the sum of two, fixing one determines the other.
   void drop_undetermined(std::vector<std::string>& dropped) {
-    while (!figures_.empty()) {
+    while (!unknowns_.empty()) {
       Vector doubt = uncertainty();
-      // A cost that the rows push towards nothing is known well, if not as a ratio.
+      // If the rows push a cost towards 0, its logarithm is uncertain, yet its value is known well.
       for (std::size_t j = 0; j < doubt.size(); ++j) {
-        doubt[j] *= std::min(1.0, std::exp(figures_[j].slowdown));
+        doubt[j] *= std::min(1.0, std::exp(unknowns_[j].slowdown));
       }
       const auto worst = std::ranges::max_element(doubt);
       if (*worst < largest_determined_deviation) break;
-      const auto figure = figures_.begin() + (worst - doubt.begin());
-      dropped.push_back(figure->name);
-      figures_.erase(figure);
+      const auto unknown = unknowns_.begin() + (worst - doubt.begin());
+      dropped.push_back(unknown->name);
+      unknowns_.erase(unknown);
     }
-    times_ = model_.times(product_at(point()));
+    times_ = simulator_.times(product_at(point()));
   }
 
   void finish(Fit& fit, const std::string& source) const {
     fit.product = product_at(point());
-    model_.validate(fit.product);
-    if (figures_.empty()) return;
+    simulator_.set_validated_range(fit.product);
+    if (unknowns_.empty()) return;
     const Vector deviation = uncertainty();
-    for (std::size_t j = 0; j < figures_.size(); ++j) {
-      // Rows are not independent, so many of them make a figure no surer than the typical row.
+    for (std::size_t j = 0; j < unknowns_.size(); ++j) {
+      // The errors of rows are not independent, so more rows do not make a parameter more certain
+      // than a typical row is.
       const double spread = std::exp(2 * std::max(deviation[j], noise()));
-      fit.product.provenance[figures_[j].name] = {"fitted", source, std::min(spread, 100.0)};
-      fit.fitted.push_back(figures_[j].name);
+      fit.product.provenance[unknowns_[j].name] = {"fitted", source, std::min(spread, 100.0)};
+      fit.fitted.push_back(unknowns_[j].name);
     }
   }
 
  private:
-  struct Figure {
+  struct Unknown {
     std::string name;
     double slowdown = 0;
     /// The part of each row's time that it accounts for.
@@ -81,23 +85,23 @@ class Fitter {
   };
 
   Vector point() const {
-    Vector slowdowns(figures_.size());
-    std::ranges::transform(figures_, slowdowns.begin(), &Figure::slowdown);
+    Vector slowdowns(unknowns_.size());
+    std::ranges::transform(unknowns_, slowdowns.begin(), &Unknown::slowdown);
     return slowdowns;
   }
 
   Product product_at(const Vector& slowdowns) const {
-    Product product = model_.product();
+    Product product = simulator_.product();
     const std::vector<Parameter> parameters = parameters_of(product);
-    for (std::size_t j = 0; j < figures_.size(); ++j) {
-      slow_down(*std::ranges::find(parameters, figures_[j].name, &Parameter::name),
+    for (std::size_t j = 0; j < unknowns_.size(); ++j) {
+      slow_down(*std::ranges::find(parameters, unknowns_[j].name, &Parameter::name),
                 std::exp(slowdowns[j]));
     }
     return product;
   }
 
   double error(const Vector& times, std::size_t row) const {
-    return std::log(times[row] / model_.measured()[row]);
+    return std::log(times[row] / simulator_.measured()[row]);
   }
 
   double noise() const {
@@ -109,36 +113,38 @@ class Fitter {
 
   void learn_shares() {
     Vector total(times_.size());
-    for (std::size_t j = 0; j < figures_.size(); ++j) {
+    for (std::size_t j = 0; j < unknowns_.size(); ++j) {
       Vector probed = point();
       probed[j] += std::log1p(probe);
-      Vector& shares = figures_[j].shares;
-      shares = model_.times(product_at(probed), figures_[j].name, times_);
+      Vector& shares = unknowns_[j].shares;
+      shares = simulator_.times(product_at(probed), unknowns_[j].name, times_);
       for (std::size_t row = 0; row < shares.size(); ++row) {
         shares[row] = std::max(0.0, (shares[row] / times_[row] - 1) / probe);
         total[row] += shares[row];
       }
     }
-    // Where two paths tie, each claims the whole time.
-    for (Figure& figure : figures_) {
+    // Where two paths are equally long, slowing either slows the whole, so the shares add up to
+    // more than 1 and must be scaled down.
+    for (Unknown& unknown : unknowns_) {
       for (std::size_t row = 0; row < total.size(); ++row) {
-        figure.shares[row] /= std::max(1.0, total[row]);
+        unknown.shares[row] /= std::max(1.0, total[row]);
       }
     }
   }
 
   Vector times_from_shares(const Vector& slowdowns) const {
     Vector times = times_;
-    for (std::size_t j = 0; j < figures_.size(); ++j) {
-      const double growth = std::expm1(slowdowns[j] - figures_[j].slowdown);
+    for (std::size_t j = 0; j < unknowns_.size(); ++j) {
+      const double growth = std::expm1(slowdowns[j] - unknowns_[j].slowdown);
       for (std::size_t row = 0; row < times.size(); ++row) {
-        times[row] += times_[row] * figures_[j].shares[row] * growth;
+        times[row] += times_[row] * unknowns_[j].shares[row] * growth;
       }
     }
     return times;
   }
 
-  // Their squares add up to Cauchy's loss, under which an outlier hardly pulls, and to the prior.
+  // The squares of these residuals add up to Cauchy's loss, under which an outlier has little
+  // weight, plus a penalty for moving a parameter from its given value.
   Vector residuals(const Vector& times, const Vector& slowdowns, double scale) const {
     Vector all;
     for (std::size_t row = 0; row < times.size(); ++row) {
@@ -166,11 +172,11 @@ class Fitter {
         return all;
       };
       const Vector found = minimise(damped, start);
-      const Vector times = model_.times(product_at(found));
+      const Vector times = simulator_.times(product_at(found));
       const double after = loss(times, found);
       if (after >= before) continue;
       times_ = times;
-      for (std::size_t j = 0; j < found.size(); ++j) figures_[j].slowdown = found[j];
+      for (std::size_t j = 0; j < found.size(); ++j) unknowns_[j].slowdown = found[j];
       return after < 0.99 * before;
     }
     return false;
@@ -179,8 +185,8 @@ class Fitter {
   Vector uncertainty() const {
     const double scale = 2 * noise();
     Columns jacobian;
-    for (const Figure& figure : figures_) {
-      Vector& column = jacobian.emplace_back(figure.shares);
+    for (const Unknown& unknown : unknowns_) {
+      Vector& column = jacobian.emplace_back(unknown.shares);
       for (std::size_t row = 0; row < column.size(); ++row) {
         column[row] /= std::hypot(scale, error(times_, row));
       }
@@ -188,8 +194,8 @@ class Fitter {
     return deviations(jacobian, prior_deviation);
   }
 
-  const Model& model_;
-  std::vector<Figure> figures_;
+  const MeasurementSimulator& simulator_;
+  std::vector<Unknown> unknowns_;
   Vector times_;
 };
 
@@ -200,10 +206,10 @@ double median(Vector values) {
   return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
 }
 
-Fit fit(const Model& model, const std::string& source) {
-  if (model.measured().empty()) throw InputError("no measurements are left to fit");
+Fit fit(const MeasurementSimulator& simulator, const std::string& source) {
+  if (simulator.measured().empty()) throw InputError("no measurements are left to fit");
   Fit result;
-  Fitter fitter(model);
+  Fitter fitter(simulator);
   fitter.converge(first_tolerance);
   fitter.drop_undetermined(result.undetermined);
   fitter.converge(0);

@@ -1,4 +1,5 @@
-// Small dense least-squares problems. Eigen stays in least_squares.cpp.
+// Small dense least-squares problems. Eigen is slow to compile, so only least_squares.cpp includes
+// it.
 #pragma once
 
 #include <functional>
@@ -14,8 +15,8 @@ using Columns = std::vector<Vector>;
 /// must be at least as many residuals as unknowns, which should be of the order of 1.
 Vector minimise(const std::function<Vector(const Vector&)>& residuals, const Vector& start);
 
-/// The standard deviation of each unknown, given the Jacobian of residuals whose own is 1, and the
-/// deviation that the unknowns had beforehand.
+/// The standard deviation of each unknown after the fit. The residuals must be scaled to a standard
+/// deviation of 1, and `prior` is that of the unknowns before the fit.
 Vector deviations(const Columns& jacobian, double prior);
 
 }  // namespace plait::calibrate

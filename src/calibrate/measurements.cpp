@@ -21,10 +21,10 @@ namespace plait::calibrate {
 namespace {
 
 constexpr int hccl_test_iterations = 20;
-// Back-to-back calls have long settled by then, and each one more costs time to simulate.
+// The mean of back-to-back calls hardly changes beyond this many, and each takes time to simulate.
 constexpr int most_iterations = hccl_test_iterations;
 
-// No result or command is as long.
+// A longer line of a log can be neither a result nor a command.
 constexpr std::size_t longest_log_line = 100'000;
 
 int parse_count(std::string_view word) {

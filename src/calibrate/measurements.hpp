@@ -10,7 +10,7 @@
 
 namespace plait::calibrate {
 
-/// Some 100,000 rows, each of which a fit simulates many times.
+/// The size of a file of some 100,000 rows. A fit simulates each row many times.
 inline constexpr Bytes largest_measurements = Bytes{4} << 20;
 
 struct Measurement {
@@ -26,11 +26,11 @@ struct Measurement {
   std::optional<Engine> engine{};
   /// The time is the mean of so many calls issued back to back.
   int iterations = 1;
-  /// For errors.
+  /// The file that it came from, for error messages.
   std::string file{};
 };
 
-/// For what a file does not say itself.
+/// Values for what a file does not state itself.
 struct Defaults {
   std::optional<Op> op{};
   std::optional<int> ranks{};

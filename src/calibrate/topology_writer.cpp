@@ -1,91 +1,117 @@
 #include "calibrate/topology_writer.hpp"
 
 #include <fmt/core.h>
+#include <yaml-cpp/emitter.h>
 
 #include <algorithm>
 #include <array>
 #include <map>
 
-#include "core/text/escape.hpp"
 #include "core/text/words.hpp"
 #include "core/topology/parameters.hpp"
 
 namespace plait::calibrate {
 namespace {
 
-std::string quoted_if_needed(const std::string& value) {
+struct Override {
+  std::string value;
+  Provenance provenance;
+};
+
+// The emitter quotes only what YAML requires. Quoting all other punctuation too lets a user move a
+// value into braces, where a comma would end it.
+void emit_text(YAML::Emitter& yaml, const std::string& value) {
   constexpr std::string_view plain =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 ._-/";
-  const bool is_plain = !value.empty() && value[0] != '-' && value != "null" &&
-                        value.find_first_not_of(plain) == value.npos;
-  return is_plain ? value : text::json_string(value);
-}
-
-std::string value_of(const Parameter& parameter, const Provenance& provenance) {
-  std::string value = quoted_if_needed(parameter.get());
-  if (provenance.basis.empty() && provenance.spread == 0) return value;
-  std::string fields = "value: " + value;
-  if (!provenance.basis.empty()) fields += ", basis: " + provenance.basis;
-  if (provenance.spread > 0) fields += fmt::format(", spread: {:.2f}", provenance.spread);
-  return fmt::format("{{{}, source: {}}}", fields, text::json_string(provenance.source));
-}
-
-// From dotted names and values, in an order that keeps the keys of one map together.
-std::string nested(const std::map<std::string, std::string>& values) {
-  std::string yaml;
-  std::vector<std::string_view> open;
-  for (const auto& [path, value] : values) {
-    const std::vector<std::string_view> keys = text::split(path, '.');
-    for (auto key = std::ranges::mismatch(keys, open).in1; key != keys.end(); ++key) {
-      yaml.append(2 * (key - keys.begin()), ' ');
-      yaml += fmt::format("{}:{}\n", *key, key + 1 == keys.end() ? " " + value : "");
-    }
-    open = keys;
+  if (value.starts_with('-') || value.find_first_not_of(plain) != value.npos) {
+    yaml << YAML::DoubleQuoted;
   }
-  return yaml;
+  yaml << value;
 }
 
-std::string overrides(Product product, Product base) {
+void emit_override(YAML::Emitter& yaml, const Override& parameter) {
+  const auto& [value, provenance] = parameter;
+  if (provenance.basis.empty() && provenance.spread == 0) return emit_text(yaml, value);
+  yaml << YAML::Flow << YAML::BeginMap << "value";
+  emit_text(yaml, value);
+  if (!provenance.basis.empty()) yaml << "basis" << provenance.basis;
+  if (provenance.spread > 0) yaml << "spread" << fmt::format("{:.2f}", provenance.spread);
+  yaml << "source" << YAML::DoubleQuoted << provenance.source << YAML::EndMap;
+}
+
+// Turns dotted names, such as "mesh.bandwidth", into nested maps. The names are sorted, so those
+// of one map follow each other.
+void emit_overrides(YAML::Emitter& yaml, const std::map<std::string, Override>& overrides) {
+  std::vector<std::string_view> open_maps;
+  const auto close_down_to = [&](std::size_t depth) {
+    for (; open_maps.size() > depth; open_maps.pop_back()) yaml << YAML::EndMap;
+  };
+  for (const auto& [name, parameter] : overrides) {
+    std::vector<std::string_view> maps = text::split(name, '.');
+    const std::string key(maps.back());
+    maps.pop_back();
+    close_down_to(std::ranges::mismatch(maps, open_maps).in1 - maps.begin());
+    while (open_maps.size() < maps.size()) {
+      open_maps.push_back(maps[open_maps.size()]);
+      yaml << std::string(open_maps.back()) << YAML::BeginMap;
+    }
+    yaml << key;
+    emit_override(yaml, parameter);
+  }
+  close_down_to(0);
+}
+
+/// The parameters that a file must state to turn `base` into `product`, by name.
+std::map<std::string, Override> overrides_of(Product product, Product base) {
   const std::vector<Parameter> ours = parameters_of(product);
   const std::vector<Parameter> theirs = parameters_of(base);
-  std::map<std::string, std::string> values;
+  std::map<std::string, Override> overrides;
   for (std::size_t index = 0; index < ours.size(); ++index) {
     const std::string& name = ours[index].name;
     const Provenance& provenance = product.provenance[name];
     const Provenance& usual = base.provenance[name];
-    // A file may give no latency for a link that it lacks.
+    // The reader refuses a latency for a link without bandwidth, which is the parameter before.
     if (name.ends_with(".latency") && *ours[index - 1].figure == 0) continue;
-    // A calibration stands whole, whatever a later Plait ships.
+    // Calibrated values are written even where they equal the built-in ones, so that the file
+    // keeps its meaning when a later Plait ships others.
     const bool is_calibrated = provenance.basis == "fitted" || name.ends_with(".ops");
     if (is_calibrated || ours[index].get() != theirs[index].get() ||
         provenance.basis != usual.basis) {
-      values[name] = value_of(ours[index], provenance);
+      overrides[name] = {ours[index].get(), provenance};
     }
   }
-  return nested(values);
+  return overrides;
 }
 
-std::string servers_line(const Cluster& cluster) {
+// Their number if all are full, and otherwise the NPUs in use on each.
+void emit_servers(YAML::Emitter& yaml, const Cluster& cluster) {
   std::vector<int> npus(cluster.servers());
   for (Rank rank = 0; rank < cluster.ranks(); ++rank) ++npus[cluster.place(rank).server];
   if (std::ranges::min(npus) == cluster.product().npus_per_server) {
-    return fmt::format("servers: {}\n", npus.size());
+    yaml << npus.size();
+    return;
   }
-  std::string list;
-  for (const int count : npus) list += fmt::format("{}{}", list.empty() ? "" : ", ", count);
-  return fmt::format("servers: [{}]\n", list);
+  yaml << YAML::Flow << YAML::BeginSeq;
+  for (const int count : npus) yaml << count;
+  yaml << YAML::EndSeq;
 }
 
-std::string fault_line(const Fault& fault) {
-  constexpr std::array<std::string_view, 4> parts{"link", "nic", "port", "npu"};
-  std::string fields = fault.part == Fault::Part::link
-                           ? fmt::format("link: [{}, {}]", fault.rank, fault.peer)
-                           : fmt::format("{}: {}", parts[static_cast<int>(fault.part)], fault.rank);
-  if (fault.down_at != never) fields += fmt::format(", down_at: {}s", fault.down_at);
-  fields += fault.part == Fault::Part::npu
-                ? fmt::format(", late_by: {}s", fault.late_by)
-                : fmt::format(", bandwidth_factor: {}", fault.bandwidth_factor);
-  return fmt::format("  - {{{}}}\n", fields);
+// fmt gives the shortest digits that read back exactly, where the emitter would give 17.
+void emit_fault(YAML::Emitter& yaml, const Fault& fault) {
+  constexpr std::array parts{"link", "nic", "port", "npu"};
+  yaml << YAML::Flow << YAML::BeginMap << parts[static_cast<int>(fault.part)];
+  if (fault.part == Fault::Part::link) {
+    yaml << YAML::BeginSeq << fault.rank << fault.peer << YAML::EndSeq;
+  } else {
+    yaml << fault.rank;
+  }
+  if (fault.down_at != never) yaml << "down_at" << fmt::format("{}s", fault.down_at);
+  if (fault.part == Fault::Part::npu) {
+    yaml << "late_by" << fmt::format("{}s", fault.late_by);
+  } else {
+    yaml << "bandwidth_factor" << fmt::format("{}", fault.bandwidth_factor);
+  }
+  yaml << YAML::EndMap;
 }
 
 }  // namespace
@@ -95,11 +121,18 @@ std::string topology_yaml(const Cluster& cluster) {
   const std::vector<std::string_view> names = product_names();
   const Product& base =
       builtin_product(std::ranges::count(names, product.name) > 0 ? product.name : "ideal");
-  std::string yaml = fmt::format("version: 1\nproduct: {}\n", base.name);
-  yaml += servers_line(cluster) + overrides(product, base);
-  if (!cluster.faults().empty()) yaml += "faults:\n";
-  for (const Fault& fault : cluster.faults()) yaml += fault_line(fault);
-  return yaml;
+  YAML::Emitter yaml;
+  yaml << YAML::Comment("Written by `plait calibrate`.");
+  yaml << YAML::BeginMap << "version" << 1 << "product" << base.name << "servers";
+  emit_servers(yaml, cluster);
+  emit_overrides(yaml, overrides_of(product, base));
+  if (!cluster.faults().empty()) {
+    yaml << "faults" << YAML::BeginSeq;
+    for (const Fault& fault : cluster.faults()) emit_fault(yaml, fault);
+    yaml << YAML::EndSeq;
+  }
+  yaml << YAML::EndMap;
+  return std::string(yaml.c_str()) + '\n';
 }
 
 }  // namespace plait::calibrate

@@ -1,3 +1,4 @@
+// Writes the topology file that `plait calibrate` produces.
 #pragma once
 
 #include <string>

@@ -1,24 +1,20 @@
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
 # What the commands share.
 plait_library(plait_cli_base
-  SOURCES command_line.cpp host.cpp json.cpp sweep.cpp table.cpp worker.cpp
-  USES plait_text
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+  SOURCES command_line.cpp sweep.cpp table.cpp worker.cpp
+  USES plait_service
+  PRIVATE CLI11::CLI11)
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS PLAIT_VERSION="${PROJECT_VERSION}"
   # It runs once, and optimising CLI11 takes longer than all its runs ever will.
   COMPILE_OPTIONS -O0)
 
-# From options to rows of results. The Python package uses it too.
-plait_library(plait_cli_requests SOURCES flags.cpp results.cpp USES plait_api plait_cli_base)
-
 plait_library(plait_drawing SOURCES report/drawing.cpp USES plait_topology)
 
-add_executable(plait_cli main.cpp)
+add_executable(plait_cli flags.cpp main.cpp results_table.cpp)
 set_target_properties(plait_cli PROPERTIES OUTPUT_NAME plait)
-target_link_libraries(plait_cli PRIVATE plait_cli_requests)
+target_link_libraries(plait_cli PRIVATE plait_cli_base)
 install(TARGETS plait_cli)
 
 # plait_command(NAME [SOURCES more files...] [USES deps...]) adds NAME_command.cpp.

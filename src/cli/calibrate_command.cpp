@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <tuple>
 
 #include "calibrate/fit.hpp"
@@ -30,7 +31,8 @@ struct Split {
   Measurements left_out;
 };
 
-// Whole calls are left out, so that a repeated measurement does not vouch for itself.
+// Sets rows aside to test the fit. All rows of one call go together, since a measurement that is
+// repeated in the fitted rows would be no test.
 Split split_rows(Measurements rows, std::string_view rule) {
   const std::vector<std::string_view> words = text::split(rule, '=');
   const std::size_t kind = text::choose("rule", words[0], {"fifth", "none", "ranks", "op"});
@@ -54,10 +56,10 @@ Split split_rows(Measurements rows, std::string_view rule) {
 }
 
 void add_errors(Table& table, const char* set, const Measurements& rows,
-                const calibrate::Model& model, const Product& fitted) {
+                const calibrate::MeasurementSimulator& simulator, const Product& fitted) {
   constexpr Bytes large = 16 * MiB;
-  const calibrate::Vector before = model.times(model.product());
-  const calibrate::Vector after = model.times(fitted);
+  const calibrate::Vector before = simulator.times(simulator.product());
+  const calibrate::Vector after = simulator.times(fitted);
   for (const bool is_large : {false, true}) {
     const auto percentages = [&](const calibrate::Vector& times) {
       calibrate::Vector errors;
@@ -118,14 +120,13 @@ class CalibrateCommand : public Command {
     const Cluster cluster = topology_.load();
     Measurements rows = read_rows();
     const Split split =
-        reading("--leave-out", [&] { return split_rows(std::move(rows), leave_out_); });
-    const calibrate::Model fitted(cluster, split.fitted);
-    const calibrate::Model left_out(cluster, split.left_out);
+        with_error_prefix("--leave-out", [&] { return split_rows(std::move(rows), leave_out_); });
+    const calibrate::MeasurementSimulator fitted(cluster, split.fitted);
+    const calibrate::MeasurementSimulator left_out(cluster, split.left_out);
     const calibrate::Fit fit = calibrate::fit(fitted, fmt::format("{} rows", split.fitted.size()));
 
-    // The report is of the figures as the file rounds them.
-    const std::string yaml = "# Written by `plait calibrate`.\n" +
-                             calibrate::topology_yaml(cluster.with_product(fit.product));
+    // The file rounds the parameters, so the report uses them as they read back.
+    const std::string yaml = calibrate::topology_yaml(cluster.with_product(fit.product));
     const Product written = parse_cluster(yaml, output_).product();
     text::write_atomically(output_, yaml);
 
@@ -142,7 +143,7 @@ class CalibrateCommand : public Command {
   }
 
  private:
-  // Before the fit, which may take minutes.
+  // It runs before the fit, which may take minutes.
   void check_output() const {
     std::error_code ignored;
     const std::filesystem::path path = std::filesystem::absolute(output_, ignored);
@@ -171,11 +172,10 @@ class CalibrateCommand : public Command {
   void print_report(const Table& errors, const Table& figures,
                     const std::vector<std::string>& undetermined) const {
     if (format_ == "json") {
-      fmt::print("{}\n", dump(Json::Object{{"version", 1},
-                                           {"errors", errors.json()},
-                                           {"fitted", figures.json()},
-                                           {"undetermined", Json::Array(undetermined.begin(),
-                                                                        undetermined.end())}}));
+      fmt::print("{}\n", text::indented_json({{"version", 1},
+                                              {"errors", errors.json()},
+                                              {"fitted", figures.json()},
+                                              {"undetermined", undetermined}}));
       return;
     }
     fmt::print("{}\n{}\n", errors.text(), figures.text());

@@ -1,4 +1,5 @@
-// A subcommand of `plait`, and how it declares its options. CLI11 stays in command_line.cpp.
+// A subcommand of `plait`, and how it declares its options. CLI11 is slow to compile, so only
+// command_line.cpp includes it.
 #pragma once
 
 #include <memory>
@@ -24,7 +25,8 @@ class Option {
   Option required();
   /// What help calls the value, as FILE.
   Option takes(const std::string& placeholder);
-  /// The same for a file that is written, which no other FILE or TOPOLOGY may name.
+  /// The same for a file that is written. The command is refused if another FILE or TOPOLOGY option
+  /// names that file too.
   Option writes(const std::string& placeholder);
   /// Accepts these in any letter case, and stores the spelling given here.
   Option one_of(const std::vector<std::string>& choices);

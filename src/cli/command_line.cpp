@@ -35,7 +35,8 @@ std::string full_name(const CLI::App& app) {
   return parent == nullptr ? app.get_name() : full_name(*parent) + " " + app.get_name();
 }
 
-/// With a suggestion if the first word that was not understood is a misspelt command or option.
+/// The message for a command line that cannot be parsed. It has a suggestion if the first word that
+/// was not understood is a misspelt command or option.
 std::string usage_error(const CLI::App& app, const CLI::ParseError& error) {
   const CLI::App& command = innermost(app);
   const std::vector<std::string> strays = command.remaining();
@@ -48,7 +49,7 @@ std::string usage_error(const CLI::App& app, const CLI::ParseError& error) {
   } else if (!stray.empty()) {
     for (const CLI::App* nested : command.get_subcommands({})) names.push_back(nested->get_name());
   }
-  // As hccl_test and nccl-tests give sizes, and as people guess.
+  // hccl_test and nccl-tests take sizes with -b and -e, and --size is a common guess.
   if ((stray == "-b" || stray == "-e" || stray == "--size") &&
       command.get_option_no_throw("--bytes") != nullptr) {
     return fmt::format("unknown option {}; give sizes as in --bytes 64MiB or --bytes 8:128MiB",
@@ -68,7 +69,7 @@ bool names_a_file(const CLI::Option* option) {
   return placeholder.starts_with("FILE") || placeholder.starts_with("TOPOLOGY");
 }
 
-/// Devices, such as /dev/null, lose nothing.
+/// Devices such as /dev/null do not count, since writing to one destroys nothing.
 bool is_same_file(const std::string& a, const std::string& b) {
   namespace fs = std::filesystem;
   std::error_code failed;

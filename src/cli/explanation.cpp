@@ -3,21 +3,23 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
-#include "cli/results.hpp"
+#include "cli/table.hpp"
 #include "core/text/units.hpp"
 #include "plait/error.hpp"
+#include "service/result_rows.hpp"
 
 namespace plait::cli {
 namespace {
 
-/// An also-ran is not worth a longer wait.
-constexpr Seconds patience = 30;
+/// The user did not name these algorithms, so none is simulated if that would take longer.
+constexpr Seconds longest_candidate_simulation = 30;
 
-/// Its time, or else what stopped it.
+/// Its time in microseconds, or the message of the fault that stopped it.
 Json simulate_candidate(const Plan& plan) {
   try {
-    return simulate(plan).last.time * microseconds;
+    return simulate(plan).last.time * microseconds_per_second;
   } catch (const JobFailure& failure) {
     return failure.what();
   }
@@ -26,38 +28,38 @@ Json simulate_candidate(const Plan& plan) {
 }  // namespace
 
 Explanation::Explanation(const Predictor& predictor, const Collectives& collectives,
-                         std::vector<Point>& points) {
+                         std::vector<SweepPoint>& points) {
   for (const Candidate& candidate : predictor.candidates(collectives)) {
     const std::string& name = candidate.algorithm.name;
-    Entry& entry = entries_.emplace_back(Json::Object{{"algorithm", name}});
+    Entry& entry = entries_.emplace_back();
+    entry.known["algorithm"] = name;
     if (candidate.obstacle) {
-      entry.known.set("note", "ruled out: " + *candidate.obstacle);
+      entry.known["note"] = "ruled out: " + *candidate.obstacle;
       continue;
     }
-    entry.known.set("estimate_us", candidate.estimate * microseconds);
-    const Request request{0, name, {predictor.plan(collectives, name)}};
-    const HostUsage cost = host_usage_of(request.plans);
-    if (cost.processor > patience) {
-      entry.known.set("note", "slow to simulate: name it in --algo for its time");
+    entry.known["estimate_us"] = candidate.estimate * microseconds_per_second;
+    const PlannedRow planned{0, name, {predictor.plan(collectives, name)}};
+    const HostUsage cost = host_usage_of(planned.plans);
+    if (cost.processor > longest_candidate_simulation) {
+      entry.known["note"] = "slow to simulate: name it in --algo for its time";
       continue;
     }
     entry.point = points.size();
-    points.push_back({request.label(), cost,
-                      [plan = request.plans.front()] { return simulate_candidate(plan); }});
+    points.push_back({planned.label(), cost,
+                      [plan = planned.plans.front()] { return simulate_candidate(plan); }});
   }
 }
 
-Json::Array Explanation::candidates(const SweepResults& results) const {
-  Json::Array list;
+Json Explanation::candidates(const SweepResults& results) const {
+  std::vector<Json> list;
   for (const Entry& entry : entries_) {
     Json& candidate = list.emplace_back(entry.known);
     if (!entry.point || !results.values[*entry.point]) continue;
     const Json& outcome = *results.values[*entry.point];
-    candidate.set(std::holds_alternative<std::string>(outcome.value) ? "note" : "time_us", outcome);
+    candidate[outcome.is_string() ? "note" : "time_us"] = outcome;
   }
-  std::ranges::stable_sort(list, {}, [](const Json& candidate) {
-    return candidate["time_us"].is_null() ? never : candidate["time_us"].number();
-  });
+  std::ranges::stable_sort(list, {},
+                           [](const Json& candidate) { return candidate.value("time_us", never); });
   return list;
 }
 
@@ -65,20 +67,21 @@ std::string explain_for_people(std::span<const Json> rows) {
   std::string page;
   for (std::size_t index = 0; index < rows.size(); ++index) {
     const Json& row = rows[index];
-    const double bytes = row["bytes"].number();
-    if (index == 0 || rows[index - 1]["bytes"].number() != bytes) {
-      page += fmt::format("\n{} of {}\n", row["op"].text(),
-                          text::format_size(static_cast<Bytes>(bytes)));
+    const auto bytes = row.at("bytes").get<Bytes>();
+    if (index == 0 || rows[index - 1].at("bytes") != bytes) {
+      page +=
+          fmt::format("\n{} of {}\n", row.at("op").get<std::string>(), text::format_size(bytes));
       page += Table({{"algorithm", "candidate"},
                      {"time_us", "time us"},
                      {"estimate_us", "estimate us"},
                      {"note", "note"}},
-                    row["candidates"].array())
+                    row.at("candidates").get<std::vector<Json>>())
                   .text();
     }
-    if (row["requested"].text() == row["algorithm"].text()) continue;
-    page += fmt::format("{} picks {}: {}\n", row["requested"].text(), row["algorithm"].text(),
-                        row["reason"].text());
+    if (row.at("requested") == row.at("algorithm")) continue;
+    page +=
+        fmt::format("{} picks {}: {}\n", row.at("requested").get<std::string>(),
+                    row.at("algorithm").get<std::string>(), row.at("reason").get<std::string>());
   }
   return page;
 }

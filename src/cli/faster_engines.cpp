@@ -3,20 +3,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <vector>
 
-#include "cli/results.hpp"
 #include "core/base/log.hpp"
 #include "core/planner/estimate.hpp"
 #include "core/text/units.hpp"
 #include "plait/error.hpp"
+#include "service/result_rows.hpp"
 
 namespace plait::cli {
 namespace {
 
 constexpr double factor_worth_telling = 2;
-/// Nobody asked for these simulations, so a longer one gives way to the cost model.
+/// The user did not ask for these simulations, so the cost model replaces any that is longer.
 constexpr Seconds longest_unasked_simulation = 0.1;
 
 /// Consecutive sizes for which one mode is the fastest.
@@ -29,8 +30,8 @@ struct Gain {
   double most;
 };
 
-/// Those that the vendor documents for the chip, and that `stock` can time. HOST_TS is left out,
-/// since it issues the tasks of HOST more slowly.
+/// The expansion modes that the vendor documents for the chip, and that `stock` can time. HOST_TS
+/// is left out, since it issues the tasks of HOST more slowly.
 std::vector<ExpansionMode> modes_to_try(Chip chip) {
   if (!traits_of(chip).modes.are_modelled) return {};
   if (!traits_of(chip).primitives.host_launches_graphs)
@@ -41,7 +42,7 @@ std::vector<ExpansionMode> modes_to_try(Chip chip) {
 /// Returns no_limit where the time is sure to exceed `limit`, or cannot be had cheaply.
 Seconds quick_time(const Plan& plan, Seconds limit) {
   if (host_usage_of(plan).processor <= longest_unasked_simulation) return simulate(plan).last.time;
-  const Plan::Group& group = plan.groups.front();
+  const GroupPlan& group = plan.groups.front();
   // The cost model knows nothing of other groups, of faults, or of counts that ranks do not share.
   const Op op = group.collective.op;
   if (plan.groups.size() > 1 || !group.team.cluster().faults().empty() || op == Op::alltoallv ||
@@ -54,20 +55,18 @@ Seconds quick_time(const Plan& plan, Seconds limit) {
 
 std::optional<Gain> gain_over(const Json& row, const Predictor& predictor,
                               const Collectives& collectives, std::size_t size) {
-  const Seconds time = row["time_us"].number() / microseconds;
-  const auto bytes = static_cast<Bytes>(row["bytes"].number());
+  const Seconds time = row.at("time_us").get<double>() / microseconds_per_second;
+  const auto bytes = row.at("bytes").get<Bytes>();
   const Product& product = predictor.cluster().product();
   Seconds limit = time / factor_worth_telling;
   std::optional<Gain> gain;
-  if (limit <= row["bound_us"].number() / microseconds) return gain;
+  if (limit <= row.at("bound_us").get<double>() / microseconds_per_second) return gain;
   for (const ExpansionMode mode : modes_to_try(product.chip)) {
     const Engine engine = vendor_engine_for(product, mode, collectives.front().op);
-    if (name(engine) == row["engine"].text()) continue;
+    if (name(engine) == row.at("engine").get<std::string>()) continue;
     try {
       const Plan plan = predictor.stock_plan(collectives, mode);
-      const auto runs_there = [&](const Plan::Group& group) {
-        return group.team.engine() == engine;
-      };
+      const auto runs_there = [&](const GroupPlan& group) { return group.team.engine() == engine; };
       if (std::ranges::none_of(plan.groups, runs_there)) continue;
       const Seconds other = quick_time(plan, limit);
       if (other <= 0 || other >= limit) continue;
@@ -97,7 +96,7 @@ std::string describe_gain(const Gain& gain) {
 
 void FasterEngines::compare_with(std::size_t size, const Json& row) {
   Json& fastest = fastest_.try_emplace(size, row).first->second;
-  if (row["time_us"].number() < fastest["time_us"].number()) fastest = row;
+  if (row.at("time_us").get<double>() < fastest.at("time_us").get<double>()) fastest = row;
 }
 
 void FasterEngines::warn() const {

@@ -3,17 +3,18 @@
 #pragma once
 
 #include <map>
+#include <nlohmann/json.hpp>
 #include <span>
 #include <string>
 
-#include "cli/json.hpp"
+#include "core/text/json.hpp"
 #include "service/predictor.hpp"
 
 namespace plait::cli {
 
 class FasterEngines {
  public:
-  /// It refers to both.
+  /// Both must outlive it.
   FasterEngines(const Predictor& predictor, std::span<const Collectives> sizes)
       : predictor_(predictor), sizes_(sizes) {}
 

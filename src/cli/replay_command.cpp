@@ -1,9 +1,10 @@
 #include <fmt/core.h>
 
 #include <deque>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands.hpp"
-#include "cli/results.hpp"
+#include "cli/results_table.hpp"
 #include "cli/sweep.hpp"
 #include "cli/trace_flags.hpp"
 #include "core/text/document.hpp"
@@ -15,7 +16,8 @@
 namespace plait::cli {
 namespace {
 
-/// Of the time in collectives. A step that spends none there goes by what was asked for.
+/// The part of the time in collectives that the vendor's library takes, from 0 to 1. For a step
+/// without such time, it is 1 if `stock` was asked for.
 double vendors_share(const std::string& algorithm, const replay::StepTimes& times) {
   Seconds all = 0;
   Seconds vendors = 0;
@@ -30,25 +32,25 @@ double vendors_share(const std::string& algorithm, const replay::StepTimes& time
 Json step_row(const std::string& topology, const std::string& algorithm,
               const replay::StepTimes& times) {
   constexpr double milliseconds = 1e3;
-  Json::Array traffic;
+  Json traffic = Json::array();
   for (const replay::Traffic& kind : times.traffic) {
-    traffic.emplace_back(Json::Object{{"group", kind.group},
-                                      {"op", name(kind.op)},
-                                      {"calls", kind.calls},
-                                      {"time_ms", kind.time * milliseconds},
-                                      {"library", name(kind.library)}});
+    traffic.push_back({{"group", kind.group},
+                       {"op", name(kind.op)},
+                       {"calls", kind.calls},
+                       {"time_ms", kind.time * milliseconds},
+                       {"library", name(kind.library)}});
   }
   const double forwarded = vendors_share(algorithm, times);
-  return Json::Object{{"topology", topology},
-                      {"algorithm", algorithm},
-                      {"step_ms", times.step * milliseconds},
-                      {"compute_ms", times.compute * milliseconds},
-                      {"exposed_ms", times.exposed * milliseconds},
-                      {"exposed_percent", times.step > 0 ? 100 * times.exposed / times.step : 0.0},
-                      {"approximate", times.approximate},
-                      {"traffic", std::move(traffic)},
-                      {"library", name(forwarded > 0.5 ? Library::vendor : Library::plait)},
-                      {"vendor_percent", 100 * forwarded}};
+  return {{"topology", topology},
+          {"algorithm", algorithm},
+          {"step_ms", times.step * milliseconds},
+          {"compute_ms", times.compute * milliseconds},
+          {"exposed_ms", times.exposed * milliseconds},
+          {"exposed_percent", times.step > 0 ? 100 * times.exposed / times.step : 0.0},
+          {"approximate", times.approximate},
+          {"traffic", std::move(traffic)},
+          {"library", name(forwarded > 0.5 ? Library::vendor : Library::plait)},
+          {"vendor_percent", 100 * forwarded}};
 }
 
 class ReplayCommand : public Command {
@@ -58,15 +60,15 @@ class ReplayCommand : public Command {
     options.add("-t,--topology", topologies_, "Where to run it; repeat it to compare several")
         .takes("TOPOLOGY");
     options.add("--product", product_, "What a rank table's servers are").takes("NAME");
-    options.add("--algo", algorithms_.algo, "A comma list of auto, stock, deployed, best or names")
+    options.add("--algo", algorithms_, "A comma list of auto, stock, deployed, best or names")
         .takes("NAMES");
     options.flag("--traffic", traffic_, "Also list the time of each group's collectives");
     options.flag("--print-step", print_step_, "Print the step of a model, to edit, and stop");
-    options.flag("--exact", exact_, "Turn off every simulation shortcut");
+    add_simulator_flags(options, settings_);
     add_format(options, format_);
     trace_.declare(options);
-    settings_.declare(options);
-    sweep_.declare(options);
+    add_library_flags(options, settings_);
+    add_budget_flags(options, budget_);
     options.footer(
         "Example: plait replay examples/replay/dense.yaml -t topologies/a2-512-rail.yaml");
   }
@@ -82,37 +84,37 @@ class ReplayCommand : public Command {
     const replay::Step step =
         replay::parse_step(steps, steps == written ? file_ : "the step generated from " + file_);
 
-    Settings settings = settings_.settings();
-    settings.exact = exact_;
-    const std::vector<std::string> algorithms = algorithms_.names();
+    Settings settings = parse_settings(settings_);
+    const std::vector<std::string> algorithms = parse_algorithms(algorithms_);
     std::deque<std::vector<replay::Activity>> graphs;
     std::deque<replay::Replay> replays;
     std::optional<Tracer> tracer;
-    std::vector<Point> points;
+    std::vector<SweepPoint> points;
     for (const std::string& topology : topologies_) {
       const Cluster cluster = load_cluster(topology, product_);
       const auto& activities = graphs.emplace_back(replay::activities_of(step, cluster.faults()));
       for (const std::string& algorithm : algorithms) {
         settings.algorithm = algorithm;
-        reading(topology, [&] { replays.emplace_back(step, activities, cluster, settings); });
+        with_error_prefix(topology,
+                          [&] { replays.emplace_back(step, activities, cluster, settings); });
         const bool last = replays.size() == topologies_.size() * algorithms.size();
         if (last && !trace_.file.empty()) tracer = trace_.tracer(cluster);
         points.push_back(
             point_for(replays.back(), topology, algorithm, tracer ? &*tracer : nullptr));
       }
     }
-    const SweepResults results = sweep(points, sweep_);
+    const SweepResults results = sweep(points, budget_);
     if (!results.finished().empty()) print_rows(results.finished());
     return results.status;
   }
 
  private:
-  Point point_for(replay::Replay& replay, const std::string& topology, const std::string& algorithm,
-                  Tracer* tracer) const {
+  SweepPoint point_for(replay::Replay& replay, const std::string& topology,
+                       const std::string& algorithm, Tracer* tracer) const {
     return {fmt::format("{}, {}", topology, algorithm), replay.cost(), [=, this, &replay] {
               replay::StepTimes times;
               const auto admit = [this](const HostUsage& cost) {
-                Budget(sweep_).spend("the collectives that overlap", cost);
+                Budget(budget_).spend("the collectives that overlap", cost);
               };
               const auto run = [&] { times = replay.run(tracer, admit); };
               tracer != nullptr ? trace_.write_after(*tracer, run) : run();
@@ -135,21 +137,21 @@ class ReplayCommand : public Command {
                            {"calls", "calls", 0},
                            {"time_ms", "time ms"},
                            {"library", "library"}},
-                          row["traffic"].array());
-      fmt::print("\n{}, {}\n{}", row["topology"].text(), row["algorithm"].text(), traffic.text());
+                          row.at("traffic").get<std::vector<Json>>());
+      fmt::print("\n{}, {}\n{}", row.at("topology").get<std::string>(),
+                 row.at("algorithm").get<std::string>(), traffic.text());
     }
   }
 
   std::string file_;
   std::vector<std::string> topologies_;
   std::string product_;
-  AlgorithmFlag algorithms_;
+  std::string algorithms_ = "auto";
   TraceFlags trace_;
-  SettingsFlags settings_;
-  SweepFlags sweep_;
+  SettingsArguments settings_;
+  BudgetOptions budget_;
   bool traffic_ = false;
   bool print_step_ = false;
-  bool exact_ = false;
   std::string format_;
 };
 

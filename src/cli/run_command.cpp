@@ -1,6 +1,8 @@
 // `plait run`: an HCCL program on a simulated cluster, and where its time went.
 #include <fmt/core.h>
 
+#include <nlohmann/json.hpp>
+
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
 #include "cli/table.hpp"
@@ -9,7 +11,7 @@
 namespace plait::cli {
 namespace {
 
-// To standard error, since standard output is the program's.
+// It prints to standard error, since standard output belongs to the program.
 void print_usage(const std::vector<cann::Usage>& rows) {
   if (rows.empty()) return;
   Table table({{"group", "group"},

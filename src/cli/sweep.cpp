@@ -9,18 +9,16 @@
 #include <chrono>
 #include <csignal>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <utility>
 
-#include "cli/host.hpp"
 #include "cli/worker.hpp"
 #include "core/base/log.hpp"
 #include "plait/error.hpp"
+#include "service/host_resources.hpp"
 
 namespace plait::cli {
 namespace {
-
-constexpr Seconds hour = 3600;
-constexpr double gibibyte = 1 << 30;
 
 /// While it lives, Ctrl-C and SIGTERM make a descriptor readable, and reach no worker.
 class Interruption {
@@ -75,7 +73,7 @@ class ProgressLine {
 
 class Sweep {
  public:
-  Sweep(const std::vector<Point>& points, int jobs, double memory)
+  Sweep(const std::vector<SweepPoint>& points, int jobs, double memory)
       : points_(points), jobs_(jobs), spare_memory_(memory) {
     results_.values.resize(points.size());
   }
@@ -99,7 +97,7 @@ class Sweep {
 
   void start_what_fits() {
     for (; started_ < points_.size() && running_.size() < jobs_; ++started_) {
-      const Point& point = points_[started_];
+      const SweepPoint& point = points_[started_];
       if (!running_.empty() && point.cost.memory > spare_memory_) return;
       log::debug("{} should take {:.1f} s and {:.2f} GiB", point.label, point.cost.processor,
                  point.cost.memory / gibibyte);
@@ -138,7 +136,7 @@ class Sweep {
     results_.status = std::max(results_.status, status);
   }
 
-  const std::vector<Point>& points_;
+  const std::vector<SweepPoint>& points_;
   std::size_t jobs_;
   double spare_memory_;
   Interruption interruption_;
@@ -158,41 +156,18 @@ std::vector<Json> SweepResults::finished() const {
   return present;
 }
 
-void SweepFlags::declare(Options& options) {
-  options.add("-j,--jobs", jobs, "Simulations to run at once; by default, one for each core")
+void add_budget_flags(Options& options, BudgetOptions& budget) {
+  options.add("-j,--jobs", budget.jobs, "Simulations to run at once; by default, one for each core")
       .at_least(1);
-  options.flag("--force", force, "Run even if it should exceed memory or take over half an hour");
+  options.flag("--force", budget.force,
+               "Run even if it should exceed memory or take over half an hour");
 }
 
-Budget::Budget(const SweepFlags& flags)
-    : forced_(flags.force),
-      cores_(std::min(flags.jobs.value_or(available_cores()), available_cores())),
-      memory_(available_memory()) {}
-
-void Budget::spend(const std::string& label, const HostUsage& cost) {
-  if (forced_) return;
-  if (cost.memory > memory_) {
-    throw InputError(fmt::format(
-        "{} would need about {:.1f} GiB of memory, and {:.1f} GiB is available; ask for less, or "
-        "add --force to try anyway",
-        label, cost.memory / gibibyte, memory_ / gibibyte));
-  }
-  total_ += cost.processor;
-  if (cost.processor > longest_) longest_label_ = label;
-  longest_ = std::max(longest_, cost.processor);
-  if (const Seconds wait = std::max(total_ / cores_, longest_); wait > hour / 2) {
-    throw InputError(fmt::format(
-        "this would take about {:.1f} hours or more (longest so far: {}); ask for less, or add "
-        "--force to run it",
-        wait / hour, longest_label_));
-  }
-}
-
-SweepResults sweep(const std::vector<Point>& points, const SweepFlags& flags) {
+SweepResults sweep(const std::vector<SweepPoint>& points, const BudgetOptions& options) {
   if (points.empty()) return {};
-  Budget budget(flags);
-  for (const Point& point : points) budget.spend(point.label, point.cost);
-  return Sweep(points, flags.jobs.value_or(available_cores()), available_memory()).run();
+  Budget budget(options);
+  for (const SweepPoint& point : points) budget.spend(point.label, point.cost);
+  return Sweep(points, options.jobs.value_or(available_cores()), available_memory()).run();
 }
 
 }  // namespace plait::cli

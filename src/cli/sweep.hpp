@@ -3,18 +3,20 @@
 #pragma once
 
 #include <functional>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/command.hpp"
-#include "cli/json.hpp"
-#include "service/host_usage.hpp"
+#include "core/text/json.hpp"
+#include "service/budget.hpp"
 
 namespace plait::cli {
 
-struct Point {
-  /// For progress and errors, as "ring, 64 MiB".
+/// One simulation of a sweep. `simulate` runs in a child process, so only its result comes back.
+struct SweepPoint {
+  /// Its name in progress and errors, as "ring, 64 MiB".
   std::string label;
   HostUsage cost;
   std::function<Json()> simulate;
@@ -23,42 +25,17 @@ struct Point {
 struct SweepResults {
   /// One for each point, and nothing where it failed or had not finished.
   std::vector<std::optional<Json>> values;
-  /// Why some are missing. The cause has been reported on standard error.
+  /// Not `success` if some values are missing. The cause has been reported on standard error.
   Exit status = Exit::success;
 
   std::vector<Json> finished() const;
 };
 
 /// --jobs and --force.
-struct SweepFlags {
-  /// By default, one for each core.
-  std::optional<int> jobs;
-  bool force = false;
+void add_budget_flags(Options& options, BudgetOptions& budget);
 
-  void declare(Options& options);
-};
-
-/// Adds up simulations as they are planned. Planning a large sweep takes long too, so plan the
-/// largest first, and it is refused before the rest.
-class Budget {
- public:
-  explicit Budget(const SweepFlags& flags);
-
-  /// Unless forced, throws InputError once they would exceed this machine's memory or take over
-  /// half an hour.
-  void spend(const std::string& label, const HostUsage& cost);
-
- private:
-  bool forced_;
-  int cores_;
-  double memory_;
-  Seconds total_ = 0;
-  Seconds longest_ = 0;
-  std::string longest_label_;
-};
-
-/// Shows progress at a terminal, and returns at once on Ctrl-C. Before it starts, it throws as a
-/// Budget does.
-SweepResults sweep(const std::vector<Point>& points, const SweepFlags& flags);
+/// Shows progress at a terminal, and returns at once on Ctrl-C. Before it starts any, it throws
+/// InputError if the points exceed the Budget.
+SweepResults sweep(const std::vector<SweepPoint>& points, const BudgetOptions& options);
 
 }  // namespace plait::cli

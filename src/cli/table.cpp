@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <stdexcept>
 
 #include "core/text/escape.hpp"
@@ -12,25 +13,24 @@
 namespace plait::cli {
 namespace {
 
+std::string cell_as_text(const Json& cell) {
+  return cell.is_string() ? cell.get<std::string>() : text::compact_json(cell);
+}
+
 std::string cell_for_people(const Json& cell, const Column& column) {
   if (cell.is_null()) return "-";
-  if (const auto* real = std::get_if<double>(&cell.value)) {
-    return fmt::format("{:.{}f}", *real, column.decimals);
-  }
-  const auto* integer = std::get_if<std::int64_t>(&cell.value);
-  if (integer != nullptr && column.is_size) return text::format_size(*integer);
-  const auto* words = std::get_if<std::string>(&cell.value);
-  return text::printable(words != nullptr ? *words : dump(cell, -1));
+  if (cell.is_number_float()) return fmt::format("{:.{}f}", cell.get<double>(), column.decimals);
+  if (cell.is_number_integer() && column.is_size) return text::format_size(cell.get<Bytes>());
+  return text::printable(cell_as_text(cell));
 }
 
 std::string cell_for_csv(const Json& cell) {
   if (cell.is_null()) return "";
-  if (const auto* real = std::get_if<double>(&cell.value)) {
-    return std::isfinite(*real) ? fmt::format("{}", *real) : "";
+  if (cell.is_number_float()) {
+    const auto real = cell.get<double>();
+    return std::isfinite(real) ? fmt::format("{}", real) : "";
   }
-  if (std::holds_alternative<std::int64_t>(cell.value)) return dump(cell);
-  const auto* words = std::get_if<std::string>(&cell.value);
-  return text::escape_csv(words != nullptr ? *words : dump(cell, -1));
+  return text::escape_csv(cell_as_text(cell));
 }
 
 }  // namespace
@@ -39,7 +39,9 @@ Table::Table(std::vector<Column> columns, std::span<const Json> objects)
     : columns_(std::move(columns)) {
   for (const Json& object : objects) {
     std::vector<Json>& row = rows_.emplace_back();
-    for (const Column& column : columns_) row.push_back(object[column.key]);
+    for (const Column& column : columns_) {
+      row.push_back(object.contains(column.key) ? object.at(column.key) : Json());
+    }
   }
 }
 
@@ -56,7 +58,7 @@ std::string Table::text() const {
     bool is_text = false;
     for (const auto& row : rows_) {
       cells.push_back(cell_for_people(row[c], columns_[c]));
-      is_text |= std::holds_alternative<std::string>(row[c].value);
+      is_text |= row[c].is_string();
     }
     const std::size_t width = std::ranges::max(cells, {}, &std::string::size).size();
     for (std::size_t r = 0; r < lines.size(); ++r) {
@@ -83,12 +85,12 @@ std::string Table::csv() const {
   return text;
 }
 
-Json::Array Table::json() const {
-  Json::Array objects;
+Json Table::json() const {
+  Json objects = Json::array();
   for (const auto& row : rows_) {
-    Json::Object object;
+    Json object = Json::object();
     for (std::size_t c = 0; c < columns_.size(); ++c) {
-      if (!row[c].is_null()) object.emplace_back(columns_[c].key, row[c]);
+      if (!row[c].is_null()) object[columns_[c].key] = row[c];
     }
     objects.emplace_back(std::move(object));
   }
@@ -102,7 +104,7 @@ void add_format(Options& options, std::string& format) {
 
 void print(const Table& table, std::string_view format) {
   if (format == "json") {
-    fmt::print("{}\n", dump(Json::Object{{"version", 1}, {"results", table.json()}}));
+    fmt::print("{}\n", text::indented_json({{"version", 1}, {"results", table.json()}}));
   } else {
     fmt::print("{}", format == "csv" ? table.csv() : table.text());
   }

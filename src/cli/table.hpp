@@ -1,13 +1,14 @@
-// Rows of results, printed for people, as JSON or as CSV. Text in a cell stays text in all three.
+// Rows of results, printed for people, as JSON or as CSV. Each format escapes the text in a cell.
 #pragma once
 
+#include <nlohmann/json.hpp>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "cli/command.hpp"
-#include "cli/json.hpp"
+#include "core/text/json.hpp"
 
 namespace plait::cli {
 
@@ -33,8 +34,8 @@ class Table {
 
   std::string text() const;
   std::string csv() const;
-  /// An object for each row.
-  Json::Array json() const;
+  /// A list with an object for each row.
+  Json json() const;
 
  private:
   std::vector<Column> columns_;
@@ -43,7 +44,7 @@ class Table {
 
 /// Declares `--format table|json|csv`.
 void add_format(Options& options, std::string& format);
-/// To standard output. As JSON, it is {"version": 1, "results": [...]}.
+/// Prints to standard output. As JSON, it is {"version": 1, "results": [...]}.
 void print(const Table& table, std::string_view format);
 
 }  // namespace plait::cli

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands.hpp"
 #include "cli/report/drawing.hpp"
@@ -42,12 +43,12 @@ Table figures_table(Product product) {
 }
 
 Json faults_json(const Cluster& cluster) {
-  Json::Array faults;
+  Json faults = Json::array();
   for (const Fault& fault : cluster.faults()) {
-    faults.emplace_back(Json::Object{{"part", describe(fault)},
-                                     {"bandwidth_factor", fault.bandwidth_factor},
-                                     {"down_at_us", fault.down_at * 1e6},
-                                     {"late_by_us", fault.late_by * 1e6}});
+    faults.push_back({{"part", describe(fault)},
+                      {"bandwidth_factor", fault.bandwidth_factor},
+                      {"down_at_us", fault.down_at * 1e6},
+                      {"late_by_us", fault.late_by * 1e6}});
   }
   return faults;
 }
@@ -93,23 +94,23 @@ class TopoCommand final : public Command {
   }
 
   std::string as_json(const Cluster& cluster) const {
-    Json::Array sizes;
+    Json sizes = Json::array();
     for (const std::vector<Rank>& ranks : ranks_by_server(cluster))
       sizes.emplace_back(ranks.size());
-    Json json = Json::Object{{"version", 1},
-                             {"product", cluster.product().name},
-                             {"ranks", cluster.ranks()},
-                             {"cards", cluster.cards()},
-                             {"dies_per_card", cluster.product().dies_per_card},
-                             {"islands", cluster.islands()},
-                             {"servers", cluster.servers()},
-                             {"pods", cluster.pods()},
-                             {"leaves", cluster.leaves()},
-                             {"ranks_per_server", std::move(sizes)},
-                             {"levels", levels_table(cluster).json()},
-                             {"faults", faults_json(cluster)}};
-    if (figures_) json.set("figures", figures_table(cluster.product()).json());
-    return dump(json) + '\n';
+    Json json = {{"version", 1},
+                 {"product", cluster.product().name},
+                 {"ranks", cluster.ranks()},
+                 {"cards", cluster.cards()},
+                 {"dies_per_card", cluster.product().dies_per_card},
+                 {"islands", cluster.islands()},
+                 {"servers", cluster.servers()},
+                 {"pods", cluster.pods()},
+                 {"leaves", cluster.leaves()},
+                 {"ranks_per_server", std::move(sizes)},
+                 {"levels", levels_table(cluster).json()},
+                 {"faults", faults_json(cluster)}};
+    if (figures_) json["figures"] = figures_table(cluster.product()).json();
+    return text::indented_json(json) + '\n';
   }
 
   std::string topology_;

@@ -20,11 +20,12 @@ struct TraceFlags {
 
   Tracer tracer(const Cluster& cluster) const {
     if (ranks.empty()) return Tracer();
-    return Tracer(
-        reading("--trace-ranks", [&] { return text::parse_ranks(ranks, cluster.ranks()); }));
+    return Tracer(with_error_prefix("--trace-ranks",
+                                    [&] { return text::parse_ranks(ranks, cluster.ranks()); }));
   }
 
-  /// Also if a fault stops the simulation, since the trace shows where.
+  /// Calls `simulate`, and writes the trace. It does so even if a fault stops the simulation, since
+  /// the trace then shows where.
   template <class Simulate>
   void write_after(const Tracer& tracer, const Simulate& simulate) const {
     try {

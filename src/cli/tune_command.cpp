@@ -1,14 +1,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
-#include "cli/results.hpp"
 #include "cli/sweep.hpp"
+#include "cli/table.hpp"
 #include "core/text/file.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
+#include "service/result_rows.hpp"
 #include "service/sizes.hpp"
 #include "service/tuner.hpp"
 
@@ -27,21 +29,21 @@ class TuneCommand : public Command {
     options.add("--ranks", groups_.ranks, "A communicator, as 0-3,8; repeat it for other shapes")
         .takes("LIST");
     add_format(options, format_);
-    settings_.declare(options);
-    sweep_.declare(options);
+    add_library_flags(options, settings_);
+    add_budget_flags(options, budget_);
     options.footer("Example: plait tune -t atlas-800t-a2 -o tuning.yaml");
   }
 
   Exit run() override {
     const std::vector<Tuner> tuners = make_tuners(topology_.load());
     const std::vector<Trial> trials = trials_for(tuners);
-    std::vector<Point> points(trials.size());
-    Budget budget(sweep_);
+    std::vector<SweepPoint> points(trials.size());
+    Budget budget(budget_);
     for (std::size_t index = trials.size(); index-- > 0;) {
       points[index] = point_for(tuners[trials[index].tuner], trials[index]);
       budget.spend(points[index].label, points[index].cost);
     }
-    const SweepResults results = sweep(points, sweep_);
+    const SweepResults results = sweep(points, budget_);
     if (results.finished().empty()) return results.status;
 
     TuningTable table;
@@ -51,8 +53,9 @@ class TuneCommand : public Command {
       const Json& row = *results.values[index];
       const Trial& trial = trials[index];
       append_row(table.sections[trial.tuner],
-                 {trial.collective.op, trial.range.from, trial.range.to, row["algorithm"].text(),
-                  row["library"].text() == "vendor"});
+                 {trial.collective.op, trial.range.from, trial.range.to,
+                  row.at("algorithm").get<std::string>(),
+                  row.at("library").get<std::string>() == "vendor"});
     }
     save(table, results);
     return results.status;
@@ -66,8 +69,8 @@ class TuneCommand : public Command {
   };
 
   std::vector<Tuner> make_tuners(const Cluster& cluster) const {
-    Settings settings = settings_.settings();
-    std::vector<std::vector<Rank>> groups = groups_.members(cluster);
+    Settings settings = parse_settings(settings_);
+    std::vector<std::vector<Rank>> groups = parse_members(groups_, cluster);
     if (groups.empty()) groups.emplace_back();
     std::vector<Tuner> tuners;
     for (const std::vector<Rank>& members : groups) {
@@ -92,7 +95,7 @@ class TuneCommand : public Command {
     }
     const DataType type = text::parse_data_type(dtype_);
     const auto ranges =
-        ranges_around(reading("--bytes", [&] { return text::parse_sizes(bytes_); }));
+        ranges_around(with_error_prefix("--bytes", [&] { return text::parse_sizes(bytes_); }));
     std::vector<Trial> trials;
     for (std::size_t tuner = 0; tuner < tuners.size(); ++tuner) {
       for (const Op op : ops) {
@@ -106,17 +109,17 @@ class TuneCommand : public Command {
     return trials;
   }
 
-  static Point point_for(const Tuner& tuner, const Trial& trial) {
+  static SweepPoint point_for(const Tuner& tuner, const Trial& trial) {
     const auto simulate = [&tuner, &trial] {
-      const Verdict verdict = tuner.judge(trial.collective);
-      return Json::Object{{"ranks", tuner.ranks()},
-                          {"op", name(trial.collective.op)},
-                          {"bytes", trial.range.sample},
-                          {"algorithm", verdict.algorithm},
-                          {"time_us", verdict.time * microseconds},
-                          {"untuned_us", verdict.untuned * microseconds},
-                          {"stock_us", verdict.stock * microseconds},
-                          {"library", verdict.stock < verdict.time ? "vendor" : "plait"}};
+      const TuningResult times = tuner.compare(trial.collective);
+      return Json{{"ranks", tuner.ranks()},
+                  {"op", name(trial.collective.op)},
+                  {"bytes", trial.range.sample},
+                  {"algorithm", times.algorithm},
+                  {"time_us", times.time * microseconds_per_second},
+                  {"untuned_us", times.untuned * microseconds_per_second},
+                  {"stock_us", times.stock * microseconds_per_second},
+                  {"library", times.stock < times.time ? "vendor" : "plait"}};
     };
     return {fmt::format("{}, {}", name(trial.collective.op), text::format_size(trial.range.sample)),
             tuner.cost(trial.collective), simulate};
@@ -134,7 +137,7 @@ class TuneCommand : public Command {
                  {"library", "library"}},
                 results.finished()),
           format_);
-    // Part of a table must not replace a whole one.
+    // If some simulations failed, the incomplete table must not replace an earlier, complete one.
     const bool whole = results.status == Exit::success;
     const std::string path = whole ? output_ : output_ + ".partial";
     text::write_atomically(path, table.write());
@@ -142,9 +145,9 @@ class TuneCommand : public Command {
   }
 
   TopologyFlags topology_;
-  GroupFlags groups_;
-  SettingsFlags settings_;
-  SweepFlags sweep_;
+  GroupArguments groups_;
+  SettingsArguments settings_;
+  BudgetOptions budget_;
   std::string output_;
   std::string ops_ = "allreduce,allgather,reduce_scatter,broadcast,reduce,scatter,alltoall";
   std::string bytes_ = "1KiB:1GiB";

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cstdio>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
-#include "cli/results.hpp"
 #include "cli/sweep.hpp"
+#include "cli/table.hpp"
 #include "core/plugin/plugins.hpp"
 #include "core/verify/verifier.hpp"
 
@@ -16,7 +17,7 @@ namespace {
 
 // Fitted to proofs on 128 to 1,024 ranks. Only its order of magnitude matters.
 HostUsage cost_of_proof(std::span<const Plan> plans) {
-  const Plan::Group& group = plans.front().groups.front();
+  const GroupPlan& group = plans.front().groups.front();
   const Team& team = group.team;
   Schedule schedule;
   try {
@@ -33,7 +34,8 @@ HostUsage cost_of_proof(std::span<const Plan> plans) {
   return {tasks * (6e-6 + 2e-9 * queues), 350 * tasks + 8 * queues * queues};
 }
 
-// What a right schedule may still fail to promise about its bits.
+// A schedule can give the right sums and still reduce in an order that changes their bits. That
+// fails if ranks differ, or if it breaks the level of determinism that was asked for.
 void require_reproducible(const verify::Proof& proof, Determinism wanted) {
   if (!proof.ranks_agree) {
     throw RuleViolation("ranks reduce an element in different orders, so their bits may differ");
@@ -44,27 +46,26 @@ void require_reproducible(const verify::Proof& proof, Determinism wanted) {
                           : "the order of reduction varies, but strict determinism is asked for");
 }
 
-Json verdict_on(const Request& request) {
-  const Plan plan = fastest(request.plans);
-  const Plan::Group& group = plan.groups.front();
+Json verdict_on(const PlannedRow& planned) {
+  const Plan plan = fastest(planned.plans);
+  const GroupPlan& group = plan.groups.front();
   const Team& team = group.team;
   const auto schedule = [&](Rank rank) {
     return record(group.choice.algorithm, team, rank, group.calls(rank));
   };
-  Json row =
-      Json::Object{{"op", name(group.collective.op)}, {"ranks", team.size()},
-                   {"bytes", group.calls.bytes()},    {"dtype", name(group.collective.type)},
-                   {"requested", request.algorithm},  {"algorithm", group.choice.algorithm.name}};
+  Json row = {{"op", name(group.collective.op)}, {"ranks", team.size()},
+              {"bytes", group.calls.bytes()},    {"dtype", name(group.collective.type)},
+              {"requested", planned.algorithm},  {"algorithm", group.choice.algorithm.name}};
   try {
     const verify::Proof proof = verify::prove(hardware_of(team), {group.calls, schedule});
     require_reproducible(proof, team.determinism());
-    row.set("tasks", proof.tasks);
-    if (reduces(group.collective.op)) row.set("determinism", name(proof.determinism));
+    row["tasks"] = proof.tasks;
+    if (reduces(group.collective.op)) row["determinism"] = name(proof.determinism);
     if (team.determinism() == Determinism::strict && !proof.tree.empty()) {
-      row.set("tree", proof.tree);
+      row["tree"] = proof.tree;
     }
   } catch (const RuleViolation& violation) {
-    row.set("failure", violation.what());
+    row["failure"] = violation.what();
   }
   return row;
 }
@@ -73,28 +74,32 @@ class VerifyCommand : public Command {
  public:
   void declare(Options& options) override {
     topology_.declare(options);
-    collective_.declare(options);
-    algorithms_.declare(options);
+    add_collective_flags(options, collective_);
+    add_algorithm_flag(options, algorithms_);
     add_format(options, format_);
-    team_.declare(options);
-    sweep_.declare(options);
+    options.add("--ranks", ranks_, "The ranks that take part, as 0-3,8; by default, all")
+        .takes("LIST");
+    add_library_flags(options, settings_);
+    add_budget_flags(options, budget_);
     options.footer("Example: plait verify -t atlas-800t-a2 --op allreduce --bytes 1KiB,1GiB");
   }
 
   Exit run() override {
     const Cluster cluster = topology_.load();
-    const Predictor predictor(cluster, team_.settings(cluster));
-    const std::vector<Request> requests =
-        requests_for(predictor, collective_.collectives(predictor.ranks()), algorithms_.names(),
-                     Budget(sweep_), cost_of_proof);
-    if (requests.empty()) throw InputError("no algorithm can serve this collective");
+    PredictionRequest request{.settings = parse_settings(settings_),
+                              .collective = parse_collective(collective_),
+                              .algorithms = parse_algorithms(algorithms_)};
+    if (!ranks_.empty()) request.groups = parse_members({.ranks = {ranks_}}, cluster);
+    const std::vector<PlannedRow> planned_rows =
+        plan_request(cluster, request, Budget(budget_), cost_of_proof).rows;
+    if (planned_rows.empty()) throw InputError("no algorithm can serve this collective");
 
-    std::vector<Point> points;
-    points.reserve(requests.size());
-    for (const Request& request : requests) {
-      points.push_back({request.label(), request.cost, [&request] { return verdict_on(request); }});
+    std::vector<SweepPoint> points;
+    points.reserve(planned_rows.size());
+    for (const PlannedRow& planned : planned_rows) {
+      points.push_back({planned.label(), planned.cost, [&planned] { return verdict_on(planned); }});
     }
-    const SweepResults results = sweep(points, sweep_);
+    const SweepResults results = sweep(points, budget_);
 
     std::vector<Json> rows;
     std::string failures;
@@ -102,9 +107,10 @@ class VerifyCommand : public Command {
       if (!results.values[index]) continue;
       Json& row = rows.emplace_back(*results.values[index]);
       compare_trees(row);
-      row.set("verdict", row["failure"].is_null() ? "passed" : "failed");
-      if (row["failure"].is_null()) continue;
-      failures += fmt::format("plait: {}: {}\n", points[index].label, row["failure"].text());
+      row["verdict"] = row.contains("failure") ? "failed" : "passed";
+      if (!row.contains("failure")) continue;
+      failures +=
+          fmt::format("plait: {}: {}\n", points[index].label, row.at("failure").get<std::string>());
     }
     print(table_of(rows), format_);
     std::fflush(stdout);
@@ -115,12 +121,13 @@ class VerifyCommand : public Command {
  private:
   // Under strict determinism, the size must not change the order of reduction.
   void compare_trees(Json& row) {
-    if (row["tree"].is_null()) return;
-    const std::string tree = row["tree"].text();
-    if (trees_.try_emplace(row["requested"].text(), tree).first->second == tree) return;
-    row.set("failure",
-            "the order of reduction is not that of the first size, but strict "
-            "determinism is asked for");
+    if (!row.contains("tree")) return;
+    const std::string tree = row.at("tree").get<std::string>();
+    if (trees_.try_emplace(row.at("requested").get<std::string>(), tree).first->second == tree)
+      return;
+    row["failure"] =
+        "the order of reduction is not that of the first size, but strict "
+        "determinism is asked for";
   }
 
   static Table table_of(const std::vector<Json>& rows) {
@@ -128,9 +135,9 @@ class VerifyCommand : public Command {
       return std::ranges::any_of(rows, holds) ? heading : "";
     };
     const auto was_chosen = [](const Json& row) {
-      return row["requested"].text() != row["algorithm"].text();
+      return row.at("requested") != row.at("algorithm");
     };
-    const auto has_bits = [](const Json& row) { return !row["determinism"].is_null(); };
+    const auto has_bits = [](const Json& row) { return row.contains("determinism"); };
     return {{{"op"},
              {"ranks"},
              {.key = "bytes", .heading = "size", .is_size = true},
@@ -145,10 +152,11 @@ class VerifyCommand : public Command {
   }
 
   TopologyFlags topology_;
-  CollectiveFlags collective_;
-  AlgorithmFlag algorithms_{"all"};
-  TeamFlags team_;
-  SweepFlags sweep_;
+  CollectiveArguments collective_;
+  std::string algorithms_ = "all";
+  std::string ranks_;
+  SettingsArguments settings_;
+  BudgetOptions budget_;
   std::string format_;
   std::map<std::string, std::string> trees_;
 };

@@ -8,6 +8,7 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <nlohmann/json.hpp>
 #include <system_error>
 #include <utility>
 
@@ -22,7 +23,7 @@ namespace {
   Exit status = Exit::failed;
   std::string reply;
   try {
-    reply = dump(work(), -1);
+    reply = text::compact_json(work());
     status = Exit::success;
   } catch (const InputError& error) {
     reply = error.what();
@@ -43,7 +44,7 @@ namespace {
 }  // namespace
 
 Worker::Worker(const std::function<Json()>& work) {
-  // A parent that ignores this signal would have us lose the exit status.
+  // If whatever started us ignores SIGCHLD, we inherit that, and waitpid would give no status.
   std::signal(SIGCHLD, SIG_DFL);
   std::array<int, 2> ends{};
   const pid_t parent = getpid();
@@ -83,7 +84,7 @@ Json Worker::result() const {
   const auto status = static_cast<Exit>(WEXITSTATUS(wait_status_));
   if (status == Exit::bad_input) throw InputError(received_);
   if (status != Exit::success) throw Error(received_);
-  return parse_json(received_);
+  return Json::parse(received_);
 }
 
 }  // namespace plait::cli

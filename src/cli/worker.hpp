@@ -6,11 +6,11 @@
 #include <functional>
 #include <string>
 
-#include "cli/json.hpp"
+#include "core/text/json.hpp"
 
 namespace plait::cli {
 
-/// The child ends with this object, and with this process.
+/// The child is killed when this object is destroyed, or when this process dies.
 class Worker {
  public:
   explicit Worker(const std::function<Json()>& work);
@@ -18,7 +18,7 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
-  /// To poll.
+  /// It becomes readable when `receive` has something to take.
   int descriptor() const { return pipe_; }
   /// Takes what the child has sent so far. True once it has ended.
   bool receive();

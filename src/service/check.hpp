@@ -1,4 +1,4 @@
-// Simulates a plan with real data, and compares the results with the reference.
+// Simulates a plan with real data, and compares each output with what the operator must give.
 #pragma once
 
 #include <optional>
@@ -8,14 +8,15 @@
 
 namespace plait {
 
-struct Checked {
-  Forecast forecast;
-  /// The first wrong element, if there is one.
+struct CheckedResult {
+  PlanResult result;
+  /// Describes the first wrong element, if there is one.
   std::optional<std::string> mismatch;
 };
 
-Checked simulate_and_check(const Plan& plan, RunOptions options = {});
+CheckedResult simulate_and_check(const Plan& plan, RunOptions options = {});
 
-HostUsage cost_of_check(const Plan& plan);
+/// What `simulate_and_check` will cost, the ranks' buffers included.
+HostUsage host_usage_of_check(const Plan& plan);
 
 }  // namespace plait

@@ -17,10 +17,11 @@ namespace {
 // Below this, launching a transfer takes longer than its bytes, aligned or not.
 constexpr Bytes shortest_hurt_by_alignment = 64 * KiB;
 
+// The factor by which a parameter may be wrong in either direction.
 double spread_of(const Provenance& provenance, const Product& product) {
   const bool was_measured =
       std::ranges::any_of(product.validated, [](const Validated& v) { return !v.ops.empty(); });
-  // A figure that was fitted to another product is only an estimate for this one.
+  // This product was never measured, so the fit was to another, and is only an estimate here.
   if (provenance.basis == "fitted" && !was_measured) return 2;
   if (provenance.spread > 0) return provenance.spread;
   if (provenance.basis == "estimated") return 2;
@@ -34,7 +35,8 @@ int servers_of(const Team& team) {
   return static_cast<int>(servers.size());
 }
 
-// A figure without a basis is one that a topology has overridden.
+// Why the measurements do not apply to this hardware, or empty if they do. A parameter has no basis
+// if the topology overrides it.
 std::string changed_hardware(const Team& team) {
   if (!team.cluster().faults().empty()) return "faults were not measured";
   Product product = team.cluster().product();
@@ -42,7 +44,7 @@ std::string changed_hardware(const Team& team) {
   for (const Parameter& parameter : parameters_of(product)) {
     const auto known = product.provenance.find(parameter.name);
     if (parameter.figure != nullptr && known != product.provenance.end() &&
-        known->second.basis.empty() && bears_on(parameter.name, team)) {
+        known->second.basis.empty() && may_depend_on(parameter.name, team)) {
       return parameter.name + " is overridden";
     }
   }
@@ -62,7 +64,7 @@ std::string unmeasured_ranks(const Team& team, const Validated& range) {
   return {};
 }
 
-std::string unmeasured_call(const Plan::Group& group, const Validated& range) {
+std::string unmeasured_call(const GroupPlan& group, const Validated& range) {
   const Team& team = group.team;
   const Collective& collective = group.collective;
   const Op op = collective.op;
@@ -80,7 +82,7 @@ std::string unmeasured_call(const Plan::Group& group, const Validated& range) {
   return {};
 }
 
-std::string extrapolation(const Plan& plan, const Plan::Group& group) {
+std::string extrapolation(const Plan& plan, const GroupPlan& group) {
   if (group.beyond_stock) return "this expansion mode is not modelled";
   const Team& team = group.team;
   const Validated& range = team.cluster().product().validated[static_cast<int>(team.engine())];
@@ -93,39 +95,41 @@ std::string extrapolation(const Plan& plan, const Plan::Group& group) {
   return group.library == Library::vendor ? "" : "only stock was measured";
 }
 
-// Only ratios of these are used, so the planner's estimate does wherever it knows the call.
-Seconds rough_time(const Plan& plan, const Plan::Group& group, const Cluster& cluster) {
-  // Unlike a rank, a prediction knows all the counts.
+// Only ratios of these times are used, so the planner's quick estimate is good enough. Calls that
+// it cannot estimate are simulated.
+Seconds rough_time(const Plan& plan, const GroupPlan& group, const Cluster& cluster) {
+  // The estimate needs every rank's counts. A prediction has them, so it can treat an alltoallv as
+  // an alltoallvc.
   Collective known = group.collective;
   if (known.op == Op::alltoallv) known.op = Op::alltoallvc;
   const Team team = group.team.on(cluster);
   const Seconds estimate =
       Estimator(team, Calls(known, team.size())(0)).time(group.choice.algorithm, team.engine());
   const bool knows = !is_point_to_point(known.op) && estimate != no_limit;
-  return knows ? estimate : simulate(moved_to(cluster, plan)).last.time;
+  return knows ? estimate : simulate(on_cluster(cluster, plan)).last.time;
 }
 
 }  // namespace
 
-bool bears_on(std::string_view figure, const Team& team) {
-  if (figure.starts_with("engines.")) {
-    return figure.starts_with(fmt::format("engines.{}.", name(team.engine())));
+bool may_depend_on(std::string_view parameter, const Team& team) {
+  if (parameter.starts_with("engines.")) {
+    return parameter.starts_with(fmt::format("engines.{}.", name(team.engine())));
   }
-  if (figure.starts_with("device.core_")) return traits_of(team.engine()).uses_vector_cores;
-  if (figure.starts_with("device.transfer")) return !traits_of(team.engine()).uses_vector_cores;
-  if (figure.starts_with("network.")) return !team.shape().all.link.reads;
-  if (figure.starts_with("pod.") || figure.starts_with("pcie.")) {
+  if (parameter.starts_with("device.core_")) return traits_of(team.engine()).uses_vector_cores;
+  if (parameter.starts_with("device.transfer")) return !traits_of(team.engine()).uses_vector_cores;
+  if (parameter.starts_with("network.")) return !team.shape().all.link.reads;
+  if (parameter.starts_with("pod.") || parameter.starts_with("pcie.")) {
     return team.shape().islands.count() > 1;
   }
   return true;
 }
 
-Plan moved_to(const Cluster& cluster, Plan plan) {
-  for (Plan::Group& group : plan.groups) group.team = group.team.on(cluster);
+Plan on_cluster(const Cluster& cluster, Plan plan) {
+  for (GroupPlan& group : plan.groups) group.team = group.team.on(cluster);
   return plan;
 }
 
-Confidence confidence_of(const Plan& plan, const Plan::Group& group, Seconds time) {
+Confidence confidence_of(const Plan& plan, const GroupPlan& group, Seconds time) {
   Confidence confidence{extrapolation(plan, group), time, time};
   const Cluster healthy = group.team.cluster().healthy();
   if (!traits_of(healthy.product().chip).is_real) {

@@ -8,18 +8,20 @@
 
 namespace plait {
 
-/// `time` is that of this group of the plan.
-Confidence confidence_of(const Plan& plan, const Plan::Group& group, Seconds time);
+/// `group` is one of the plan's groups, and `time` is its simulated time.
+Confidence confidence_of(const Plan& plan, const GroupPlan& group, Seconds time);
 
-/// False if the team's times cannot depend on the figure of this name.
-bool bears_on(std::string_view figure, const Team& team);
+/// False if the team's times cannot depend on the hardware parameter of this name, as
+/// "network.latency" for ranks of one server.
+bool may_depend_on(std::string_view parameter, const Team& team);
 
-/// Makes whatever the figure governs take `factor` times as long.
-inline void slow_down(const Parameter& figure, double factor) {
-  *figure.figure *= figure.is_rate ? 1 / factor : factor;
+/// Makes whatever the parameter governs take `factor` times as long: a time is multiplied, and a
+/// bandwidth divided.
+inline void slow_down(const Parameter& parameter, double factor) {
+  *parameter.figure *= parameter.is_rate ? 1 / factor : factor;
 }
 
-/// The same algorithm on the same ranks of a cluster with other figures.
-Plan moved_to(const Cluster& cluster, Plan plan);
+/// The same algorithms on the same ranks, in a cluster of the same shape with other parameters.
+Plan on_cluster(const Cluster& cluster, Plan plan);
 
 }  // namespace plait

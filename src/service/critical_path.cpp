@@ -27,8 +27,8 @@ void CriticalPath::add(std::size_t group, const sim::TaskEvent& event) {
   records_[event.id] = {group, event};
 }
 
-std::vector<Leg> CriticalPath::legs() const {
-  // Ids rise along a lane.
+std::vector<PathSegment> CriticalPath::segments() const {
+  // The records are in order of id, which within a lane is the order of execution.
   std::vector<sim::Tag> earlier_in_lane(records_.size(), sim::no_tag);
   std::map<std::tuple<std::size_t, Rank, Lane>, sim::Tag> latest;
   sim::Tag at = sim::no_tag;
@@ -41,7 +41,7 @@ std::vector<Leg> CriticalPath::legs() const {
   }
   if (at == sim::no_tag) return {};
 
-  std::vector<Leg> legs;
+  std::vector<PathSegment> segments;
   Seconds covered_from = records_[at].event.times.end;
   Rank rank = 0;
   while (at != sim::no_tag) {
@@ -51,16 +51,18 @@ std::vector<Leg> CriticalPath::legs() const {
     const Seconds began = held_up ? records_[event.cause].event.times.end : event.times.start;
     rank = event.rank;
     if (began < covered_from) {
-      legs.push_back({kind_of(event, team), title_of(event.task, team), rank, began, covered_from});
+      segments.push_back(
+          {kind_of(event, team), title_of(event.task, team), rank, began, covered_from});
       covered_from = began;
     }
-    // The issuer never waits for the device, so a task that waited for it ends the search.
+    // If the task was ready before the host had issued it, the host was the limit. The host never
+    // waits for the device, so no earlier task can be on the path.
     const bool issued_late = event.times.start > event.times.ready;
     at = held_up ? event.cause : (issued_late ? sim::no_tag : earlier_in_lane[at]);
   }
-  if (covered_from > 0) legs.push_back({"launch and issue", "issue", rank, 0, covered_from});
-  std::ranges::reverse(legs);
-  return legs;
+  if (covered_from > 0) segments.push_back({"launch and issue", "issue", rank, 0, covered_from});
+  std::ranges::reverse(segments);
+  return segments;
 }
 
 }  // namespace plait

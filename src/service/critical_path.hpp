@@ -8,8 +8,8 @@
 
 namespace plait {
 
-/// A stretch of the path. Together they cover the whole time, without gaps.
-struct Leg {
+/// One part of the critical path. The segments cover the whole time, without gaps.
+struct PathSegment {
   /// As "hccs transfer", "local copy" or "launch and issue".
   std::string kind;
   /// As "write to rank 9".
@@ -21,12 +21,12 @@ struct Leg {
 
 class CriticalPath {
  public:
-  /// It refers to the plan.
+  /// The plan must outlive it.
   explicit CriticalPath(const Plan& plan) : plan_(plan) {}
 
   void add(std::size_t group, const sim::TaskEvent& event);
-  /// In order of time.
-  std::vector<Leg> legs() const;
+  /// In order of time. Call it once every task has been added.
+  std::vector<PathSegment> segments() const;
 
  private:
   struct Record {
@@ -35,7 +35,7 @@ class CriticalPath {
   };
 
   const Plan& plan_;
-  /// By id.
+  /// Indexed by the task's id.
   std::vector<Record> records_;
 };
 

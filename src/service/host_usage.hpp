@@ -7,9 +7,12 @@
 
 namespace plait {
 
+/// In bytes, for messages about `HostUsage::memory`.
+inline constexpr double gibibyte = 1 << 30;
+
 struct HostUsage {
   Seconds processor = 0;
-  /// In bytes. A request can exceed any integer.
+  /// The peak, in bytes. It is no integer, because an absurd request could overflow one.
   double memory = 0;
 
   /// Adds a simulation that follows this one.

@@ -10,14 +10,23 @@
 namespace plait {
 namespace {
 
-/// What an estimate of memory holds for the simulator itself, which groups share.
+/// Each group's estimate of memory includes up to this much for the process itself, which must be
+/// counted only once.
 constexpr Bytes idle_process = Bytes{40} << 20;
 
-/// Also gives each group's time.
+/// Roughly how many times longer SimGrid's engine takes for a task than the fast simulator does
+/// with its shortcuts off.
+constexpr double simgrid_slowdown = 20;
+
+bool takes_no_shortcuts(const Plan& plan) {
+  return plan.exact || plan.simulator == Simulator::simgrid;
+}
+
+/// Runs the groups' jobs in one simulation, so that they contend, and fills in each group's time.
 sim::Outcome run_together(const Plan& plan, std::vector<sim::Job> jobs,
                           std::vector<Seconds>& times) {
   sim::Simulation simulation(jobs.front().team.cluster(),
-                             {.exact = plan.exact, .simulator = plan.simulator});
+                             {.exact = takes_no_shortcuts(plan), .simulator = plan.simulator});
   for (std::size_t group = 0; group < jobs.size(); ++group) {
     simulation.start(std::move(jobs[group]),
                      [&, group] { times[group] = simulation.now() / plan.iterations; });
@@ -29,7 +38,7 @@ sim::Outcome run_together(const Plan& plan, std::vector<sim::Job> jobs,
   return outcome;
 }
 
-Prediction prediction_of(const Plan::Group& group, const sim::Outcome& outcome) {
+Prediction prediction_of(const GroupPlan& group, const sim::Outcome& outcome) {
   const Team& team = group.team;
   const Bytes bytes = group.calls.bytes();
   const BytesPerSecond rate = outcome.time > 0 ? static_cast<double>(bytes) / outcome.time : 0;
@@ -48,7 +57,7 @@ Prediction prediction_of(const Plan::Group& group, const sim::Outcome& outcome) 
 
 }  // namespace
 
-sim::Job job_of(const Plan& plan, const Plan::Group& group) {
+sim::Job job_of(const Plan& plan, const GroupPlan& group) {
   const auto schedule = [&group](Rank rank) {
     return record(group.choice.algorithm, group.team, rank, group.calls(rank));
   };
@@ -56,13 +65,13 @@ sim::Job job_of(const Plan& plan, const Plan::Group& group) {
           .calls = group.calls,
           .schedule = schedule,
           .iterations = plan.iterations,
-          .exact = plan.exact,
+          .exact = takes_no_shortcuts(plan),
           .simulator = plan.simulator,
           .uniform = group.choice.algorithm.uniform,
           .cancel = plan.cancel};
 }
 
-Forecast simulate(const Plan& plan, const RunOptions& options) {
+PlanResult simulate(const Plan& plan, const RunOptions& options) {
   std::vector<sim::Job> jobs;
   for (std::size_t group = 0; group < plan.groups.size(); ++group) {
     sim::Job& job = jobs.emplace_back(job_of(plan, plan.groups[group]));
@@ -80,20 +89,25 @@ Forecast simulate(const Plan& plan, const RunOptions& options) {
   return {prediction_of(plan.groups[last], outcome), last, std::move(times)};
 }
 
-sim::Estimate estimate_of(const Plan& plan, const Plan::Group& group, sim::Extent extent) {
+sim::Estimate estimate_of(const Plan& plan, const GroupPlan& group, sim::Extent extent) {
   const auto [collective, scale] = scaled_sample_of(group.collective, group.team);
-  const Plan::Group part{group.team, collective, Calls(collective, group.team.size()),
+  const GroupPlan sample{group.team, collective, Calls(collective, group.team.size()),
                          group.choice};
-  return sim::estimate(job_of(plan, part), extent, scale);
+  // The estimate is made for the fast simulator, and scaled for the other.
+  sim::Job job = job_of(plan, sample);
+  job.simulator = Simulator::fast;
+  sim::Estimate estimate = sim::estimate(job, extent, scale);
+  if (plan.simulator == Simulator::simgrid) estimate.cpu_time *= simgrid_slowdown;
+  return estimate;
 }
 
 HostUsage host_usage_of(const Plan& plan, sim::Extent extent) {
   if (plan.groups.size() > 1) extent = std::max(extent, sim::Extent::every_task);
-  // One group stands for all of its size that run its algorithm.
+  // Groups of the same size and algorithm cost about the same, so only the first is estimated.
   std::map<std::pair<int, std::string>, sim::Estimate> estimates;
   HostUsage cost;
   Bytes shared = 0;
-  for (const Plan::Group& group : plan.groups) {
+  for (const GroupPlan& group : plan.groups) {
     const auto [entry, is_new] =
         estimates.try_emplace({group.team.size(), group.choice.algorithm.name});
     sim::Estimate& estimate = entry->second;

@@ -13,23 +13,27 @@
 
 namespace plait {
 
-struct Plan {
-  struct Group {
-    Team team;
-    Collective collective;
-    Calls calls;
-    Choice choice;
-    Library library = Library::plait;
-    /// The vendor may run this call in a way that `stock` has no model of.
-    bool beyond_stock = false;
-  };
+/// One group's part of a plan: who calls what, and with which algorithm.
+struct GroupPlan {
+  Team team;
+  Collective collective;
+  Calls calls;
+  Choice choice;
+  Library library = Library::plait;
+  /// The vendor may run this call in a way that `stock` has no model of.
+  bool beyond_stock = false;
+};
 
-  /// They all call at once. Their collectives differ only as their sizes do.
-  std::vector<Group> groups;
+/// Everything that one simulation needs.
+struct Plan {
+  using Group = GroupPlan;
+
+  /// They all call at once, and their collectives differ only in size.
+  std::vector<GroupPlan> groups;
   int iterations = 1;
   bool exact = false;
   Simulator simulator = Simulator::fast;
-  /// As that of sim::Job.
+  /// Setting it from another thread ends the simulation with a JobFailure.
   const std::atomic<bool>* cancel = nullptr;
 };
 
@@ -37,33 +41,34 @@ struct Plan {
 using GroupBuffers = std::vector<sim::Buffers>;
 
 struct RunOptions {
-  /// For each group, or none to simulate time alone.
+  /// One entry for each group. With none, no data moves and only time is simulated.
   std::vector<GroupBuffers> buffers{};
   std::function<void(std::size_t group, const sim::TaskEvent&)> on_task{};
-  /// Receives that of sim::Outcome.
+  /// If set, it receives for each wire the time that its bytes take at full bandwidth.
   std::vector<Seconds>* wire_busy = nullptr;
 };
 
-/// It refers to the plan and the group.
-sim::Job job_of(const Plan& plan, const Plan::Group& group);
+/// The plan and the group must outlive the job.
+sim::Job job_of(const Plan& plan, const GroupPlan& group);
 
-struct Forecast {
-  /// Of the group that finishes last. Its bottleneck is that of all groups together.
+struct PlanResult {
+  /// The prediction for the group that finishes last, with the bottleneck of all groups together.
   Prediction last;
-  /// The first such group.
+  /// That group's index; the lowest, if several finish together.
   std::size_t last_group = 0;
-  /// For each group.
+  /// When each group finishes.
   std::vector<Seconds> times;
 };
 
-Forecast simulate(const Plan& plan, const RunOptions& options = {});
+PlanResult simulate(const Plan& plan, const RunOptions& options = {});
 
-/// It is quick even where recording the schedules is not.
-sim::Estimate estimate_of(const Plan& plan, const Plan::Group& group,
+/// What simulating one group will take. It records only a shortened call, so it is quick even for a
+/// very large one.
+sim::Estimate estimate_of(const Plan& plan, const GroupPlan& group,
                           sim::Extent extent = sim::Extent::shortened);
-/// Beyond the ranks' own buffers.
+/// What simulating all groups will cost, apart from any buffers of real data.
 HostUsage host_usage_of(const Plan& plan, sim::Extent extent = sim::Extent::shortened);
-/// Of simulating each in turn.
+/// What simulating the plans one after the other will cost.
 HostUsage host_usage_of(std::span<const Plan> plans);
 
 }  // namespace plait

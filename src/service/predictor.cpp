@@ -14,22 +14,23 @@
 #include "core/text/file.hpp"
 #include "core/text/words.hpp"
 #include "plait/error.hpp"
-#include "service/confidence.hpp"
 #include "service/sizes.hpp"
 
 namespace plait {
 namespace {
 
-/// `best` always tries a plan that simulates faster than this. It skips a slower one that the cost
-/// model puts `hopeless` times behind the leader, such as a flat ring of 16,384 ranks.
+/// `best` tries every plan that costs less CPU time than `cheap_simulation`. It skips a costlier
+/// one, such as a flat ring of 16,384 ranks, if the cost model expects it to take over
+/// `too_far_behind` times as long as the most promising one.
 constexpr Seconds cheap_simulation = 2;
-constexpr double hopeless = 4;
+constexpr double too_far_behind = 4;
 
 const std::string& name_of_candidate(const Candidate& candidate) {
   return candidate.algorithm.name;
 }
 
-// libhccl.so has no vector kernels, and HOST_TS turns the host's batches off for both libraries.
+// The engine that libhccl.so would use. It has no vector kernels, so it never uses aiv. The mode
+// HOST_TS stops the host from batching tasks, for Plait as for the vendor.
 Engine deployed_engine(const Product& product, const Settings& settings) {
   const bool is_named = settings.engine && traits_of(*settings.engine).is_in_libhccl;
   const Engine engine = is_named ? *settings.engine : product.plait_engine;
@@ -38,7 +39,12 @@ Engine deployed_engine(const Product& product, const Settings& settings) {
                                                                              : engine;
 }
 
-Plan::Group own_part(const Planner& planner, const Collective& collective,
+Plan empty_plan(const Settings& settings) {
+  return {
+      .iterations = settings.iterations, .exact = settings.exact, .simulator = settings.simulator};
+}
+
+GroupPlan plan_group(const Planner& planner, const Collective& collective,
                      std::string_view algorithm) {
   const Calls calls = calls_of(collective, planner.team().size());
   return {planner.team(), collective, calls, planner.choose(calls(0), algorithm)};
@@ -116,62 +122,60 @@ ExpansionMode Predictor::vendor_mode() const {
 
 Plan Predictor::plan_with(const Collectives& collectives, std::string_view algorithm) const {
   if (algorithm == "stock" && !settings_.engine) return stock_plan(collectives, vendor_mode());
-  Plan plan{.iterations = settings_.iterations,
-            .exact = settings_.exact,
-            .simulator = settings_.simulator};
+  Plan plan = empty_plan(settings_);
   for (std::size_t group = 0; group < planners_.size(); ++group) {
     const Collective& collective = collectives.at(group);
     if (algorithm == "stock") {
-      plan.groups.push_back(stock_part(group, collective, *settings_.engine));
+      plan.groups.push_back(stock_group_plan(group, collective, *settings_.engine));
     } else if (algorithm == "deployed") {
-      plan.groups.push_back(deployed_part(group, collective));
+      plan.groups.push_back(deployed_group_plan(group, collective));
     } else {
-      plan.groups.push_back(own_part(planners_[group], collective, algorithm));
+      plan.groups.push_back(plan_group(planners_[group], collective, algorithm));
     }
   }
   return plan;
 }
 
 Plan Predictor::stock_plan(const Collectives& collectives, ExpansionMode mode) const {
-  Plan plan{.iterations = settings_.iterations,
-            .exact = settings_.exact,
-            .simulator = settings_.simulator};
+  Plan plan = empty_plan(settings_);
   for (std::size_t group = 0; group < planners_.size(); ++group) {
-    plan.groups.push_back(stock_part(group, collectives.at(group), mode));
+    plan.groups.push_back(stock_group_plan(group, collectives.at(group), mode));
   }
   return plan;
 }
 
-Plan::Group Predictor::stock_part(std::size_t group, const Collective& collective,
-                                  Engine engine) const {
+GroupPlan Predictor::stock_group_plan(std::size_t group, const Collective& collective,
+                                      Engine engine) const {
   Planner planner = stock_planners_[group];
   if (const Team& team = planner.team(); team.engine() != engine) {
-    // Team::on would keep the determinism that the other engine imposes.
+    // A new team is built, because Team::on would keep a level of determinism that only the old
+    // engine imposes.
     Settings moved = settings_;
     moved.ranks = team.members();
     moved.engine = engine;
     planner = Planner(team_for(team.cluster(), moved), {.hccl_algo = settings_.hccl_algo});
   }
-  Plan::Group part = own_part(planner, collective, "stock");
-  part.team = stock_team(part.team, part.calls(0));
-  part.library = Library::vendor;
-  return part;
+  GroupPlan planned = plan_group(planner, collective, "stock");
+  planned.team = stock_team(planned.team, planned.calls(0));
+  planned.library = Library::vendor;
+  return planned;
 }
 
-Plan::Group Predictor::stock_part(std::size_t group, const Collective& collective,
-                                  ExpansionMode mode) const {
+GroupPlan Predictor::stock_group_plan(std::size_t group, const Collective& collective,
+                                      ExpansionMode mode) const {
   const Product& product = planners_[group].team().cluster().product();
-  Plan::Group part = stock_part(group, collective, vendor_engine_for(product, mode, collective.op));
-  part.beyond_stock = is_beyond_stock(part.team, part.calls(0), mode);
-  return part;
+  GroupPlan planned =
+      stock_group_plan(group, collective, vendor_engine_for(product, mode, collective.op));
+  planned.beyond_stock = is_beyond_stock(planned.team, planned.calls(0), mode);
+  return planned;
 }
 
-Plan::Group Predictor::deployed_part(std::size_t group, const Collective& collective) const {
+GroupPlan Predictor::deployed_group_plan(std::size_t group, const Collective& collective) const {
   const Planner& planner = deployed_planners_[group];
   const ExpansionMode mode = settings_.engine == Engine::aiv ? ExpansionMode::aiv : vendor_mode();
   std::optional<std::string> reason;
   try {
-    Plan::Group ours = own_part(planner, collective, "auto");
+    GroupPlan ours = plan_group(planner, collective, "auto");
     reason = reason_to_forward(planner, ours.calls(0), ours.choice, mode, settings_.hccl_algo);
     if (enables_retry(settings_.retry_enable, cluster().product().chip))
       reason = only_vendor_retries;
@@ -179,7 +183,7 @@ Plan::Group Predictor::deployed_part(std::size_t group, const Collective& collec
   } catch (const Unsupported& obstacle) {
     reason = obstacle.what();
   }
-  Plan::Group theirs = stock_part(group, collective, mode);
+  GroupPlan theirs = stock_group_plan(group, collective, mode);
   theirs.choice.reason =
       fmt::format("the call goes to the vendor, since {}; {}", *reason, theirs.choice.reason);
   return theirs;
@@ -192,7 +196,7 @@ std::vector<Candidate> Predictor::candidates(const Collectives& collectives,
   for (std::size_t group = 0; group < planners_.size(); ++group) {
     const Team& team = planners_[group].team();
     const Call call = calls_of(collectives.at(group), team.size())(0);
-    // Estimates are costly, so the first group of a size speaks for the others.
+    // Estimates are costly, so groups of the same size share those of the first.
     std::vector<Candidate> own;
     if (sizes.insert(team.size()).second) own = planners_[group].candidates(call, estimates);
     if (group == 0) candidates = own;
@@ -212,7 +216,7 @@ std::vector<Candidate> Predictor::candidates(const Collectives& collectives,
 
 std::vector<Plan> Predictor::contenders(const Collectives& collectives) const {
   std::vector<Plan> plans{plan_with(collectives, "auto")};
-  if (Plan mixed = plans.front(); planners_.size() > 1 && shift_load_from_faults(mixed)) {
+  if (Plan mixed = plans.front(); planners_.size() > 1 && use_weighted_algorithms(mixed)) {
     plans.push_back(std::move(mixed));
   }
   std::vector<Candidate> able = candidates(collectives);
@@ -220,7 +224,7 @@ std::vector<Plan> Predictor::contenders(const Collectives& collectives) const {
   std::ranges::stable_sort(able, {}, &Candidate::estimate);
   for (const Candidate& candidate : able) {
     Plan plan = plan_with(collectives, candidate.algorithm.name);
-    if (candidate.estimate <= hopeless * able.front().estimate ||
+    if (candidate.estimate <= too_far_behind * able.front().estimate ||
         host_usage_of(plan).processor < cheap_simulation) {
       plans.push_back(std::move(plan));
     }
@@ -228,11 +232,12 @@ std::vector<Plan> Predictor::contenders(const Collectives& collectives) const {
   return plans;
 }
 
-/// Gives each group with a slow part the algorithm that works round it. False if none has one.
-bool Predictor::shift_load_from_faults(Plan& plan) const {
+/// Gives each group that has a slow link or NIC the algorithm that sends less through it. Returns
+/// false if no group changed.
+bool Predictor::use_weighted_algorithms(Plan& plan) const {
   bool shifted = false;
   for (std::size_t index = 0; index < planners_.size(); ++index) {
-    Plan::Group& group = plan.groups[index];
+    GroupPlan& group = plan.groups[index];
     const std::optional<Algorithm> weighted = weighted_for_faults(group.team);
     if (!weighted) continue;
     const std::vector<Candidate> own =
@@ -261,16 +266,8 @@ Plan fastest(const std::vector<Plan>& plans) {
   }
   if (winner == nullptr) std::rethrow_exception(failure);
   Plan best = *winner;
-  for (Plan::Group& group : best.groups) group.choice.reason = "it is the fastest in simulation";
+  for (GroupPlan& group : best.groups) group.choice.reason = "it is the fastest in simulation";
   return best;
-}
-
-Prediction predict(const Topology& topology, const Collective& collective,
-                   const Settings& settings) {
-  const Plan plan = Predictor(topology.cluster(), settings).plan({collective}, settings.algorithm);
-  Prediction prediction = simulate(plan).last;
-  prediction.confidence = confidence_of(plan, plan.groups.front(), prediction.time);
-  return prediction;
 }
 
 }  // namespace plait

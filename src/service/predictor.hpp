@@ -11,15 +11,17 @@
 
 namespace plait {
 
-/// Without an engine in the settings, `stock` gets the vendor's and all else Plait's.
+/// The ranks of the settings as a team. If the settings name no engine, `stock` gets the vendor's
+/// default engine, and every other algorithm gets Plait's.
 Team team_for(const Cluster& cluster, const Settings& settings);
 /// Reads the tuning file, and loads the plugins.
 PlannerOptions planner_options_for(const Settings& settings);
 
-/// One for each group.
+/// What groups that run at once call: one collective for each group.
 using Collectives = std::vector<Collective>;
 
-/// Keeps what many collectives of the same ranks can share.
+/// Plans collectives for fixed groups of ranks. It keeps their planners, which are costly to set
+/// up, so use one Predictor for many sizes.
 class Predictor {
  public:
   /// `groups` replaces the ranks of the settings with several groups that run at once.
@@ -27,41 +29,43 @@ class Predictor {
             std::vector<std::vector<Rank>> groups = {});
 
   const Cluster& cluster() const { return planners_.front().team().cluster(); }
-  /// Of each group.
+  /// How many ranks each group has.
   std::vector<int> ranks() const;
 
-  /// `algorithm` is a name, auto, stock, deployed or best. Only best simulates. Throws as
-  /// Planner::choose.
+  /// `algorithm` is a name, auto, stock, deployed or best. Only best runs simulations. Throws
+  /// InputError for an unknown name, and Unsupported if the algorithm cannot run.
   Plan plan(const Collectives& collectives, std::string_view algorithm) const;
   /// The same without simulating: one plan, or for best those among which `fastest` chooses.
   std::vector<Plan> plans(const Collectives& collectives, std::string_view algorithm) const;
   /// `stock` in this mode, whatever engine and mode the settings name.
   Plan stock_plan(const Collectives& collectives, ExpansionMode mode) const;
-  /// Every algorithm with a name, and its estimate for the slowest size of group. One that some
-  /// group cannot run has an obstacle.
+  /// Every named algorithm, with its estimated time for the group that would be slowest. One that
+  /// some group cannot run has an obstacle.
   std::vector<Candidate> candidates(const Collectives& collectives,
                                     Estimates estimates = Estimates::wanted) const;
 
  private:
-  /// Throws InputError for one that the product lacks, so only `stock` and `deployed` ask.
+  /// The expansion mode of the settings. Throws InputError if the product lacks it, so call it only
+  /// for `stock` and `deployed`: other algorithms ignore the mode.
   ExpansionMode vendor_mode() const;
   std::vector<Plan> contenders(const Collectives& collectives) const;
-  bool shift_load_from_faults(Plan& plan) const;
+  bool use_weighted_algorithms(Plan& plan) const;
   Plan plan_with(const Collectives& collectives, std::string_view algorithm) const;
-  Plan::Group stock_part(std::size_t group, const Collective& collective, Engine engine) const;
-  Plan::Group stock_part(std::size_t group, const Collective& collective, ExpansionMode mode) const;
-  Plan::Group deployed_part(std::size_t group, const Collective& collective) const;
+  GroupPlan stock_group_plan(std::size_t group, const Collective& collective, Engine engine) const;
+  GroupPlan stock_group_plan(std::size_t group, const Collective& collective,
+                             ExpansionMode mode) const;
+  GroupPlan deployed_group_plan(std::size_t group, const Collective& collective) const;
 
   Settings settings_;
-  /// One for each group.
+  /// Each list has a planner for each group.
   std::vector<Planner> planners_;
   std::vector<Planner> stock_planners_;
   /// The same as `planners_`, unless libhccl.so would use another engine.
   std::vector<Planner> deployed_planners_;
 };
 
-/// Simulates each, if there is a choice. A plan that a fault stops loses, and if all do, this
-/// throws JobFailure.
+/// Simulates each plan and returns the fastest; a single plan is returned without simulating. Plans
+/// that a fault stops are left out, and if it stops all, this throws JobFailure.
 Plan fastest(const std::vector<Plan>& plans);
 
 }  // namespace plait

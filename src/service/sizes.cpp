@@ -5,14 +5,13 @@
 #include <algorithm>
 
 #include "core/base/enums.hpp"
-#include "core/text/counts.hpp"
 #include "core/text/file.hpp"
 #include "plait/error.hpp"
 
 namespace plait {
 namespace {
 
-/// As many as a file can hold a row for.
+/// A file of counts has room for a square table of about this many rows.
 constexpr std::size_t most_senders = 4096;
 
 constexpr bool splits_into_shares(Op op) {
@@ -20,18 +19,18 @@ constexpr bool splits_into_shares(Op op) {
          op == Op::alltoall || takes_counts(op);
 }
 
-std::vector<Count> counts_from_file(const std::string& path, Op op, std::size_t ranks) {
+std::vector<Count> counts_for_ranks(const text::Counts& counts, std::string_view source, Op op,
+                                    std::size_t ranks) {
   const bool takes_list = op == Op::allgatherv || op == Op::reduce_scatterv;
   if (!takes_list && ranks > most_senders) {
     text::fail_at(
-        path, 0,
+        source, 0,
         fmt::format("{} takes counts for at most {} ranks, not {}", name(op), most_senders, ranks));
   }
-  text::Counts counts = text::read_counts(path);
   const bool is_list = counts.values.size() == ranks && std::min(counts.rows, counts.columns) == 1;
   if (takes_list ? is_list : counts.rows == ranks && counts.columns == ranks) return counts.values;
   if (!is_list || counts.rows != 1) {
-    text::fail_at(path, 0,
+    text::fail_at(source, 0,
                   fmt::format("{} on {} ranks takes one row of {} counts{}, but this has {} by {}",
                               name(op), ranks, ranks, takes_list ? "" : " or a row for each sender",
                               counts.rows, counts.columns));
@@ -55,19 +54,24 @@ Collective with_size(Collective collective, Bytes bytes, int ranks) {
   return collective;
 }
 
-Collective with_counts_from(Collective collective, const std::string& path, int ranks) {
-  std::vector<Count> counts = counts_from_file(path, collective.op, ranks);
+Collective with_counts(Collective collective, const text::Counts& counts, std::string_view source,
+                       int ranks) {
+  std::vector<Count> values = counts_for_ranks(counts, source, collective.op, ranks);
   if (collective.op != Op::batch_sendrecv) {
-    collective.counts = std::move(counts);
+    collective.counts = std::move(values);
     return collective;
   }
-  auto count = counts.begin();
+  auto count = values.begin();
   for (Rank from = 0; from < ranks; ++from) {
     for (Rank to = 0; to < ranks; ++to, ++count) {
       if (*count > 0) collective.messages.push_back({from, to, *count});
     }
   }
   return collective;
+}
+
+Collective with_counts_from(Collective collective, const std::string& path, int ranks) {
+  return with_counts(std::move(collective), text::read_counts(path), path, ranks);
 }
 
 Calls calls_of(const Collective& collective, int ranks) {

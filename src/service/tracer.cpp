@@ -18,7 +18,7 @@ bool Tracer::shows(Rank rank) const {
 
 void Tracer::add(const Team& team, const std::string& prefix, const sim::TaskEvent& event) {
   if (!shows(event.rank)) return;
-  // A full trace only counts.
+  // A full trace drops the span and only counts it, so no text is formatted for it.
   if (trace_.full()) return trace_.add(event.rank, {}, {});
   trace_.add(
       event.rank, fmt::format("{}lane {}", prefix, static_cast<int>(event.task.lane)),

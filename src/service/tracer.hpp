@@ -15,11 +15,11 @@ std::string title_of(const Task& task, const Team& team);
 
 class Tracer {
  public:
-  /// Of these ranks of the cluster. None means all.
+  /// Traces only these ranks of the cluster, or all if the list is empty.
   explicit Tracer(std::vector<Rank> ranks = {});
 
   bool shows(Rank rank) const;
-  /// On the track named by `prefix` and the task's lane.
+  /// Adds a task, on a track whose name is `prefix` followed by the task's lane.
   void add(const Team& team, const std::string& prefix, const sim::TaskEvent& event);
   void add(std::span<const Rank> ranks, const std::string& track, const Trace::Span& span);
 
@@ -31,7 +31,7 @@ class Tracer {
   Trace trace_;
 };
 
-/// Simulates every task of the plan.
+/// Simulates the plan without skipping any task, and gives each to the tracer.
 void trace(const Plan& plan, Tracer& tracer);
 
 }  // namespace plait

@@ -52,7 +52,7 @@ Tuner::Tuner(const Cluster& cluster, const Settings& settings)
     : predictor_(with_lasting_faults(cluster), untuned(settings)),
       section_(TuningTable::section_for(team_for(cluster, settings))) {}
 
-Verdict Tuner::judge(const Collective& collective) const {
+TuningResult Tuner::compare(const Collective& collective) const {
   const Prediction best = simulate(predictor_.plan({collective}, "best")).last;
   return {.algorithm = best.algorithm,
           .time = best.time,
@@ -61,7 +61,8 @@ Verdict Tuner::judge(const Collective& collective) const {
 }
 
 HostUsage Tuner::cost(const Collective& collective) const {
-  // Listing the contenders is itself work for all cores, so one plan stands for each of them.
+  // Planning every algorithm is slow, and would happen before the work is spread over the cores. So
+  // each is assumed to cost as much as the one that `auto` picks.
   HostUsage cost = host_usage_of(predictor_.plan({collective}, "auto"));
   cost.processor *= static_cast<double>(builtin_algorithms().size());
   return cost;

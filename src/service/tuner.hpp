@@ -10,12 +10,13 @@
 
 namespace plait {
 
-/// Those whose size every rank knows.
+/// A table is looked up by size, and all ranks must find the same row. So only operators whose size
+/// every rank knows can be tuned.
 inline constexpr std::array tunable_ops{Op::allreduce, Op::allgather, Op::reduce_scatter,
                                         Op::broadcast, Op::reduce,    Op::scatter,
                                         Op::alltoall};
 
-/// The sizes, ends included, for which a simulated one speaks.
+/// The sizes, ends included, that take the algorithm which was fastest at the size `sample`.
 struct SizeRange {
   Bytes sample = 0;
   Bytes from = 0;
@@ -26,18 +27,20 @@ struct SizeRange {
 /// its size, so that the cost model keeps the sizes that lie far from any sample.
 std::vector<SizeRange> ranges_around(std::vector<Bytes> samples);
 
-/// Extends the last row instead, if this one continues it.
+/// Appends the row, or extends the last one if this continues it with the same choice.
 void append_row(TuningTable::Section& section, const TuningTable::Row& row);
 
-struct Verdict {
+struct TuningResult {
+  /// The fastest algorithm, and its time.
   std::string algorithm;
   Seconds time = 0;
-  /// Of `auto` without a table.
+  /// The times of `auto` without a table, and of `stock`.
   Seconds untuned = 0;
   Seconds stock = 0;
 };
 
-/// For one communicator. It sees the faults that last, and no earlier table.
+/// Tunes one communicator. It allows for slow parts, but not for faults that happen at a certain
+/// time, and it ignores any earlier table.
 class Tuner {
  public:
   Tuner(const Cluster& cluster, const Settings& settings);
@@ -45,7 +48,8 @@ class Tuner {
   int ranks() const { return predictor_.ranks().front(); }
   const TuningTable::Section& empty_section() const { return section_; }
 
-  Verdict judge(const Collective& collective) const;
+  /// Simulates `best`, `auto` and `stock`.
+  TuningResult compare(const Collective& collective) const;
   HostUsage cost(const Collective& collective) const;
 
  private:

@@ -32,6 +32,19 @@ TEST(Predict, GivesTheClosedFormOfARing) {
   EXPECT_DOUBLE_EQ(ring.algorithm_bandwidth, bytes / ring.time);
 }
 
+TEST(Predict, BothSimulatorsAgree) {
+  const Topology cluster = Topology::parse("{product: atlas-800t-a2, servers: [4, 4]}");
+  const Collective call{.count = 1 << 16, .type = DataType::int32};
+  const Settings reference{.simulator = Simulator::simgrid};
+  const Seconds fast = predict(cluster, call).time;
+  EXPECT_NEAR(predict(cluster, call, reference).time / fast, 1, 1e-3);
+
+  Simulation with_data(cluster, call, reference);
+  for (Rank rank = 0; rank < 8; ++rank) std::ranges::fill(with_data.input<int>(rank), rank);
+  EXPECT_NEAR(with_data.run().time / fast, 1, 1e-3);
+  EXPECT_THAT(with_data.output<int>(3), Each(28));
+}
+
 TEST(Predict, ThreadsGetTheSameAnswer) {
   const Topology server = Topology::load("atlas-800t-a2");
   const auto time = [&] { return predict(server, {.count = 4096}).time; };

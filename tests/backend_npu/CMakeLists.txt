@@ -37,6 +37,6 @@ foreach(test plait_hccl_threads_test plait_hccl_test plait_beside_vendor_test)
   add_dependencies(${test} hccl plait_virtual_cann)
 endforeach()
 
-plait_test(plait_bench_test SOURCES bench_test.cpp USES plait_cli_base)
+plait_test(plait_bench_test SOURCES bench_test.cpp USES plait_json plait_text)
 target_compile_definitions(plait_bench_test PRIVATE PLAIT_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 add_dependencies(plait_bench_test plait_cli plait-bench)

@@ -25,20 +25,21 @@ class Calibrate : public RunsPlait {
 TEST_F(Calibrate, WritesATopologyThatPredictsTheMeasurements) {
   const Ran ran = plait("calibrate -t old.yaml times.csv -o new.yaml --format json");
   ASSERT_EQ(ran.status, 0) << ran.err;
-  const Json left_out = ran.json()["errors"].array().back();
-  EXPECT_EQ(left_out["set"].text(), "left out");
-  EXPECT_EQ(left_out["rows"].number(), 2);
-  EXPECT_GT(left_out["median_before_percent"].number(), 40);
-  EXPECT_LT(left_out["median_after_percent"].number(), 1);
+  const Json left_out = ran.json().at("errors").back();
+  EXPECT_EQ(left_out.at("set"), "left out");
+  EXPECT_EQ(left_out.at("rows"), 2);
+  EXPECT_GT(left_out.at("median_before_percent").get<double>(), 40);
+  EXPECT_LT(left_out.at("median_after_percent").get<double>(), 1);
   EXPECT_EQ(read("old.yaml"), old_);
 
   const Json row =
       plait("predict -t new.yaml --op allreduce --bytes 90MB --algo stock --format json")
-          .json()["results"]
-          .array()
+          .json()
+          .at("results")
+
           .front();
-  EXPECT_NEAR(row["time_us"].number(), 9070, 90);
-  EXPECT_EQ(row["confidence"].text(), "validated");
+  EXPECT_NEAR(row.at("time_us").get<double>(), 9070, 90);
+  EXPECT_EQ(row.at("confidence"), "validated");
 }
 
 TEST_F(Calibrate, RefusesBadRequestsAndWritesNothing) {

@@ -30,14 +30,14 @@ TEST(Fit, RecoversKnownFiguresFromNoisyTimesWithOutliers) {
       }
     }
   }
-  const Vector exact = Model(truth, rows).times(truth.product());
+  const Vector exact = MeasurementSimulator(truth, rows).times(truth.product());
   std::mt19937 random(1);
   std::normal_distribution noise(0.0, 0.03);
   for (std::size_t row = 0; row < rows.size(); ++row) {
     rows[row].time = exact[row] * std::exp(noise(random)) * (row % 11 == 0 ? 3 : 1);
   }
 
-  const Fit found = fit(Model(guess, rows), "a test");
+  const Fit found = fit(MeasurementSimulator(guess, rows), "a test");
   const EngineCosts& costs = found.product.device.costs(Engine::host);
   EXPECT_NEAR(found.product.mesh.bandwidth / 12e9, 1, 0.03);
   EXPECT_NEAR(costs.launch / 20e-6, 1, 0.15);

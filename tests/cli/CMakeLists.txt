@@ -1,6 +1,6 @@
 plait_test(cli_parts_test
   SOURCES command_line_test.cpp sweep_test.cpp table_test.cpp trace_test.cpp
-  USES plait_cli_base plait_trace
+  USES plait_cli_base
   LABELS quick)
 
 # These run the command itself, through run_plait.hpp.
@@ -12,6 +12,6 @@ plait_test(plait_cli_test
     topo_test.cpp
     tune_test.cpp
     usage_test.cpp
-  USES plait_cli_base)
+  USES plait_json plait_text)
 target_compile_definitions(plait_cli_test PRIVATE PLAIT_BIN_DIR="$<TARGET_FILE_DIR:plait_cli>")
 add_dependencies(plait_cli_test plait_cli)

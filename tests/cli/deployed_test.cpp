@@ -9,31 +9,31 @@ namespace {
 
 class Deployed : public RunsPlait {
  protected:
-  Json::Array rows_of(const std::string& line) const {
+  Json rows_of(const std::string& line) const {
     const Ran ran = shell(line + " --format json");
     EXPECT_EQ(ran.status, 0) << line << '\n' << ran.err;
-    return ran.json()["results"].array();
+    return ran.json().at("results");
   }
   /// As "vendor on aiv".
   std::string runner(const std::string& line) const {
     const Json row = rows_of(line).at(0);
-    return row["library"].text() + " on " + row["engine"].text();
+    return row.at("library").get<std::string>() + " on " + row.at("engine").get<std::string>();
   }
 
   const std::string short_call_ = "plait predict -t atlas-800t-a2 --op allreduce --bytes 4KiB ";
 };
 
 TEST_F(Deployed, IsTheResultOfAutoOrOfStock) {
-  const Json::Array rows = rows_of(
+  const Json rows = rows_of(
       "HCCL_OP_EXPANSION_MODE=AIV plait predict -t atlas-800t-a3 --op allreduce --bytes 4KiB,32MiB "
       "--algo stock,auto,deployed");
   ASSERT_EQ(rows.size(), 6);
-  EXPECT_EQ(rows[0]["library"].text(), "vendor");
-  EXPECT_EQ(rows[0]["engine"].text(), "aiv");
-  EXPECT_EQ(rows[4]["library"].text(), "plait");
+  EXPECT_EQ(rows[0].at("library"), "vendor");
+  EXPECT_EQ(rows[0].at("engine"), "aiv");
+  EXPECT_EQ(rows[4].at("library"), "plait");
   for (const char* field : {"library", "algorithm", "engine", "time_us", "confidence"}) {
-    EXPECT_EQ(dump(rows[2][field]), dump(rows[0][field])) << field;
-    EXPECT_EQ(dump(rows[5][field]), dump(rows[4][field])) << field;
+    EXPECT_EQ(rows[2].at(field), rows[0].at(field)) << field;
+    EXPECT_EQ(rows[5].at(field), rows[4].at(field)) << field;
   }
 }
 
@@ -75,9 +75,9 @@ TEST_F(Deployed, FollowsTheLibraryWhereASettingOrTheClusterRulesPlaitsPathOut) {
 
 TEST_F(Deployed, ExplainsAndChecksAForwardedCall) {
   const Json row = rows_of(short_call_ + "--algo deployed --reduce prod --check --explain").at(0);
-  EXPECT_EQ(row["library"].text(), "vendor");
-  EXPECT_EQ(row["check"].text(), "passed");
-  EXPECT_THAT(row["reason"].text(),
+  EXPECT_EQ(row.at("library"), "vendor");
+  EXPECT_EQ(row.at("check"), "passed");
+  EXPECT_THAT(row.at("reason").get<std::string>(),
               testing::ContainsRegex("no primitive offers prod.*HCCL's rule"));
 }
 
@@ -88,11 +88,11 @@ TEST_F(Deployed, EachGroupHasItsOwnLibrary) {
                        "plait predict -t two.yaml --op allreduce --bytes 256KiB --algo deployed "
                        "--expansion-mode AIV --ranks 0-3 --ranks 4-13 --check")
                        .at(0);
-  EXPECT_EQ(row["by_group"].array().at(0)["library"].text(), "vendor");
-  EXPECT_EQ(row["by_group"].array().at(1)["library"].text(), "plait");
-  EXPECT_EQ(row["last_group"].number(), 1);
-  EXPECT_EQ(row["library"].text(), "plait");
-  EXPECT_EQ(row["check"].text(), "passed");
+  EXPECT_EQ(row.at("by_group").at(0).at("library"), "vendor");
+  EXPECT_EQ(row.at("by_group").at(1).at("library"), "plait");
+  EXPECT_EQ(row.at("last_group"), 1);
+  EXPECT_EQ(row.at("library"), "plait");
+  EXPECT_EQ(row.at("check"), "passed");
 }
 
 TEST_F(Deployed, TheLibraryFollowsAllOtherColumnsOfCsv) {
@@ -110,29 +110,29 @@ TEST_F(Deployed, AReplaySplitsItsTrafficByLibrary) {
   write("step.yaml",
         "{ranks: 16, steps: [{op: allreduce, bytes: 4KiB}, {op: allreduce, bytes: 32MiB}]}");
   const std::string setting = " -t atlas-800t-a3 --expansion-mode AIV --algo ";
-  const Json::Array calls =
+  const Json calls =
       rows_of("plait predict --op allreduce --bytes 4KiB,32MiB" + setting + "deployed");
-  const double forwarded = calls.at(0)["time_us"].number();
-  const double total = forwarded + calls.at(1)["time_us"].number();
+  const double forwarded = calls.at(0).at("time_us").get<double>();
+  const double total = forwarded + calls.at(1).at("time_us").get<double>();
 
-  const Json::Array steps = rows_of("plait replay step.yaml" + setting + "deployed,stock,auto");
-  EXPECT_NEAR(steps.at(0)["step_ms"].number() * 1e3, total, 0.01);
-  EXPECT_NEAR(steps.at(0)["vendor_percent"].number(), 100 * forwarded / total, 0.01);
-  EXPECT_EQ(steps.at(0)["library"].text(), "plait");
-  const Json::Array traffic = steps.at(0)["traffic"].array();
+  const Json steps = rows_of("plait replay step.yaml" + setting + "deployed,stock,auto");
+  EXPECT_NEAR(steps.at(0).at("step_ms").get<double>() * 1e3, total, 0.01);
+  EXPECT_NEAR(steps.at(0).at("vendor_percent").get<double>(), 100 * forwarded / total, 0.01);
+  EXPECT_EQ(steps.at(0).at("library"), "plait");
+  const Json traffic = steps.at(0).at("traffic");
   ASSERT_EQ(traffic.size(), 2);
-  EXPECT_EQ(traffic[1]["library"].text(), "vendor");
-  EXPECT_NEAR(traffic[1]["time_ms"].number() * 1e3, forwarded, 0.01);
-  EXPECT_EQ(steps.at(1)["library"].text(), "vendor");
-  EXPECT_EQ(steps.at(2)["vendor_percent"].number(), 0);
+  EXPECT_EQ(traffic[1].at("library"), "vendor");
+  EXPECT_NEAR(traffic[1].at("time_ms").get<double>() * 1e3, forwarded, 0.01);
+  EXPECT_EQ(steps.at(1).at("library"), "vendor");
+  EXPECT_EQ(steps.at(2).at("vendor_percent"), 0);
 }
 
 TEST_F(Deployed, OneWarningNamesTheSizesAtWhichAnotherEngineIsTwiceAsFast) {
   const std::string call = "plait predict -t atlas-800t-a2 --op allreduce --bytes 4KiB,64KiB,1GiB ";
-  const Json::Array host = rows_of(call + "--algo stock");
-  const Json::Array aiv = rows_of(call + "--algo stock --engine aiv");
+  const Json host = rows_of(call + "--algo stock");
+  const Json aiv = rows_of(call + "--algo stock --engine aiv");
   const auto factor = [&](int size) {
-    return host.at(size)["time_us"].number() / aiv.at(size)["time_us"].number();
+    return host.at(size).at("time_us").get<double>() / aiv.at(size).at("time_us").get<double>();
   };
   ASSERT_LT(factor(2), 2);
   EXPECT_EQ(

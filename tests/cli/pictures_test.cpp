@@ -20,12 +20,14 @@ class Pictures : public RunsPlait {
   /// The names of its ranks, tracks and spans.
   Timeline timeline(const std::string& file) const {
     Timeline found;
-    const Json trace = parse_json(read(file));
-    for (const Json& event : trace["traceEvents"].array()) {
-      if (event["name"].text().ends_with("_name")) found.names.insert(event["args"]["name"].text());
-      if (event["ph"].text() != "X") continue;
-      found.names.insert(event["name"].text());
-      found.end_us = std::max(found.end_us, event["ts"].number() + event["dur"].number());
+    const Json trace = Json::parse(read(file));
+    for (const Json& event : trace.at("traceEvents")) {
+      if (event.at("name").get<std::string>().ends_with("_name"))
+        found.names.insert(event.at("args").at("name").get<std::string>());
+      if (event.at("ph") != "X") continue;
+      found.names.insert(event.at("name").get<std::string>());
+      found.end_us =
+          std::max(found.end_us, event.at("ts").get<double>() + event.at("dur").get<double>());
     }
     return found;
   }
@@ -40,7 +42,7 @@ TEST_F(Pictures, ATraceCoversThePredictedTimeOnEachRank) {
   const Timeline trace = timeline("t.json");
   EXPECT_THAT(trace.names, testing::IsSupersetOf({"rank 2", "rank 5", "rank 7", "lane 0", "lane 1",
                                                   "wait for rank 7"}));
-  EXPECT_NEAR(trace.end_us, ran.json()["results"].array().at(0)["time_us"].number(), 0.01);
+  EXPECT_NEAR(trace.end_us, ran.json().at("results").at(0).at("time_us").get<double>(), 0.01);
 }
 
 TEST_F(Pictures, ATraceShowsTheRunUntilAFaultStopsIt) {
@@ -61,14 +63,15 @@ TEST_F(Pictures, AReplayComparesTopologiesAndTracesTheLast) {
       "replay $SOURCE/examples/replay/overlap.yaml -t $SOURCE/topologies/a2-16.yaml -t slow.yaml "
       "--trace t.json --trace-ranks 9 --format json");
   ASSERT_EQ(ran.status, 0) << ran.err;
-  const Json::Array rows = ran.json()["results"].array();
-  EXPECT_DOUBLE_EQ(rows.at(0)["compute_ms"].number(), 12);
-  EXPECT_GT(rows.at(1)["exposed_ms"].number(), 2 * rows.at(0)["exposed_ms"].number());
+  const Json rows = ran.json().at("results");
+  EXPECT_DOUBLE_EQ(rows.at(0).at("compute_ms").get<double>(), 12);
+  EXPECT_GT(rows.at(1).at("exposed_ms").get<double>(),
+            2 * rows.at(0).at("exposed_ms").get<double>());
   const Timeline trace = timeline("t.json");
   EXPECT_THAT(trace.names, testing::IsSupersetOf({"rank 9", "main", "gradients", "gradients lane 0",
                                                   "compute", "allreduce on data"}));
   EXPECT_FALSE(trace.names.contains("rank 0"));
-  EXPECT_NEAR(trace.end_us, rows.at(1)["step_ms"].number() * 1e3, 0.01);
+  EXPECT_NEAR(trace.end_us, rows.at(1).at("step_ms").get<double>() * 1e3, 0.01);
 }
 
 TEST_F(Pictures, AReplayWarnsOfAStreamThatLooksMisspelt) {

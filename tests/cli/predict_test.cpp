@@ -20,14 +20,14 @@ class Predict : public RunsPlait {
     write("two.yaml", "{product: atlas-800t-a2, servers: 2}");
   }
 
-  Json::Array results(const std::string& arguments, const std::string& variables = "") const {
+  Json results(const std::string& arguments, const std::string& variables = "") const {
     const Ran ran = shell(variables + " plait predict --format json " + arguments);
     EXPECT_EQ(ran.status, 0) << arguments << '\n' << ran.err;
-    EXPECT_EQ(ran.json()["version"].number(), 1);
-    return ran.json()["results"].array();
+    EXPECT_EQ(ran.json().at("version"), 1);
+    return ran.json().at("results");
   }
   double time_us(const std::string& arguments, const std::string& variables = "") const {
-    return results(arguments, variables).at(0)["time_us"].number();
+    return results(arguments, variables).at(0).at("time_us").get<double>();
   }
 };
 
@@ -46,15 +46,18 @@ TEST_F(Predict, CountsBytesAndBusBandwidthAsNcclTestsDoes) {
                                                            {"reduce", 1004, 1},
                                                            {"sendrecv", 1004, 1}}) {
     const Json row = results("-t flat.yaml --bytes 1007 --check --op " + op).at(0);
-    EXPECT_EQ(row["op"].text(), op);
-    EXPECT_EQ(row["ranks"].number(), 4);
-    EXPECT_EQ(row["dtype"].text(), "fp32");
-    EXPECT_EQ(row["bytes"].number(), bytes) << op;
-    EXPECT_DOUBLE_EQ(row["algbw_GBps"].number(), bytes / row["time_us"].number() / 1e3);
-    EXPECT_DOUBLE_EQ(row["busbw_GBps"].number(), row["algbw_GBps"].number() * factor) << op;
-    EXPECT_GE(row["time_us"].number() * (1 + 1e-9), row["bound_us"].number()) << op;
-    EXPECT_THAT(row["bottleneck"].text(), HasSubstr("nic"));
-    EXPECT_EQ(row["check"].text(), "passed");
+    EXPECT_EQ(row.at("op").get<std::string>(), op);
+    EXPECT_EQ(row.at("ranks"), 4);
+    EXPECT_EQ(row.at("dtype"), "fp32");
+    EXPECT_EQ(row.at("bytes").get<double>(), bytes) << op;
+    EXPECT_DOUBLE_EQ(row.at("algbw_GBps").get<double>(),
+                     bytes / row.at("time_us").get<double>() / 1e3);
+    EXPECT_DOUBLE_EQ(row.at("busbw_GBps").get<double>(),
+                     row.at("algbw_GBps").get<double>() * factor)
+        << op;
+    EXPECT_GE(row.at("time_us").get<double>() * (1 + 1e-9), row.at("bound_us").get<double>()) << op;
+    EXPECT_THAT(row.at("bottleneck").get<std::string>(), HasSubstr("nic"));
+    EXPECT_EQ(row.at("check"), "passed");
   }
 }
 
@@ -68,8 +71,8 @@ TEST_F(Predict, ReadsCounts) {
                                                 {"alltoallvc --counts matrix.csv", 22},
                                                 {"batch_sendrecv --counts matrix.csv", 22}}) {
     const Json row = results("-t flat.yaml --check --dtype fp16 --op " + arguments).at(0);
-    EXPECT_EQ(row["bytes"].number(), 2 * elements) << arguments;
-    EXPECT_EQ(row["check"].text(), "passed");
+    EXPECT_EQ(row.at("bytes").get<double>(), 2 * elements) << arguments;
+    EXPECT_EQ(row.at("check"), "passed");
   }
 }
 
@@ -84,31 +87,31 @@ TEST_F(Predict, PrintsARowForEachSizeAndAlgorithm) {
 
 TEST_F(Predict, StockRunsOnTheVendorsEngineUnlessTold) {
   const std::string call = "-t two.yaml --op allreduce --bytes 1MiB --algo stock,auto";
-  for (const Json& row : results(call)) EXPECT_EQ(row["engine"].text(), "host");
+  for (const Json& row : results(call)) EXPECT_EQ(row.at("engine"), "host");
   write("split.yaml", "{product: atlas-800t-a2, engines: {plait: host_ts}}");
-  const Json::Array split = results("-t split.yaml --op allreduce --bytes 1MiB --algo stock,auto");
-  EXPECT_EQ(split.at(0)["engine"].text(), "host");
-  EXPECT_EQ(split.at(1)["engine"].text(), "host_ts");
-  for (const Json& row : results(call + " --engine aicpu"))
-    EXPECT_EQ(row["engine"].text(), "aicpu");
+  const Json split = results("-t split.yaml --op allreduce --bytes 1MiB --algo stock,auto");
+  EXPECT_EQ(split.at(0).at("engine"), "host");
+  EXPECT_EQ(split.at(1).at("engine"), "host_ts");
+  for (const Json& row : results(call + " --engine aicpu")) EXPECT_EQ(row.at("engine"), "aicpu");
 }
 
 TEST_F(Predict, BestIsTheFastestOfAllAndExplainAgrees) {
   const std::string call = "-t two.yaml --ranks 0-1,8-9 --op allreduce --bytes 4MiB ";
   std::map<std::string, double> times;
   for (const Json& row : results(call + "--algo all")) {
-    times[row["algorithm"].text()] = row["time_us"].number();
+    times[row.at("algorithm").get<std::string>()] = row.at("time_us").get<double>();
   }
   ASSERT_TRUE(times.contains("ring"));
   const Json best = results(call + "--algo best --explain").at(0);
-  EXPECT_NE(best["reason"].text(), "");
+  EXPECT_NE(best.at("reason").get<std::string>(), "");
   std::size_t ruled_out = 0;
-  for (const Json& candidate : best["candidates"].array()) {
-    if (times.contains(candidate["algorithm"].text())) {
-      EXPECT_EQ(candidate["time_us"].number(), times[candidate["algorithm"].text()]);
-      EXPECT_LE(best["time_us"].number(), candidate["time_us"].number());
+  for (const Json& candidate : best.at("candidates")) {
+    if (times.contains(candidate.at("algorithm").get<std::string>())) {
+      EXPECT_EQ(candidate.at("time_us").get<double>(),
+                times[candidate.at("algorithm").get<std::string>()]);
+      EXPECT_LE(best.at("time_us").get<double>(), candidate.at("time_us").get<double>());
     } else {
-      EXPECT_THAT(candidate["note"].text(), StartsWith("ruled out: "));
+      EXPECT_THAT(candidate.at("note").get<std::string>(), StartsWith("ruled out: "));
       ++ruled_out;
     }
   }
@@ -118,11 +121,13 @@ TEST_F(Predict, BestIsTheFastestOfAllAndExplainAgrees) {
 TEST_F(Predict, AutoAndStockNeverSeeFaults) {
   write("slow.yaml", "{product: atlas-800t-a2, faults: [{link: [0, 1], bandwidth_factor: 0.1}]}");
   const std::string call = " --op allreduce --bytes 64MiB --algo auto,stock";
-  const Json::Array healthy = results("-t atlas-800t-a2" + call);
-  const Json::Array slow = results("-t slow.yaml" + call);
+  const Json healthy = results("-t atlas-800t-a2" + call);
+  const Json slow = results("-t slow.yaml" + call);
   for (const int row : {0, 1}) {
-    EXPECT_EQ(slow.at(row)["algorithm"].text(), healthy.at(row)["algorithm"].text());
-    EXPECT_GT(slow.at(row)["time_us"].number(), 2 * healthy.at(row)["time_us"].number());
+    EXPECT_EQ(slow.at(row).at("algorithm").get<std::string>(),
+              healthy.at(row).at("algorithm").get<std::string>());
+    EXPECT_GT(slow.at(row).at("time_us").get<double>(),
+              2 * healthy.at(row).at("time_us").get<double>());
   }
 }
 
@@ -150,7 +155,7 @@ TEST_F(Predict, SaysWhenRatesWereApproximated) {
   const std::string call = " --op alltoall --bytes 128MiB --algo direct --engine aicpu";
   EXPECT_THAT(plait("predict -t hashed.yaml" + call).out, ContainsRegex("approximate.*\n.* true "));
   EXPECT_THAT(plait("predict -t two.yaml" + call).out, testing::Not(HasSubstr("approximate")));
-  EXPECT_EQ(dump(results("-t two.yaml" + call).at(0)["approximate"]), "false");
+  EXPECT_EQ(results("-t two.yaml" + call).at(0).at("approximate"), false);
 }
 
 TEST_F(Predict, GroupsContendForWhatTheyShare) {
@@ -163,9 +168,9 @@ TEST_F(Predict, GroupsContendForWhatTheyShare) {
   EXPECT_NEAR(time_us(call + "--groups strided:4"), 4000, 4);
   const Json row =
       results("-t two.yaml --op allreduce --bytes 4KiB --groups strided:2:4 --check").at(0);
-  EXPECT_EQ(row["groups"].number(), 4);
-  EXPECT_EQ(row["ranks"].number(), 4);
-  EXPECT_EQ(row["check"].text(), "passed");
+  EXPECT_EQ(row.at("groups"), 4);
+  EXPECT_EQ(row.at("ranks"), 4);
+  EXPECT_EQ(row.at("check"), "passed");
 }
 
 TEST_F(Predict, GroupsMayDifferInSizeAndTheRowDescribesTheLast) {
@@ -175,29 +180,56 @@ TEST_F(Predict, GroupsMayDifferInSizeAndTheRowDescribesTheLast) {
                        "-t eight.yaml --op allgather --bytes 1000008 --algo ring --check "
                        "--ranks 0-1 --ranks 2-6")
                        .at(0);
-  EXPECT_EQ(row["check"].text(), "passed");
-  EXPECT_EQ(row["groups"].number(), 2);
-  EXPECT_EQ(row["last_group"].number(), 1);
-  EXPECT_EQ(row["ranks"].number(), 5);
-  EXPECT_EQ(row["bytes"].number(), 1'000'000);
-  EXPECT_NEAR(row["time_us"].number(), 32, 0.01);
-  EXPECT_NEAR(row["bound_us"].number(), 32, 0.01);
-  EXPECT_NEAR(row["busbw_GBps"].number(), 25, 0.01);
-  const Json pair = row["by_group"].array().at(0);
-  EXPECT_EQ(pair["ranks"].number(), 2);
-  EXPECT_EQ(pair["bytes"].number(), 1'000'008);
-  EXPECT_NEAR(pair["time_us"].number(), 20, 0.01);
+  EXPECT_EQ(row.at("check"), "passed");
+  EXPECT_EQ(row.at("groups"), 2);
+  EXPECT_EQ(row.at("last_group"), 1);
+  EXPECT_EQ(row.at("ranks"), 5);
+  EXPECT_EQ(row.at("bytes"), 1'000'000);
+  EXPECT_NEAR(row.at("time_us").get<double>(), 32, 0.01);
+  EXPECT_NEAR(row.at("bound_us").get<double>(), 32, 0.01);
+  EXPECT_NEAR(row.at("busbw_GBps").get<double>(), 25, 0.01);
+  const Json pair = row.at("by_group").at(0);
+  EXPECT_EQ(pair.at("ranks"), 2);
+  EXPECT_EQ(pair.at("bytes"), 1'000'008);
+  EXPECT_NEAR(pair.at("time_us").get<double>(), 20, 0.01);
 }
 
 TEST_F(Predict, BestShiftsLoadInTheGroupThatHasTheSlowLink) {
   write("slow.yaml",
         "{product: atlas-800t-a2, servers: 2, faults: [{link: [9, 12], bandwidth_factor: 0.25}]}");
-  const Json::Array rows = results(
+  const Json rows = results(
       "-t slow.yaml --op allreduce --bytes 256MiB --ranks 0-6 --ranks 8-15 --algo stock,best");
-  EXPECT_GT(rows.at(0)["time_us"].number(), 2 * rows.at(1)["time_us"].number());
-  const Json::Array groups = rows.at(1)["by_group"].array();
-  EXPECT_THAT(groups.at(0)["algorithm"].text(), testing::Not(HasSubstr("weighted")));
-  EXPECT_THAT(groups.at(1)["algorithm"].text(), HasSubstr("weighted"));
+  EXPECT_GT(rows.at(0).at("time_us").get<double>(), 2 * rows.at(1).at("time_us").get<double>());
+  const Json groups = rows.at(1).at("by_group");
+  EXPECT_THAT(groups.at(0).at("algorithm").get<std::string>(), testing::Not(HasSubstr("weighted")));
+  EXPECT_THAT(groups.at(1).at("algorithm").get<std::string>(), HasSubstr("weighted"));
+}
+
+TEST_F(Predict, TheSimGridReferenceGivesTheClosedFormAndTheFastTimes) {
+  // A ring of 4 sends 2 * 3/4 of 100 MB through each NIC, at 25 GB/s.
+  EXPECT_NEAR(time_us("-t flat.yaml --op allreduce --bytes 100MB --algo ring --simulator simgrid"),
+              6000, 6);
+  for (const std::string call : {"--op allreduce --bytes 4MiB --algo stock",
+                                 "--op alltoall --bytes 1MiB --ranks 0-1,8-9 --algo best",
+                                 "--op allgather --bytes 1MiB --groups strided:8 --check"}) {
+    const double reference = time_us("-t two.yaml --simulator simgrid " + call);
+    EXPECT_NEAR(time_us("-t two.yaml --simulator fast " + call) / reference, 1, 1e-3) << call;
+  }
+}
+
+TEST_F(Predict, BothSimulatorsReplayAStepAlike) {
+  write("step.yaml",
+        "{ranks: 16, steps: [{op: allreduce, bytes: 4MiB, stream: side}, {compute: 20us},"
+        " {op: alltoall, bytes: 1MiB}]}");
+  const auto step_ms = [&](const std::string& simulator) {
+    const Ran ran = plait("replay step.yaml -t two.yaml --format json --simulator " + simulator);
+    EXPECT_EQ(ran.status, 0) << ran.err;
+    return ran.json().at("results").at(0).at("step_ms").get<double>();
+  };
+  EXPECT_NEAR(step_ms("fast") / step_ms("simgrid"), 1, 1e-3);
+  const Ran refused = plait("replay step.yaml -t two.yaml --simulator slow");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("fast|simgrid"));
 }
 
 TEST_F(Predict, ADeadLinkIsAFailedJob) {
@@ -205,7 +237,7 @@ TEST_F(Predict, ADeadLinkIsAFailedJob) {
   const Ran ran = plait("predict -t dead.yaml --op allreduce --bytes 1KiB,1GiB --format json");
   EXPECT_EQ(ran.status, 1);
   EXPECT_THAT(ran.err, HasSubstr("nic 2"));
-  EXPECT_EQ(ran.json()["results"].array().size(), 1);
+  EXPECT_EQ(ran.json().at("results").size(), 1);
 }
 
 TEST_F(Predict, BadInputGetsOneMessageAndNoResults) {
@@ -214,29 +246,32 @@ TEST_F(Predict, BadInputGetsOneMessageAndNoResults) {
   write("wide.yaml", "{product: ideal, servers: 4097}");
   write("wide.csv", repeated("1,", 4097));
   const std::string call = "-t flat.yaml --op allreduce --bytes 1KiB ";
-  for (const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
-           {"-t typo.yaml --op allreduce --bytes 1", "typo.yaml:2"},
-           {"-t flat.yaml --op alreduce --bytes 1", "'allreduce'"},
-           {"-t flat.yaml --op allreduce", "--bytes"},
-           {"-t flat.yaml --op allreduce --bytes 1XiB", "--bytes: "},
-           {"-t flat.yaml --op alltoallv", "--counts"},
-           {"-t flat.yaml --op allgatherv --counts short.csv", "short.csv"},
-           {"-t flat.yaml --op broadcast --bytes 8 --root 4", "root 4"},
-           {"-t flat.yaml --op alltoall --bytes 1KiB --algo auto,rhd", "rhd"},
-           {"-t flat.yaml --op allreduce --bytes 100GiB --check --algo ring --iters 9999",
-            "--force"},
-           {"-t two.yaml --op allgather --bytes 100GiB --buffsize 1 --exact --iters 999",
-            "--force"},
-           {call + "--algo rnig", "'ring'"},
-           {call + "--ranks 0-4", "--ranks: "},
-           {"-t flat.yaml --op allgatherv --counts short.csv --ranks 0-1 --ranks 1-3",
-            "groups of 2 and of 3"},
-           {"-t flat.yaml --op broadcast --bytes 8 --root 2 --ranks 1-3 --ranks 0-1", "root 2"},
-           {"-t wide.yaml --op alltoallv --counts wide.csv", "at most 4096 ranks"},
-           {call + "--groups consecutive:3", "--groups: "},
-           {call + "--dtype hif8", "hif8"},
-           {call + "--iters 0", "--iters"},
-           {call + "--tuning-file none.json", "none.json"}}) {
+  for (
+      const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
+          {"-t typo.yaml --op allreduce --bytes 1", "typo.yaml:2"},
+          {"-t flat.yaml --op alreduce --bytes 1", "'allreduce'"},
+          {"-t flat.yaml --op allreduce", "--bytes"},
+          {"-t flat.yaml --op allreduce --bytes 1XiB", "--bytes: "},
+          {"-t flat.yaml --op alltoallv", "--counts"},
+          {"-t flat.yaml --op allgatherv --counts short.csv", "short.csv"},
+          {"-t flat.yaml --op broadcast --bytes 8 --root 4", "root 4"},
+          {"-t flat.yaml --op alltoall --bytes 1KiB --algo auto,rhd", "rhd"},
+          {"-t flat.yaml --op allreduce --bytes 100GiB --check --algo ring --iters 9999",
+           "--force"},
+          {"-t two.yaml --op allgather --bytes 100GiB --buffsize 1 --exact --iters 999", "--force"},
+          {call + "--algo rnig", "'ring'"},
+          {call + "--ranks 0-4", "--ranks: "},
+          {"-t flat.yaml --op allgatherv --counts short.csv --ranks 0-1 --ranks 1-3",
+           "groups of 2 and of 3"},
+          {"-t flat.yaml --op broadcast --bytes 8 --root 2 --ranks 1-3 --ranks 0-1", "root 2"},
+          {"-t wide.yaml --op alltoallv --counts wide.csv", "at most 4096 ranks"},
+          {call + "--groups consecutive:3", "--groups: "},
+          {call + "--dtype hif8", "hif8"},
+          {call + "--simulator slow", "'slow' is not one of fast|simgrid"},
+          {"-t two.yaml --op allgather --bytes 100GiB --buffsize 1 --simulator simgrid --iters 999",
+           "--force"},
+          {call + "--iters 0", "--iters"},
+          {call + "--tuning-file none.json", "none.json"}}) {
     const Ran ran = plait("predict " + arguments);
     EXPECT_EQ(ran.status, 2) << arguments;
     EXPECT_EQ(ran.out, "") << arguments;

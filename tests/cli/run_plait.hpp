@@ -7,10 +7,11 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <sstream>
 #include <string>
 
-#include "cli/json.hpp"
+#include "core/text/json.hpp"
 
 namespace plait::cli {
 
@@ -19,7 +20,7 @@ struct Ran {
   std::string out;
   std::string err;
 
-  Json json() const { return parse_json(out); }
+  Json json() const { return Json::parse(out); }
 };
 
 /// Each test works in an empty folder of its own.

@@ -15,17 +15,18 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-Point giving(const Json& value, HostUsage cost = {}) {
+SweepPoint giving(const Json& value, HostUsage cost = {}) {
   return {"fine", cost, [value] { return value; }};
 }
 
 TEST(Sweep, ReturnsValuesInOrderAndUnchanged) {
-  const Json large = Json::Object{{"text", std::string(1 << 18, 'x')}, {"time", 1.0 / 3}};
+  const Json large = Json{{"text", std::string(1 << 18, 'x')}, {"time", 1.0 / 3}};
   const SweepResults results = sweep({giving(large), giving(1), giving(2)}, {.jobs = 2});
   EXPECT_EQ(results.status, Exit::success);
-  EXPECT_EQ(results.values[0].value()["text"].text(), large["text"].text());
-  EXPECT_EQ(results.values[0].value()["time"].number(), 1.0 / 3);
-  EXPECT_EQ(results.values[2].value().number(), 2);
+  EXPECT_EQ(results.values[0].value().at("text").get<std::string>(),
+            large.at("text").get<std::string>());
+  EXPECT_EQ(results.values[0].value().at("time").get<double>(), 1.0 / 3);
+  EXPECT_EQ(results.values[2].value(), 2);
 }
 
 TEST(Sweep, RunsPointsAtOnce) {
@@ -35,7 +36,7 @@ TEST(Sweep, RunsPointsAtOnce) {
   const SweepResults results = sweep({{"reader", {}, [&] { return read(ends[0], &byte, 1); }},
                                       {"writer", {}, [&] { return write(ends[1], &byte, 1); }}},
                                      {.jobs = 2});
-  EXPECT_EQ(results.values[0].value().number(), 1);
+  EXPECT_EQ(results.values[0].value(), 1);
 }
 
 TEST(Sweep, GoesOnAfterAFailureOrACrash) {
@@ -48,14 +49,14 @@ TEST(Sweep, GoesOnAfterAFailureOrACrash) {
               AllOf(HasSubstr("first: dead"), HasSubstr("second: the simulation ended")));
   EXPECT_EQ(results.status, Exit::failed);
   EXPECT_FALSE(results.values[0] || results.values[1]);
-  EXPECT_EQ(results.values[2].value().number(), 3);
+  EXPECT_EQ(results.values[2].value(), 3);
 }
 
 TEST(Sweep, KeepsWhatHasFinishedOnCtrlC) {
-  const Point endless{"endless", {}, [] { return kill(getppid(), SIGINT) + pause(); }};
+  const SweepPoint endless{"endless", {}, [] { return kill(getppid(), SIGINT) + pause(); }};
   const SweepResults results = sweep({giving(1), endless, giving(3)}, {.jobs = 1});
   EXPECT_EQ(results.status, Exit::interrupted);
-  EXPECT_EQ(results.values[0].value().number(), 1);
+  EXPECT_EQ(results.values[0].value(), 1);
   EXPECT_FALSE(results.values[1] || results.values[2]);
 }
 

@@ -24,12 +24,12 @@ TEST(Table, KeepsTextAsTextInCsv) {
 }
 
 TEST(Table, LeavesNullCellsOutOfJson) {
-  EXPECT_EQ(dump(sample_table().json(), -1),
+  EXPECT_EQ(text::compact_json(sample_table().json()),
             R"([{"name":"=1+1,\"x\"","bytes":2048,"time":0.125},{"name":"ring","bytes":1500}])");
 }
 
 TEST(Json, IsValidWhateverItHolds) {
-  EXPECT_EQ(dump(Json::Array{std::numeric_limits<double>::infinity(), "a\xFF"}, -1),
+  EXPECT_EQ(text::compact_json({std::numeric_limits<double>::infinity(), "a\xFF"}),
             "[null,\"a\uFFFD\"]");
 }
 

@@ -13,19 +13,19 @@ TEST_F(Topo, TellsCardsFromDies) {
               testing::AllOf(testing::HasSubstr("32 ranks (dies) on 16 cards in 2 servers"),
                              testing::HasSubstr("port 3: 50% of its bandwidth")));
   const Json json = plait("topo t.yaml --format json --figures").json();
-  EXPECT_EQ(json["ranks"].number(), 32);
-  EXPECT_EQ(json["cards"].number(), 16);
-  EXPECT_EQ(json["servers"].number(), 2);
-  EXPECT_EQ(json["levels"].array().at(0)["link"].text(), "sio");
-  EXPECT_EQ(json["faults"].array().at(0)["bandwidth_factor"].number(), 0.5);
-  EXPECT_EQ(json["figures"].array().at(0)["value"].text(), "atlas-800t-a3");
+  EXPECT_EQ(json.at("ranks"), 32);
+  EXPECT_EQ(json.at("cards"), 16);
+  EXPECT_EQ(json.at("servers"), 2);
+  EXPECT_EQ(json.at("levels").at(0).at("link"), "sio");
+  EXPECT_EQ(json.at("faults").at(0).at("bandwidth_factor"), 0.5);
+  EXPECT_EQ(json.at("figures").at(0).at("value"), "atlas-800t-a3");
 }
 
 TEST_F(Topo, WarnsOfARankTableThatHcclWouldReject) {
   write("t.json", R"({"version": "1.0", "status": "completed", "server_list": [
       {"server_id": "a", "device": [{"device_id": "12", "rank_id": "0"},]}]})");
   const Ran ran = plait("topo t.json --product atlas-200t-a2-box16 --format json");
-  EXPECT_EQ(ran.json()["ranks"].number(), 1);
+  EXPECT_EQ(ran.json().at("ranks"), 1);
   EXPECT_THAT(ran.err, testing::HasSubstr("t.json:2: HCCL would reject this table"));
 
   const Ran refused = plait("topo t.json");

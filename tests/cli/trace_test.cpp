@@ -2,22 +2,26 @@
 
 #include <gmock/gmock.h>
 
-#include "cli/json.hpp"
+#include <nlohmann/json.hpp>
 
-namespace plait::cli {
+#include "core/text/json.hpp"
+
+namespace plait {
 namespace {
 
 TEST(Trace, SpansOfATrackNeverOverlap) {
   Trace trace;
   trace.add(3, "lane \"0\"", {"wait", 2e-6, 3e-6});
   trace.add(3, "lane \"0\"", {"</script>", 1e-6, 5e-6});
-  const Json parsed = parse_json(trace.json());
+  const Json parsed = Json::parse(trace.json());
 
   std::vector<std::string> seen;
-  for (const Json& event : parsed["traceEvents"].array()) {
-    const bool names = event["ph"].text() == "M";
-    seen.push_back(dump(
-        names ? event["args"]["name"] : Json::Array{event["name"], event["ts"], event["dur"]}, -1));
+  for (const Json& event : parsed.at("traceEvents")) {
+    const Json shown =
+        event.at("ph") == "M"
+            ? event.at("args").value("name", Json())
+            : Json::array({event.at("name"), event.at("ts"), event.value("dur", Json())});
+    seen.push_back(shown.dump());
   }
   EXPECT_THAT(seen, testing::ElementsAre(R"("rank 3")", "null", R"("lane \"0\"")", "null",
                                          R"(["</script>",1.0,1.0])", R"(["in flight",2.0,null])",
@@ -29,12 +33,14 @@ TEST(Trace, TracksAreInNumericalOrderAndNoTwoSpansStartTogether) {
   trace.add(0, "lane 10", {"copy", 0, 1e-6});
   trace.add(0, "lane 2", {"write", 1e-6, 2e-6});
   trace.add(0, "lane 2", {"signal", 1e-6, 1e-6});
-  const Json parsed = parse_json(trace.json());
+  const Json parsed = Json::parse(trace.json());
 
   std::vector<std::string> seen;
-  for (const Json& event : parsed["traceEvents"].array()) {
-    if (event["name"].text() == "thread_name") seen.push_back(event["args"]["name"].text());
-    if (event["ph"].text() == "X") seen.push_back(dump(Json::Array{event["ts"], event["dur"]}, -1));
+  for (const Json& event : parsed.at("traceEvents")) {
+    if (event.at("name") == "thread_name")
+      seen.push_back(event.at("args").at("name").get<std::string>());
+    if (event.at("ph") == "X")
+      seen.push_back(Json::array({event.at("ts"), event.at("dur")}).dump());
   }
   EXPECT_THAT(
       seen, testing::ElementsAre("lane 2", "[1.0,0.001]", "[1.001,0.999]", "lane 10", "[0.0,1.0]"));
@@ -47,4 +53,4 @@ TEST(Trace, RanksSortAsText) {
 }
 
 }  // namespace
-}  // namespace plait::cli
+}  // namespace plait

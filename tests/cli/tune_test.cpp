@@ -10,10 +10,10 @@ using testing::Not;
 
 class Tune : public RunsPlait {
  protected:
-  Json::Array predicted(const std::string& arguments) const {
+  Json predicted(const std::string& arguments) const {
     const Ran ran = plait("predict --format json " + arguments);
     EXPECT_EQ(ran.status, 0) << ran.err;
-    return ran.json()["results"].array();
+    return ran.json().at("results");
   }
 };
 
@@ -21,21 +21,22 @@ TEST_F(Tune, MakesAutoAsFastAsBestRoundASlowNic) {
   write("slow.yaml",
         "{product: atlas-800t-a2, servers: [4, 4], faults: [{nic: 3, bandwidth_factor: 0.1}]}");
   const std::string call = "-t slow.yaml --op allreduce --bytes 8KiB,64MiB";
-  const Json::Array untuned = predicted(call);
+  const Json untuned = predicted(call);
   ASSERT_EQ(plait("tune -o table.yaml " + call).status, 0);
-  const Json::Array tuned = predicted(call + " --tuning-file table.yaml");
-  const Json::Array best = predicted(call + " --algo best");
+  const Json tuned = predicted(call + " --tuning-file table.yaml");
+  const Json best = predicted(call + " --algo best");
   for (const int size : {0, 1}) {
-    EXPECT_EQ(tuned.at(size)["time_us"].number(), best.at(size)["time_us"].number());
+    EXPECT_EQ(tuned.at(size).at("time_us").get<double>(),
+              best.at(size).at("time_us").get<double>());
   }
-  EXPECT_LT(tuned.at(1)["time_us"].number(), untuned.at(1)["time_us"].number());
+  EXPECT_LT(tuned.at(1).at("time_us").get<double>(), untuned.at(1).at("time_us").get<double>());
 }
 
 TEST_F(Tune, HandsToTheVendorOnlyWhatItDoesFaster) {
   write("one-by-one.yaml", "{product: atlas-800t-a2, engines: {plait: host_ts}}");
   const std::string call = "-t one-by-one.yaml --op allreduce --bytes 1KiB";
-  const Json::Array rows = predicted(call + " --algo stock,best");
-  ASSERT_LT(rows.at(0)["time_us"].number(), rows.at(1)["time_us"].number());
+  const Json rows = predicted(call + " --algo stock,best");
+  ASSERT_LT(rows.at(0).at("time_us").get<double>(), rows.at(1).at("time_us").get<double>());
   EXPECT_THAT(plait("tune " + call).out, HasSubstr("vendor: true"));
   EXPECT_THAT(
       plait("tune -t $SOURCE/topologies/ideal-16.yaml --ranks 0-3,8-11 --op allreduce --bytes 1GiB")

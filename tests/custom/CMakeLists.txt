@@ -11,7 +11,7 @@ endforeach()
 # What the authors of operators use: plait verify, plugins and packages.
 plait_test(plait_custom_test
   SOURCES package_test.cpp plugin_test.cpp sample_test.cpp verify_command_test.cpp
-  USES plait_cli_base)
+  USES plait_json plait_text)
 target_compile_definitions(plait_custom_test PRIVATE
   PLAIT_BIN_DIR="$<TARGET_FILE_DIR:plait_cli>"
   CUSTOM_PLUGIN="$<TARGET_FILE:custom_plugin>"

@@ -35,9 +35,9 @@ TEST_F(Plugin, ThatGivesWrongDataFailsTheCheck) {
       "--plugin '" FAULTY_PLUGIN "'");
   EXPECT_EQ(ran.status, 1);
   EXPECT_THAT(ran.err, HasSubstr("idle, 1 KiB"));
-  const Json::Array rows = ran.json()["results"].array();
-  EXPECT_EQ(rows.at(0)["check"].text(), "failed");
-  EXPECT_EQ(rows.at(1)["check"].text(), "passed");
+  const Json rows = ran.json().at("results");
+  EXPECT_EQ(rows.at(0).at("check").get<std::string>(), "failed");
+  EXPECT_EQ(rows.at(1).at("check").get<std::string>(), "passed");
 }
 
 TEST_F(Plugin, IsFoundByABareNameAndThroughTheEnvironment) {

@@ -18,12 +18,12 @@ TEST_F(VerifyCommand, ProvesEveryAlgorithmByDefault) {
   write("uneven.yaml", "{product: atlas-800t-a2, servers: [3, 2]}");
   const Ran ran = plait("verify -t uneven.yaml --op allreduce --bytes 20,1GiB --format json");
   ASSERT_EQ(ran.status, 0) << ran.err;
-  const Json::Array rows = ran.json()["results"].array();
+  const Json rows = ran.json().at("results");
   EXPECT_GE(rows.size(), 8);
   for (const Json& row : rows) {
-    EXPECT_EQ(row["verdict"].text(), "passed");
-    EXPECT_EQ(row["ranks"].number(), 5);
-    EXPECT_GT(row["tasks"].number(), 0);
+    EXPECT_EQ(row.at("verdict").get<std::string>(), "passed");
+    EXPECT_EQ(row.at("ranks").get<double>(), 5);
+    EXPECT_GT(row.at("tasks").get<double>(), 0);
   }
 }
 
@@ -31,11 +31,11 @@ TEST_F(VerifyCommand, ReportsAFailureAndGoesOn) {
   const Ran ran = faulty("--op allgather --bytes 48 --algo idle,ring --format json");
   EXPECT_EQ(ran.status, 1);
   EXPECT_THAT(ran.err, HasSubstr("idle, 48 B: wrong output: output[0, 16) on rank 0"));
-  const Json::Array rows = ran.json()["results"].array();
+  const Json rows = ran.json().at("results");
   ASSERT_EQ(rows.size(), 2);
-  EXPECT_EQ(rows[0]["verdict"].text(), "failed");
-  EXPECT_THAT(rows[0]["failure"].text(), HasSubstr("no task writes it"));
-  EXPECT_EQ(rows[1]["verdict"].text(), "passed");
+  EXPECT_EQ(rows[0].at("verdict").get<std::string>(), "failed");
+  EXPECT_THAT(rows[0].at("failure").get<std::string>(), HasSubstr("no task writes it"));
+  EXPECT_EQ(rows[1].at("verdict").get<std::string>(), "passed");
 
   const Ran thrown = faulty("--op scatter --bytes 48 --algo thrower,ring");
   EXPECT_EQ(thrown.status, 1);

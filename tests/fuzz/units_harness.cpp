@@ -1,14 +1,15 @@
+#include <utf8.h>
+
 #include <cmath>
 
 #include "core/text/escape.hpp"
 #include "core/text/units.hpp"
-#include "core/text/utf8.hpp"
 #include "harnesses.hpp"
 
 bool plait::fuzz::units(std::string_view bytes) {
-  for (const auto escape :
-       {text::printable, text::escape_html, text::escape_csv, text::json_string}) {
-    promise(text::is_utf8(escape(bytes)), "escaped text is UTF-8");
+  for (const auto escape : {text::printable, text::escape_html, text::escape_csv}) {
+    const std::string escaped = escape(bytes);
+    promise(utf8::is_valid(escaped.begin(), escaped.end()), "escaped text is UTF-8");
   }
   const auto amount = [](double value) {
     promise(std::isfinite(value) && value >= 0, "amounts are finite and not negative");

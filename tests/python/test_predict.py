@@ -64,6 +64,36 @@ def test_counts_may_be_a_matrix():
     assert plait.predict(A2, "alltoallv", counts=np.full((2, 2), 100), ranks=2).bytes == 800
 
 
+def test_counts_as_numbers_give_what_their_file_gives(tmp_path):
+    (tmp_path / "counts.csv").write_text("0,700000\n30,5\n")
+    expected = plait.predict(A2, "alltoallv", counts=tmp_path / "counts.csv", ranks=2)
+    assert plait.predict(A2, "alltoallv", counts=[[0, 7e5], [30, 5]], ranks=2) == expected
+    assert plait.predict(A2, "allgatherv", counts=iter([3, 4]), ranks=2).bytes == 28
+
+
+@pytest.mark.parametrize(
+    ("counts", "cause"),
+    [
+        ([1, -2], "not -2"),
+        ([1, 2.5], "not 2.5"),
+        ([1, None], "not None"),
+        ([[1, 2], [3]], "one row has 1 counts"),
+        ([1, 2, 3], "this has 1 by 3"),
+        ([], "this has 1 by 0"),
+    ],
+)
+def test_bad_counts_are_named(counts, cause):
+    with pytest.raises(plait.InputError, match=cause):
+        plait.predict(A2, "alltoallv", counts=counts, ranks=2)
+
+
+def test_both_simulators_agree():
+    cluster = {"product": A2, "servers": [4, 4]}
+    fast = plait.predict(cluster, "allreduce", "4MiB")
+    reference = plait.predict(cluster, "allreduce", "4MiB", simulator="simgrid")
+    assert fast.time_us == pytest.approx(reference.time_us, rel=1e-3)
+
+
 @pytest.mark.parametrize(
     ("keywords", "cause"),
     [
@@ -78,6 +108,7 @@ def test_counts_may_be_a_matrix():
         ({"plugins": "absent.so"}, "absent.so"),
         ({"plugins": [1]}, "plugin"),
         ({"iters": 0}, "iters"),
+        ({"simulator": "simgird"}, "unknown simulator 'simgird'; did you mean 'simgrid'"),
         ({"algorithm": "nothing"}, "nothing"),
         ({"topology": {"product": A2, "servers": 64}, "bytes": "64GiB", "check": True}, "memory"),
     ],

@@ -16,6 +16,6 @@ add_executable(rank_program rank_program.cpp)
 target_compile_definitions(rank_program PRIVATE OMPI_SKIP_MPICXX HCOMM_WEAK_SYMBOL=)
 target_link_libraries(rank_program PRIVATE hccl hcomm ascendcl MPI::MPI_C Threads::Threads)
 
-plait_test(plait_run_test SOURCES run_test.cpp USES plait_cli_base)
+plait_test(plait_run_test SOURCES run_test.cpp USES plait_json plait_text)
 target_compile_definitions(plait_run_test PRIVATE PLAIT_BIN_DIR="$<TARGET_FILE_DIR:plait_cli>")
 add_dependencies(plait_run_test plait_cli rank_program)

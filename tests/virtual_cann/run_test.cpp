@@ -52,7 +52,7 @@ TEST_F(Jobs, ProcessesMeetAcrossServersAndTheirTimeIsWhatPredictSays) {
   ASSERT_THAT(ran.err, ContainsRegex("hccl_world_group +3 +allreduce +1 +4 B"));
   const double time = std::stod(ran.err.substr(ran.err.rfind(' ')));
   const Ran predicted = plait("predict -t three.yaml --op allreduce --bytes 4 --format json");
-  EXPECT_NEAR(time, predicted.json()["results"].array()[0]["time_us"].number(), 0.01);
+  EXPECT_NEAR(time, predicted.json().at("results")[0].at("time_us").get<double>(), 0.01);
   EXPECT_THAT(read("trace.json"),
               testing::AllOf(HasSubstr("calls on stream 0"), HasSubstr("\"wait for rank 2\"")));
 }

@@ -25,7 +25,7 @@ DATA_TYPES = {
     **{"uint8": 7, "uint16": 8, "uint32": 9, "uint64": 6},
     **{"float16": 3, "float32": 4, "float64": 10, "bfloat16": 11},
 }
-#: NumPy has no such type, so this stands for it where a framework brings none.
+#: NumPy has no such type, so this stands in unless a framework supplies one.
 BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
 
 _P, _QUEUE = c_void_p, (c_void_p, c_void_p)
@@ -108,7 +108,7 @@ def number_from(name: str, *arguments: object) -> int:
 
 
 def fail_simulated_job() -> None:
-    """Has `plait run` exit with 1. A real CANN has nobody to tell."""
+    """Makes `plait run` exit with status 1. On a real CANN it does nothing."""
     runtime, _ = libraries()
     if hasattr(runtime, "PlaitSimFailJob"):
         runtime.PlaitSimFailJob()

@@ -103,7 +103,7 @@ class Communicator:
 
     def broadcast(self, array: Array, root: int) -> Array:
         result, root = _like(array), self.checked_rank(root)
-        with self._turn() as queue:
+        with self._exclusive_use() as queue:
             block = (self._output.upload if root == self.rank else self._output.room_for)(array)
             cann.call("HcclBroadcast", block, *_elements(array), root, *queue)
             self._finish(result)
@@ -128,7 +128,7 @@ class Communicator:
 
     def all_to_all(self, array: Array) -> Array:
         result, share = _like(array), _elements(self._share_of(array))
-        with self._turn() as queue:
+        with self._exclusive_use() as queue:
             source, target = self._input.upload(array), self._output.room_for(result)
             cann.call("HcclAlltoAll", source, *share, target, *share, *queue)
             self._finish(result)
@@ -150,7 +150,7 @@ class Communicator:
         result = np.zeros(_extent(received), array.dtype)
         units, code = _wire_type(array)
         sent, received = sent * units, received * units
-        with self._turn() as queue:
+        with self._exclusive_use() as queue:
             source = self._input.upload(array), *(row.ctypes.data for row in sent), code
             target = self._output.upload(result), *(row.ctypes.data for row in received), code
             cann.call("HcclAlltoAllV", *source, *target, *queue)
@@ -162,24 +162,24 @@ class Communicator:
         result = np.empty(matrix[:, self.rank].sum(), array.dtype)
         units, code = _wire_type(array)
         matrix = matrix * units
-        with self._turn() as queue:
+        with self._exclusive_use() as queue:
             source, target = self._input.upload(array), self._output.room_for(result)
             cann.call("HcclAlltoAllVC", source, matrix.ctypes.data, code, target, code, *queue)
             self._finish(result)
         return result
 
     def barrier(self) -> None:
-        with self._turn() as queue:
+        with self._exclusive_use() as queue:
             cann.call("HcclBarrier", *queue)
             self._finish()
 
     def send(self, array: Array, peer: int) -> None:
-        with self._turn() as queue:
+        with self._exclusive_use() as queue:
             cann.call("HcclSend", self._input.upload(array), *_elements(array), peer, *queue)
             self._finish()
 
     def receive_into(self, result: Array, peer: int) -> None:
-        with self._turn() as queue:
+        with self._exclusive_use() as queue:
             cann.call("HcclRecv", self._output.room_for(result), *_elements(result), peer, *queue)
             self._finish(result)
 
@@ -200,8 +200,8 @@ class Communicator:
         return self._handle
 
     @contextmanager
-    def _turn(self) -> Iterator[tuple[ctypes.c_void_p, ctypes.c_void_p]]:
-        """Gives the last two arguments of every operator."""
+    def _exclusive_use(self) -> Iterator[tuple[ctypes.c_void_p, ctypes.c_void_p]]:
+        """Yields the communicator and the stream, the last two arguments of every operator."""
         self.device.enter()
         with self._lock:
             yield self._open_handle(), self._stream
@@ -212,7 +212,7 @@ class Communicator:
             self._output.download(result)
 
     def _run(self, operator: str, array: Array, result: Array, *arguments: int) -> None:
-        with self._turn() as queue:
+        with self._exclusive_use() as queue:
             source, target = self._input.upload(array), self._output.room_for(result)
             cann.call(operator, source, target, *arguments, *queue)
             self._finish(result)

@@ -8,7 +8,7 @@ from plait.errors import CannError
 
 
 class Device:
-    """A process is one rank, so it has one."""
+    """A process is one rank, so it has only one device."""
 
     _chosen: "Device | None" = None
 
@@ -20,7 +20,7 @@ class Device:
 
     @classmethod
     def of_rank(cls, rank: int) -> "Device":
-        """The first call chooses it, by the rank in the whole job."""
+        """This process's device. The first call chooses it, from the rank in the whole job."""
         if cls._chosen is None:
             cls._chosen = cls(rank)
         cls._chosen.enter()

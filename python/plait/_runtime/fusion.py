@@ -12,13 +12,13 @@ from plait._runtime.communicator import Communicator
 from plait._runtime.group import Group
 
 MOST_SEGMENTS = 8
-#: HCCL's, in percent of the bytes.
+#: HCCL's default split strategy: each segment's percentage of the bytes.
 DEFAULT_SHARES = (96.54, 3.46)
 
 
 @dataclass
 class Strategy:
-    """Shares outrank indices, as in HCCL."""
+    """Where a list of tensors is cut into segments. If both are set, the shares win, as in HCCL."""
 
     last_indices: Sequence[int] = ()
     shares: Sequence[float] = ()

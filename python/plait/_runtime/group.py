@@ -1,4 +1,4 @@
-"""Some ranks, with their collectives and their messages."""
+"""A group of ranks: its communicator, and its point-to-point messages."""
 
 import atexit
 import multiprocessing.util
@@ -14,7 +14,7 @@ import numpy as np
 from plait._arguments import checked_integer
 from plait._runtime.cann import Array, fail_simulated_job
 from plait._runtime.communicator import Communicator
-from plait._runtime.post import Inbox, Outbox
+from plait._runtime.messages import Inbox, Outbox
 from plait._runtime.worker import Worker
 from plait.errors import CannError, InputError
 
@@ -35,7 +35,7 @@ class Group:
         self._outboxes: dict[int, Outbox] = {}
         self._inboxes: dict[int, Inbox] = {}
         self._worker: Worker | None = None
-        self._ballot: Communicator | None = None
+        self._agreement: Communicator | None = None
         atexit.register(self._close_at_exit)
         # A process that multiprocessing forked runs these at its end, but not atexit's.
         self._finalizer = multiprocessing.util.Finalize(None, self._close_in_child, exitpriority=0)
@@ -53,10 +53,13 @@ class Group:
         return self.members.index(root_rank)
 
     def least(self, offer: int) -> int:
-        """The least that any member offers. It stays out of the report's rows for the group."""
-        if self._ballot is None:
-            self._ballot = self._root.auxiliary(self.name, "fusion", self.members, mib=1)
-        return int(self._ballot.all_reduce(np.array(offer, np.int32), "min"))
+        """The least that any member offers.
+
+        It uses a communicator of its own, so that `plait run` does not count it as a user's call.
+        """
+        if self._agreement is None:
+            self._agreement = self._root.auxiliary(self.name, "fusion", self.members, mib=1)
+        return int(self._agreement.all_reduce(np.array(offer, np.int32), "min"))
 
     def in_background(self, job: Callable[[], T]) -> Future[T]:
         """Jobs run in the order of these calls."""
@@ -83,7 +86,7 @@ class Group:
         return self._inboxes[other].receive(tuple(shape), dtype, tag)
 
     def checked_peer(self, peer: int) -> int:
-        """As a rank of the root."""
+        """The peer's rank in the root communicator."""
         if self.comm.checked_rank(peer) == self.rank:
             raise InputError(f"rank {peer} of '{self.name}' cannot exchange messages with itself")
         return self.members[peer]
@@ -98,8 +101,8 @@ class Group:
         self._finalizer.cancel()
         with ExitStack() as in_reverse:
             in_reverse.callback(self.comm.close)
-            if self._ballot is not None:
-                in_reverse.callback(self._ballot.close)
+            if self._agreement is not None:
+                in_reverse.callback(self._agreement.close)
             for box in boxes:
                 in_reverse.callback(box.close)
             if self._worker is not None:

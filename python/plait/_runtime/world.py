@@ -31,7 +31,7 @@ def find(name: str = WORLD) -> Group:
 
 
 def was_launched() -> bool:
-    """Whether this process is a rank at all."""
+    """Whether a launcher started this process as a rank of a job."""
     return any(map(os.environ.get, _RANK_VARIABLES))
 
 

@@ -1,9 +1,9 @@
 """Operators in TensorFlow: eagerly, in tf.function, and in graphs that a Session runs.
 
 TensorFlow runs independent nodes in any order, and ranks that order their collectives differently
-deadlock, or mix their data. So once a graph is complete (hooks), we put all that communicates in
-it into a sequence, choose which nodes may share a call (sequence, nodes), and add the edges that
-enforce both (order).
+deadlock, or mix their data. So once a graph is complete (hooks.py), we put all that communicates in
+it into a sequence and choose which nodes may share a call (sequence.py, nodes.py). Then we add the
+edges that enforce both (order.py).
 """
 
 from collections.abc import Callable
@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from plait._operation import Operation
 from plait._tensorflow import hooks
 from plait._tensorflow.gradients import backward, is_differentiable
 from plait._tensorflow.nodes import Node
 from plait._tensorflow.order import Order
-from plait._operation import Operation
 
 hooks.install()
 

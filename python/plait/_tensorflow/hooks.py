@@ -1,4 +1,7 @@
-"""TensorFlow tells nobody that a graph is complete, or what a run fetches. So we wrap it there."""
+"""Wraps the functions of TensorFlow in which a graph is completed or run.
+
+Ordering needs to know when a graph is complete and what a run fetches, and there is no callback.
+"""
 
 import functools
 from collections.abc import Callable

@@ -15,7 +15,7 @@ _PREFIX = "plait_hccl_"
 
 
 def is_node(op: Any) -> bool:
-    """By its name, which lasts when TensorFlow copies a graph."""
+    """Whether the op is ours. Only its name shows that, once TensorFlow has copied a graph."""
     return bool(op.type == "PyFunc" and op.name.rpartition("/")[2].startswith(_PREFIX))
 
 
@@ -23,14 +23,15 @@ class Node:
     def __init__(self, operation: Operation, tensors: list[Any]) -> None:
         self.operation = operation
         self.bucket = Bucket()
-        # The first says whether this node is part of the run. If not, a Session feeds them all.
+        # The first input says whether this node is part of the run. If it is not, a Session feeds
+        # dummy values to all of them, so that nothing is computed for it.
         self.inputs = [
             tf.compat.v1.placeholder_with_default(tensor, None) for tensor in (True, *tensors)
         ]
         shapes = [None if tensor.shape.rank is None else tuple(tensor.shape) for tensor in tensors]
         results = operation.describe([(t.dtype, s) for t, s in zip(tensors, shapes, strict=True)])
-        # One more result leads to the op, even that of a send. It comes last because TensorFlow
-        # 2.21 crashes on a loop whose condition compares any result but an op's first.
+        # An extra result leads to the op, even for a send, which has none. It comes last because
+        # TensorFlow 2.21 crashes on a loop whose condition compares any result but an op's first.
         *self.outputs, extra = tf.numpy_function(
             lambda _, *values: [*self._compute(list(map(np.asarray, values))), True],
             self.inputs,

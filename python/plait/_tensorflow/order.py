@@ -1,4 +1,4 @@
-"""Makes each step of a graph wait for the one before it."""
+"""Makes each step of a graph wait for the one before it. sequence.py defines step and frame."""
 
 import threading
 from collections import defaultdict
@@ -20,7 +20,7 @@ _function_attributes: dict[str, list[str]] = {}
 
 
 class Order:
-    """That of one graph, which may grow between the runs of a Session."""
+    """The order of the steps of one graph, which may grow between the runs of a Session."""
 
     def __init__(self, graph: Any) -> None:
         self.nodes: dict[Any, Node] = {}
@@ -38,7 +38,7 @@ class Order:
         return order
 
     def update(self) -> None:
-        """Appends the steps that have been built since."""
+        """Appends the steps that have been built since the last update."""
         with _lock:
             if self._version == self._graph.version:
                 return
@@ -62,7 +62,7 @@ class Order:
                 self._graph.control_outputs.append(last)
 
     def feeds_that_skip(self, fetches: Any, fed: Iterable[Any]) -> dict[Any, Any]:
-        """They take the steps that the fetches do not need out of a run."""
+        """The feeds that remove from a run those steps which the fetches do not need."""
         with _lock:
             self.update()
             if not self._chain.dones:

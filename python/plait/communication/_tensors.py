@@ -1,4 +1,4 @@
-"""Between MindSpore's tensors and NumPy's arrays. An array passes for a tensor."""
+"""Converts between MindSpore's tensors and NumPy's arrays. An array is accepted as a tensor."""
 
 import functools
 import sys
@@ -33,7 +33,7 @@ def assign(tensor: Any, array: Array) -> None:
 
 
 def joined(tensors: Sequence[Any]) -> Any:
-    """Flat, and end to end."""
+    """The tensors flattened and concatenated."""
     if len({tensor.dtype for tensor in tensors}) != 1:
         raise TypeError("the tensors must all have one data type")
     flat = [tensor.reshape(-1) for tensor in tensors]
@@ -43,7 +43,7 @@ def joined(tensors: Sequence[Any]) -> Any:
 
 
 def apply(forward: Function, tensor: Any, gradient: Function | None = None) -> Any:
-    """As a step that MindSpore differentiates. It would take any other result for a constant."""
+    """Calls `forward` so that MindSpore differentiates it, and does not see a constant result."""
     if isinstance(tensor, np.ndarray) or not hasattr(tensor, "asnumpy"):
         return forward(as_array(tensor))
     return _cell_type()(forward, gradient)(tensor)

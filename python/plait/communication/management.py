@@ -38,7 +38,7 @@ class GlobalComm:
     INITED = False
 
 
-#: Also those that this rank is not in.
+#: It includes the groups of which this rank is no member.
 _created: dict[str, list[int]] = {}
 
 

@@ -25,7 +25,7 @@ def fails_with_value_error(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def check_whole(name: str, value: Any, least: int = 0, most: int = 2**32 - 1) -> None:
-    """As in the vendor's code, NumPy's integers do not pass."""
+    """As in the vendor's code, NumPy's integers are refused."""
     if not isinstance(value, int):
         raise InputError(f"{name} must be a Python int, not {with_type(value)}")
     checked_integer(name, value, least, most)

@@ -20,7 +20,7 @@ std::vector<fs::path> files_under(const fs::path& folder,
   if (!fs::is_directory(folder)) return files;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
     const fs::path& path = entry.path();
-    // Such as the ._ files that macOS leaves in archives.
+    // Hidden files are skipped, such as the ._ files that macOS leaves in archives.
     if (!entry.is_regular_file() || path.filename().string().starts_with('.')) continue;
     if (std::ranges::count(extensions, path.extension().string()) > 0) files.push_back(path);
   }

@@ -100,7 +100,7 @@ class PackageBuilder {
     run_tool(purpose, words);
   }
 
-  // Options to link with those of the libraries that the toolkit has in one of the folders.
+  // The linker options for those of `libraries` that the toolkit has in one of `folders`.
   Words links(std::initializer_list<const char*> folders, const Words& libraries) const {
     Words words;
     for (const char* folder : folders) {
@@ -120,7 +120,7 @@ class PackageBuilder {
             staged("lib64") / fmt::format("libhccl_custom_{}.so", name_));
   }
 
-  // Returns the folder that holds it.
+  // Returns the folder that holds the kernel.
   fs::path build_kernel() const {
     const fs::path folder = work_.path() / "aicpu_kernels_device";
     make_folders(folder);

@@ -9,7 +9,7 @@
 namespace plait::cli {
 namespace {
 
-// For the inside of a quoted argument.
+// Escapes text for the inside of a quoted CMake argument.
 std::string escape_cmake(std::string_view text) {
   std::string escaped;
   for (const char character : text) {

@@ -17,7 +17,7 @@ std::filesystem::path op_resource(const std::string& name);
 void run_tool(const std::string& purpose, const std::vector<std::string>& words,
               const std::filesystem::path& folder = ".");
 
-/// It is removed with this object.
+/// A new folder, which is removed with this object.
 class TemporaryFolder {
  public:
   TemporaryFolder();

@@ -37,7 +37,7 @@ struct Scale {
   }
 };
 
-/// Over logarithms: whole steps.
+/// A scale for values that are logarithms, whose ticks fall on whole numbers.
 Scale whole_scale(const std::vector<double>& values) {
   constexpr double most_steps = 7;
   const double low = std::floor(std::ranges::min(values));
@@ -130,7 +130,7 @@ std::string chart(std::span<const Series> series, const ValueAxis& axis) {
 }
 
 std::string palette(std::size_t index) {
-  // Okabe and Ito's.
+  // The palette of Okabe and Ito.
   constexpr std::array safe{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"};
   if (index < safe.size()) return safe[index];
   constexpr std::size_t golden_angle = 137;

@@ -3,18 +3,18 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <nlohmann/json.hpp>
 
-#include "cli/results.hpp"
 #include "service/critical_path.hpp"
+#include "service/result_rows.hpp"
 
 namespace plait::cli {
 namespace {
 
-/// Following a task keeps about 150 bytes.
+/// The critical path keeps about 150 bytes for each task.
 constexpr double most_tasks_to_follow = 2e6;
 
-Json::Array link_utilisation(const Cluster& cluster, const std::vector<Seconds>& busy,
-                             Seconds time) {
+Json link_utilisation(const Cluster& cluster, const std::vector<Seconds>& busy, Seconds time) {
   struct Use {
     int count = 0;
     int used = 0;
@@ -29,11 +29,10 @@ Json::Array link_utilisation(const Cluster& cluster, const std::vector<Seconds>&
     if (use.used++ == 0 || busy[wire] > busy[use.busiest]) use.busiest = wire;
     use.total += busy[wire];
   }
-  Json::Array links;
+  Json links = Json::array();
   for (const auto& [level, use] : levels) {
     if (use.used == 0) continue;
-    links.emplace_back(
-        Json::Object{{"name", fmt::format("{} ({})", name(level.first), name(level.second))},
+    links.push_back({{"name", fmt::format("{} ({})", name(level.first), name(level.second))},
                      {"count", use.count},
                      {"used", use.used},
                      {"mean", use.total / use.used / time},
@@ -47,7 +46,7 @@ Json::Array link_utilisation(const Cluster& cluster, const std::vector<Seconds>&
 
 Json inspect(const Plan& plan) {
   double tasks = 0;
-  for (const Plan::Group& group : plan.groups) tasks += estimate_of(plan, group).tasks;
+  for (const GroupPlan& group : plan.groups) tasks += estimate_of(plan, group).tasks;
   CriticalPath path(plan);
   std::vector<Seconds> busy;
   RunOptions options{.wire_busy = &busy};
@@ -59,17 +58,17 @@ Json inspect(const Plan& plan) {
   const Seconds time = simulate(plan, options).last.time;
 
   const Cluster& cluster = plan.groups.front().team.cluster();
-  Json inspection = Json::Object{{"links", link_utilisation(cluster, busy, time)}};
+  Json inspection = {{"links", link_utilisation(cluster, busy, time)}};
   if (!options.on_task) return inspection;
-  Json::Array legs;
-  for (const Leg& leg : path.legs()) {
-    legs.emplace_back(Json::Object{{"kind", leg.kind},
-                                   {"title", leg.title},
-                                   {"rank", leg.rank},
-                                   {"start_us", leg.start * microseconds},
-                                   {"end_us", leg.end * microseconds}});
+  Json segments = Json::array();
+  for (const PathSegment& segment : path.segments()) {
+    segments.push_back({{"kind", segment.kind},
+                        {"title", segment.title},
+                        {"rank", segment.rank},
+                        {"start_us", segment.start * microseconds_per_second},
+                        {"end_us", segment.end * microseconds_per_second}});
   }
-  inspection.set("path", std::move(legs));
+  inspection["path"] = std::move(segments);
   return inspection;
 }
 

@@ -4,14 +4,16 @@
 
 #include <algorithm>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "cli/report/chart.hpp"
 #include "cli/report/drawing.hpp"
-#include "cli/results.hpp"
+#include "cli/results_table.hpp"
 #include "core/text/escape.hpp"
 #include "core/text/units.hpp"
 #include "core/topology/summary.hpp"
+#include "service/result_rows.hpp"
 
 namespace plait::cli {
 namespace {
@@ -36,10 +38,8 @@ meter { width: 56px; margin-right: 6px }
 pre, .wide { overflow-x: auto; font-size: 13px } .topology svg { max-width: 100%; height: auto }
 )";
 
-std::string duration_of(double us) { return text::format_duration(us / microseconds); }
-std::string size_of_row(const Json& row) {
-  return text::format_size(static_cast<Bytes>(row["bytes"].number()));
-}
+std::string duration_of(double us) { return text::format_duration(us / microseconds_per_second); }
+std::string size_of_row(const Json& row) { return text::format_size(row.at("bytes").get<Bytes>()); }
 std::string legend_key(const std::string& colour, std::string_view name) {
   return fmt::format(R"(<span class="key"><i style="background:{}"></i>{}</span>)", colour,
                      escape_html(name));
@@ -50,16 +50,17 @@ std::vector<Series> series_of(std::span<const Json> rows, double (*value)(const 
   std::vector<Series> all;
   Series bound{"bound", "#59636e", true};
   for (const Json& row : rows) {
-    const std::string& requested = row["requested"].text();
+    const auto requested = row.at("requested").get<std::string>();
     auto series = std::ranges::find(all, requested, &Series::name);
     if (series == all.end()) series = all.insert(series, {requested, palette(all.size())});
-    const double bytes = row["bytes"].number();
-    const double us = row["time_us"].number();
+    const double bytes = row.at("bytes").get<double>();
+    const double us = row.at("time_us").get<double>();
     series->samples.push_back(
         {bytes, value(row, us),
-         fmt::format("{} ({}), {}: {}, {:.2f} GB/s", row["algorithm"].text(), row["library"].text(),
-                     size_of_row(row), duration_of(us), row["busbw_GBps"].number())});
-    const double least = row["bound_us"].number();
+         fmt::format("{} ({}), {}: {}, {:.2f} GB/s", row.at("algorithm").get<std::string>(),
+                     row.at("library").get<std::string>(), size_of_row(row), duration_of(us),
+                     row.at("busbw_GBps").get<double>())});
+    const double least = row.at("bound_us").get<double>();
     if (least > 0 && (bound.samples.empty() || bound.samples.back().bytes != bytes)) {
       bound.samples.push_back({bytes, value(row, least), "lower bound: " + duration_of(least)});
     }
@@ -71,7 +72,7 @@ std::vector<Series> series_of(std::span<const Json> rows, double (*value)(const 
 std::string charts_of(std::span<const Json> rows) {
   const auto times = series_of(rows, [](const Json&, double us) { return us; });
   const auto rates = series_of(rows, [](const Json& row, double us) {
-    return row["busbw_GBps"].number() * row["time_us"].number() / us;
+    return row.at("busbw_GBps").get<double>() * row.at("time_us").get<double>() / us;
   });
   std::string legend;
   for (const Series& series : times) legend += legend_key(series.colour, series.name);
@@ -83,43 +84,45 @@ std::string charts_of(std::span<const Json> rows) {
 
 std::string links_of(const Json& inspection) {
   const auto gauge = [](const Json& share) {
-    return fmt::format(R"(<meter value="{:.3f}"></meter>{:.0f}%)", share.number(),
-                       share.number() * 100);
+    return fmt::format(R"(<meter value="{:.3f}"></meter>{:.0f}%)", share.get<double>(),
+                       share.get<double>() * 100);
   };
   std::string html = "<table><tr><th>Links<th>In use<th>Mean<th colspan=2>Busiest";
-  for (const Json& level : inspection["links"].array()) {
-    html += fmt::format(R"(<tr><td>{}<td>{} of {}<td>{}<td>{}<td>{})",
-                        escape_html(level["name"].text()), level["used"].number(),
-                        level["count"].number(), gauge(level["mean"]), gauge(level["peak"]),
-                        escape_html(level["busiest"].text()));
+  for (const Json& level : inspection.at("links")) {
+    html +=
+        fmt::format(R"(<tr><td>{}<td>{} of {}<td>{}<td>{}<td>{})",
+                    escape_html(level.at("name").get<std::string>()), level.at("used").get<int>(),
+                    level.at("count").get<int>(), gauge(level.at("mean")), gauge(level.at("peak")),
+                    escape_html(level.at("busiest").get<std::string>()));
   }
   return html + "</table>";
 }
 
-/// Gives each kind of leg one colour throughout the page.
+/// Gives each kind of segment one colour throughout the page.
 class PathPainter {
  public:
   std::string paint(const Json& inspection) {
-    if (inspection["path"].is_null()) return "<p>There are too many tasks to follow.</p>";
-    const Json::Array& legs = inspection["path"].array();
-    if (legs.empty()) return "<p>No time passes.</p>";
-    const double total = legs.back()["end_us"].number();
+    if (!inspection.contains("path")) return "<p>There are too many tasks to follow.</p>";
+    const Json& segments = inspection.at("path");
+    if (segments.empty()) return "<p>No time passes.</p>";
+    const double total = segments.back().at("end_us").get<double>();
     std::map<std::string, double> spent;
     std::string bars;
-    // A long path has thousands of legs too thin to see, so the longest of a stretch stands for it.
+    // A long path has thousands of segments too thin to see. They are merged into one bar, which
+    // takes the colour and title of the longest.
     double drawn = 0;
     const Json* longest = nullptr;
-    for (const Json& leg : legs) {
-      spent[leg["kind"].text()] += length_of(leg);
-      if (longest == nullptr || length_of(leg) > length_of(*longest)) longest = &leg;
-      const double end = leg["end_us"].number();
-      if (end - drawn < total / 2000 && &leg != &legs.back()) continue;
+    for (const Json& segment : segments) {
+      spent[segment.at("kind").get<std::string>()] += length_of(segment);
+      if (longest == nullptr || length_of(segment) > length_of(*longest)) longest = &segment;
+      const double end = segment.at("end_us").get<double>();
+      if (end - drawn < total / 2000 && &segment != &segments.back()) continue;
       const Json& shown = *std::exchange(longest, nullptr);
       bars += fmt::format(
           R"(<rect x="{:.3f}%" width="{:.3f}%" height="100%" fill="{}"><title>rank {}: {}, {}</title></rect>)",
-          100 * drawn / total, 100 * (end - drawn) / total, colour(shown["kind"].text()),
-          shown["rank"].number(), escape_html(shown["title"].text()),
-          duration_of(length_of(shown)));
+          100 * drawn / total, 100 * (end - drawn) / total,
+          colour(shown.at("kind").get<std::string>()), shown.at("rank").get<Rank>(),
+          escape_html(shown.at("title").get<std::string>()), duration_of(length_of(shown)));
       drawn = end;
     }
     std::string legend;
@@ -130,8 +133,8 @@ class PathPainter {
   }
 
  private:
-  static double length_of(const Json& leg) {
-    return leg["end_us"].number() - leg["start_us"].number();
+  static double length_of(const Json& segment) {
+    return segment.at("end_us").get<double>() - segment.at("start_us").get<double>();
   }
   const std::string& colour(const std::string& kind) {
     return colours_.try_emplace(kind, palette(colours_.size())).first->second;
@@ -144,14 +147,15 @@ std::string inspections_of(std::span<const Json> rows) {
   std::string html;
   PathPainter painter;
   for (const Json& row : rows) {
-    const Json& inspection = row["inspection"];
-    if (inspection.is_null()) continue;
-    std::string title = row["requested"].text();
-    if (title != row["algorithm"].text()) title += fmt::format(" ({})", row["algorithm"].text());
-    title += " on " + row["engine"].text();
+    if (!row.contains("inspection")) continue;
+    const Json& inspection = row.at("inspection");
+    std::string title = row.at("requested").get<std::string>();
+    if (title != row.at("algorithm").get<std::string>())
+      title += fmt::format(" ({})", row.at("algorithm").get<std::string>());
+    title += " on " + row.at("engine").get<std::string>();
     html += fmt::format(
         R"(<h2>{}, {}: {}</h2><div class="pair"><div class="wide"><h3>Link utilisation</h3>{}</div><div><h3>Critical path</h3>{}</div></div>)",
-        escape_html(title), size_of_row(row), duration_of(row["time_us"].number()),
+        escape_html(title), size_of_row(row), duration_of(row.at("time_us").get<double>()),
         links_of(inspection), painter.paint(inspection));
   }
   return html;
@@ -162,10 +166,10 @@ std::string inspections_of(std::span<const Json> rows) {
 std::string report(const std::string& topology_name, const Cluster& cluster,
                    std::span<const Json> rows) {
   const Json& first = rows.front();
-  const bool alone = first["groups"].is_null();
-  const std::string title =
-      fmt::format("{} of {} on {} {}", first["op"].text(), first["dtype"].text(),
-                  first[alone ? "ranks" : "groups"].number(), alone ? "ranks" : "groups at once");
+  const bool alone = !first.contains("groups");
+  const std::string title = fmt::format(
+      "{} of {} on {} {}", first.at("op").get<std::string>(), first.at("dtype").get<std::string>(),
+      first.at(alone ? "ranks" : "groups").get<int>(), alone ? "ranks" : "groups at once");
   return fmt::format(
       R"(<!DOCTYPE html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">

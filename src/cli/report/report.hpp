@@ -4,12 +4,13 @@
 #include <span>
 #include <string>
 
-#include "cli/json.hpp"
+#include "core/text/json.hpp"
 #include "core/topology/cluster.hpp"
 
 namespace plait::cli {
 
-/// From at least one result row. A row with an `inspection` gets its links and critical path shown.
+/// There must be at least one row. A row with an `inspection` gets its links and critical path
+/// shown.
 std::string report(const std::string& topology_name, const Cluster& cluster,
                    std::span<const Json> rows);
 

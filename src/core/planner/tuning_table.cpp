@@ -1,6 +1,7 @@
 #include "core/planner/tuning_table.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
+#include <yaml-cpp/emitter.h>
 
 #include <algorithm>
 #include <functional>
@@ -14,16 +15,6 @@
 
 namespace plait {
 namespace {
-
-// A YAML scalar that stays text, whatever a product or a plugin is named.
-std::string yaml_string(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char letter : text) {
-    const bool plain = letter != '"' && letter != '\\' && (letter & 0xff) >= 0x20 && letter != 0x7f;
-    quoted += plain ? std::string(1, letter) : fmt::format("\\x{:02x}", letter & 0xff);
-  }
-  return quoted + '"';
-}
 
 TuningTable::Row parse_row(const text::Node& node) {
   node.allow_only({"op", "from", "to", "algorithm", "vendor"});
@@ -63,6 +54,26 @@ TuningTable::Section parse_section(const text::Node& node) {
   return section;
 }
 
+// Products and plugins can have any name, so names are always quoted.
+void emit_row(YAML::Emitter& yaml, const TuningTable::Row& row) {
+  yaml << YAML::Flow << YAML::BeginMap;
+  yaml << "op" << std::string(name(row.op));
+  yaml << "from" << text::format_size(row.from);
+  yaml << "to" << text::format_size(row.to);
+  yaml << "algorithm" << YAML::DoubleQuoted << row.algorithm;
+  if (row.vendor) yaml << "vendor" << true;
+  yaml << YAML::EndMap;
+}
+
+void emit_section(YAML::Emitter& yaml, const TuningTable::Section& section) {
+  yaml << YAML::BeginMap << "product" << YAML::DoubleQuoted << section.product;
+  yaml << "servers" << YAML::Flow << YAML::BeginSeq;
+  for (const int ranks : section.servers) yaml << ranks;
+  yaml << YAML::EndSeq << "rows" << YAML::BeginSeq;
+  for (const TuningTable::Row& row : section.rows) emit_row(yaml, row);
+  yaml << YAML::EndSeq << YAML::EndMap;
+}
+
 bool same_shape(const TuningTable::Section& a, const TuningTable::Section& b) {
   return text::same_name(a.product, b.product) && a.servers == b.servers;
 }
@@ -100,17 +111,11 @@ TuningTable TuningTable::parse(std::string_view text, std::string_view name_in_e
 }
 
 std::string TuningTable::write() const {
-  std::string yaml = fmt::format("version: {}\ncommunicators:\n", version);
-  for (const Section& section : sections) {
-    yaml += fmt::format("  - product: {}\n    servers: [{}]\n    rows:\n",
-                        yaml_string(section.product), fmt::join(section.servers, ", "));
-    for (const Row& row : section.rows) {
-      yaml += fmt::format("      - {{op: {}, from: {}, to: {}, algorithm: {}{}}}\n", name(row.op),
-                          text::format_size(row.from), text::format_size(row.to),
-                          yaml_string(row.algorithm), row.vendor ? ", vendor: true" : "");
-    }
-  }
-  return yaml;
+  YAML::Emitter yaml;
+  yaml << YAML::BeginMap << "version" << version << "communicators" << YAML::BeginSeq;
+  for (const Section& section : sections) emit_section(yaml, section);
+  yaml << YAML::EndSeq << YAML::EndMap;
+  return std::string(yaml.c_str()) + '\n';
 }
 
 const TuningTable::Section* TuningTable::find(const Team& team) const {

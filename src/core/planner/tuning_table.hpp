@@ -22,21 +22,21 @@ struct TuningTable {
     std::string algorithm;
     /// PLAIT_MODE=auto hands these calls to the vendor's library.
     bool vendor = false;
-    /// In the file that it was read from.
+    /// Its line in the file that it was read from, for error messages.
     int line = 0;
   };
 
   /// The rows for communicators of one shape.
   struct Section {
     std::string product;
-    /// The communicator's ranks on each of its servers.
+    /// How many of the communicator's ranks each of its servers has.
     std::vector<int> servers;
     std::vector<Row> rows;
   };
 
   std::vector<Section> sections;
 
-  /// With no rows yet.
+  /// A section for the team's shape, with no rows yet.
   static Section section_for(const Team& team);
   /// Throws InputError, with file and line.
   static TuningTable parse(std::string_view text, std::string_view name_in_errors);

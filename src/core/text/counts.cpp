@@ -18,7 +18,7 @@ namespace {
 
 constexpr CsvLimits limits_of_counts{300'000, 17'000'000};
 
-/// From the last row with a digit, because a title may hold any punctuation.
+/// Guesses the separator from the last row with a digit, because a title may hold any punctuation.
 char separator_of_counts(std::string_view text) {
   const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
   for (int comments = 0; comments < most_title_rows; ++comments) {
@@ -43,7 +43,7 @@ bool is_numeric(std::string_view cell) {
          ungrouped(cell).find_first_not_of("0123456789+-.eE") == cell.npos;
 }
 
-/// A row with a slip in it must be reported, not skipped as a title.
+/// A row of counts with a typo must get an error, and not be skipped as a title.
 bool is_title(const Cells& cells, std::size_t width_of_next) {
   if (is_numeric(cells[0]))
     return !std::ranges::all_of(cells, is_numeric) && width_of_next != 0 &&
@@ -125,7 +125,7 @@ std::vector<std::size_t> order_of(const Cells& labels, std::size_t size, std::st
   return order;
 }
 
-/// A data frame sorts "r10" before "r2".
+/// Puts rows and columns in the order of their ranks, since a data frame sorts "r10" before "r2".
 void sort_by_labels(Counts& counts, const Cells& of_rows, const Cells& of_columns,
                     std::string_view file) {
   const std::vector<std::size_t> rows = order_of(of_rows, counts.rows, file);
@@ -158,7 +158,8 @@ Counts parse_counts(std::string_view text, std::string_view name_in_errors) {
   }
 
   Counts counts;
-  // One word among numbers is a slip. Labels and notes fill their column, or stand under a header.
+  // A single word among numbers is a typo. Words are labels or notes only if the next row has one
+  // in the same place, or if a header stands above.
   const auto holds_words = [&](const auto& end_of) {
     return cells.size() > 1 && !starts_as_number(end_of(cells)) &&
            (following.empty() ? titles > 0 : !starts_as_number(end_of(following)));

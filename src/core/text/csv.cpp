@@ -16,13 +16,13 @@ namespace {
 
 constexpr CsvLimits limits_of_table{1'000, 500'000};
 
-/// As "1.150" does where semicolons separate the fields.
+/// Whether a point in it could mark thousands, as in "1.150" where semicolons separate the fields.
 bool may_group_thousands(std::string_view number) {
   const std::size_t point = number.find('.');
   return point >= 1 && point <= 3 && number.size() == point + 4 && number[0] != '0';
 }
 
-/// Other columns are ignored, unless one looks like a slip for a column that is missing.
+/// Unknown columns are ignored, unless one looks like a misspelling of a column that is missing.
 void check_header(const Cells& header, const std::vector<std::string_view>& required,
                   const std::vector<std::string_view>& optional, const RowReader& reader) {
   std::vector<std::string_view> known = required;

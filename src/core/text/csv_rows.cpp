@@ -55,7 +55,8 @@ void RowReader::check_width(std::size_t columns, int line) const {
           fmt::format("the row has more than the limit of {} columns", limits_.columns));
 }
 
-/// Counts separators, which is many times faster than reading cells, and needs no memory.
+/// Checks the limits by counting separators, which is many times faster than reading the cells, and
+/// needs no memory.
 void RowReader::check_size() const {
   std::size_t cells = 0;
   std::size_t columns = 0;

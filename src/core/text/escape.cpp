@@ -1,10 +1,8 @@
 #include "core/text/escape.hpp"
 
-#include <fmt/core.h>
+#include <utf8.h>
 
 #include <algorithm>
-
-#include "core/text/utf8.hpp"
 
 namespace plait::text {
 namespace {
@@ -23,7 +21,7 @@ std::string map_characters(std::string_view text, Escape escape) {
   std::string result;
   result.reserve(text.size());
   while (!text.empty()) {
-    const std::size_t length = utf8_length(text);
+    const std::size_t length = first_character_size(text);
     result += escape(length == 0 ? replacement : text.substr(0, length));
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
@@ -31,6 +29,15 @@ std::string map_characters(std::string_view text, Escape escape) {
 }
 
 }  // namespace
+
+std::size_t first_character_size(std::string_view text) {
+  constexpr std::size_t longest_character = 4;
+  text = text.substr(0, longest_character);
+  if (utf8::find_invalid(text.begin(), text.end()) == text.begin()) return 0;
+  auto end = text.begin();
+  utf8::unchecked::next(end);
+  return end - text.begin();
+}
 
 std::string printable(std::string_view text) {
   return map_characters(text, [](std::string_view c) { return is_control(c) ? replacement : c; });
@@ -65,17 +72,6 @@ std::string escape_csv(std::string_view text) {
     field.insert(0, 1, '\'');
   }
   return field.find_first_of(",;\"\n") == std::string::npos ? field : '"' + field + '"';
-}
-
-std::string json_string(std::string_view text) {
-  const auto escape = [](std::string_view c) -> std::string {
-    if (c == "\"" || c == "\\") return '\\' + std::string(c);
-    if (is_control(c) || c == "<" || c == ">" || c == "&") {
-      return fmt::format("\\u{:04x}", static_cast<unsigned char>(c.back()));
-    }
-    return std::string(c);
-  };
-  return '"' + map_characters(text, escape) + '"';
 }
 
 }  // namespace plait::text

@@ -5,6 +5,7 @@
 #include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <array>
@@ -17,7 +18,6 @@
 
 #include "core/text/escape.hpp"
 #include "core/text/units.hpp"
-#include "core/text/utf8.hpp"
 #include "plait/error.hpp"
 
 namespace plait::text {
@@ -73,7 +73,7 @@ std::optional<std::string> convert(std::string_view bytes, const char* encoding)
   return text;
 }
 
-/// Null for UTF-8.
+/// Guesses the encoding, and returns iconv's name for it, or null for UTF-8.
 const char* encoding_of(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
   if (bytes.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
@@ -84,7 +84,7 @@ const char* encoding_of(std::string_view bytes) {
       zero != bytes.npos && 8 * std::ranges::count(bytes, '\0') >= std::ssize(bytes)) {
     return zero % 2 == 0 ? "UTF-16BE" : "UTF-16LE";
   }
-  if (is_utf8(bytes)) return nullptr;
+  if (utf8::is_valid(bytes.begin(), bytes.end())) return nullptr;
   // Chinese comes in runs of high bytes, where a Western 'µ' or 'é' stands alone.
   const auto high = [](char a, char b) { return (a & b & 0x80) != 0; };
   return std::ranges::adjacent_find(bytes, high) == bytes.end() ? "WINDOWS-1252" : "GB18030";
@@ -134,7 +134,8 @@ std::string decode(std::string bytes, std::string_view name_in_errors, bool* con
                         format_size(largest_converted_file), encoding));
   }
   std::optional<std::string> text = encoding ? convert(bytes, encoding) : std::move(bytes);
-  if (!text || text->find('\0') != std::string::npos || (encoding && !is_utf8(*text))) {
+  if (!text || text->find('\0') != std::string::npos ||
+      (encoding && !utf8::is_valid(text->begin(), text->end()))) {
     fail_at(name_in_errors, 0, "this is not a text file; save it as UTF-8");
   }
   constexpr std::string_view mark = "\uFEFF";

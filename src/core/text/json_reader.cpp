@@ -91,7 +91,7 @@ std::size_t end_of_string(std::string_view text, std::size_t at) {
   return at;
 }
 
-/// Many times faster than parsing, and it needs no memory.
+/// Checks the limits before parsing. That is many times faster, and needs no memory.
 void check_json_limits(std::string_view text, const Document::Builder& builder) {
   std::size_t values = 1;
   std::size_t depth = 0;

@@ -143,7 +143,7 @@ BytesPerSecond parse_bandwidth(std::string_view text) {
   if (unit == "bit" || unit == "bits") return value / 8;
   if (unit == "byte" || unit == "bytes") return value;
   if (unit != "b") refuse(text, fmt::format("is not {}", wanted));
-  // Only case tells bits from bytes, so a unit that has lost its case may have lost its meaning.
+  // Only letter case tells bits from bytes, so a unit such as "gb/s" could mean either.
   const bool bits = written[letter] == 'b';
   if (written.ends_with("BPS") ||
       (bits && written.find_first_of("gmt") == 0 && !lowered.ends_with("ps"))) {

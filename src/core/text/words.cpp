@@ -8,7 +8,6 @@
 #include <ranges>
 
 #include "core/text/escape.hpp"
-#include "core/text/utf8.hpp"
 #include "plait/error.hpp"
 
 namespace plait::text {
@@ -19,13 +18,13 @@ constexpr std::size_t longest_list = 500;
 
 char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
-/// Those that tell one name from another.
+/// The characters that matter when names are compared, in lower case.
 auto letters_of(std::string_view name) {
   return trim(name) | std::views::filter([](char c) { return c != ' ' && c != '-' && c != '_'; }) |
          std::views::transform(lower_letter);
 }
 
-/// Insertions, deletions, substitutions and swaps of neighbours.
+/// How many insertions, deletions, substitutions and swaps of neighbours turn `a` into `b`.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> older(b.size() + 1);
   std::vector<std::size_t> old(b.size() + 1);
@@ -113,7 +112,7 @@ bool same_name(std::string_view a, std::string_view b) {
 std::string quote(std::string_view text) {
   std::size_t end = 0;
   while (end < std::min(text.size(), longest_quote)) {
-    end += std::max<std::size_t>(utf8_length(text.substr(end)), 1);
+    end += std::max<std::size_t>(first_character_size(text.substr(end)), 1);
   }
   return fmt::format("'{}{}'", printable(text.substr(0, end)), end < text.size() ? "..." : "");
 }

@@ -64,7 +64,8 @@ class YamlEvents final : public YAML::EventHandler {
   int documents_ = 0;
 };
 
-/// yaml-cpp queues all of a bracketed list, at some 300 bytes a mark, before it reports any of it.
+/// Checks the limits before parsing, because yaml-cpp holds all of a bracketed list, at some 300
+/// bytes for each comma or bracket, before it reports any of it.
 void check_size(std::string_view text, const Document::Builder& builder) {
   if (text.size() > largest_yaml) {
     builder.fail(0,
@@ -80,7 +81,7 @@ void check_size(std::string_view text, const Document::Builder& builder) {
   }
 }
 
-/// Names the slips that yaml-cpp would blame on another line.
+/// Reports common typos, for which yaml-cpp would name the wrong line.
 void check_lines(std::string_view text, const Document::Builder& builder) {
   std::size_t depth = 0;
   for (int number = 1; !text.empty(); ++number) {

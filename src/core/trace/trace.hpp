@@ -23,13 +23,13 @@ class Trace {
     std::string detail{};
   };
 
-  /// In any order. Where a span outlasts the start of the track's next, as a posted write does, the
-  /// rest of it is drawn as "in flight".
+  /// Spans may come in any order. Where one outlasts the start of the track's next, as a posted
+  /// write does, the rest of it is drawn separately as "in flight".
   void add(Rank rank, const std::string& track, Span span);
   bool full() const { return offered_ >= most_spans; }
 
   std::string json() const;
-  /// Atomically. Throws InputError.
+  /// Replaces the file in one step. Throws InputError.
   void write(const std::string& path) const;
 
  private:

@@ -74,7 +74,7 @@ def get_group_rank_from_world_rank(world_rank_id: int, group: str) -> int:
 
 
 def _check_shape_on_910(members: list[int]) -> None:
-    """Its servers are two meshes of four NPUs, and all are equally large."""
+    """The 910 allows only some shapes of group. Each of its servers is two meshes of four NPUs."""
     if not re.fullmatch(r"Ascend910(Pro|Premium)?[AB]?", cann.text_of("aclrtGetSocName")):
         return
     per_server = len(world.find().local_members())

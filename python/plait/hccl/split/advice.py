@@ -23,7 +23,7 @@ __all__ = ["Split", "predict_split", "suggest_split"]
 class Split:
     #: For set_split_strategy_by_idx.
     indices: list[int]
-    #: Of each segment.
+    #: One for each segment.
     bytes: list[int]
     time_us: list[float]
     exposed_us: float

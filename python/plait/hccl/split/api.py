@@ -21,7 +21,7 @@ def set_split_strategy_by_idx(idxList: list[int], group: str = WORLD) -> None:
 
 @fails_with_value_error
 def set_split_strategy_by_size(dataSizeList: list[float], group: str = WORLD) -> None:
-    """Each number is a segment's percentage of the bytes. It outranks a strategy by index."""
+    """Each number is a segment's percentage of the bytes. It overrides a strategy by index."""
     strategy_of(world.find(group)).shares = checked_shares(dataSizeList)
 
 

@@ -1,4 +1,4 @@
-#include "calibrate/model.hpp"
+#include "calibrate/measurement_simulator.hpp"
 
 #include <fmt/core.h>
 
@@ -57,7 +57,8 @@ Plan plan_for(const Cluster& cluster, const Measurement& row) try {
 
 }  // namespace
 
-Model::Model(Cluster cluster, std::span<const Measurement> rows) : cluster_(std::move(cluster)) {
+MeasurementSimulator::MeasurementSimulator(Cluster cluster, std::span<const Measurement> rows)
+    : cluster_(std::move(cluster)) {
   using Series = std::tuple<Op, int, int, DataType, std::optional<Engine>, int>;
   std::map<Series, std::map<Bytes, std::size_t>> known;
   for (const Measurement& row : rows) {
@@ -73,37 +74,38 @@ Model::Model(Cluster cluster, std::span<const Measurement> rows) : cluster_(std:
       const auto engine = [&](std::size_t of) { return runs_[of].plan.groups[0].team.engine(); };
       const bool is_like = first_long != sizes.end() && bytes > first_long->first &&
                            engine(run) == engine(first_long->second);
-      runs_[run].stand_in = is_like ? first_long->second : run;
+      runs_[run].proxy = is_like ? first_long->second : run;
     }
   }
 }
 
-Vector Model::times(const Product& product) const {
+Vector MeasurementSimulator::times(const Product& product) const {
   const Cluster cluster = cluster_.with_product(product);
   Vector times(measured_.size());
   for (const Run& run : runs_) {
-    const Seconds time = simulate(moved_to(cluster, run.plan)).last.time;
+    const Seconds time = simulate(on_cluster(cluster, run.plan)).last.time;
     for (const std::size_t row : run.rows) times[row] = time;
   }
   return times;
 }
 
-Vector Model::times(const Product& product, std::string_view figure, Vector before) const {
+Vector MeasurementSimulator::times(const Product& product, std::string_view parameter,
+                                   Vector before) const {
   const Cluster cluster = cluster_.with_product(product);
   Vector ratios(runs_.size(), 1);
   for (std::size_t index = 0; index < runs_.size(); ++index) {
     const Run& run = runs_[index];
-    if (run.stand_in != index || !bears_on(figure, run.plan.groups.front().team)) continue;
-    ratios[index] = simulate(moved_to(cluster, run.plan)).last.time / before[run.rows.front()];
+    if (run.proxy != index || !may_depend_on(parameter, run.plan.groups.front().team)) continue;
+    ratios[index] = simulate(on_cluster(cluster, run.plan)).last.time / before[run.rows.front()];
   }
   for (const Run& run : runs_) {
-    for (const std::size_t row : run.rows) before[row] *= ratios[run.stand_in];
+    for (const std::size_t row : run.rows) before[row] *= ratios[run.proxy];
   }
   return before;
 }
 
-void Model::validate(Product& product) const {
-  // What was validated before was so with other figures.
+void MeasurementSimulator::set_validated_range(Product& product) const {
+  // Earlier measurements validated other values of the parameters, so their range is dropped.
   product.validated = {};
   for (const Run& run : runs_) {
     const Team& team = run.plan.groups.front().team;

@@ -18,8 +18,8 @@ from plait._runtime.worker import Worker
 from plait.errors import CannError, InputError
 
 _BUFFER_MIB = 20
-#: It goes ahead of each message.
-_ENVELOPE = np.dtype([("tag", np.int64), ("bytes", np.int64), ("type", "S16")])
+#: It is sent before each message, so that the receiver knows its tag and size.
+_HEADER = np.dtype([("tag", np.int64), ("bytes", np.int64), ("type", "S16")])
 
 
 class _Message(NamedTuple):
@@ -27,15 +27,15 @@ class _Message(NamedTuple):
     content: Array
 
 
-class _Order(NamedTuple):
-    """What a receiver expects."""
+class _Receive(NamedTuple):
+    """A receive that waits for its message."""
 
     tag: int
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     result: Future[Array]
 
-    def fill(self, message: _Message) -> None:
+    def complete(self, message: _Message) -> None:
         name, size = cann.type_name(self.dtype), int(np.prod(self.shape)) * self.dtype.itemsize
         if (message.type, message.content.size) == (name, size):
             values = message.content.view(self.dtype.newbyteorder("=")).reshape(self.shape)
@@ -47,7 +47,7 @@ class _Order(NamedTuple):
         )
 
 
-class _End:
+class _Endpoint:
     def __init__(self, root: Communicator, group: str, sender: int, receiver: int) -> None:
         ranks = sorted([sender, receiver])
         self._pair = root.auxiliary(group, f"{sender}>{receiver}", ranks, _BUFFER_MIB)
@@ -62,23 +62,23 @@ class _End:
         return f"a message with tag {tag} on '{self._pair.name}' was never received"
 
 
-class Outbox(_End):
+class Outbox(_Endpoint):
     _failure: Exception | None = None
 
     def send(self, array: Array, tag: int) -> Future[None]:
         """The array may change as soon as this returns."""
         self._report_failure()
         content = np.frombuffer(cann.native(array).tobytes(), np.uint8)
-        envelope = np.array((tag, content.size, cann.type_name(array.dtype)), _ENVELOPE)
-        return self.worker.submit(lambda: self._deliver(tag, envelope, content))
+        header = np.array((tag, content.size, cann.type_name(array.dtype)), _HEADER)
+        return self.worker.submit(lambda: self._deliver(tag, header, content))
 
     def close(self) -> None:
         super().close()
         self._report_failure()
 
-    def _deliver(self, tag: int, envelope: Array, content: Array) -> None:
+    def _deliver(self, tag: int, header: Array, content: Array) -> None:
         try:
-            self._pair.send(envelope, self._peer)
+            self._pair.send(header, self._peer)
             self._pair.send(content, self._peer)
         except CannError as error:
             self._failure = self._failure or CannError(f"{self._loss_of(tag)}: {error}")
@@ -91,54 +91,54 @@ class Outbox(_End):
             raise failure
 
 
-class Inbox(_End):
+class Inbox(_Endpoint):
     def __init__(self, root: Communicator, group: str, sender: int, receiver: int) -> None:
         super().__init__(root, group, sender, receiver)
         self._lock = threading.Lock()
-        self._early: defaultdict[int, deque[_Message]] = defaultdict(deque)
-        self._orders: list[_Order] = []
+        self._unmatched: defaultdict[int, deque[_Message]] = defaultdict(deque)
+        self._pending: list[_Receive] = []
 
     def receive(self, shape: tuple[int, ...], dtype: np.dtype[Any], tag: int) -> Future[Array]:
-        order = _Order(tag, shape, dtype, Future())
+        receive = _Receive(tag, shape, dtype, Future())
         with self._lock:
-            if messages := self._early.get(tag):
-                order.fill(messages.popleft())
-                return order.result
-            self._orders.append(order)
-        self.worker.submit(self._fill_orders)
-        return order.result
+            if messages := self._unmatched.get(tag):
+                receive.complete(messages.popleft())
+                return receive.result
+            self._pending.append(receive)
+        self.worker.submit(self._complete_pending)
+        return receive.result
 
     def close(self) -> None:
         # Nobody waits for these messages any more, and they may never come.
-        if not self._orders:
+        if not self._pending:
             super().close()
-        for tag, messages in self._early.items():
+        for tag, messages in self._unmatched.items():
             if messages:
                 raise CannError(self._loss_of(tag))
 
-    def _fill_orders(self) -> None:
+    def _complete_pending(self) -> None:
         try:
-            while self._orders:
-                self._sort(*self._next_message())
+            while self._pending:
+                self._match(*self._next_message())
         except Exception as error:
             with self._lock:
-                orders, self._orders = self._orders, []
-            for order in orders:
-                order.result.set_exception(error)
+                pending, self._pending = self._pending, []
+            for receive in pending:
+                receive.result.set_exception(error)
 
     def _next_message(self) -> tuple[int, _Message]:
-        envelope = np.empty((), _ENVELOPE)
-        self._pair.receive_into(envelope, self._peer)
-        tag, size, name = envelope.item()
+        header = np.empty((), _HEADER)
+        self._pair.receive_into(header, self._peer)
+        tag, size, name = header.item()
         content = np.empty(size, np.uint8)
         self._pair.receive_into(content, self._peer)
         return tag, _Message(name.decode(), content)
 
-    def _sort(self, tag: int, message: _Message) -> None:
+    def _match(self, tag: int, message: _Message) -> None:
         with self._lock:
-            tags = [order.tag for order in self._orders]
+            tags = [receive.tag for receive in self._pending]
             if tag not in tags:
-                self._early[tag].append(message)
+                self._unmatched[tag].append(message)
                 return
-            order = self._orders.pop(tags.index(tag))
-        order.fill(message)
+            receive = self._pending.pop(tags.index(tag))
+        receive.complete(message)

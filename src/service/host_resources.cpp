@@ -1,4 +1,4 @@
-#include "cli/host.hpp"
+#include "service/host_resources.hpp"
 
 #include <sched.h>
 #include <sys/resource.h>
@@ -8,7 +8,7 @@
 #include <limits>
 #include <string>
 
-namespace plait::cli {
+namespace plait {
 
 int available_cores() {
   cpu_set_t cores;
@@ -33,4 +33,4 @@ double available_memory() {
   return least;
 }
 
-}  // namespace plait::cli
+}  // namespace plait

@@ -1,0 +1,16 @@
+#include "plait/predict.hpp"
+
+#include "service/confidence.hpp"
+#include "service/predictor.hpp"
+
+namespace plait {
+
+Prediction predict(const Topology& topology, const Collective& collective,
+                   const Settings& settings) {
+  const Plan plan = Predictor(topology.cluster(), settings).plan({collective}, settings.algorithm);
+  Prediction prediction = simulate(plan).last;
+  prediction.confidence = confidence_of(plan, plan.groups.front(), prediction.time);
+  return prediction;
+}
+
+}  // namespace plait
