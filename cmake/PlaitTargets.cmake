@@ -1,4 +1,4 @@
-# Settings that every target shares, and the functions that declare targets.
+# Settings that every target shares, and the function that declares a library.
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -12,7 +12,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
 
-# Contracting a*b+c would let ranks on different processors plan differently.
+# A fused multiply-add rounds differently from a*b+c. It is off, because ranks on different
+# processors must compute equal costs in order to choose the same algorithm.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 # In a unity build GCC takes each source for a header, and warns of its anonymous namespace.
@@ -34,26 +35,4 @@ function(plait_library name)
   add_library(${name} STATIC ${arg_SOURCES})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
-endfunction()
-
-# plait_test(NAME SOURCES files... USES deps... [LABELS labels...])
-# A GoogleTest program, run as one CTest test. CI also runs the label `quick` under ASan and UBSan,
-# and `threads` under ThreadSanitizer. The target LABEL_tests builds the tests with a label.
-function(plait_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LABELS")
-  add_executable(${name} ${arg_SOURCES})
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_compile_definitions(${name} PRIVATE PLAIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  # Optimising test macros costs more time than it ever saves.
-  target_compile_options(${name} PRIVATE -O0)
-  target_link_libraries(${name} PRIVATE ${arg_USES} GTest::gmock_main)
-  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES
-    LABELS "${arg_LABELS}" TIMEOUT 600 ENVIRONMENT "RC_PARAMS=seed=1")
-  foreach(label IN LISTS arg_LABELS)
-    if(NOT TARGET ${label}_tests)
-      add_custom_target(${label}_tests)
-    endif()
-    add_dependencies(${label}_tests ${name})
-  endforeach()
 endfunction()

@@ -1,6 +1,7 @@
 # A toolchain file for the builds of Plait that the manual starts. They configure, link and install
-# for real, but take their object files from $PLAIT_BUILD, since compiling takes minutes.
-if(PROJECT_NAME STREQUAL "Plait")
+# for real, but take their object files from $PLAIT_BUILD, since compiling takes minutes. A build
+# with sanitizers or fuzzing compiles its own, because the borrowed ones are not instrumented.
+if(PROJECT_NAME STREQUAL "Plait" AND NOT PLAIT_SANITIZE)
   load_cache($ENV{PLAIT_BUILD} READ_WITH_PREFIX lender_ CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD "${lender_CMAKE_UNITY_BUILD}")
   set(CMAKE_CXX_COMPILER_LAUNCHER

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
-PAGES = sorted([SOURCE / "README.md", *SOURCE.glob("docs/*.md")])
+PAGES = sorted([SOURCE / "README.md", *SOURCE.glob("docs/**/*.md")])
 
-# Blocks that download packages are left to a step of CI. The first pattern that matches picks it.
+# A block that needs downloads or another compiler is left to a step of `.ci/run --full`. The first
+# pattern that matches the block picks the step.
 STEPS = {
     "45-fuzz": r"\bscripts/fuzz\b",
-    "61-python-wheel": r"\bpip install\b",
+    "61-python-wheel": r"\bpip install\b|\bscripts/build-wheel\b",
     "62-python-frameworks": r"\b(torch|torchrun|tensorflow|mindspore)\b|train_\w+\.py",
 }
 

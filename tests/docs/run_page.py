@@ -19,8 +19,11 @@ from manual import PAGES, SOURCE, STEPS, Block, Command, blocks
 
 HERE = Path(__file__).resolve().parent
 
-# These are what starts this test.
-OUR_CALLERS = ("scripts/test", ".ci/run")
+# These commands start this test, so running them from a page would never end.
+OUR_CALLERS = re.compile(r"(scripts/test|\.ci/run)\b")
+
+# The exit status by which CTest and .ci/run know that there was nothing to run.
+SKIPPED = 77
 
 # A page's places outside the checkout move into the scratch folder.
 OUTSIDE = re.compile(r"(?<![\w/.}])(?:~|(?=/opt/|/usr/local/))")
@@ -44,7 +47,7 @@ def commands_of(topic: str, chosen: list[Block]) -> Iterator[Command]:
         elif block.language == "python":
             python += block.text
         for command in block.commands:
-            if command.text.split("#")[0].strip() not in OUR_CALLERS:
+            if not OUR_CALLERS.match(command.text):
                 yield Command(OUTSIDE.sub("${OUTSIDE}", command.text), command.shown)
     if python:
         yield saving("test_page.py", python)
@@ -92,9 +95,15 @@ def complaint(command: Command, status: str, output: str) -> str | None:
     return "\n".join(["It did not print:", *missing]) if missing else None
 
 
-def follow(page: Path, build: Path, step: str | None) -> bool:
+def blocks_to_run(page: Path, step: str | None) -> list[Block]:
     chosen = [block for block in blocks(page.read_text()) if block.step == step]
-    if not any(block.commands or block.language in ("yaml", "python") for block in chosen):
+    runs = any(block.commands or block.language in ("yaml", "python") for block in chosen)
+    return chosen if runs else []
+
+
+def follow(page: Path, build: Path, step: str | None) -> bool:
+    chosen = blocks_to_run(page, step)
+    if not chosen:
         return True
     commands = list(commands_of(page.stem, chosen))
     with tempfile.TemporaryDirectory() as folder:
@@ -127,6 +136,9 @@ def main() -> int:
     parser.add_argument("pages", type=Path, nargs="*", default=PAGES, help="by default, all")
     parser.add_argument("--step", choices=STEPS, help="run only the blocks left to this CI step")
     options = parser.parse_args()
+    if not any(blocks_to_run(page, options.step) for page in options.pages):
+        print("Skipped: there is no block to run.")
+        return SKIPPED
     followed = [follow(page, options.build.resolve(), options.step) for page in options.pages]
     return 0 if all(followed) else 1
 

@@ -67,6 +67,12 @@ def test_ci_runs_the_blocks_that_are_left_to_it(step):
     assert f"tests/docs/run_page.py --step {step} " in (SOURCE / ".ci/steps" / step).read_text()
 
 
+@pytest.mark.parametrize("step", sorted(path.name for path in SOURCE.glob(".ci/steps/*")))
+def test_every_step_of_ci_is_run_and_described(step):
+    assert step in (SOURCE / ".ci/run").read_text()
+    assert f"`{step}`" in next(SOURCE.glob("docs/**/development.md")).read_text()
+
+
 def anchors(text: str) -> set[str]:
     headings = re.findall(r"^#+ (.*)", prose(text), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
@@ -90,7 +96,7 @@ def test_the_paths_that_it_names_exist(page):
 
 def test_the_readme_lists_every_page():
     listed = re.findall(r"^\| \[.*?\]\((.*?)\)", (SOURCE / "README.md").read_text(), re.MULTILINE)
-    assert sorted(SOURCE / path for path in listed) == sorted(SOURCE.glob("docs/*.md"))
+    assert sorted(SOURCE / path for path in listed) == sorted(SOURCE.glob("docs/**/*.md"))
 
 
 @each_page

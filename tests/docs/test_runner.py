@@ -1,9 +1,12 @@
 """run_page.py fails a page that is wrong, and so is worth running."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import run_page
 from run_page import follow
 
 
@@ -37,6 +40,13 @@ def test_a_wrong_block_fails(follows, language, text):
 def test_a_block_for_a_step_runs_in_that_step_alone(follows):
     assert follows("sh", "false torch")
     assert not follows("sh", "false torch", "62-python-frameworks")
+
+
+def test_a_page_with_nothing_to_run_is_skipped(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("Words.\n\n```text\nA diagram\n```\n")
+    command = [sys.executable, run_page.__file__, os.environ["PLAIT_BUILD"], page]
+    assert subprocess.call(command) == 77
 
 
 def test_places_outside_the_checkout_are_moved(follows):

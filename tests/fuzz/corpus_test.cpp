@@ -1,4 +1,4 @@
-// Replays the fuzzers' corpus, with a few seeded slips in each file, under any compiler.
+// Replays the fuzzers' corpus, with a few seeded mutations of each file, under any compiler.
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -20,11 +20,11 @@ void replay_corpus(const std::string& folder, bool (*harness)(std::string_view))
     const std::string bytes = text::read_bytes(entry.path());
     EXPECT_EQ(harness(bytes), !entry.path().filename().string().starts_with("bad-"));
     std::mt19937 random(1);
-    for (int slip = 0; slip < 30; ++slip) {
+    for (int mutation = 0; mutation < 30; ++mutation) {
       std::string changed = bytes;
       const std::size_t at = random() % bytes.size();
       changed[at] = bytes[random() % bytes.size()];
-      if (slip % 3 == 0) changed.resize(at);
+      if (mutation % 3 == 0) changed.resize(at);
       EXPECT_NO_THROW(harness(changed)) << changed;
     }
     ++files;

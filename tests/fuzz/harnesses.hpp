@@ -19,10 +19,12 @@ bool step(std::string_view bytes);
 bool topology(std::string_view bytes);
 bool units(std::string_view bytes);
 
+/// States what must hold for every input, and throws if it does not.
 inline void promise(bool kept, const char* what) {
   if (!kept) throw std::logic_error(what);
 }
 
+/// Whether `parse` succeeds. It may fail only with an InputError.
 template <class Parse>
 bool accepts(Parse parse) {
   try {

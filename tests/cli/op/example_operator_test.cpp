@@ -1,4 +1,4 @@
-// Users' operators under a real program, on the virtual CANN.
+// Builds, installs and runs examples/custom_allgather on the virtual CANN, as a user would.
 #include <gmock/gmock.h>
 
 #include "cli/run_plait.hpp"
@@ -9,7 +9,7 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 
-class Sample : public RunsPlait {
+class ExampleOperator : public RunsPlait {
  protected:
   Ran with_cann(const std::string& line) const {
     return shell(
@@ -36,7 +36,7 @@ class Sample : public RunsPlait {
   }
 };
 
-TEST_F(Sample, RunsOnceWhitelistedAndItsBugsAreReported) {
+TEST_F(ExampleOperator, RunsOnceWhitelistedAndItsBugsAreReported) {
   const std::string two = "{product: ascend-950, servers: [2]}";
   const std::string eight = "{product: ascend-950, servers: [8]}";
   shell("cp -r \"$SOURCE/examples/custom_allgather\" op");
@@ -56,7 +56,8 @@ TEST_F(Sample, RunsOnceWhitelistedAndItsBugsAreReported) {
   expect_right(run_on("{product: ascend-950, servers: [3]}", "HCCL_BUFFSIZE=1", "1100001"), 3);
   expect_right(run_on("{product: atlas-800t-a3, servers: [4]}"), 4);
 
-  // Both calls show the same data, so this bug leaves every output right.
+  // Plant a bug: drop the final handshake. Both calls of the program send the same data, so every
+  // output is still right, and only the virtual CANN's checks can notice.
   shell("sed -i '/peer.channel, done/d' op/op_kernel_aicpu/kernel.cc");
   ASSERT_NO_FATAL_FAILURE(install());
   const Ran hasty = run_on(two);
