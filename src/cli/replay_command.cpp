@@ -12,6 +12,7 @@
 #include "core/topology/load.hpp"
 #include "replay/replay.hpp"
 #include "replay/step_file.hpp"
+#include "replay/step_graph.hpp"
 
 namespace plait::cli {
 namespace {
@@ -81,22 +82,20 @@ class ReplayCommand : public Command {
       return Exit::success;
     }
     if (topologies_.empty()) throw InputError("--topology is required, as in -t cluster.yaml");
-    const replay::Step step =
-        replay::parse_step(steps, steps == written ? file_ : "the step generated from " + file_);
+    const std::string source = steps == written ? file_ : "the step generated from " + file_;
+    const auto workload = std::make_shared<const replay::Workload>(
+        replay::workload_of(replay::parse_step(steps, source)));
 
     Settings settings = parse_settings(settings_);
     const std::vector<std::string> algorithms = parse_algorithms(algorithms_);
-    std::deque<std::vector<replay::Activity>> graphs;
     std::deque<replay::Replay> replays;
     std::optional<Tracer> tracer;
     std::vector<SweepPoint> points;
     for (const std::string& topology : topologies_) {
       const Cluster cluster = load_cluster(topology, product_);
-      const auto& activities = graphs.emplace_back(replay::activities_of(step, cluster.faults()));
       for (const std::string& algorithm : algorithms) {
         settings.algorithm = algorithm;
-        with_error_prefix(topology,
-                          [&] { replays.emplace_back(step, activities, cluster, settings); });
+        with_error_prefix(topology, [&] { replays.emplace_back(workload, cluster, settings); });
         const bool last = replays.size() == topologies_.size() * algorithms.size();
         if (last && !trace_.file.empty()) tracer = trace_.tracer(cluster);
         points.push_back(

@@ -1,1 +1,6 @@
-plait_library(plait_replay SOURCES graph.cpp model.cpp replay.cpp step_file.cpp USES plait_api)
+find_package(yaml-cpp REQUIRED)
+
+plait_library(plait_replay
+  SOURCES late_ranks.cpp replay.cpp step_file.cpp step_graph.cpp transformer.cpp workload.cpp
+  USES plait_service
+  PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)

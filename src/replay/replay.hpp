@@ -1,11 +1,12 @@
-// Runs a step on a simulated cluster.
+// Runs a workload on a simulated cluster.
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "replay/graph.hpp"
+#include "replay/workload.hpp"
 #include "service/predictor.hpp"
 #include "service/tracer.hpp"
 
@@ -27,32 +28,35 @@ struct StepTimes {
   Seconds compute = 0;
   /// How much shorter the step would be if collectives took no time.
   Seconds exposed = 0;
-  /// As that of a Prediction, for any of its collectives.
+  /// Whether any of its collectives was approximate, as a Prediction can be.
   bool approximate = false;
   std::vector<Traffic> traffic{};
 };
 
 /// A collective that shares no link and no NPU with another while it runs takes the time that it
-/// takes alone, which is simulated once. So the step is first played with those times. Collectives
-/// that turn out to overlap are then simulated together, until no more do.
+/// takes alone, which is simulated once. So a first pass runs the workload with those times.
+/// Collectives that turn out to overlap are simulated together in the next pass, until a pass finds
+/// no more overlaps.
 class Replay {
  public:
-  /// Chooses the algorithms, and simulates nothing. It refers to `step` and `activities`, which
-  /// must be those for the cluster's faults.
-  Replay(const Step& step, const std::vector<Activity>& activities, const Cluster& cluster,
+  /// Chooses the algorithms, and simulates nothing. Throws InputError for a collective that none
+  /// can serve.
+  Replay(std::shared_ptr<const Workload> workload, const Cluster& cluster,
          const Settings& settings);
 
-  /// It cannot know yet which collectives overlap.
+  /// What `run` will take at least. Which collectives overlap, and so cost more, is not known yet.
   HostUsage cost() const;
-  /// Is told what those that overlap will have cost before they are simulated, and may throw.
+  /// Called before each pass with the cost of all passes so far, that one included. It may throw to
+  /// end the replay.
   using Admit = std::function<void(const HostUsage&)>;
   StepTimes run(Tracer* tracer = nullptr, const Admit& admit = {});
 
  private:
   /// A collective on a group, however often it is called.
-  struct Routine {
-    /// One, or the contenders for `best` until one has won.
+  struct PlannedCall {
+    /// One plan, or for `best` all contenders until `run` has picked the fastest.
     std::vector<Plan> plans;
+    /// Its time when nothing else runs.
     Seconds alone = 0;
     /// Its ranks, and then its wires, numbered after the ranks of the cluster.
     std::vector<int> resources{};
@@ -63,23 +67,26 @@ class Replay {
   };
 
   HostUsage cost_of_simulating(const std::vector<bool>& chosen, sim::Extent extent) const;
-  void time_alone(Routine& routine);
+  void time_alone(PlannedCall& call);
   void choose_traced(const Tracer& tracer);
-  std::vector<Span> play_until_overlaps_are_known(const Admit& admit);
-  std::vector<Span> play(Tracer* tracer);
-  static std::vector<ActivityId> by_start(const std::vector<Span>& spans);
+  std::vector<Span> run_until_overlaps_are_known(const Admit& admit);
+  std::vector<Span> run_pass(Tracer* tracer);
+  static std::vector<NodeId> by_start(const std::vector<Span>& spans);
   bool mark_overlaps(const std::vector<Span>& spans);
   void require_live_npus(const std::vector<Span>& spans) const;
   std::vector<Rank> unfinished_ranks(const std::vector<Span>& spans) const;
   Seconds longest_compute(const std::vector<Span>& spans) const;
   StepTimes summarise(const std::vector<Span>& spans) const;
 
-  const std::vector<Activity>& activities_;
+  std::shared_ptr<const Workload> workload_;
+  const std::vector<Node>& nodes_;
   Cluster cluster_;
   bool exact_;
-  std::vector<Routine> routines_;
-  /// For each activity. Compute has no routine.
-  std::vector<int> routine_of_;
+  Simulator simulator_;
+  std::vector<PlannedCall> calls_;
+  /// For each node, its index in `calls_`. Compute has none.
+  std::vector<int> call_of_;
+  /// For each node, whether a pass simulates its tasks, or only lets its time alone go by.
   std::vector<bool> simulated_;
   bool traces_tasks_ = false;
   bool approximate_ = false;

@@ -17,7 +17,7 @@ struct Groups {
 };
 
 struct Action {
-  /// For `after`, and for traces. Several actions may bear one name.
+  /// For `after`, and for traces. Several actions may have the same name.
   std::vector<std::string> names;
   /// A rank runs each stream's actions in order, and different streams at once.
   std::string stream;
@@ -31,16 +31,16 @@ struct Action {
   Seconds compute = 0;
   /// Overrides the algorithm of the settings.
   std::string algorithm;
-  /// Of the step's file.
+  /// Its line in the step's file, for errors.
   int line = 0;
 };
 
 struct Step {
-  /// It uses the first so many of a cluster.
+  /// The step runs on this many of the cluster's ranks, from rank 0.
   int ranks = 0;
   /// With every repeat written out. Repeated actions, and equal collectives, are one object.
   std::vector<std::shared_ptr<const Action>> actions;
-  /// For errors.
+  /// The name of the step's file, for errors.
   std::string file{};
 };
 

@@ -16,14 +16,12 @@
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
 #include "core/topology/cluster.hpp"
-#include "replay/model.hpp"
+#include "replay/transformer.hpp"
 #include "service/groups.hpp"
 #include "service/sizes.hpp"
 
 namespace plait::replay {
 namespace {
-
-using text::Node;
 
 constexpr int step_version = 1;
 constexpr Seconds longest_compute = 3600;
@@ -35,18 +33,18 @@ constexpr std::size_t most_rank_actions = 200'000'000;
 constexpr std::size_t most_members = std::size_t{8} * most_ranks;
 
 template <class Values>
-auto named_value(const Node& node, std::string_view what, const Values& values) {
+auto named_value(const text::Node& node, std::string_view what, const Values& values) {
   return node.as([&](std::string_view word) { return text::choose_value(what, word, values); });
 }
 
-std::string text_or(const Node& map, std::string_view key, std::string_view otherwise = {}) {
-  const std::optional<Node> value = map.find(key);
+std::string text_or(const text::Node& map, std::string_view key, std::string_view otherwise = {}) {
+  const std::optional<text::Node> value = map.find(key);
   return std::string(value ? value->scalar() : otherwise);
 }
 
 /// The items of a list, or a lone value.
-std::vector<Node> one_or_more(const Node& node) {
-  return node.kind() == Node::Kind::list ? node.items() : std::vector{node};
+std::vector<text::Node> one_or_more(const text::Node& node) {
+  return node.kind() == text::Node::Kind::list ? node.items() : std::vector{node};
 }
 
 /// From users' names in lower case to the way in which each was first written.
@@ -63,20 +61,21 @@ std::vector<std::string_view> spellings_in(const Spellings& known) {
   return names;
 }
 
-Model model_of(const Node& root) {
+Transformer transformer_of(const text::Node& root) {
   root.allow_only({"version", "model", "batch", "parallel", "tflops"});
-  const Node shape = root.require("model");
-  const Node batch = root.require("batch");
-  const Node degrees = root.require("parallel");
+  const text::Node shape = root.require("model");
+  const text::Node batch = root.require("batch");
+  const text::Node degrees = root.require("parallel");
   shape.allow_only({"layers", "hidden", "kv_hidden", "ffn", "experts", "active_experts", "dtype"});
   batch.allow_only({"sequence", "microbatch", "microbatches"});
   degrees.allow_only({"tensor", "pipeline", "data", "expert"});
   constexpr int widest = 1 << 24;
-  const auto optional = [](const Node& map, std::string_view key, int most, int otherwise = 1) {
+  const auto optional = [](const text::Node& map, std::string_view key, int most,
+                           int otherwise = 1) {
     return map.find(key) ? map.require(key).whole(1, most) : otherwise;
   };
   const int hidden = shape.require("hidden").whole(1, widest);
-  const std::optional<Node> type = shape.find("dtype");
+  const std::optional<text::Node> type = shape.find("dtype");
   const double tflops = root.require("tflops").as(text::parse_number);
   if (tflops < 1e-3) root.require("tflops").fail("tflops must be at least 0.001");
   return {.layers = shape.require("layers").whole(1, 4096),
@@ -98,14 +97,14 @@ Model model_of(const Node& root) {
 
 class StepReader {
  public:
-  StepReader(const Node& root, const std::string& path) : path_(path) {
+  StepReader(const text::Node& root, const std::string& path) : path_(path) {
     root.allow_version(step_version);
     root.allow_only({"version", "ranks", "groups", "steps"});
     step_.file = path;
     step_.ranks = root.require("ranks").whole(1, most_ranks);
     groups_["all"] = std::make_shared<const Groups>(Groups{"all", {all_ranks()}});
     if (const auto groups = root.find("groups")) {
-      for (const Node& entry : groups->entries()) {
+      for (const text::Node& entry : groups->entries()) {
         const std::string name(entry.key());
         groups_[text::lower(name)] =
             std::make_shared<const Groups>(Groups{name, members_of(entry)});
@@ -123,13 +122,13 @@ class StepReader {
     return ranks;
   }
 
-  std::vector<std::vector<Rank>> members_of(const Node& entry) {
-    const bool is_map = entry.kind() == Node::Kind::map;
+  std::vector<std::vector<Rank>> members_of(const text::Node& entry) {
+    const bool is_map = entry.kind() == text::Node::Kind::map;
     if (is_map) entry.allow_only({"ranks", "layout"});
     std::vector<Rank> ranks;
     if (const auto listed = is_map ? entry.find("ranks") : std::nullopt) {
       std::string list;
-      for (const Node& item : one_or_more(*listed)) {
+      for (const text::Node& item : one_or_more(*listed)) {
         list.append(list.empty() ? "" : ",").append(item.scalar());
       }
       ranks = listed->blame([&] { return text::parse_ranks(list, step_.ranks); });
@@ -140,7 +139,7 @@ class StepReader {
     if (members_ > most_members) {
       entry.fail(fmt::format("the groups have more than the limit of {} members", most_members));
     }
-    const std::optional<Node> layout = is_map ? entry.find("layout") : entry;
+    const std::optional<text::Node> layout = is_map ? entry.find("layout") : entry;
     if (!layout) return {ranks};
     auto members = layout->as([&](std::string_view written) {
       return parse_groups(written, static_cast<int>(ranks.size()));
@@ -151,9 +150,9 @@ class StepReader {
     return members;
   }
 
-  void read_list(const Node& list) {
+  void read_list(const text::Node& list) {
     if (list.items().empty()) list.fail("there must be at least one step");
-    for (const Node& item : list.items()) {
+    for (const text::Node& item : list.items()) {
       if (item.find("repeat")) {
         read_repeat(item);
       } else {
@@ -162,8 +161,8 @@ class StepReader {
     }
   }
 
-  /// Its first action waits for its `after`, and its last bears its `name`.
-  void read_repeat(const Node& node) {
+  /// Its first action waits for its `after`, and its last gets its `name`.
+  void read_repeat(const text::Node& node) {
     node.allow_only({"repeat", "steps", "name", "after"});
     const int times = node.require("repeat").whole(1, most_actions);
     const std::vector<std::string> after = awaited_by(node);
@@ -181,14 +180,14 @@ class StepReader {
     }
   }
 
-  /// Parts an action from its repetitions, so that it can be changed.
+  /// Repetitions share one object, so an action is copied before it is changed.
   static Action& own_copy(std::shared_ptr<const Action>& action) {
     const auto copy = std::make_shared<Action>(*action);
     action = copy;
     return *copy;
   }
 
-  void append(const Node& node, std::shared_ptr<const Action> action) {
+  void append(const text::Node& node, std::shared_ptr<const Action> action) {
     const auto check = [&](std::size_t count, std::size_t most, std::string_view what) {
       if (count > most) node.fail(fmt::format("written out, this exceeds {} {}", most, what));
     };
@@ -202,8 +201,8 @@ class StepReader {
     step_.actions.push_back(std::move(action));
   }
 
-  Action action_of(const Node& node) {
-    const std::optional<Node> compute = node.find("compute");
+  Action action_of(const text::Node& node) {
+    const std::optional<text::Node> compute = node.find("compute");
     if (compute) {
       node.allow_only({"name", "stream", "after", "group", "compute"});
     } else {
@@ -227,7 +226,7 @@ class StepReader {
   }
 
   /// Streams are not declared, so a slip makes a new one, and work that should wait does not.
-  std::string stream_of(const Node& node) {
+  std::string stream_of(const text::Node& node) {
     const std::string name = text_or(node, "stream", "main");
     const bool numbered = name.find_first_of("0123456789") != std::string::npos;
     if (!numbered && streams_.size() < 100 && !streams_.contains(text::lower(name))) {
@@ -240,7 +239,7 @@ class StepReader {
     return spelt_as_first(name, streams_);
   }
 
-  std::shared_ptr<const Groups> groups_of(const Node& node) const {
+  std::shared_ptr<const Groups> groups_of(const text::Node& node) const {
     const std::string name = text::lower(text_or(node, "group", "all"));
     if (groups_.contains(name)) return groups_.at(name);
     std::vector<std::string_view> known;
@@ -250,15 +249,15 @@ class StepReader {
         fmt::format("unknown group {}; {}", text::quote(name), text::suggest(name, known)));
   }
 
-  std::vector<std::string> awaited_by(const Node& node) const {
+  std::vector<std::string> awaited_by(const text::Node& node) const {
     std::vector<std::string> names;
     if (const auto after = node.find("after")) {
-      for (const Node& item : one_or_more(*after)) names.push_back(earlier_name(item));
+      for (const text::Node& item : one_or_more(*after)) names.push_back(earlier_name(item));
     }
     return names;
   }
 
-  std::string earlier_name(const Node& node) const {
+  std::string earlier_name(const text::Node& node) const {
     const std::string_view name = node.scalar();
     if (const auto known = names_.find(text::lower(name)); known != names_.end()) {
       return known->second;
@@ -268,7 +267,7 @@ class StepReader {
         names_.empty() ? "give one a `name`" : text::suggest(name, spellings_in(names_))));
   }
 
-  std::shared_ptr<const Collective> collective_of(const Node& node, int ranks) {
+  std::shared_ptr<const Collective> collective_of(const text::Node& node, int ranks) {
     Collective made{.op = named_value(node.require("op"), "operator", all_ops)};
     if (const auto type = node.find("dtype")) made.type = type->as(text::parse_data_type);
     if (const auto reduce = node.find("reduce")) {
@@ -312,10 +311,10 @@ class StepReader {
 
 std::string expand_model(const std::string& yaml, const std::string& path) {
   const auto document = text::Document::from_yaml(yaml, path);
-  const Node root = document.root();
+  const text::Node root = document.root();
   if (!root.find("model") && !root.find("parallel")) return yaml;
   root.allow_version(step_version);
-  const Model model = model_of(root);
+  const Transformer model = transformer_of(root);
   return root.require("parallel").blame([&] { return step_of(model); });
 }
 

@@ -3,8 +3,8 @@
 #include "core/text/file.hpp"
 #include "core/text/words.hpp"
 #include "harnesses.hpp"
-#include "replay/graph.hpp"
 #include "replay/step_file.hpp"
+#include "replay/step_graph.hpp"
 
 bool plait::fuzz::step(std::string_view bytes) {
   return accepts([&] {
@@ -16,9 +16,10 @@ bool plait::fuzz::step(std::string_view bytes) {
     }
     const replay::Step step = replay::parse_step(replay::expand_model(yaml, "f"), "f");
     if (step.actions.size() * step.ranks > 10'000) return;  // Slow, and no different.
-    for (replay::ActivityId id = 0; const replay::Activity& activity : activities_of(step)) {
-      promise(activity.after.empty() || activity.after.back() < id, "waits go backwards");
-      promise(std::isfinite(activity.action->compute), "times are finite");
+    const replay::Workload workload = workload_of(step);
+    for (replay::NodeId id = 0; const replay::Node& node : workload.nodes()) {
+      promise(node.after.empty() || node.after.back() < id, "waits go backwards");
+      promise(std::isfinite(node.operation->compute), "times are finite");
       ++id;
     }
   });

@@ -9,6 +9,7 @@
 #include "core/topology/load.hpp"
 #include "plait/error.hpp"
 #include "replay/step_file.hpp"
+#include "replay/step_graph.hpp"
 
 namespace plait::replay {
 namespace {
@@ -19,11 +20,14 @@ using testing::ThrowsMessage;
 /// On it, 25 MB from one rank to another take 1 ms.
 constexpr const char* flat = "{product: ideal, servers: 8, network: {latency: 0}}";
 
+std::shared_ptr<const Workload> shared(Workload workload) {
+  return std::make_shared<const Workload>(std::move(workload));
+}
+
 StepTimes play(const std::string& yaml, const std::string& topology = flat, bool exact = false) {
   const Step step = parse_step(expand_model(yaml, "step.yaml"), "step.yaml");
   const Cluster cluster = parse_cluster(topology);
-  const std::vector<Activity> activities = activities_of(step, cluster.faults());
-  return Replay(step, activities, cluster, {.exact = exact}).run();
+  return Replay(shared(workload_of(step)), cluster, {.exact = exact}).run();
 }
 
 TEST(Replay, MatchesStepsWorkedOutOnPaper) {
@@ -67,6 +71,52 @@ TEST(Replay, MatchesStepsWorkedOutOnPaper) {
     EXPECT_NEAR(times.step * 1e3, step_ms, 1e-3) << written;
     EXPECT_NEAR(times.exposed * 1e3, exposed_ms, 1e-3) << written;
   }
+}
+
+std::shared_ptr<const Operation> computing(Seconds time) {
+  return std::make_shared<const Operation>(Operation{.compute = time});
+}
+
+// As an importer would build it: no streams or names, and other compute on each rank.
+TEST(Workload, RunsByItsEdgesAlone) {
+  const auto send = std::make_shared<const Operation>(Operation{
+      .collective = std::make_shared<const Collective>(Collective{Op::sendrecv, 25'000'000 / 4})});
+  Workload workload(3);
+  const NodeId quick = workload.add({computing(1e-3), {0}});
+  const NodeId slow = workload.add({computing(4e-3), {1}});
+  const NodeId first = workload.add({send, {0, 2}, {quick}});
+  const NodeId second = workload.add({send, {1, 2}, {slow}});
+  workload.add({computing(2e-3), {2}, {second, first}});
+  const StepTimes times = Replay(shared(std::move(workload)), parse_cluster(flat), {}).run();
+  EXPECT_NEAR(times.step, 4e-3 + 1e-3 + 2e-3, 1e-6);
+  EXPECT_NEAR(times.exposed, 1e-3, 1e-6);
+}
+
+TEST(Workload, RefusesANodeThatCouldNeverRun) {
+  Workload workload(2, "job.trace");
+  const auto refusal = [](const char* words) {
+    return ThrowsMessage<InputError>(HasSubstr(words));
+  };
+  EXPECT_THAT(([&] { workload.add({computing(1), {0}, {0}}); }),
+              refusal("does not come before it"));
+  EXPECT_THAT(([&] { workload.add({computing(1), {2}}); }), refusal("on rank 2"));
+  EXPECT_THAT(([&] { workload.add({computing(1), {}}); }), refusal("job.trace"));
+  EXPECT_TRUE(workload.nodes().empty());
+}
+
+TEST(Replay, LatenessSpreadsOnlyToTheRanksThatWaitForIt) {
+  const auto step_ms = [](const char* last) {
+    return 1e3 * play(fmt::format("{{ranks: 4, groups: {{a: {{ranks: 0-1}}, b: {{ranks: 2-3}}, c: "
+                                  "{{ranks: 1}}, d: {{ranks: 2}}}},"
+                                  " steps: [{{compute: 1ms}}, {{compute: 1ms, group: a, name: x}}, "
+                                  "{{compute: 5ms, {}}}]}}",
+                                  last),
+                      "{product: ideal, servers: 4, faults: [{npu: 0, late_by: 3ms}]}")
+                     .step;
+  };
+  EXPECT_NEAR(step_ms("group: c, after: x"), 1 + 1 + 5, 1e-3);
+  EXPECT_NEAR(step_ms("group: d, after: x"), 3 + 1 + 1 + 5, 1e-3);
+  EXPECT_NEAR(step_ms("group: b"), 1 + 5, 1e-3);
 }
 
 TEST(Replay, ALateNpuComputesLateAndADeadOneNotAtAll) {
@@ -113,9 +163,8 @@ TEST(Replay, SaysWhatOverlapsWillCostBeforeItSimulatesThem) {
                                repeats, stream),
                    "step.yaml");
     const Cluster cluster = parse_cluster(flat);
-    const std::vector<Activity> activities = activities_of(step, cluster.faults());
     Seconds told = 0;
-    Replay(step, activities, cluster, {}).run(nullptr, [&](const HostUsage& cost) {
+    Replay(shared(workload_of(step)), cluster, {}).run(nullptr, [&](const HostUsage& cost) {
       told = cost.processor;
     });
     return told;
@@ -131,10 +180,11 @@ TEST(Replay, StopsLookingForOverlapsThatKeepGrowing) {
       " {op: sendrecv, bytes: 5MB, stream: side}]}]}",
       "step.yaml");
   const Cluster cluster = parse_cluster(flat);
-  const std::vector<Activity> activities = activities_of(step, cluster.faults());
   int passes = 0;
   const StepTimes times =
-      Replay(step, activities, cluster, {}).run(nullptr, [&](const HostUsage&) { ++passes; });
+      Replay(shared(workload_of(step)), cluster, {}).run(nullptr, [&](const HostUsage&) {
+        ++passes;
+      });
   EXPECT_LE(passes, 3);
   EXPECT_NEAR(times.step, 100 * 30e6 / 25e9, 1e-3);
 }

@@ -1,6 +1,8 @@
-#include "replay/model.hpp"
+#include "replay/transformer.hpp"
 
 #include <fmt/core.h>
+#include <yaml-cpp/emitter.h>
+#include <yaml-cpp/emittermanip.h>
 
 #include <set>
 #include <vector>
@@ -17,10 +19,18 @@ void require_divides(std::int64_t part, const char* part_name, std::int64_t whol
   throw InputError(fmt::format("{} ({}) must divide {} ({})", part_name, part, whole_name, whole));
 }
 
+/// The keys and values of one action, in the order in which they are written.
+using Fields = std::vector<std::pair<std::string, std::string>>;
+
+Fields operator+(Fields first, const Fields& rest) {
+  first.insert(first.end(), rest.begin(), rest.end());
+  return first;
+}
+
 /// Tensor groups are neighbours, data groups come next, and pipeline stages lie furthest apart.
 class StepWriter {
  public:
-  explicit StepWriter(const Model& model)
+  explicit StepWriter(const Transformer& model)
       : model_(model),
         stage_ranks_(model.tensor * model.data),
         tokens_(static_cast<double>(model.sequence * model.microbatch)),
@@ -29,20 +39,23 @@ class StepWriter {
         ffn_weights_(3.0 * static_cast<double>(model.hidden * model.ffn)) {}
 
   std::string write() && {
-    text_ = fmt::format("version: 1\nranks: {}\ngroups:\n", stage_ranks_ * model_.pipeline);
+    yaml_ << YAML::BeginMap << "version" << 1 << "ranks" << stage_ranks_ * model_.pipeline;
+    yaml_ << "groups" << YAML::BeginMap;
     for (std::int64_t stage = 0; stage < model_.pipeline; ++stage) write_groups(stage);
-    text_ += "steps:\n";
+    yaml_ << YAML::EndMap << "steps" << YAML::BeginSeq;
     // Once the pipeline is full, the rounds are alike until the last microbatch enters.
     const std::int64_t full = model_.pipeline - 1;
     const std::int64_t alike = model_.microbatches - 1 - full;
     for (std::int64_t round = 0; round < model_.microbatches + full; ++round) {
       const bool repeats = round == full && alike > 1;
-      if (repeats) text_ += fmt::format("  - repeat: {}\n    steps:\n", alike);
-      indent_ = repeats ? "      " : "  ";
+      if (repeats) yaml_ << YAML::BeginMap << "repeat" << alike << "steps" << YAML::BeginSeq;
       write_round(round);
-      if (repeats) round += alike - 1;
+      if (!repeats) continue;
+      yaml_ << YAML::EndSeq << YAML::EndMap;
+      round += alike - 1;
     }
-    return std::move(text_);
+    yaml_ << YAML::EndSeq << YAML::EndMap;
+    return std::string(yaml_.c_str()) + "\n";
   }
 
  private:
@@ -55,8 +68,9 @@ class StepWriter {
   void write_groups(std::int64_t stage) {
     const auto group = [&](const char* kind, const std::string& ranks, std::int64_t stride,
                            std::int64_t size) {
-      text_ += fmt::format("  {}{}: {{ranks: \"{}\", layout: \"strided:{}:{}\"}}\n", kind, stage,
-                           ranks, stride, size);
+      yaml_ << fmt::format("{}{}", kind, stage) << YAML::Flow << YAML::BeginMap << "ranks"
+            << YAML::DoubleQuoted << ranks << "layout" << YAML::DoubleQuoted
+            << fmt::format("strided:{}:{}", stride, size) << YAML::EndMap;
     };
     const std::string own = ranks_of(stage);
     group("tensor", own, 1, model_.tensor);
@@ -69,22 +83,23 @@ class StepWriter {
     if (is_stage(stage - 1)) group("backward", own + "," + ranks_of(stage - 1), stage_ranks_, 2);
   }
 
-  std::string collective(const char* op, double elements, std::string_view group) const {
-    return fmt::format("op: {}, bytes: {:.0f}, dtype: {}, group: {}", op,
-                       elements * static_cast<double>(size_of(model_.type)), name(model_.type),
-                       group);
+  Fields collective(const char* op, double elements, const std::string& group) const {
+    return {{"op", op},
+            {"bytes", fmt::format("{:.0f}", elements * static_cast<double>(size_of(model_.type)))},
+            {"dtype", std::string(name(model_.type))},
+            {"group", group}};
   }
 
   /// The actions of one layer.
-  std::vector<std::string> layer(std::int64_t stage, bool forward) const {
+  std::vector<Fields> layer(std::int64_t stage, bool forward) const {
     const double activations = tokens_ * static_cast<double>(model_.hidden);
     const auto routed = static_cast<double>(model_.active_experts);
     const std::string tensor = fmt::format("tensor{}", stage);
-    std::vector<std::string> actions;
+    std::vector<Fields> actions;
     const auto block = [&](double operations) {
       const Seconds time =
           (forward ? 1 : 2) * operations / static_cast<double>(model_.tensor) / model_.flops;
-      actions.push_back(fmt::format("compute: {:.3f}us, group: {}", time * 1e6, tensor));
+      actions.push_back({{"compute", fmt::format("{:.3f}us", time * 1e6)}, {"group", tensor}});
     };
     const auto exchange = [&] {
       if (model_.expert == 1) return;
@@ -105,12 +120,12 @@ class StepWriter {
     return actions;
   }
 
-  /// Those of one layer, which are reduced while the layers before it are still at work.
-  std::vector<std::string> gradients(std::int64_t stage) const {
+  /// The collectives that reduce one layer's gradients, while the layers before it still compute.
+  std::vector<Fields> gradients(std::int64_t stage) const {
     const auto shards = static_cast<double>(model_.tensor);
     const double shared = attention_weights_ + (model_.experts == 1 ? ffn_weights_ : 0);
     const std::int64_t local_experts = model_.experts / model_.expert;
-    std::vector<std::string> actions;
+    std::vector<Fields> actions;
     if (model_.data > 1) {
       actions.push_back(collective("allreduce", shared / shards, fmt::format("data{}", stage)));
     }
@@ -142,50 +157,59 @@ class StepWriter {
     const std::string title = fmt::format("{} on stage {}", direction, stage);
     const std::string pairs = fmt::format("{}{}", direction, stage);
 
-    std::vector<std::string> lines{fmt::format("repeat: {}", model_.layers / model_.pipeline)};
-    if (is_stage(stage - onward)) lines.push_back("after: " + message_to(stage));
-    std::vector<std::string> actions = layer(stage, forward);
+    Fields pass{{"repeat", std::to_string(model_.layers / model_.pipeline)}};
+    if (is_stage(stage - onward)) pass.emplace_back("after", message_to(stage));
+    std::vector<Fields> actions = layer(stage, forward);
     if (with_gradients) {
-      actions.back() += ", name: " + title;
-      for (const std::string& action : gradients(stage)) {
-        actions.push_back(fmt::format("{}, stream: gradients, after: {}", action, title));
+      actions.back().emplace_back("name", title);
+      for (const Fields& action : gradients(stage)) {
+        actions.push_back(action + Fields{{"stream", "gradients"}, {"after", title}});
       }
     } else {
-      lines.push_back("name: " + title);
+      pass.emplace_back("name", title);
     }
-    lines.emplace_back("steps:");
-    for (const std::string& action : actions) lines.push_back(fmt::format("  - {{{}}}", action));
-    write_item(with_gradients ? "last-" + pairs : pairs, lines);
+    if (write_anchor_or_alias(with_gradients ? "last-" + pairs : pairs)) {
+      yaml_ << YAML::BeginMap;
+      for (const auto& [key, value] : pass) yaml_ << key << value;
+      yaml_ << "steps" << YAML::BeginSeq;
+      for (const Fields& action : actions) write_action(action);
+      yaml_ << YAML::EndSeq << YAML::EndMap;
+    }
 
-    if (!is_stage(stage + onward)) return;
-    write_item(
-        "send-" + pairs,
-        {fmt::format("{{name: {}, {}, stream: {}, after: {}}}", message_to(stage + onward),
-                     collective("sendrecv", tokens_ * static_cast<double>(model_.hidden), pairs),
-                     pairs, title)});
+    if (is_stage(stage + onward) && write_anchor_or_alias("send-" + pairs)) {
+      yaml_ << YAML::Newline;
+      write_action(Fields{{"name", message_to(stage + onward)}} +
+                   collective("sendrecv", tokens_ * static_cast<double>(model_.hidden), pairs) +
+                   Fields{{"stream", pairs}, {"after", title}});
+    }
   }
 
-  /// In full the first time, and then as an alias.
-  void write_item(const std::string& anchor, const std::vector<std::string>& lines) {
+  /// An item is written in full once, and as a YAML alias after that, which keeps a deep pipeline's
+  /// file short. Returns whether the item must follow.
+  bool write_anchor_or_alias(const std::string& anchor) {
     const bool is_first = anchors_.insert(anchor).second;
-    text_ += fmt::format("{}- {}{}\n", indent_, is_first ? '&' : '*', anchor);
-    if (!is_first) return;
-    for (const std::string& line : lines) text_ += fmt::format("{}  {}\n", indent_, line);
+    is_first ? yaml_ << YAML::Anchor(anchor) : yaml_ << YAML::Alias(anchor);
+    return is_first;
   }
 
-  const Model& model_;
+  void write_action(const Fields& action) {
+    yaml_ << YAML::Flow << YAML::BeginMap;
+    for (const auto& [key, value] : action) yaml_ << key << value;
+    yaml_ << YAML::EndMap;
+  }
+
+  const Transformer& model_;
   std::int64_t stage_ranks_;
   double tokens_;
   double attention_weights_;
   double ffn_weights_;
-  std::string text_;
-  std::string_view indent_;
+  YAML::Emitter yaml_;
   std::set<std::string> anchors_;
 };
 
 }  // namespace
 
-std::string step_of(const Model& model) {
+std::string step_of(const Transformer& model) {
   require_divides(model.pipeline, "pipeline", model.layers, "layers");
   require_divides(model.tensor, "tensor", model.hidden, "hidden");
   require_divides(model.expert, "expert", model.data, "data");

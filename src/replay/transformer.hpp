@@ -8,7 +8,7 @@
 
 namespace plait::replay {
 
-struct Model {
+struct Transformer {
   std::int64_t layers = 0;
   std::int64_t hidden = 0;
   /// The width of the keys, which grouped-query attention makes less than `hidden`.
@@ -35,6 +35,6 @@ struct Model {
 };
 
 /// The text of a step file. Throws InputError if the degrees do not fit the shape.
-std::string step_of(const Model& model);
+std::string step_of(const Transformer& model);
 
 }  // namespace plait::replay

@@ -1,0 +1,31 @@
+#include "replay/workload.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text/file.hpp"
+
+namespace plait::replay {
+
+NodeId Workload::add(Node node) {
+  const auto id = static_cast<NodeId>(nodes_.size());
+  const auto refuse = [&](const std::string& reason) {
+    text::fail_at(file_, node.operation->line, fmt::format("node {} {}", id, reason));
+  };
+  if (node.ranks.empty()) refuse("has no ranks");
+  for (const Rank rank : node.ranks) {
+    if (rank < 0 || rank >= ranks_) {
+      refuse(fmt::format("is on rank {}, but the workload has {} ranks", rank, ranks_));
+    }
+  }
+  std::ranges::sort(node.after);
+  node.after.erase(std::unique(node.after.begin(), node.after.end()), node.after.end());
+  if (!node.after.empty() && node.after.back() >= id) {
+    refuse(fmt::format("waits for node {}, which does not come before it", node.after.back()));
+  }
+  nodes_.push_back(std::move(node));
+  return id;
+}
+
+}  // namespace plait::replay

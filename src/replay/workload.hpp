@@ -1,0 +1,65 @@
+// The workload graph: compute and collectives, and what must wait for what. Every source of a
+// workload builds this graph, and the replay times nothing else.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "plait/collective.hpp"
+
+namespace plait::replay {
+
+/// What a node does. Many nodes may share one operation, as the repetitions of a layer do.
+struct Operation {
+  /// Null for compute. A replay plans and times one object once for each set of ranks.
+  std::shared_ptr<const Collective> collective{};
+  Seconds compute = 0;
+  /// Overrides the algorithm of the settings.
+  std::string algorithm{};
+
+  /// The kind of group that calls it, such as "tensor". Results sum up the traffic by this name.
+  std::string group{};
+  /// How many such groups call it side by side, each in a node of its own.
+  int groups = 1;
+  /// The track and the label under which a trace shows it. Only edges order nodes.
+  std::string stream{};
+  std::string label{};
+  /// Of the workload's file, for errors.
+  int line = 0;
+};
+
+/// A node's position in its workload.
+using NodeId = std::uint32_t;
+
+/// One collective call of some ranks, or the compute of ranks that start it together.
+struct Node {
+  std::shared_ptr<const Operation> operation;
+  /// For a collective, in the order of its group.
+  std::vector<Rank> ranks;
+  /// The edges. If the node shares ranks with one of these, it waits for those ranks to finish it,
+  /// and otherwise for all its ranks. The difference matters only where an NPU is late.
+  std::vector<NodeId> after{};
+};
+
+class Workload {
+ public:
+  /// It uses the first `ranks` of a cluster. Errors name `file`.
+  explicit Workload(int ranks, std::string file = {}) : ranks_(ranks), file_(std::move(file)) {}
+
+  /// Edges must lead to nodes that were added before, so a workload cannot deadlock. Throws
+  /// InputError for one that does not, and for a node without ranks or with an unknown one.
+  NodeId add(Node node);
+
+  int ranks() const { return ranks_; }
+  const std::string& file() const { return file_; }
+  const std::vector<Node>& nodes() const { return nodes_; }
+
+ private:
+  int ranks_;
+  std::string file_;
+  std::vector<Node> nodes_;
+};
+
+}  // namespace plait::replay
