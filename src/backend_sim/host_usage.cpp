@@ -167,7 +167,7 @@ double times_solved(const Job& job, const RankWork& work, double ranks, bool in_
 
 }  // namespace
 
-Estimate estimate(const Job& job, Extent extent, double scale) {
+HostUsage host_usage_of(const Job& job, Extent extent, double scale) {
   const Team& team = job.team;
   const double ranks = team.size();
   const bool with_data = extent == Extent::with_data || !job.buffers.empty();
@@ -217,7 +217,7 @@ Estimate estimate(const Job& job, Extent extent, double scale) {
     const double clocks = ranks * (work.lanes + work.channels);
     memory += ranks * work.scratch + clocks * std::min<double>(4 * ranks * work.lanes, 16 * KiB);
   }
-  return {ranks * work.issued * job.iterations, time, static_cast<Bytes>(std::min(memory, 0x1p63))};
+  return {.processor = time, .memory = memory, .tasks = ranks * work.issued * job.iterations};
 }
 
 }  // namespace plait::sim

@@ -72,7 +72,7 @@ struct Simulation::State {
 };
 
 MachineOptions Simulation::State::with_hooks(MachineOptions options) {
-  options.names.task = [this](const verify::Step& step, const DeviceTask& /*task*/) {
+  options.names.task = [this](const verify::TaskContext& step, const DeviceTask& /*task*/) {
     return name_in(runners, [&](const JobRunner& runner) {
       return runner.name_task(step.queue, step.number);
     });

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "backend_sim/host_usage.hpp"
 #include "backend_sim/job/job.hpp"  // IWYU pragma: export
 #include "backend_sim/machine.hpp"
 
@@ -27,15 +28,6 @@ struct Outcome {
 /// Throws RuleViolation for a schedule that breaks a rule, and JobFailure if it cannot finish.
 Outcome run(const Job& job);
 
-/// Roughly how much processor time and memory `run` will take, judged from a few ranks' schedules.
-struct Estimate {
-  /// Over all ranks and iterations, before shortcuts.
-  double tasks = 0;
-  /// On one core of a laptop.
-  Seconds cpu_time = 0;
-  /// Beyond the job's own buffers.
-  Bytes memory = 0;
-};
 /// How much of a job will be simulated, which can be said before it has buffers or an observer.
 enum class Extent : std::uint8_t {
   shortened,    ///< As little as the job allows.
@@ -43,8 +35,9 @@ enum class Extent : std::uint8_t {
   out_of_step,  ///< The same, beside jobs that began at other times.
   with_data,
 };
+/// Roughly what `run` will take beyond the job's own buffers, judged from a few ranks' schedules.
 /// With a `scale`, the estimate is for a job whose schedules are that many times as long.
-Estimate estimate(const Job& job, Extent extent = Extent::shortened, double scale = 1);
+HostUsage host_usage_of(const Job& job, Extent extent = Extent::shortened, double scale = 1);
 
 /// Jobs that run at once on one cluster and contend for it. Their teams may overlap: each has its
 /// own lanes, scratch and issuer, as a communicator with its own stream and thread does.

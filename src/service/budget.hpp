@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "service/host_usage.hpp"
+#include "backend_sim/host_usage.hpp"
 
 namespace plait {
 

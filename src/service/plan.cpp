@@ -12,11 +12,7 @@ namespace {
 
 /// Each group's estimate of memory includes up to this much for the process itself, which must be
 /// counted only once.
-constexpr Bytes idle_process = Bytes{40} << 20;
-
-/// Roughly how many times longer SimGrid's engine takes for a task than the fast simulator does
-/// with its shortcuts off.
-constexpr double simgrid_slowdown = 20;
+constexpr double idle_process = 40 << 20;
 
 bool takes_no_shortcuts(const Plan& plan) {
   return plan.exact || plan.simulator == Simulator::simgrid;
@@ -89,35 +85,31 @@ PlanResult simulate(const Plan& plan, const RunOptions& options) {
   return {prediction_of(plan.groups[last], outcome), last, std::move(times)};
 }
 
-sim::Estimate estimate_of(const Plan& plan, const GroupPlan& group, sim::Extent extent) {
+HostUsage host_usage_of(const Plan& plan, const GroupPlan& group, sim::Extent extent) {
   const auto [collective, scale] = scaled_sample_of(group.collective, group.team);
   const GroupPlan sample{group.team, collective, Calls(collective, group.team.size()),
                          group.choice};
-  // The estimate is made for the fast simulator, and scaled for the other.
-  sim::Job job = job_of(plan, sample);
-  job.simulator = Simulator::fast;
-  sim::Estimate estimate = sim::estimate(job, extent, scale);
-  if (plan.simulator == Simulator::simgrid) estimate.cpu_time *= simgrid_slowdown;
-  return estimate;
+  return sim::host_usage_of(job_of(plan, sample), extent, scale);
 }
 
 HostUsage host_usage_of(const Plan& plan, sim::Extent extent) {
   if (plan.groups.size() > 1) extent = std::max(extent, sim::Extent::every_task);
   // Groups of the same size and algorithm cost about the same, so only the first is estimated.
-  std::map<std::pair<int, std::string>, sim::Estimate> estimates;
+  std::map<std::pair<int, std::string>, HostUsage> estimates;
   HostUsage cost;
-  Bytes shared = 0;
+  double shared = 0;
   for (const GroupPlan& group : plan.groups) {
     const auto [entry, is_new] =
         estimates.try_emplace({group.team.size(), group.choice.algorithm.name});
-    sim::Estimate& estimate = entry->second;
-    if (is_new) estimate = estimate_of(plan, group, extent);
-    const Bytes process = std::min(estimate.memory, idle_process);
+    HostUsage& estimate = entry->second;
+    if (is_new) estimate = host_usage_of(plan, group, extent);
+    const double process = std::min(estimate.memory, idle_process);
     shared = std::max(shared, process);
-    cost.processor += estimate.cpu_time;
-    cost.memory += static_cast<double>(estimate.memory - process);
+    cost.processor += estimate.processor;
+    cost.tasks += estimate.tasks;
+    cost.memory += estimate.memory - process;
   }
-  cost.memory += static_cast<double>(shared);
+  cost.memory += shared;
   return cost;
 }
 

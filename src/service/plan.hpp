@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "backend_sim/host_usage.hpp"
 #include "backend_sim/simulation.hpp"
 #include "core/planner/planner.hpp"
 #include "plait/predict.hpp"
-#include "service/host_usage.hpp"
 
 namespace plait {
 
@@ -64,8 +64,8 @@ PlanResult simulate(const Plan& plan, const RunOptions& options = {});
 
 /// What simulating one group will take. It records only a shortened call, so it is quick even for a
 /// very large one.
-sim::Estimate estimate_of(const Plan& plan, const GroupPlan& group,
-                          sim::Extent extent = sim::Extent::shortened);
+HostUsage host_usage_of(const Plan& plan, const GroupPlan& group,
+                        sim::Extent extent = sim::Extent::shortened);
 /// What simulating all groups will cost, apart from any buffers of real data.
 HostUsage host_usage_of(const Plan& plan, sim::Extent extent = sim::Extent::shortened);
 /// What simulating the plans one after the other will cost.

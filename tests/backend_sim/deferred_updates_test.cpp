@@ -124,12 +124,12 @@ TEST(DeferredUpdates, LetsAPartGoDownAtItsTime) {
   EXPECT_GT(simulation.outcome().sharing.deferrals, 0);
 }
 
-TEST(Estimate, KnowsThatExactSharingOutOfStepGrowsFasterThanTheFlows) {
+TEST(HostUsage, KnowsThatExactSharingOutOfStepGrowsFasterThanTheFlows) {
   const auto growth = [](bool exact) {
     const auto on = [&](int servers) {
       Job job = job_of(hashed_team(servers, 1), {Op::alltoall, 64 * KiB}, "direct");
       job.exact = exact;
-      return estimate(job).cpu_time;
+      return host_usage_of(job).processor;
     };
     return on(256) / on(64);
   };
@@ -138,16 +138,16 @@ TEST(Estimate, KnowsThatExactSharingOutOfStepGrowsFasterThanTheFlows) {
   EXPECT_NEAR(growth(true), 64, 12);
 }
 
-TEST(Estimate, KnowsThatTheReferenceTakesNoShortcuts) {
+TEST(HostUsage, KnowsThatTheReferenceTakesNoShortcuts) {
   Job job = job_of(Team(Cluster(builtin_product("ideal"), 256)), {Op::allreduce, 16 * MiB}, "ring");
   job.exact = true;
-  const Seconds exact = estimate(job).cpu_time;
+  const Seconds exact = host_usage_of(job).processor;
   job.exact = false;
   job.simulator = Simulator::simgrid;
-  EXPECT_GT(estimate(job).cpu_time, exact);
+  EXPECT_GT(host_usage_of(job).processor, exact);
 }
 
-TEST(Estimate, KnowsThatANarrowSpinePutsFlowsOutOfStep) {
+TEST(HostUsage, KnowsThatANarrowSpinePutsFlowsOutOfStep) {
   const auto with = [](int oversubscription) {
     const Cluster cluster =
         parse_cluster(fmt::format("{{product: atlas-800t-a2, servers: 32, network: "
@@ -155,7 +155,7 @@ TEST(Estimate, KnowsThatANarrowSpinePutsFlowsOutOfStep) {
                                   oversubscription));
     Job job = job_of(Team(cluster, {}, {.engine = Engine::aicpu}), {Op::alltoall, MiB}, "direct");
     job.exact = true;
-    return estimate(job).cpu_time;
+    return host_usage_of(job).processor;
   };
   EXPECT_GT(with(2), 10 * with(1));
 }

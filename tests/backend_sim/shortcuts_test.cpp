@@ -159,7 +159,7 @@ TEST(Shortcuts, ALargeUniformJobRecordsFewRanksAndTakesAsLongAsWithAll) {
   EXPECT_LT(recorded, 100);
 }
 
-TEST(Estimate, CountsTasksAndKnowsWhatTurnsShortcutsOff) {
+TEST(HostUsage, CountsTasksAndKnowsWhatTurnsShortcutsOff) {
   const auto ring_on = [](int servers) {
     return job_of(Team(Cluster(builtin_product("ideal"), servers)), {Op::allreduce, 16 * MiB},
                   "ring");
@@ -167,24 +167,24 @@ TEST(Estimate, CountsTasksAndKnowsWhatTurnsShortcutsOff) {
   Job small = ring_on(16);
   small.exact = true;
   small.iterations = 3;
-  EXPECT_EQ(estimate(small).tasks, run(small).tasks);
-  EXPECT_GT(estimate(small, Extent::with_data).memory, 16 * (64 * MiB));
+  EXPECT_EQ(host_usage_of(small).tasks, run(small).tasks);
+  EXPECT_GT(host_usage_of(small, Extent::with_data).memory, 16 * (64 * MiB));
 
   Job large = ring_on(16384);
-  const Seconds reduced = estimate(large).cpu_time;
+  const Seconds reduced = host_usage_of(large).processor;
   large.exact = true;
-  EXPECT_GT(estimate(large).cpu_time, 100 * reduced);
+  EXPECT_GT(host_usage_of(large).processor, 100 * reduced);
 }
 
-TEST(Estimate, CountsEveryCallIfAPartWillGoDown) {
+TEST(HostUsage, CountsEveryCallIfAPartWillGoDown) {
   const auto growth = [](const char* effect) {
     const Team team(parse_cluster(
         fmt::format("{{product: atlas-800t-a2, faults: [{{link: [0, 1], {}}}]}}", effect)));
     Job job = job_of(team, {Op::allreduce, MiB}, "ring");
     job.iterations = 1000;
-    const Seconds fewer = estimate(job).cpu_time;
+    const Seconds fewer = host_usage_of(job).processor;
     job.iterations *= 100;
-    return estimate(job).cpu_time / fewer;
+    return host_usage_of(job).processor / fewer;
   };
   EXPECT_DOUBLE_EQ(growth("bandwidth_factor: 0.5"), 1);
   EXPECT_NEAR(growth("down_at: 1000s"), 100, 5);

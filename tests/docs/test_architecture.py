@@ -35,8 +35,13 @@ def named(name: str) -> list[Path]:
 
 
 def within_reach(row: Path) -> set[Path]:
-    uses = [used for name in MAY_USE.get(row, []) for used in named(name)]
-    return {row, PUBLIC}.union(*map(within_reach, uses))
+    reach = {PUBLIC}
+    pending = [row]
+    while pending:
+        if (folder := pending.pop()) not in reach:
+            reach.add(folder)
+            pending += [used for name in MAY_USE.get(folder, []) for used in named(name)]
+    return reach
 
 
 def includes(file: Path) -> list[str]:
@@ -54,7 +59,7 @@ def test_every_row_is_a_folder():
     assert [folder for folder in MAY_USE if not (SOURCE / folder).is_dir()] == []
 
 
-@pytest.mark.parametrize("pattern", ["*/CMakeLists.txt", "src/*/*", "src/core/*/*"])
+@pytest.mark.parametrize("pattern", ["*/CMakeLists.txt", "src/*/*", "src/core/*/*", "src/backend_sim/*/*"])
 def test_every_folder_has_a_row(pattern):
     folders = {file.parent.relative_to(SOURCE) for file in SOURCE.glob(pattern)}
     assert folders - {Path("src/core")} <= MAY_USE.keys()
@@ -80,6 +85,18 @@ def test_the_backends_and_core_keep_apart():
     assert npu not in within_reach(Path("src/virtual_cann"))
     for folder in named("core"):
         assert within_reach(folder).isdisjoint({simulator, npu, cann})
+
+
+def test_nothing_uses_the_command():
+    assert [row for row in MAY_USE if Path("src/cli") in within_reach(row)] == [Path("src/cli")]
+
+
+def test_only_the_traits_and_the_model_of_hccl_name_chips():
+    naming = [file for file in CODE if re.search(r"\bChip::", (SOURCE / file).read_text())]
+    assert naming
+    assert [
+        file for file in naming if file.stem != "chip_traits" and file.parent.name != "stock"
+    ] == []
 
 
 def test_only_one_folder_sees_simgrid():

@@ -9,8 +9,8 @@
 #include <tuple>
 #include <vector>
 
-#include "backend_sim/network/hash.hpp"
 #include "backend_sim/network/pool.hpp"
+#include "core/base/hash.hpp"
 #include "core/topology/cluster.hpp"
 #include "plait/types.hpp"
 

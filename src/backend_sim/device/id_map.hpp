@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backend_sim/network/hash.hpp"
+#include "core/base/hash.hpp"
 
 namespace plait::sim {
 

@@ -86,7 +86,7 @@ struct Submission {
   DeviceTask task;
   Seconds issued = 0;
   Tag tag = no_tag;
-  /// For the race checker: see verify::Step.
+  /// For the race checker: see verify::TaskContext.
   std::uint64_t number = 0;
   bool commutes = false;
   /// The vector cores that share it, on `aiv`.

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-#include "backend_sim/network/hash.hpp"
+#include "core/base/hash.hpp"
 
 namespace plait::sim {
 namespace {

@@ -1,6 +1,6 @@
 #include "backend_sim/shortcuts/rank_signature.hpp"
 
-#include "backend_sim/network/hash.hpp"
+#include "core/base/hash.hpp"
 
 namespace plait::sim {
 

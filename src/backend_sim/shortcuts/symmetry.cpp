@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "backend_sim/device/id_map.hpp"
-#include "backend_sim/network/hash.hpp"
 #include "backend_sim/shortcuts/rank_signature.hpp"
+#include "core/base/hash.hpp"
 
 namespace plait::sim {
 namespace {

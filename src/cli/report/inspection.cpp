@@ -46,7 +46,7 @@ Json link_utilisation(const Cluster& cluster, const std::vector<Seconds>& busy, 
 
 Json inspect(const Plan& plan) {
   double tasks = 0;
-  for (const GroupPlan& group : plan.groups) tasks += estimate_of(plan, group).tasks;
+  for (const GroupPlan& group : plan.groups) tasks += host_usage_of(plan, group).tasks;
   CriticalPath path(plan);
   std::vector<Seconds> busy;
   RunOptions options{.wire_busy = &busy};

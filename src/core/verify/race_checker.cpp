@@ -15,7 +15,7 @@ namespace {
 
 // A task that has run.
 struct ExecutedTask {
-  Step context;
+  TaskContext context;
   DeviceTask task;
   // Its place in the order of execution, from 1.
   std::uint64_t serial = 0;
@@ -74,7 +74,7 @@ bool overlaps_itself(const DeviceTask& task) {
          task.from.offset < task.to.offset + task.length;
 }
 
-std::string plain_task_name(const Step& context, const DeviceTask& task) {
+std::string plain_task_name(const TaskContext& context, const DeviceTask& task) {
   return fmt::format("queue {}, task {} ({})", static_cast<std::uint32_t>(context.queue),
                      context.number, name(task.verb));
 }
@@ -237,7 +237,7 @@ RaceChecker::RaceChecker(Names names) : state_(std::make_unique<State>()) {
 
 RaceChecker::~RaceChecker() = default;
 
-Finding RaceChecker::execute(const Step& context, const DeviceTask& task) {
+Finding RaceChecker::execute(const TaskContext& context, const DeviceTask& task) {
   State& state = *state_;
   VectorClock& clock = state.clock_of(context.queue);
   const ExecutedTask record{context, task, ++state.executed, clock.now()};
@@ -254,11 +254,11 @@ Finding RaceChecker::execute(const Step& context, const DeviceTask& task) {
   return state.take_finding();
 }
 
-Finding RaceChecker::read(const Step& context, Address from, Bytes length) {
+Finding RaceChecker::read(const TaskContext& context, Address from, Bytes length) {
   return execute(context, {.to = outside, .from = from, .length = length});
 }
 
-Finding RaceChecker::write(const Step& context, Address to, Bytes length) {
+Finding RaceChecker::write(const TaskContext& context, Address to, Bytes length) {
   return execute(context, {.to = to, .from = outside, .length = length});
 }
 

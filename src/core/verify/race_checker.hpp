@@ -15,7 +15,7 @@
 namespace plait::verify {
 
 /// What the checker must know about a task besides the DeviceTask itself.
-struct Step {
+struct TaskContext {
   /// A host thread is a queue too: give it an id that no other has.
   QueueId queue{};
   /// Grows in the order in which the host issued the tasks of a channel, and names the task.
@@ -31,7 +31,7 @@ struct Step {
 /// are called only when something is wrong, but may then be asked about a task that ran long ago,
 /// on a queue that has been removed.
 struct Names {
-  std::function<std::string(const Step&, const DeviceTask&)> task{};
+  std::function<std::string(const TaskContext&, const DeviceTask&)> task{};
   std::function<std::string(Address, Bytes)> range{};
 };
 
@@ -53,12 +53,12 @@ class RaceChecker {
   /// Each queue's tasks must be given in order, and a wait after the signal that ends it. A posted
   /// write is given when its queue posts it, and counts as complete only for a queue that has
   /// waited for a later signal of the same channel. A copy onto itself accesses nothing.
-  [[nodiscard]] Finding execute(const Step& context, const DeviceTask& task);
+  [[nodiscard]] Finding execute(const TaskContext& context, const DeviceTask& task);
 
   /// Checks an access that is not a task: a host copy, a memset, a kernel, or a free, which counts
   /// as a write. Names::task sees it as a copy whose other operand is `outside`.
-  [[nodiscard]] Finding read(const Step& context, Address from, Bytes length);
-  [[nodiscard]] Finding write(const Step& context, Address to, Bytes length);
+  [[nodiscard]] Finding read(const TaskContext& context, Address from, Bytes length);
+  [[nodiscard]] Finding write(const TaskContext& context, Address to, Bytes length);
   static constexpr Address outside{RegionId{~std::uint32_t{0}}};
 
   /// Order that does not come from signals. `mark` returns a queue's present, and `follow` puts all

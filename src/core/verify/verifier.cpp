@@ -53,8 +53,9 @@ class CallCheck {
         in_place_(in_place),
         lowering_(place()),
         memory_(hardware.ranks, size_of(unrolled.calls.front().type)),
-        checker_({[this](const Step& context, const DeviceTask&) { return name_of(context); },
-                  [this](Address address, Bytes length) { return name_of(address, length); }}) {}
+        checker_(
+            {[this](const TaskContext& context, const DeviceTask&) { return name_of(context); },
+             [this](Address address, Bytes length) { return name_of(address, length); }}) {}
 
   Proof run() {
     overwrite_memory(before_the_call);
@@ -131,9 +132,9 @@ class CallCheck {
 
   void execute(Rank rank, std::uint32_t number, const DeviceTask& task) {
     const Task& issued = unrolled_.tasks[rank][number];
-    const Step context{queue_of(rank, issued.lane), number,
-                       task.peer != no_peer && hardware_.link(rank, task.peer).posted,
-                       !unrolled_.deterministic[rank]};
+    const TaskContext context{queue_of(rank, issued.lane), number,
+                              task.peer != no_peer && hardware_.link(rank, task.peer).posted,
+                              !unrolled_.deterministic[rank]};
     // The previous call may have ended with any signal but the opening one, which the peer may not
     // have consumed yet. So such a signal may be sent only once the peer is known to be in this
     // call.
@@ -181,7 +182,7 @@ class CallCheck {
                        number == after_the_call ? "after" : "before");
   }
 
-  std::string name_of(const Step& context) const {
+  std::string name_of(const TaskContext& context) const {
     return name_of(static_cast<Rank>(static_cast<std::uint32_t>(context.queue) / queues_per_rank),
                    context.number);
   }

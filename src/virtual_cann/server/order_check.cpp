@@ -55,7 +55,7 @@ class OrderChecker {
 
   verify::Finding pass(const Queue& queue, const QueuedStep& step) {
     verify::RaceChecker& checker = world_.checker;
-    const verify::Step checked{queue.id, step.number, step.posted, step.commutes};
+    const verify::TaskContext checked{queue.id, step.number, step.posted, step.commutes};
     const DeviceTask& task = step.task;
     switch (step.kind) {
       case QueuedStep::Kind::task: pass_task(step); return checker.execute(checked, task);
@@ -75,7 +75,7 @@ class OrderChecker {
 
   // Only the device's side is checked: a program orders its accesses to host memory by means that
   // the simulator cannot see.
-  verify::Finding pass_transfer(const verify::Step& checked, const DeviceTask& task) {
+  verify::Finding pass_transfer(const verify::TaskContext& checked, const DeviceTask& task) {
     verify::Finding race;
     if (!world_.memory.is_pinned(task.from.region))
       race = world_.checker.read(checked, task.from, task.length);

@@ -9,7 +9,7 @@ namespace plait::cann {
 namespace {
 
 verify::Names names_for_findings(const World& world) {
-  const auto task = [&world](const verify::Step& step, const DeviceTask& what) {
+  const auto task = [&world](const verify::TaskContext& step, const DeviceTask& what) {
     const std::string& queue = world.name_of(step.queue);
     const bool remote = what.peer != no_peer;
     if (moves_data(what.verb)) {

@@ -186,7 +186,7 @@ TEST(RaceChecker, AgreesWithATransitiveClosure) {
       }
       const int queue = below(6) * 64;
       const bool expected = oracle.add(queue, task);
-      const Step step{.queue = static_cast<QueueId>(queue), .commutes = true};
+      const TaskContext step{.queue = static_cast<QueueId>(queue), .commutes = true};
       ASSERT_EQ(checker.execute(step, task).has_value(), expected) << program << ", " << number;
       races += expected ? 1 : 0;
       if (expected) break;
