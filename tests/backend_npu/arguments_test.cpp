@@ -75,7 +75,7 @@ TEST(Arguments, GetHcclsResults) {
   for (const Case& each : cases) {
     PlaitCall call = sound(each.op);
     each.change(call);
-    EXPECT_EQ(verdict(call, {.rank = 0, .ranks = 2}), each.expected)
+    EXPECT_EQ(verdict(call, {.rank = 0, .ranks = 2, .chip = Chip::a2}), each.expected)
         << "case " << &each - cases.data();
   }
 }

@@ -20,6 +20,8 @@ Cluster random_cluster(Dice& dice, int most_ranks, const Wanted& wanted, std::st
     if (dice.one_in(4)) product.network.routing = Routing::ecmp;
     if (dice.one_in(4)) product.network.wiring = Wiring::rail;
   }
+  // Uplinks are sized for full servers, so a dozen ranks fill them only if they are this thin.
+  if (wanted.routing) product.network.oversubscription = dice.pick({2, 8, 32});
   product.network.wiring = wanted.wiring.value_or(product.network.wiring);
   product.network.routing = wanted.routing.value_or(product.network.routing);
   if (product.chip != Chip::ideal && dice.one_in(4)) product.device.hbm = 100e9;

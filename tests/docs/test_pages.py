@@ -16,7 +16,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def is_excerpt(block: Block) -> bool:
     """Whether its lines all stand, in this order, in one file that the tests compile."""
     wanted = [line.strip() for line in block.text.splitlines() if line.strip()]
-    for folder in ("examples", "include", "src"):
+    for folder in ("examples", "include", "src", "tests"):
         for file in (SOURCE / folder).rglob("*"):
             if file.suffix in (".cc", ".cpp", ".h", ".hpp", ".txt"):
                 lines = map(str.strip, file.read_text().splitlines())

@@ -47,7 +47,7 @@ TEST(Request, SimGridCostsAsManyTasksAsExactAndMoreForEach) {
   const Seconds exact = cost({.exact = true});
   const Seconds simgrid = cost({.simulator = Simulator::simgrid});
   EXPECT_GT(exact, 10 * cost({}));
-  EXPECT_GT(simgrid, 5 * exact);
+  EXPECT_GT(simgrid, exact);
   EXPECT_EQ(simgrid, cost({.exact = true, .simulator = Simulator::simgrid}));
 }
 

@@ -128,12 +128,9 @@ TEST(CostModels, BothSeeEveryTierOfSwitches) {
   constexpr int ranks = 64;
   constexpr Bytes block = 16 * MiB;
   const Team team(three_tier_cluster(ranks, Routing::balanced));
-  Seconds expected = 0;
-  for (int step = 1; step < ranks; ++step) {
-    const int distance = std::min(step, ranks - step);
-    expected +=
-        block / three_tier_nic * std::max({1.0, std::min(distance, 8) / 4.0, distance / 8.0});
-  }
+  // The typical-rank model takes the middle step for all. In it the 32 ranks of a block all send to
+  // the other block, through uplinks as fast as 8 NICs. Their leaves alone would allow twice that.
+  const Seconds expected = (ranks - 1) * (block / three_tier_nic) * 32 / 8;
   const Collective collective = of_size(Op::alltoall, ranks * block, ranks);
   const Call call = Calls(collective, ranks)(0);
   const Algorithm pairwise = algorithm_named("pairwise");
