@@ -230,6 +230,7 @@ class Drawing {
       if (uses(Level::spine)) {
         canvas_.box(at, std::min(pitch - 6, 110.0), colour_of(Level::network),
                     fmt::format("{} {}", switches_.tiers().front().name, leaf));
+        draw_uplinks(at);
         leaf_centres[leaf] = at.x;
       } else {
         canvas_.box(at, 110, colour_of(Level::network), "RoCE network");
@@ -237,6 +238,10 @@ class Drawing {
       at.x += pitch;
     }
     if (uses(Level::spine)) draw_upper_tiers(std::move(leaf_centres), at.y);
+  }
+
+  void draw_uplinks(Position from) {
+    canvas_.line(from, {from.x, from.y - tier_height}, colour_of(Level::spine), 2);
   }
 
   /// Takes the x of each leaf that is drawn, and their y. Each subtree above them becomes a bar
@@ -247,7 +252,6 @@ class Drawing {
     for (int tier = 1; tier <= switches_.top(); ++tier) {
       std::map<int, std::set<double>> uplinks_by_subtree;
       for (const auto& [subtree, x] : below) {
-        canvas_.line({x, y}, {x, y - tier_height}, colour, 2);
         uplinks_by_subtree[tiers[tier - 1].parent[subtree]].insert(x);
       }
       y -= tier_height;
@@ -257,6 +261,7 @@ class Drawing {
         below[subtree] = (*xs.begin() + *xs.rbegin()) / 2;
         canvas_.box({below[subtree], y}, *xs.rbegin() - *xs.begin() + 56, colour,
                     fmt::format("{} {}", tiers[tier].name, subtree));
+        draw_uplinks({below[subtree], y});
       }
     }
     const double span = right_ - margin;
