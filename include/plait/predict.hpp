@@ -47,6 +47,9 @@ struct Settings {
   /// `simgrid` is the reference, in which SimGrid's engine runs the links and the clock. It is much
   /// slower than `fast`, and takes no shortcuts, whatever `exact` says.
   Simulator simulator = Simulator::fast;
+  /// Times one call between two synchronisations, as the program sees it: with the host's wait.
+  /// `iterations` must then be 1.
+  bool synchronised = false;
 };
 
 /// Whose algorithm runs a call.
@@ -60,7 +63,7 @@ constexpr std::string_view name(Library library) {
 struct Confidence {
   /// Why no measurement on hardware covers this prediction. It is empty if one does.
   std::string extrapolates;
-  /// The time with every hardware parameter at the fast, and at the slow end of its uncertainty.
+  /// The range in which a measurement is expected to lie.
   Seconds low = 0;
   Seconds high = 0;
 };

@@ -28,6 +28,7 @@ Settings settings_from(const Json& arguments) {
   arguments.at("engine").get_to(settings.engine);
   arguments.at("simulator").get_to(settings.simulator);
   arguments.at("iters").get_to(settings.iterations);
+  arguments.at("sync").get_to(settings.synchronised);
   arguments.at("exact").get_to(settings.exact);
   arguments.at("buffsize").get_to(settings.buffsize);
   arguments.at("deterministic").get_to(settings.deterministic);

@@ -27,6 +27,8 @@ class PredictCommand : public Command {
     add_group_flags(options, groups_);
     options.add("--iters", settings_.iterations, "Report the mean of N calls issued back to back")
         .at_least(1);
+    options.flag("--sync", settings_.synchronised,
+                 "Time one call as a program that waits for it does, with the host's wait");
     options.flag("--check", check_, "Move real data and compare it with a reference");
     add_simulator_flags(options, settings_);
     options.flag("--explain", explain_, "List the candidates, their times and their obstacles");

@@ -13,6 +13,7 @@
 #include "replay/replay.hpp"
 #include "replay/step_file.hpp"
 #include "replay/step_graph.hpp"
+#include "service/confidence.hpp"
 
 namespace plait::cli {
 namespace {
@@ -51,7 +52,10 @@ Json step_row(const std::string& topology, const std::string& algorithm,
           {"approximate", times.approximate},
           {"traffic", std::move(traffic)},
           {"library", name(forwarded > 0.5 ? Library::vendor : Library::plait)},
-          {"vendor_percent", 100 * forwarded}};
+          {"vendor_percent", 100 * forwarded},
+          {"low_ms", times.confidence.low * milliseconds},
+          {"high_ms", times.confidence.high * milliseconds},
+          {"confidence", verdict_of(times.confidence)}};
 }
 
 class ReplayCommand : public Command {
@@ -127,7 +131,11 @@ class ReplayCommand : public Command {
                                 {"exposed_ms", "exposed ms"}, {"exposed_percent", "exposed %", 1}};
     columns.push_back(approximate_column(rows));
     if (traffic_ || format_ == "json") columns.push_back({"traffic"});
-    columns.insert(columns.end(), {{"library", "library"}, {"vendor_percent", "vendor %", 1}});
+    columns.insert(columns.end(), {{"library", "library"},
+                                   {"vendor_percent", "vendor %", 1},
+                                   {"low_ms", "low ms"},
+                                   {"high_ms", "high ms"},
+                                   {"confidence"}});
     print(Table(columns, rows), format_);
     if (!traffic_ || format_ != "table") return;
     for (const Json& row : rows) {

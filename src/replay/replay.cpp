@@ -15,6 +15,7 @@
 #include "core/text/units.hpp"
 #include "plait/error.hpp"
 #include "replay/late_ranks.hpp"
+#include "service/confidence.hpp"
 
 namespace plait::replay {
 namespace {
@@ -37,13 +38,16 @@ Seconds earliest_start(const Node& node, const Cluster& cluster) {
   return start;
 }
 
-Seconds time_with_free_collectives(const std::vector<Node>& nodes, const Cluster& cluster) {
+/// The time of the step if each collective took as long as `duration_of` says.
+Seconds longest_path(const std::vector<Node>& nodes, const Cluster& cluster,
+                     const std::function<Seconds(NodeId)>& duration_of) {
   std::vector<Seconds> ends;
   ends.reserve(nodes.size());
   for (const Node& node : nodes) {
     Seconds start = earliest_start(node, cluster);
     for (const NodeId before : node.after) start = std::max(start, ends[before]);
-    ends.push_back(start + node.operation->compute);
+    const Operation& operation = *node.operation;
+    ends.push_back(start + (operation.collective ? duration_of(ends.size()) : operation.compute));
   }
   return ends.empty() ? 0 : std::ranges::max(ends);
 }
@@ -299,6 +303,34 @@ Seconds Replay::longest_compute(const std::vector<Span>& spans) const {
   return std::ranges::max(busy);
 }
 
+/// Compute and lateness are the user's own numbers, so only the collectives vary. Each keeps the
+/// contention that it met in the simulation.
+Confidence Replay::confidence(const std::vector<Span>& spans, Seconds step) const {
+  Confidence confidence;
+  // Groups that make the same call with the same algorithm share the range of the first.
+  std::map<std::tuple<const Collective*, int, std::string>, RelativeRange> ranges;
+  std::vector<const RelativeRange*> range_of(nodes_.size());
+  for (NodeId id = 0; id < nodes_.size(); ++id) {
+    if (call_of_[id] == no_call) continue;
+    const Plan& plan = calls_[call_of_[id]].plans.front();
+    const GroupPlan& group = plan.groups.front();
+    const auto [entry, is_new] = ranges.try_emplace(
+        {nodes_[id].operation->collective.get(), group.team.size(), group.choice.algorithm.name});
+    if (is_new) entry->second = relative_range_of(plan, group);
+    range_of[id] = &entry->second;
+    if (confidence.extrapolates.empty()) confidence.extrapolates = entry->second.extrapolates;
+  }
+  const auto with = [&](double RelativeRange::* factor) {
+    return longest_path(nodes_, cluster_, [&](NodeId id) {
+      const Seconds start = std::max(spans[id].start, earliest_start(nodes_[id], cluster_));
+      return std::max(0.0, spans[id].end - start) * range_of[id]->*factor;
+    });
+  };
+  confidence.low = std::min(step, with(&RelativeRange::low));
+  confidence.high = std::max(step, with(&RelativeRange::high));
+  return confidence;
+}
+
 StepTimes Replay::summarise(const std::vector<Span>& spans) const {
   StepTimes times{.compute = longest_compute(spans), .approximate = approximate_};
   std::map<std::tuple<std::string, Op, Library>, Traffic> traffic;
@@ -314,7 +346,9 @@ StepTimes Replay::summarise(const std::vector<Span>& spans) const {
     sum.calls += 1 / groups;
     sum.time += (spans[id].end - spans[id].start) / groups;
   }
-  times.exposed = std::max(0.0, times.step - time_with_free_collectives(nodes_, cluster_));
+  times.exposed =
+      std::max(0.0, times.step - longest_path(nodes_, cluster_, [](NodeId) { return 0.0; }));
+  times.confidence = confidence(spans, times.step);
   for (auto& [kind, sum] : traffic) times.traffic.push_back(std::move(sum));
   return times;
 }

@@ -31,6 +31,8 @@ struct StepTimes {
   /// Whether any of its collectives was approximate, as a Prediction can be.
   bool approximate = false;
   std::vector<Traffic> traffic{};
+  /// Of `step`. It is validated if each collective would be when called alone.
+  Confidence confidence{};
 };
 
 /// A collective that shares no link and no NPU with another while it runs takes the time that it
@@ -76,6 +78,7 @@ class Replay {
   void require_live_npus(const std::vector<Span>& spans) const;
   std::vector<Rank> unfinished_ranks(const std::vector<Span>& spans) const;
   Seconds longest_compute(const std::vector<Span>& spans) const;
+  Confidence confidence(const std::vector<Span>& spans, Seconds step) const;
   StepTimes summarise(const std::vector<Span>& spans) const;
 
   std::shared_ptr<const Workload> workload_;

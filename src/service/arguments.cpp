@@ -75,7 +75,8 @@ Settings parse_settings(const SettingsArguments& arguments) {
   Settings settings{
       .iterations = arguments.iterations,
       .exact = arguments.exact,
-      .simulator = text::choose_value("simulator", arguments.simulator, all_simulators)};
+      .simulator = text::choose_value("simulator", arguments.simulator, all_simulators),
+      .synchronised = arguments.synchronised};
   if (!arguments.engine.empty())
     settings.engine = text::choose_value("engine", arguments.engine, all_engines);
   use_flag_or_variable(

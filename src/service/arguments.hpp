@@ -43,6 +43,7 @@ struct SettingsArguments {
   std::string engine{};
   std::string simulator = "fast";
   int iterations = 1;
+  bool synchronised = false;
   bool exact = false;
 
   /// Each of the rest defaults to the environment variable that libhccl.so reads for it.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "core/algorithms/realign.hpp"
 #include "core/algorithms/shape.hpp"
 #include "core/algorithms/support.hpp"
 #include "core/base/arithmetic.hpp"
@@ -16,6 +17,9 @@ namespace {
 
 // Below this, launching a transfer takes longer than its bytes, aligned or not.
 constexpr Bytes shortest_hurt_by_alignment = 64 * KiB;
+
+// The least factor by which the range of a call extends each way if the model is known to miss it.
+constexpr double spread_of_a_miss = 2;
 
 // The factor by which a parameter may be wrong in either direction.
 double spread_of(const Provenance& provenance, const Product& product) {
@@ -29,18 +33,41 @@ double spread_of(const Provenance& provenance, const Product& product) {
   return provenance.basis.empty() ? 1 : 1.15;
 }
 
+// The product with every parameter at the slow end of its spread, or with -1 at the fast end.
+Product at_end(Product product, double direction) {
+  for (const Parameter& parameter : parameters_of(product)) {
+    if (parameter.figure == nullptr) continue;
+    slow_down(parameter,
+              std::pow(spread_of(product.provenance[parameter.name], product), direction));
+  }
+  return product;
+}
+
+const Validated& measured_of(const Team& team) {
+  return team.cluster().product().validated[static_cast<int>(team.engine())];
+}
+
+// How long the team waits for its latest member. The user gave that time, so it is exact.
+Seconds lateness(const Team& team) {
+  Seconds latest = 0;
+  for (const Fault& fault : team.cluster().faults()) {
+    if (fault.late_by > latest && std::ranges::count(team.members(), fault.rank) > 0) {
+      latest = fault.late_by;
+    }
+  }
+  return latest;
+}
+
 int servers_of(const Team& team) {
   std::set<int> servers;
   for (const Rank rank : team.members()) servers.insert(team.cluster().place(rank).server);
   return static_cast<int>(servers.size());
 }
 
-// Why the measurements do not apply to this hardware, or empty if they do. A parameter has no basis
-// if the topology overrides it.
-std::string changed_hardware(const Team& team) {
-  if (!team.cluster().faults().empty()) return "faults were not measured";
+// Names a parameter that matters to the team and that the topology overrides, which leaves it
+// without a basis. It is empty if there is none.
+std::string changed_parameter(const Team& team) {
   Product product = team.cluster().product();
-  if (team.limits().scratch != product.limits.scratch) return "another HCCL_BUFFSIZE was measured";
   for (const Parameter& parameter : parameters_of(product)) {
     const auto known = product.provenance.find(parameter.name);
     if (parameter.figure != nullptr && known != product.provenance.end() &&
@@ -49,6 +76,29 @@ std::string changed_hardware(const Team& team) {
     }
   }
   return {};
+}
+
+// Why the measurements do not apply to this hardware, or empty if they do.
+std::string changed_hardware(const Team& team) {
+  const Product& product = team.cluster().product();
+  if (!team.cluster().faults().empty()) return "faults were not measured";
+  if (team.limits().scratch != product.limits.scratch) return "another HCCL_BUFFSIZE was measured";
+  if (product.cann != CannRelease{} && product.validated_cann != CannRelease{} &&
+      product.cann != product.validated_cann) {
+    return fmt::format("CANN {} was measured", format_cann_release(product.validated_cann));
+  }
+  return changed_parameter(team);
+}
+
+// Why the model is known to get this call wrong, or empty if it is not.
+std::string known_miss(const GroupPlan& group) {
+  if (has_long_unaligned_shares(group)) return "unaligned shares may be far slower";
+  const auto covers = [&](const KnownMiss& miss) {
+    return miss.covers(group.collective.op, group.calls.bytes(), group.team.size());
+  };
+  const bool is_listed = group.library == Library::vendor &&
+                         std::ranges::any_of(measured_of(group.team).misses, covers);
+  return is_listed ? "measurements of such calls disagree with the model" : "";
 }
 
 std::string unmeasured_ranks(const Team& team, const Validated& range) {
@@ -71,11 +121,6 @@ std::string unmeasured_call(const GroupPlan& group, const Validated& range) {
   const Bytes bytes = group.calls.bytes();
   if (std::ranges::count(range.ops, op) == 0) return fmt::format("{} was not measured", name(op));
   if (bytes < range.smallest || bytes > range.largest) return "this size was not measured";
-  const Bytes share = bytes / team.size();
-  if ((has_shares(op) || is_alltoall(op)) && share >= shortest_hurt_by_alignment &&
-      share % team.limits().alignment != 0) {
-    return "unaligned shares may be far slower";
-  }
   if (reduces(op) && !team.shape().all.link.reduces(collective.type, collective.reduction)) {
     return "this reduction was not measured";
   }
@@ -85,12 +130,13 @@ std::string unmeasured_call(const GroupPlan& group, const Validated& range) {
 std::string extrapolation(const Plan& plan, const GroupPlan& group) {
   if (group.beyond_stock) return "this expansion mode is not modelled";
   const Team& team = group.team;
-  const Validated& range = team.cluster().product().validated[static_cast<int>(team.engine())];
+  const Validated& range = measured_of(team);
   if (range.ops.empty()) return fmt::format("{} is uncalibrated", name(team.engine()));
-  for (const std::string& why :
-       {unmeasured_ranks(team, range), changed_hardware(team), unmeasured_call(group, range)}) {
+  for (const std::string& why : {unmeasured_ranks(team, range), changed_hardware(team),
+                                 unmeasured_call(group, range), known_miss(group)}) {
     if (!why.empty()) return why;
   }
+  if (plan.synchronised) return "the host's wait differs between machines";
   if (plan.groups.size() > 1) return "groups were measured one at a time";
   return group.library == Library::vendor ? "" : "only stock was measured";
 }
@@ -106,12 +152,26 @@ Seconds rough_time(const Plan& plan, const GroupPlan& group, const Cluster& clus
   const Seconds estimate =
       Estimator(team, Calls(known, team.size())(0)).time(group.choice.algorithm, team.engine());
   const bool knows = !is_point_to_point(known.op) && estimate != no_limit;
-  return knows ? estimate : simulate(on_cluster(cluster, plan)).last.time;
+  if (knows) return estimate;
+  Plan on_devices = on_cluster(cluster, plan);
+  on_devices.synchronised = false;
+  return simulate(on_devices).last.time;
 }
 
 }  // namespace
 
+bool has_long_unaligned_shares(const GroupPlan& group) {
+  const Op op = group.collective.op;
+  const Bytes share = group.calls.bytes() / group.team.size();
+  if (group.team.cluster().product().device.unaligned.line == 1) return false;
+  if (share < shortest_hurt_by_alignment) return false;
+  if (takes_counts(op)) return has_unaligned_shares(group.team, group.calls(0));
+  return (has_shares(op) || is_alltoall(op)) && share % group.team.limits().alignment != 0;
+}
+
 bool may_depend_on(std::string_view parameter, const Team& team) {
+  if (parameter.starts_with("host.")) return false;
+  if (parameter.starts_with("detour.")) return team.detour() != Detour::none;
   if (parameter.starts_with("engines.")) {
     return parameter.starts_with(fmt::format("engines.{}.", name(team.engine())));
   }
@@ -129,27 +189,43 @@ Plan on_cluster(const Cluster& cluster, Plan plan) {
   return plan;
 }
 
-Confidence confidence_of(const Plan& plan, const GroupPlan& group, Seconds time) {
-  Confidence confidence{extrapolation(plan, group), time, time};
-  const Cluster healthy = group.team.cluster().healthy();
-  if (!traits_of(healthy.product().chip).is_real) {
-    confidence.extrapolates = "the product is ideal";
-    return confidence;
-  }
+RelativeRange relative_range_of(const Plan& plan, const GroupPlan& group) {
+  const Team& team = group.team;
+  if (!traits_of(team.cluster().product().chip).is_real) return {"the product is ideal"};
+  RelativeRange range{extrapolation(plan, group)};
+  const double error = measured_of(team).error_at(group.calls.bytes());
+  // Where calls like this one were measured, their errors say more than the parameters' spreads.
+  if (range.extrapolates.empty() && error > 0) return {{}, 1 / error, error};
+
+  const Cluster healthy = team.cluster().healthy();
   const Seconds usual = rough_time(plan, group, healthy);
-  if (usual <= 0 || !std::isfinite(usual)) return confidence;
-  const auto at_end = [&](double direction) {
-    Product product = healthy.product();
-    for (const Parameter& parameter : parameters_of(product)) {
-      if (parameter.figure == nullptr) continue;
-      const double spread = spread_of(product.provenance[parameter.name], product);
-      slow_down(parameter, std::pow(spread, direction));
-    }
-    return time * rough_time(plan, group, healthy.with_product(product)) / usual;
+  if (usual > 0 && std::isfinite(usual)) {
+    range.low =
+        rough_time(plan, group, healthy.with_product(at_end(healthy.product(), -1))) / usual;
+    range.high =
+        rough_time(plan, group, healthy.with_product(at_end(healthy.product(), 1))) / usual;
+  }
+  // A call that was not measured is no more certain than those that were, unless the user's own
+  // numbers decide its time.
+  double least = changed_parameter(team).empty() ? std::max(1.0, error) : 1;
+  if (!known_miss(group).empty()) least = spread_of_a_miss;
+  range.low = std::min(range.low, 1 / least);
+  range.high = std::max(range.high, least);
+  return range;
+}
+
+Confidence confidence_of(const Plan& plan, const GroupPlan& group, Seconds time) {
+  const RelativeRange range = relative_range_of(plan, group);
+  const Product& product = group.team.cluster().product();
+  const Seconds on_host = host_time(plan, group);
+  const Seconds late = std::min(lateness(group.team) / plan.iterations, time - on_host);
+  const auto end = [&](double factor, double direction) {
+    const Seconds waits =
+        on_host > 0 ? at_end(product, direction).host.synchronising(group.team.size()) : 0;
+    return late + (time - on_host - late) * factor + waits;
   };
-  confidence.low = std::min(time, at_end(-1));
-  confidence.high = std::max(time, at_end(1));
-  return confidence;
+  return {range.extrapolates, std::min(time, end(range.low, -1)),
+          std::max(time, end(range.high, 1))};
 }
 
 }  // namespace plait

@@ -8,8 +8,26 @@
 
 namespace plait {
 
+/// The factors by which a call's time on healthy hardware may be too long, and too short.
+struct RelativeRange {
+  /// As in Confidence.
+  std::string extrapolates;
+  double low = 1;
+  double high = 1;
+};
+
+RelativeRange relative_range_of(const Plan& plan, const GroupPlan& group);
+
 /// `group` is one of the plan's groups, and `time` is its simulated time.
 Confidence confidence_of(const Plan& plan, const GroupPlan& group, Seconds time);
+
+/// As results print it.
+inline std::string verdict_of(const Confidence& confidence) {
+  return confidence.extrapolates.empty() ? "validated" : "extrapolated: " + confidence.extrapolates;
+}
+
+/// Whether the product is slow for unaligned shares, and the call's are long enough to suffer.
+bool has_long_unaligned_shares(const GroupPlan& group);
 
 /// False if the team's times cannot depend on the hardware parameter of this name, as
 /// "network.latency" for ranks of one server.

@@ -53,6 +53,11 @@ Prediction prediction_of(const GroupPlan& group, const sim::Outcome& outcome) {
 
 }  // namespace
 
+Seconds host_time(const Plan& plan, const GroupPlan& group) {
+  if (!plan.synchronised) return 0;
+  return group.team.cluster().product().host.synchronising(group.team.size());
+}
+
 sim::Job job_of(const Plan& plan, const GroupPlan& group) {
   const auto schedule = [&group](Rank rank) {
     return record(group.choice.algorithm, group.team, rank, group.calls(rank));
@@ -77,10 +82,14 @@ PlanResult simulate(const Plan& plan, const RunOptions& options) {
   }
   std::vector<Seconds> times(jobs.size());
   const bool alone = jobs.size() == 1;
-  const sim::Outcome outcome =
+  sim::Outcome outcome =
       alone ? sim::run(jobs.front()) : run_together(plan, std::move(jobs), times);
   if (alone) times.front() = outcome.time;
   if (options.wire_busy != nullptr) *options.wire_busy = outcome.wire_busy;
+  for (std::size_t group = 0; group < times.size(); ++group) {
+    times[group] += host_time(plan, plan.groups[group]);
+  }
+  if (plan.synchronised) outcome.time = std::ranges::max(times);
   const std::size_t last = std::ranges::max_element(times) - times.begin();
   return {prediction_of(plan.groups[last], outcome), last, std::move(times)};
 }

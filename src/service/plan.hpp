@@ -31,6 +31,8 @@ struct Plan {
   /// They all call at once, and their collectives differ only in size.
   std::vector<GroupPlan> groups;
   int iterations = 1;
+  /// Times include the host's wait.
+  bool synchronised = false;
   bool exact = false;
   Simulator simulator = Simulator::fast;
   /// Setting it from another thread ends the simulation with a JobFailure.
@@ -47,6 +49,9 @@ struct RunOptions {
   /// If set, it receives for each wire the time that its bytes take at full bandwidth.
   std::vector<Seconds>* wire_busy = nullptr;
 };
+
+/// What the host adds to the group's time on the devices. It is 0 unless the plan is synchronised.
+Seconds host_time(const Plan& plan, const GroupPlan& group);
 
 /// The plan and the group must outlive the job.
 sim::Job job_of(const Plan& plan, const GroupPlan& group);

@@ -40,8 +40,10 @@ Engine deployed_engine(const Product& product, const Settings& settings) {
 }
 
 Plan empty_plan(const Settings& settings) {
-  return {
-      .iterations = settings.iterations, .exact = settings.exact, .simulator = settings.simulator};
+  return {.iterations = settings.iterations,
+          .synchronised = settings.synchronised,
+          .exact = settings.exact,
+          .simulator = settings.simulator};
 }
 
 GroupPlan plan_group(const Planner& planner, const Collective& collective,
@@ -77,6 +79,9 @@ Predictor::Predictor(const Cluster& cluster, const Settings& settings,
                      std::vector<std::vector<Rank>> groups)
     : settings_(settings) {
   if (settings.iterations < 1) throw InputError("iterations must be at least 1");
+  if (settings.synchronised && settings.iterations > 1) {
+    throw InputError("a synchronised call is timed alone, so it cannot have several iterations");
+  }
   if (groups.empty()) groups.push_back(settings.ranks);
   PlannerOptions options = planner_options_for(settings);
   Settings group = settings;

@@ -9,6 +9,10 @@
 #include "plait/error.hpp"
 #include "service/sizes.hpp"
 
+#include "core/base/arithmetic.hpp"
+#include "core/fabric/call.hpp"
+#include "service/confidence.hpp"
+
 namespace plait {
 namespace {
 
@@ -57,6 +61,24 @@ std::vector<std::string> with_all_expanded(const std::vector<std::string>& algor
   return names;
 }
 
+/// Warns once, of the last size that has them.
+void warn_of_unaligned_shares(const std::vector<PlannedRow>& rows) {
+  for (const PlannedRow& row : rows) {
+    const GroupPlan& group = row.plans.front().groups.front();
+    if (!has_long_unaligned_shares(group)) continue;
+    const Bytes alignment = group.team.limits().alignment;
+    const Bytes unit = alignment * group.team.size();
+    const Bytes bytes = group.calls.bytes();
+    log::warn(
+        "the shares of {} bytes are unaligned, which can make HCCL up to nine times slower on {}; "
+        "pad each share to a multiple of {} bytes{}",
+        bytes, group.team.cluster().product().name, alignment,
+        takes_counts(group.collective.op) ? ""
+                                          : fmt::format(", for {} in all", round_up(bytes, unit)));
+    return;
+  }
+}
+
 }  // namespace
 
 std::string PlannedRow::label() const {
@@ -78,6 +100,7 @@ PlannedRequest plan_request(const Cluster& cluster, const PredictionRequest& req
       rows.push_back(std::move(row));
     }
   }
+  warn_of_unaligned_shares(rows);
   std::ranges::stable_sort(rows, {}, &PlannedRow::size);
   return {std::move(predictor), std::move(sizes), std::move(rows)};
 }

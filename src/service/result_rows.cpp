@@ -48,11 +48,11 @@ Json simulated_row(const PlannedRow& planned, const Plan& plan, RowOptions optio
               {"bottleneck", prediction.bottleneck},
               {"approximate", prediction.approximate},
               {"library", name(prediction.library)}};
-  const auto [why, low, high] = confidence_of(plan, group, prediction.time);
-  row["low_us"] = low * microseconds_per_second;
-  row["high_us"] = high * microseconds_per_second;
-  row["validated"] = why.empty();
-  row["confidence"] = why.empty() ? "validated" : "extrapolated: " + why;
+  const Confidence confidence = confidence_of(plan, group, prediction.time);
+  row["low_us"] = confidence.low * microseconds_per_second;
+  row["high_us"] = confidence.high * microseconds_per_second;
+  row["validated"] = confidence.extrapolates.empty();
+  row["confidence"] = verdict_of(confidence);
   if (check) row["check"] = mismatch ? "failed" : "passed";
   if (mismatch) row["mismatch"] = *mismatch;
   if (explain) row["reason"] = group.choice.reason;

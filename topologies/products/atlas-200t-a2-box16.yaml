@@ -10,6 +10,7 @@ npus_per_island: 8
 pcie:
   bandwidth: {value: 54.4GB/s, basis: estimated, source: "hcomm: 85% of PCIe 5.0 x16"}
   latency: {value: 3us, basis: estimated, source: "msmodeling: PCIe on the Atlas 350"}
+  peak: {value: 64GB/s, basis: nominal, source: "PCIe 5.0 x16"}
   pairs: matching
 validated:
   host: {ops: none}

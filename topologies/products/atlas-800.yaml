@@ -10,16 +10,20 @@ npus_per_island: 4
 mesh:
   bandwidth: {value: 10GB/s, basis: estimated, source: "hcomm: planning rate; 30 nominal"}
   latency: {value: 0.5us, basis: estimated, source: "msmodeling: the figure for A2"}
+  peak: {value: 240Gb/s, basis: nominal, source: "second-hand notes on Hot Chips 31"}
 pcie:
   bandwidth: {value: 27.2GB/s, basis: estimated, source: "hcomm: 85% of PCIe 4.0 x16"}
   latency: {value: 3us, basis: estimated, source: "msmodeling: PCIe on the Atlas 350"}
+  peak: {value: 32GB/s, basis: nominal, source: "PCIe 4.0 x16"}
 network:
   bandwidth: {value: 10GB/s, basis: estimated, source: "hcomm: 80% of 100 Gb/s"}
   latency: {value: 7us, basis: estimated, source: "hcomm: RDMA task"}
+  peak: {value: 100Gb/s, basis: nominal, source: "second-hand notes on Hot Chips 31"}
 device:
   memory: {value: 32GiB, basis: estimated, source: "the usual part; no source was read"}
   hbm: {value: 1.2TB/s, basis: estimated, source: "a guess: three quarters of A2"}
   copy: {value: 440GB/s, basis: estimated, source: "a guess: three quarters of A2"}
   reduce: {value: 240GB/s, basis: estimated, source: "a guess: three quarters of A2"}
+  unaligned: {line: {value: 1, basis: estimated, source: "seen only on A2"}}
 validated:
   host: {ops: none}

@@ -8,9 +8,11 @@ npus_per_server: 8
 mesh:
   bandwidth: {value: 18.89 GB/s, basis: fitted, spread: 1.09, source: "aiconfigurator: 220 rows"}
   latency: {value: 0.5us, basis: estimated, source: "msmodeling"}
+  peak: {value: 28GB/s, basis: nominal, source: "shmem; hixl measured reads at 27.3"}
 network:
-  bandwidth: {value: 23GB/s, basis: measured, source: "hixl: 20.7 to 24.1; 25 nominal"}
-  latency: {value: 7us, basis: estimated, source: "hcomm: RDMA task; msmodeling has 1.5"}
+  bandwidth: {value: 24.35GB/s, basis: measured, source: "profiles: transfers of 21 and 66 MB"}
+  latency: {value: 9us, basis: measured, spread: 2, source: "profiles: short transfers, less the task"}
+  peak: {value: 200Gb/s, basis: nominal, source: "hixl"}
 limits:
   scratch: {value: 400MiB, basis: nominal, source: "hccl-docs: twice HCCL_BUFFSIZE"}
   signals: {value: 8192, basis: nominal, source: "runtime-docs: notifies per device"}
@@ -18,8 +20,16 @@ limits:
 device:
   memory: {value: 64GiB, basis: nominal, source: "shmem"}
   hbm: {value: 1.6TB/s, basis: nominal, source: "msmodeling; others say 0.8 to 2"}
-  copy: {value: 446.8 GB/s, basis: fitted, spread: 1.50, source: "aiconfigurator: 220 rows"}
+  copy: {value: 730GB/s, basis: measured, source: "profiles: 700 to 760"}
   reduce: {value: 320GB/s, basis: estimated, source: "limulidae: half of 642 of traffic"}
+  unaligned:
+    line: {value: 128, basis: measured, source: "aiconfigurator: multiples of 128 bytes lose little"}
+    transfer: {value: 15.4GB/s, basis: measured, source: "aiconfigurator: 15.2 or 17.2"}
+    transfer_reduce: {value: 3.9GB/s, basis: measured, spread: 1.9, source: "aiconfigurator: 2 cards"}
+    reduce: {value: 13GB/s, basis: measured, spread: 1.4, source: "aiconfigurator: 8 cards"}
+host:
+  wait: {value: 80us, basis: measured, spread: 1.5, source: "pypto: single calls"}
+  skew: {value: 25us, basis: measured, spread: 1.5, source: "pypto: single calls"}
 engines:
   vendor: host
   plait: host

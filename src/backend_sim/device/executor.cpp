@@ -176,9 +176,11 @@ bool Executor::fetch(Queue& queue) {
     queue.times = {now(), std::max(now(), queue.current.issued)};
     Seconds takes_effect = queue.times.start + lane_time(costs, task.verb, queue.current.cores);
     if (task.peer != no_peer && task.verb != Verb::wait) {
-      if (task.peer != queue.hop.peer) {
-        const Link link = resources_.cluster().link(queue.device, task.peer);
-        queue.hop = {task.peer, link.kind, link.posted, whole_ticks(link.latency), link.bandwidth};
+      const Detour detour = queue.current.detour;
+      if (task.peer != queue.hop.peer || detour != queue.hop.detour) {
+        const Link link = resources_.cluster().link(queue.device, task.peer, detour);
+        queue.hop = {task.peer,     detour, link.kind, link.posted, whole_ticks(link.latency),
+                     link.bandwidth};
       }
       if (moves_data(task.verb) && !is_posted(queue)) takes_effect += queue.hop.latency;
     }
@@ -241,7 +243,8 @@ bool Executor::signal(Queue& queue) {
     return true;
   }
   const Seconds arrival = now() + (task.peer == no_peer ? 0 : queue.hop.latency);
-  if (const Fault* fault = resources_.outage(queue.device, peer_or_self(queue));
+  if (const Fault* fault =
+          resources_.outage(queue.device, peer_or_self(queue), queue.current.detour);
       fault != nullptr && fault->down_at <= arrival) {
     // The signal will be lost. Treating it as a transfer makes the queue fail when it should
     // have arrived, and not already now.

@@ -56,6 +56,7 @@ class Executor {
   /// The parts of a Link that the executor needs.
   struct Hop {
     Rank peer = no_peer;
+    Detour detour = Detour::none;
     LinkKind kind = LinkKind::hccs;
     bool posted = false;
     Seconds latency = 0;
@@ -88,6 +89,8 @@ class Executor {
     bool posted = false;
     /// Its queue has failed or been cleared, so it must have no effect.
     bool dropped = false;
+    bool unaligned = false;
+    Detour detour = Detour::none;
     BytesPerSecond limit = 0;
     /// A posted task cannot start before this, when its link's latency has passed.
     Seconds earliest = 0;

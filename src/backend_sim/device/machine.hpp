@@ -91,6 +91,9 @@ struct Submission {
   bool commutes = false;
   /// The vector cores that share it, on `aiv`.
   int cores = 1;
+  /// It touches the caller's buffer in a call whose shares are unaligned: see UnalignedRates.
+  bool unaligned = false;
+  Detour detour = Detour::none;
 };
 
 /// Tasks that are made only as their queue reaches them.

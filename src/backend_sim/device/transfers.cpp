@@ -16,15 +16,21 @@ std::uint32_t Executor::add_transfer(Queue& queue) {
   const DeviceTask& task = queue.current.task;
   const std::uint32_t id = transfers_.take();
   const bool is_local = task.peer == no_peer;
-  const BytesPerSecond rate = device_model_.task_rate(
+  BytesPerSecond rate = device_model_.task_rate(
       queue.engine, queue.current.cores, is_local ? std::nullopt : std::optional(queue.hop.kind),
       reduces(task.verb));
+  if (queue.current.unaligned && !is_local) {
+    const UnalignedRates& slow = device_model_.unaligned;
+    rate = std::min(rate, reduces(task.verb) ? slow.transfer_reduce : slow.transfer);
+  }
   Transfer& transfer = transfers_[id];
   transfer = {.record = {queue.id, task, queue.times, queue.current.tag},
               .device = queue.device,
               .live = true,
+              .unaligned = queue.current.unaligned,
+              .detour = queue.current.detour,
               .limit = is_local ? rate : std::min(rate, queue.hop.bandwidth),
-              .outage = resources_.outage(queue.device, peer_or_self(queue)),
+              .outage = resources_.outage(queue.device, peer_or_self(queue), queue.current.detour),
               .version = transfer.version};
   ++queue.transfers;
   return id;
@@ -68,9 +74,11 @@ bool Executor::start_flow(std::uint32_t id) {
   if (transfer.outage != nullptr && events_.is_due(transfer.outage->down_at)) return false;
   const Rank from = reads_remote(task.verb) ? task.peer : transfer.device;
   const Rank to = writes_remote(task.verb) ? task.peer : transfer.device;
-  const std::span<const Use> uses = resources_.uses(transfer.device, from, to, reduces(task.verb));
+  const auto [uses, paths] = resources_.uses(
+      transfer.device, from, to, {reduces(task.verb), transfer.unaligned, transfer.detour});
   if (uses.empty() && transfer.limit == unlimited_rate) return false;
-  transfer.flow = network_->start(uses, transfer.limit, static_cast<double>(task.length), id);
+  transfer.flow =
+      network_->start(uses, transfer.limit, static_cast<double>(task.length) / paths, id);
   return true;
 }
 

@@ -90,6 +90,7 @@ void ScheduleCompiler::add_passage(CompiledSchedule& compiled, const Passage& pa
 void ScheduleCompiler::add_instruction(CompiledSchedule& compiled, const Task& task,
                                        const Motion* motion) {
   CompiledSchedule::Instruction instruction{task.verb, task.target, task.signal, motion != nullptr};
+  instruction.touches_user_memory = task.touches_user_memory() ? 1 : 0;
   instruction.position = compiled.sections.back().size++;
   if (task.peer != no_peer && (motion == nullptr || !motion->peer.moves())) {
     if (ports_[task.peer] == no_peer) {
@@ -134,6 +135,7 @@ bool LaneCursor::next(Task& task, std::uint64_t& number) {
       }
     } else if (moves_data(instruction.verb)) {
       task.to.length = task.from.length = (*compiled_->lengths)[instruction.detail];
+      if (instruction.touches_user_memory == 0) task.to.region = task.from.region = Region::scratch;
       if (!compiled_->operands.empty())
         std::tie(task.to, task.from) = compiled_->operands[instruction.detail];
     }

@@ -23,7 +23,8 @@ struct CompiledSchedule {
     /// Its peer or operands change with the iteration.
     bool moves = false;
     /// The index of its peer in `peers`, or no_peer.
-    std::int32_t port = no_peer;
+    std::int32_t port : 31 = no_peer;
+    std::uint32_t touches_user_memory : 1 = 0;
     /// Its index among the tasks of its section, over all lanes.
     std::uint32_t position = 0;
     /// Its index in `motions` if it moves, and otherwise in `lengths` and `operands`.

@@ -7,6 +7,8 @@
 
 #include "core/verify/rules.hpp"
 
+#include "core/algorithms/realign.hpp"
+
 namespace plait::sim {
 namespace {
 
@@ -30,6 +32,8 @@ JobRunner::JobRunner(Machine& machine, Job job, SimulatedRanks simulated, int co
                {place_ranks(), job_.calls(0).type, job_.calls(0).reduction, communicator},
                job_.team.cluster().product().device.costs(job_.team.engine()),
                job_.team.cores(),
+               has_unaligned_shares(job_.team, job_.calls(0)),
+               job_.team.detour(),
                job_.iterations,
                std::move(tagger),
                [this](Seconds issued) { lane_finished(issued); }},

@@ -32,7 +32,9 @@ bool LaneSource::next(Submission& submission) {
                 no_tag,
                 number_,
                 !program_.schedule.deterministic,
-                context_.cores};
+                context_.cores,
+                context_.has_unaligned_shares && task.touches_user_memory(),
+                context_.detour};
   if (submission.issued > context_.machine.now()) ++issued_late_;
   if (context_.tagger)
     submission.tag = context_.tagger(context_.lower.placement(program_.rank).device, task);

@@ -22,6 +22,8 @@ struct JobContext {
   verify::Lowering lower;
   EngineCosts costs;
   int cores = 1;
+  bool has_unaligned_shares = false;
+  Detour detour = Detour::none;
   int calls = 1;
   Tagger tagger;
   /// Called by each lane at its end, with the time at which its rank had issued everything.

@@ -1,5 +1,7 @@
 #include "backend_sim/network/resource_map.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace plait::sim {
@@ -9,13 +11,25 @@ void keep_earlier(const Fault*& first, const Fault* other) {
   if (other != nullptr && (first == nullptr || other->down_at < first->down_at)) first = other;
 }
 
+// A reduction reads its destination as well as writing it.
+constexpr int reduction_passes = 2;
+
+int passes_of_unaligned_reduction(const DeviceModel& device) {
+  // The reference simulator lists a link once for each pass, so there must not be too many.
+  constexpr double most = 4096;
+  if (device.hbm == unlimited_rate) return reduction_passes;
+  return static_cast<int>(
+      std::clamp<double>(std::round(device.hbm / device.unaligned.reduce), reduction_passes, most));
+}
+
 }  // namespace
 
 ResourceMap::ResourceMap(Cluster cluster, std::shared_ptr<const SymmetryClasses> symmetry)
     : cluster_(std::move(cluster)),
       symmetry_(std::move(symmetry)),
       wires_(cluster_.wires()),
-      memory_is_shared_(cluster_.product().device.hbm < unlimited_rate) {
+      memory_is_shared_(cluster_.product().device.hbm < unlimited_rate),
+      unaligned_reduction_passes_(passes_of_unaligned_reduction(cluster_.product().device)) {
   for (const Fault& fault : cluster_.faults()) {
     if (fault.down_at == never) continue;
     device_outages_.resize(cluster_.ranks());
@@ -31,10 +45,15 @@ std::vector<double> ResourceMap::capacities() const {
   return capacities;
 }
 
-std::span<const Use> ResourceMap::uses(Rank device, Rank from, Rank to, bool reduces) {
-  uses_.clear();
+int ResourceMap::find_route(Rank from, Rank to, Detour detour) {
   route_.clear();
-  if (from != to) cluster_.route(from, to, route_);
+  if (from == to) return 1;
+  return cluster_.route(from, to, route_, detour);
+}
+
+ResourceMap::Usage ResourceMap::uses(Rank device, Rank from, Rank to, Access access) {
+  uses_.clear();
+  const int paths = find_route(from, to, access.detour);
 
   // Under symmetry, the flow stands for one from each device of its class. Those flows spread
   // evenly over each class of resources that they cross, so each representative carries its part of
@@ -48,11 +67,11 @@ std::span<const Use> ResourceMap::uses(Rank device, Rank from, Rank to, bool red
   };
   for (const WireId wire : route_) add(&SymmetryClasses::wires, 0, wire, 1);
   if (memory_is_shared_) {
-    add(&SymmetryClasses::devices, wires_, from, 1);
-    // A reduction reads its destination as well as writing it.
-    add(&SymmetryClasses::devices, wires_, to, reduces ? 2 : 1);
+    add(&SymmetryClasses::devices, wires_, from, paths);
+    const int reducing = access.unaligned ? unaligned_reduction_passes_ : reduction_passes;
+    add(&SymmetryClasses::devices, wires_, to, paths * (access.reduces ? reducing : 1));
   }
-  return uses_;
+  return {uses_, paths};
 }
 
 void ResourceMap::add_use(int resource, float weight) {
@@ -64,12 +83,12 @@ void ResourceMap::add_use(int resource, float weight) {
   uses_.push_back({resource, weight});
 }
 
-const Fault* ResourceMap::outage(Rank device, Rank peer) {
+const Fault* ResourceMap::outage(Rank device, Rank peer, Detour detour) {
   if (!has_outages()) return nullptr;
   const Fault* first = device_outages_[device];
   if (peer == device) return first;
   keep_earlier(first, device_outages_[peer]);
-  cluster_.route(device, peer, route_);
+  find_route(device, peer, detour);
   for (const WireId wire : route_) keep_earlier(first, wire_outages_[wire]);
   return first;
 }

@@ -117,7 +117,9 @@ bool may_infer_signatures(const Job& job) {
 }
 
 SimulatedRanks fewest_ranks(const Job& job) {
-  if (!job.team.cluster().faults().empty()) return every_rank(job, false);
+  // The classes of wires come from the usual routes, and would leave a detour's out.
+  if (!job.team.cluster().faults().empty() || job.team.detour() != Detour::none)
+    return every_rank(job, false);
   RankReducer reducer(job);
   if (may_infer_signatures(job) && reducer.is_long_to_record()) {
     if (auto inferred = reducer.by_inference()) return std::move(*inferred);

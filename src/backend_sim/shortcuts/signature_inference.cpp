@@ -55,6 +55,11 @@ std::vector<IslandMapping> island_mappings(const Cluster& cluster, std::span<con
       if (!mapping.xor_high || can_xor(islands / low)) all.push_back(mapping);
     }
   }
+  // A shift within runs of any length, as when an algorithm writes the number in a mixed radix. The
+  // last island wraps round at the start of its run, so that sample tells the length.
+  for (int run = 2; run < islands; ++run) {
+    if (islands % run == 0) all.push_back({run, islands / run});
+  }
   return all;
 }
 

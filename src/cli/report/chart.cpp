@@ -85,22 +85,38 @@ class Plot {
     std::ranges::sort(samples, {}, &Series::Sample::bytes);
     std::string points;
     std::string dots;
-    for (const auto& [bytes, value, tip] : samples) {
+    std::string band_top;
+    std::string band_bottom;
+    for (const auto& [bytes, value, tip, low, high] : samples) {
       const double x = across_.place(std::log2(bytes), plot_left, plot_right);
-      const double y =
-          up_.place(axis_.logarithmic ? std::log10(value) : value, plot_bottom, plot_top);
+      const double y = height_of(value);
       if (y > plot_bottom + 1) continue;
       points += fmt::format("{:.1f},{:.1f} ", x, y);
+      if (low > 0) {
+        band_top += fmt::format("{:.1f},{:.1f} ", x, height_of(high));
+        band_bottom.insert(0, fmt::format("{:.1f},{:.1f} ", x, height_of(low)));
+      }
       if (series.dashed && samples.size() > 1) continue;
       dots += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3"><title>{}</title></circle>)", x,
                           y, text::escape_html(tip));
     }
+    // Its outline keeps the band of a single size visible, as a bar.
+    const std::string band =
+        band_top.empty()
+            ? ""
+            : fmt::format(
+                  R"(<polygon class="range" points="{}{}" opacity="0.18" stroke="{}" stroke-width="3"/>)",
+                  band_top, band_bottom, series.colour);
     return fmt::format(
-        R"(<g fill="{0}"><polyline points="{1}" fill="none" stroke="{0}" stroke-width="2" stroke-dasharray="{2}"/>{3}</g>)",
-        series.colour, points, series.dashed ? "5 4" : "none", dots);
+        R"(<g fill="{0}">{4}<polyline points="{1}" fill="none" stroke="{0}" stroke-width="2" stroke-dasharray="{2}"/>{3}</g>)",
+        series.colour, points, series.dashed ? "5 4" : "none", dots, band);
   }
 
  private:
+  double height_of(double value) const {
+    return up_.place(axis_.logarithmic ? std::log10(value) : value, plot_bottom, plot_top);
+  }
+
   const ValueAxis& axis_;
   Scale across_;
   Scale up_;
@@ -117,7 +133,9 @@ std::string chart(std::span<const Series> series, const ValueAxis& axis) {
       if (!can_plot(sample) || (one.dashed && axis.logarithmic && &sample != &one.samples.back()))
         continue;
       sizes.push_back(std::log2(sample.bytes));
-      values.push_back(axis.logarithmic ? std::log10(sample.value) : sample.value);
+      for (const double value : {sample.value, sample.low, sample.high}) {
+        if (value > 0) values.push_back(axis.logarithmic ? std::log10(value) : value);
+      }
     }
   }
   if (sizes.empty()) return "";

@@ -13,6 +13,9 @@ struct Series {
     double value = 0;
     /// Shown under the pointer.
     std::string tip{};
+    /// The ends of the value's range, which is drawn as a band. Both are 0 if it has none.
+    double low = 0;
+    double high = 0;
   };
 
   std::string name;

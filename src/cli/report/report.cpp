@@ -55,11 +55,16 @@ std::vector<Series> series_of(std::span<const Json> rows, double (*value)(const 
     if (series == all.end()) series = all.insert(series, {requested, palette(all.size())});
     const double bytes = row.at("bytes").get<double>();
     const double us = row.at("time_us").get<double>();
+    const double low_us = row.at("low_us").get<double>();
+    const double high_us = row.at("high_us").get<double>();
+    const auto [low, high] = std::minmax({value(row, low_us), value(row, high_us)});
     series->samples.push_back(
         {bytes, value(row, us),
-         fmt::format("{} ({}), {}: {}, {:.2f} GB/s", row.at("algorithm").get<std::string>(),
-                     row.at("library").get<std::string>(), size_of_row(row), duration_of(us),
-                     row.at("busbw_GBps").get<double>())});
+         fmt::format("{} ({}), {}: {} ({} to {}, {}), {:.2f} GB/s",
+                     row.at("algorithm").get<std::string>(), row.at("library").get<std::string>(),
+                     size_of_row(row), duration_of(us), duration_of(low_us), duration_of(high_us),
+                     row.at("confidence").get<std::string>(), row.at("busbw_GBps").get<double>()),
+         low, high});
     const double least = row.at("bound_us").get<double>();
     if (least > 0 && (bound.samples.empty() || bound.samples.back().bytes != bytes)) {
       bound.samples.push_back({bytes, value(row, least), "lower bound: " + duration_of(least)});
@@ -77,9 +82,10 @@ std::string charts_of(std::span<const Json> rows) {
   std::string legend;
   for (const Series& series : times) legend += legend_key(series.colour, series.name);
   const auto plain = [](double value) { return fmt::format("{:g}", value); };
-  return fmt::format(R"(<div class="pair">{}{}</div><p>{}</p>)",
-                     chart(times, {"Time", true, duration_of}),
-                     chart(rates, {"Bus bandwidth, GB/s", false, plain}), legend);
+  return fmt::format(
+      R"(<div class="pair">{}{}</div><p>{}Each band is the range in which a measurement is expected.</p>)",
+      chart(times, {"Time", true, duration_of}),
+      chart(rates, {"Bus bandwidth, GB/s", false, plain}), legend);
 }
 
 std::string links_of(const Json& inspection) {

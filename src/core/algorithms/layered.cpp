@@ -59,12 +59,13 @@ Layered::Layered(Recipe recipe, const Team& team, Call call, Rank me, Slice area
   if (shares_ > 1) order_shares();
 }
 
+int Layered::rounds() const { return static_cast<int>(divide_up(ordered_.longest(), window_)); }
+
 void Layered::run(LaneScope& scope) const {
   if (recipe_.layers.empty()) return copy_own_share(scope, call_);
   if (call_.op == Op::barrier) return barrier(scope, team_.shape().all.group(me_));
-  const int rounds = static_cast<int>(divide_up(ordered_.longest(), window_));
   if (buffers_.size() == 1) {
-    for (int index = 0; index < rounds; ++index) Round(*this, index).run(scope);
+    for (int index = 0; index < rounds(); ++index) Round(*this, index).run(scope);
     return;
   }
   std::array<std::optional<Round>, layered_depth> under_way;
@@ -72,7 +73,7 @@ void Layered::run(LaneScope& scope) const {
   const auto first = [&](LaneScope& s, int index) { round(index).emplace(*this, index).first(s); };
   const auto middle = [&](LaneScope& s, int index) { round(index)->middle(s); };
   const auto last = [&](LaneScope& s, int index) { round(index)->last(s); };
-  scope.pipeline(rounds, {{{1, middle}}, {{0, first}, {2, last}}});
+  scope.pipeline(rounds(), {{{1, middle}}, {{0, first}, {2, last}}});
 }
 
 // Scratch holds the shares so that each layer's blocks are contiguous.

@@ -43,6 +43,7 @@ class Layered {
   Layered(Recipe recipe, const Team& team, Call call, Rank me, Slice area);
 
   bool fits() const { return window_ > 0; }
+  int rounds() const;
   void run(LaneScope& scope) const;
 
  private:

@@ -19,10 +19,12 @@ void for_each_other(const Group& group, const Visit& visit) {
 }
 
 // The view to send from. It is the input if the links can read that. Otherwise the data is copied
-// to scratch first, and the view is empty.
-UserView source_of(const Phase& phase, Slice data) {
+// to scratch first, apart from a part that is `loaded` already, and the view is empty.
+UserView source_of(const Phase& phase, Slice data, Slice loaded = {}) {
   if (phase.group.reaches_user_memory()) return phase.in;
-  phase.load(data);
+  const Bytes before = loaded.length > 0 ? loaded.offset - data.offset : data.length;
+  phase.load(data.window(0, before));
+  phase.load(data.window(before + loaded.length, data.length));
   return {};
 }
 
@@ -50,7 +52,8 @@ void Mesh::reduce_scatter(const Phase& phase, const Blocks& blocks) const {
   const Slice mine = blocks.at(group.me);
   if (group.size() > 2) phase.scope.fabric().allow_unordered_reductions();
 
-  const UserView source = source_of(phase, blocks.extent());
+  const UserView source =
+      source_of(phase, blocks.extent(), phase.own_block_loaded ? mine : Slice{});
   if (!phase.own_block_loaded) source.load(phase.scope, mine);
   Exchange step = phase.step();
   for_each_other(group, [&](int other) {

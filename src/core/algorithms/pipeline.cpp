@@ -25,12 +25,6 @@ Slice overlap(Slice a, Slice b) {
   return scratch_at(begin, end > begin ? end - begin : 0);
 }
 
-Call window_of(Call call, Bytes skip, Bytes most) {
-  call.input = call.input.window(skip, most);
-  call.output = call.output.window(skip, most);
-  return call;
-}
-
 // One round, as one rank runs it. The all-gather of an AllReduce continues the step numbers of its
 // reduce-scatter. `relief` is null if the round has none.
 class RingOfIslands {

@@ -7,6 +7,7 @@
 #include "core/algorithms/composition.hpp"
 #include "core/algorithms/pipeline.hpp"
 #include "core/algorithms/point_to_point.hpp"
+#include "core/algorithms/realign.hpp"
 #include "core/algorithms/relay.hpp"
 #include "core/algorithms/striped.hpp"
 #include "core/algorithms/support.hpp"
@@ -174,7 +175,11 @@ Algorithm weighted(std::string_view name, std::string_view weights) {
 }  // namespace
 
 std::span<const Algorithm> builtin_algorithms() {
-  static const std::vector<Algorithm> all = make_builtin_algorithms();
+  static const std::vector<Algorithm> all = [] {
+    std::vector<Algorithm> algorithms = make_builtin_algorithms();
+    std::ranges::transform(algorithms, algorithms.begin(), realigned);
+    return algorithms;
+  }();
   return all;
 }
 
@@ -190,7 +195,7 @@ Algorithm algorithm_named(std::string_view name) {
     return weighted(spelling, std::string_view(spelling).substr(prefix.size()));
   }
   if (const auto composition = Composition::parse(spelling)) {
-    return composed(spelling, "composed by name", *composition);
+    return realigned(composed(spelling, "composed by name", *composition));
   }
   throw InputError(
       fmt::format("unknown algorithm {}; {}", text::quote(name), text::suggest(name, known)));

@@ -12,6 +12,12 @@ const Blocks& data_of(const Call& call) {
   return in_output ? call.output : call.input;
 }
 
+Call window_of(Call call, Bytes skip, Bytes most) {
+  call.input = call.input.window(skip, most);
+  call.output = call.output.window(skip, most);
+  return call;
+}
+
 void copy_own_share(LaneScope& scope, const Call& call) {
   if (call.op != Op::broadcast) scope.copy(call.output.at(0), call.input.at(0));
 }

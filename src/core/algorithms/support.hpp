@@ -23,6 +23,8 @@ constexpr bool has_shares(Op op) {
 
 /// The side of a call that holds all the data. Its lengths are the same on every rank.
 const Blocks& data_of(const Call& call);
+/// The call on at most `most` bytes of each block, from `skip` bytes in.
+Call window_of(Call call, Bytes skip, Bytes most);
 /// What is left of a collective when a rank has no peers.
 void copy_own_share(LaneScope& scope, const Call& call);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <mutex>
 #include <numeric>
 
 #include "core/algorithms/shape.hpp"
@@ -35,6 +36,8 @@ struct Team::State {
   TeamOptions options;
   Limits limits;
   std::optional<Shape> shape{};
+  mutable std::once_flag has_through_scratch{};
+  mutable std::optional<Team> through_scratch{};
 };
 
 Team::Team(Cluster cluster, std::vector<Rank> members, TeamOptions options) {
@@ -49,7 +52,7 @@ Team::Team(Cluster cluster, std::vector<Rank> members, TeamOptions options) {
   members = checked_members(std::move(members), cluster.ranks());
 
   const auto state =
-      std::make_shared<State>(State{std::move(cluster), std::move(members), options, limits});
+      std::make_shared<State>(std::move(cluster), std::move(members), options, limits);
   state_ = state;
   state->shape.emplace(*this);
 }
@@ -70,6 +73,24 @@ Team Team::on(Engine engine, int cores) const {
   return Team(state_->cluster, state_->members, options);
 }
 
+Detour Team::detour() const { return state_->options.detour; }
+
+Team Team::with(Detour detour) const {
+  if (detour == this->detour()) return *this;
+  TeamOptions options = state_->options;
+  options.detour = detour;
+  return Team(state_->cluster, state_->members, options);
+}
+
+const Team& Team::through_scratch() const {
+  std::call_once(state_->has_through_scratch, [this] {
+    TeamOptions options = state_->options;
+    options.scratch_only = true;
+    state_->through_scratch.emplace(state_->cluster, state_->members, options);
+  });
+  return state_->through_scratch.value();  // NOLINT(bugprone-unchecked-optional-access)
+}
+
 Team Team::on(Cluster cluster) const {
   return Team(std::move(cluster), state_->members, state_->options);
 }
@@ -80,8 +101,9 @@ Link Team::link(Rank a, Rank b) const {
     throw RuleViolation(fmt::format("no link joins ranks {} and {}: there are only ranks 0 to {}",
                                     a, b, size() - 1));
   }
-  Link link = state_->cluster.link(state_->members[a], state_->members[b]);
+  Link link = state_->cluster.link(state_->members[a], state_->members[b], detour());
   if (link.kind == LinkKind::roce && !state_->options.roce_reduces) link.in_flight = InFlight::none;
+  link.scratch_only |= state_->options.scratch_only;
   return link;
 }
 

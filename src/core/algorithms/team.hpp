@@ -21,6 +21,9 @@ struct TeamOptions {
   bool roce_reduces = true;
   /// On `aiv`, the vector cores that share each lane's tasks.
   int cores = 1;
+  Detour detour = Detour::none;
+  /// Transfers may touch only scratch, whatever the links allow.
+  bool scratch_only = false;
 };
 
 /// Built once for all its ranks, which count from 0 in the order of `members`. Cheap to copy.
@@ -40,6 +43,10 @@ class Team {
   int cores() const;
   /// The same ranks on another engine.
   Team on(Engine engine, int cores = 1) const;
+  Detour detour() const;
+  Team with(Detour detour) const;
+  /// The same ranks, whose transfers touch only scratch. It is built once, when first asked for.
+  const Team& through_scratch() const;
   /// The same ranks on another cluster, which must place them as this one does.
   Team on(Cluster cluster) const;
   Determinism determinism() const;

@@ -50,6 +50,9 @@ struct Task {
 
   /// Such a task is never issued and costs nothing. Only a repeat can hold one.
   bool is_empty() const { return moves_data(verb) && to.length == 0 && from.length == 0; }
+  bool touches_user_memory() const {
+    return moves_data(verb) && (to.region != Region::scratch || from.region != Region::scratch);
+  }
   bool operator==(const Task&) const = default;
 };
 

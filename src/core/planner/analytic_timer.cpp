@@ -111,11 +111,12 @@ Seconds AnalyticTimer::transfer(const LaneTimes& lane, Rank from, Rank to, Bytes
                                 bool reduces, Seconds start) {
   if (from == to) throw RuleViolation("a rank has no channel to itself");
   const Cluster& cluster = team_.cluster();
-  const auto bytes = static_cast<double>(length);
+  const int paths =
+      cluster.route(team_.members()[from], team_.members()[to], route_, team_.detour());
+  const double bytes = static_cast<double>(length) / paths;
   const Link path = team_.link(from, to);
   const BytesPerSecond rate = device_.task_rate(engine_, team_.cores(), path.kind, reduces);
   Seconds end = start + bytes / std::min(path.bandwidth, rate);
-  cluster.route(team_.members()[from], team_.members()[to], route_);
   for (const WireId id : route_) {
     const Wire& wire = cluster.wire(id);
     Seconds busy = bytes / wire.bandwidth;

@@ -11,6 +11,8 @@
 #include "core/planner/selection.hpp"
 #include "plait/error.hpp"
 
+#include "core/algorithms/realign.hpp"
+
 namespace plait {
 namespace {
 
@@ -100,6 +102,8 @@ std::optional<std::string> reason_to_forward(const Planner& planner, const Call&
     if (!kernels.empty() && call.op != Op::alltoall) return std::nullopt;
     engine = product.vendor_engine;
   }
+  // The cost models leave out what the vendor loses on unaligned shares, which outweighs the rest.
+  if (is_worth_realigning(team, call)) return std::nullopt;
   // `prefer_vendor` comes from the planner's or a tuning table's comparison with the vendor's usual
   // engine. Any other engine must be compared here.
   const bool loses = engine == product.vendor_engine

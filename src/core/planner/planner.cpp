@@ -102,8 +102,8 @@ class Planner::State {
     if (auto wished = from_hccl_algo(call)) {
       // The vendor's library obeys HCCL_ALGO too, so the call may still go to it if it is faster.
       const Call model = rounded(call);
-      wished->prefer_vendor =
-          stock_beats(timed(wished->algorithm, model, team_.engine()), stock_for(call), model);
+      wished->prefer_vendor = stock_beats(timed(wished->algorithm, team_, model, team_.engine()),
+                                          stock_for(call), model);
       return *std::move(wished);
     }
     if (const auto* row = row_for(tuned_, call);
@@ -156,6 +156,13 @@ class Planner::State {
   }
 
  private:
+  /// How HCCL would run a call.
+  struct Rival {
+    Algorithm algorithm;
+    Detour detour = Detour::none;
+  };
+  using RivalKey = std::pair<std::string, Detour>;
+
   Algorithm named(std::string_view wanted) const {
     for (const Algorithm& algorithm : extra_) {
       if (text::same_name(algorithm.name, wanted)) return algorithm;
@@ -210,12 +217,12 @@ class Planner::State {
     const ChoiceKey key{call.op, call.type, call.reduction, model.root, data_of(model).longest()};
     // Two sizes that round to the same count may lie on either side of one of HCCL's thresholds. So
     // its algorithm is found for the real call, and each one is compared with ours separately.
-    const std::optional<Algorithm> theirs = stock_for(call);
+    const std::optional<Rival> theirs = stock_for(call);
     const std::scoped_lock lock(mutex_);
     auto known = choices_.find(key);
     if (known == choices_.end()) known = choices_.emplace(key, CachedChoice{fastest(model)}).first;
     auto& [ours, beaten_by] = known->second;
-    const std::string rival = theirs ? theirs->name : "";
+    const RivalKey rival = theirs ? RivalKey(theirs->algorithm.name, theirs->detour) : RivalKey();
     if (!beaten_by.contains(rival)) beaten_by.emplace(rival, stock_beats(ours, theirs, model));
     return {ours.algorithm, reason_for_fastest(call), beaten_by.at(rival)};
   }
@@ -227,22 +234,23 @@ class Planner::State {
                                   plainest.name, *plainest.obstacle(team_, call)));
   }
 
-  std::optional<Algorithm> stock_for(const Call& call) const {
+  std::optional<Rival> stock_for(const Call& call) const {
     try {
-      return stock_choice(team_, call, hccl_algo_.wish(call.op)).algorithm;
+      return Rival{stock_choice(team_, call, hccl_algo_.wish(call.op)).algorithm,
+                   stock_detour(team_, call)};
     } catch (const Unsupported&) {
       return {};  // For example, its algorithm needs more channels than a rank can have.
     }
   }
 
   // The algorithm's time in its best number of chunks, checked if the budget allows.
-  Timed timed(const Algorithm& algorithm, const Call& call, Engine engine) const {
+  static Timed timed(const Algorithm& algorithm, const Team& team, const Call& call,
+                     Engine engine) {
     const Algorithm plain = algorithm.in_chunks ? algorithm.in_chunks(1) : algorithm;
-    return checked_time(in_best_chunks(plain, Estimator(team_, call), engine), team_, call, engine);
+    return checked_time(in_best_chunks(plain, Estimator(team, call), engine), team, call, engine);
   }
 
-  bool stock_beats(const Timed& ours, const std::optional<Algorithm>& stock,
-                   const Call& call) const {
+  bool stock_beats(const Timed& ours, const std::optional<Rival>& stock, const Call& call) const {
     if (!stock) return false;
     const Product& product = team_.cluster().product();
     const auto at_least_shortest = [&](Seconds time, Engine engine) {
@@ -252,11 +260,13 @@ class Planner::State {
     const Seconds time = at_least_shortest(ours.time, team_.engine());
     const Seconds limit = most_overestimate * time;
     // Skip the costly check if even the most hopeful estimate of stock is far above our time.
-    if (!stock->in_chunks &&
-        Estimator(team_, call).uncrowded().time(*stock, product.vendor_engine, limit) == no_limit) {
+    const Team vendors = team_.with(stock->detour);
+    if (!stock->algorithm.in_chunks &&
+        Estimator(vendors, call).uncrowded().time(stock->algorithm, product.vendor_engine, limit) ==
+            no_limit) {
       return false;
     }
-    const Timed theirs = timed(*stock, call, product.vendor_engine);
+    const Timed theirs = timed(stock->algorithm, vendors, call, product.vendor_engine);
     const bool is_sure =
         std::min(ours.checked, theirs.checked) == Checked::in_full || is_symmetric(team_, call);
     const double margin = is_sure ? 1 : unchecked_margin;
@@ -265,9 +275,9 @@ class Planner::State {
 
   struct CachedChoice {
     Timed ours;
-    /// By the name of each of HCCL's algorithms that it has been compared with: whether that one
+    /// For each of HCCL's algorithms that it has been compared with: whether that one
     /// wins.
-    std::map<std::string, bool> beaten_by{};
+    std::map<RivalKey, bool> beaten_by{};
   };
   using ChoiceKey = std::tuple<Op, DataType, ReduceOp, Rank, Bytes>;
 

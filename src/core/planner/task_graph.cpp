@@ -111,12 +111,15 @@ class TaskGraphBuilder final : public Fabric {
     const Link way = from == to ? Link{.bandwidth = unlimited_rate} : team_.link(from, to);
     const auto kind = from == to ? std::nullopt : std::optional(way.kind);
     TaskGraph::Path path{.latency = way.latency, .first_use = graph_.uses.size()};
+    route_.clear();
+    const int paths = from == to ? 1
+                                 : cluster.route(team_.members()[from], team_.members()[to], route_,
+                                                 team_.detour());
     for (const bool reducing : {false, true}) {
       path.rate[reducing ? 1 : 0] =
+          paths *
           std::min(way.bandwidth, device_.task_rate(engine_, team_.cores(), kind, reducing));
     }
-    route_.clear();
-    if (from != to) cluster.route(team_.members()[from], team_.members()[to], route_);
     const auto use = [&](int number, BytesPerSecond bandwidth, std::array<int, 2> passes) {
       if (bandwidth == unlimited_rate) return;
       const auto [entry, is_new] = wires_.try_emplace(number, static_cast<Id>(wires_.size()));
@@ -124,7 +127,8 @@ class TaskGraphBuilder final : public Fabric {
       graph_.uses.push_back({entry->second, passes});
       ++path.used;
     };
-    for (const WireId wire : route_) use(wire, cluster.bandwidth(wire), {1, 1});
+    // A wire that carries half of the bytes takes as long as one of twice the rate would for all.
+    for (const WireId wire : route_) use(wire, paths * cluster.bandwidth(wire), {1, 1});
     // Memories are numbered after the wires. A reduction reads its destination as well.
     if (from != to) use(cluster.wires() + from, device_.hbm, {1, 1});
     use(cluster.wires() + to, device_.hbm, from == to ? std::array{2, 3} : std::array{1, 2});

@@ -48,6 +48,8 @@ struct SelectorInput {
   Bytes bytes;
   /// False if the call reduces and some link cannot do that in flight.
   bool in_flight;
+
+  CannRelease release() const { return team.cluster().product().cann; }
 };
 
 /// One chip's rules, for the calls that stock_choice does not settle alike on all chips.
@@ -60,6 +62,8 @@ struct ChipSelector {
   bool (*has_vector_kernel)(const SelectorInput&) = nullptr;
   /// The most vector cores that an AlltoAll kernel gives one peer.
   int alltoall_cores_per_peer = 1;
+  /// How a call uses the switch beside the mesh. Null if no call does.
+  Detour (*detour)(const SelectorInput&) = nullptr;
 };
 
 ChipSelector ascend910_selector();

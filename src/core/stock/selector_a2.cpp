@@ -13,6 +13,10 @@ StockChoice a2_on_one_server(const SelectorInput& call) {
   if (call.op == Op::allreduce && call.bytes <= 256 * KiB && call.in_flight) {
     return {hccl_patterns("star"), "an AllReduce of up to 256 KiB on one mesh"};
   }
+  if (call.op == Op::reduce_scatter && has_barrier_mesh(call) && call.ranks == 8 &&
+      call.share() <= 32 * KiB && call.in_flight && !call.deterministic()) {
+    return {hccl_patterns("rhd"), "shares of up to 32 KiB on a full mesh"};
+  }
   const bool meets =
       has_barrier_mesh(call) && call.in_flight && !has_root(call.op) && call.op != Op::barrier;
   return {meets ? barrier_mesh() : hccl_patterns("mesh"), "one mesh"};

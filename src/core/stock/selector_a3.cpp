@@ -109,7 +109,8 @@ bool a3_has_vector_kernel(const SelectorInput& call) {
       return call.share() <= (one_server ? MiB : a3_share_limit(call.ranks, 128 * KiB));
     case Op::broadcast:
       if (one_server) return call.ranks <= 8 && call.bytes <= 4 * GiB;
-      return call.bytes <= (call.ranks <= 8 ? 512 * KiB : MiB);
+      return call.release() > CannRelease{8, 5} &&
+             call.bytes <= (call.ranks <= 8 ? 512 * KiB : MiB);
     default: return is_alltoall(call.op);
   }
 }

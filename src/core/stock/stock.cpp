@@ -53,7 +53,15 @@ StockChoice choice_by_rules(const Team& team, const Call& call, const HcclAlgo::
 
 }  // namespace
 
+Detour stock_detour(const Team& team, const Call& call) {
+  const ChipSelector selector = selector_of(team);
+  if (selector.detour == nullptr || !team.cluster().product().detour) return Detour::none;
+  return selector.detour(SelectorInput(team, call, {}));
+}
+
 Team stock_team(const Team& team, const Call& call) {
+  if (const Detour detour = stock_detour(team, call); detour != Detour::none)
+    return team.with(detour);
   const ChipSelector selector = selector_of(team);
   if (team.engine() != Engine::aiv || selector.has_vector_kernel == nullptr) return team;
   if (!stays_on_vector_cores(selector, SelectorInput(team, call, {}))) {

@@ -16,9 +16,12 @@ struct StockChoice {
   std::string rule;
 };
 
-/// The team as HCCL would run this call. It differs from `team` only on the engine `aiv`: a call
-/// with a vector kernel gets that kernel's cores, and any other falls back to HCCL's usual engine.
+/// The team as HCCL would run this call. On the engine `aiv`, a call with a vector kernel gets
+/// that kernel's cores, and any other falls back to HCCL's usual engine. The team may also detour.
 Team stock_team(const Team& team, const Call& call);
+
+/// How HCCL uses the switch beside the mesh for this call.
+Detour stock_detour(const Team& team, const Call& call);
 
 /// If the rules pick an algorithm that cannot run, a flat one takes its place. Throws Unsupported
 /// if there is too little scratch, or there are too few signals, even for that.

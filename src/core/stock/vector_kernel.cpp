@@ -17,8 +17,9 @@ namespace {
 
 // The longest AllReduce in which every rank reads the whole buffer of every other.
 constexpr Bytes longest_one_shot = 64 * KiB;
-// The longest Broadcast that all ranks read from the root. It is what a core's own buffer holds.
-constexpr Bytes longest_star = 190 * KiB;
+// What a core's own buffer holds. All ranks read a Broadcast up to this length from the root.
+constexpr Bytes core_buffer = 190 * KiB;
+constexpr int broadcast_cores_for_two = 2;
 constexpr int vector_cores = 48;
 
 // The kernels stage in the input half of the HCCL buffer, with a slot for each rank.
@@ -129,7 +130,8 @@ class VectorKernel {
       if (in().length > one_shot_limit_) return two_shots();
       return fabric_.size() == 2 ? one_shot_of_two() : one_shot();
     }
-    return out().length <= longest_star || fabric_.size() == 2 ? star() : spread();
+    if (out().length <= core_buffer) return star();
+    return fabric_.size() == 2 ? stream_to_peer() : spread();
   }
 
   void all_gather() const {
@@ -211,27 +213,61 @@ class VectorKernel {
     for (const Rank peer : cores_.peers()) cores_.reclaim(peer);
   }
 
-  // A long Broadcast. Each rank but the root gets one part from the root, and reads the other parts
-  // from the ranks that got those. HCCL's root copies to scratch piece by piece while the others
-  // read, which takes as long as the direct writes here.
+  // A core moves a long Broadcast one piece at a time, through its own buffer, and raises a flag
+  // for each. A single peer reads each piece while the root stages the next.
+  void stream_to_peer() const {
+    constexpr Bytes piece = broadcast_cores_for_two * core_buffer;
+    const Rank peer = 1 - me_;
+    const Slice staged = slot(0, out());
+    const auto stage = [&](Bytes skip) {
+      fabric_.copy(cores_.of(peer), staged.window(skip, piece), out().window(skip, piece));
+    };
+    if (me_ == call_.root) stage(0);
+    for (Bytes skip = 0; skip < staged.length; skip += piece) {
+      if (me_ != call_.root) {
+        cores_.fetch(peer, out().window(skip, piece), staged.window(skip, piece));
+        continue;
+      }
+      cores_.offer(peer);
+      stage(skip + piece);
+      cores_.reclaim(peer);
+    }
+  }
+
+  // A long Broadcast to several peers. Each gets one part from the root, and reads the other parts
+  // from the ranks that got those. One core both receives a piece and stores it, which limits the
+  // rate. HCCL's root copies to scratch while the others read, which takes as long as the direct
+  // writes here.
   void spread() const {
     const Rank root = call_.root;
     const Blocks parts = Blocks::split(out(), fabric_.size() - 1, element_);
-    const auto part = [&](Rank owner) { return parts.at(owner > root ? owner - 1 : owner); };
-    const auto staged = [&](Rank owner) { return slot(owner, part(owner)); };
+    const auto piece = [&](Rank owner, Bytes skip) {
+      return parts.at(owner > root ? owner - 1 : owner).window(skip, core_buffer);
+    };
+    const auto staged = [&](Rank owner, Bytes skip) {
+      return scratch_at(owner * room_ + skip, piece(owner, skip).length);
+    };
     std::vector<Rank> others = cores_.peers();
     std::erase(others, root);
-    if (me_ == root) {
-      for (const Rank peer : others) cores_.send(peer, staged(peer), part(peer));
-      return;
+    // While one piece comes from the root, the ranks read the piece before it from each other.
+    for (Bytes skip = 0; skip < parts.longest() + core_buffer; skip += core_buffer) {
+      if (skip > 0) {
+        cores_.hear_all(Lane::main);
+        cores_.start();
+      }
+      if (skip < parts.longest() && me_ == root) {
+        for (const Rank peer : others) cores_.send(peer, staged(peer, skip), piece(peer, skip));
+      } else if (skip < parts.longest()) {
+        cores_.offer(root);
+        cores_.reclaim(root);
+        fabric_.copy(cores_.of(root), piece(me_, skip), staged(me_, skip));
+      }
+      if (me_ == root || skip == 0) continue;
+      const Bytes before = skip - core_buffer;
+      for (const Rank peer : others) cores_.offer(peer);
+      for (const Rank peer : others) cores_.fetch(peer, piece(peer, before), staged(peer, before));
+      for (const Rank peer : others) cores_.reclaim(peer);
     }
-    cores_.offer(root);
-    cores_.reclaim(root);
-    cores_.tell_all(cores_.of(root));
-    fabric_.copy(cores_.own(), part(me_), staged(me_));
-    for (const Rank peer : others) cores_.offer(peer);
-    for (const Rank peer : others) cores_.fetch(peer, part(peer), staged(peer));
-    for (const Rank peer : others) cores_.reclaim(peer);
   }
 
   Fabric& fabric_;
@@ -276,8 +312,8 @@ Algorithm vector_kernel() {
 
 int cores_per_peer(const Team& team, const Call& call, int most_in_alltoall) {
   if (is_alltoall(call.op)) return std::clamp(vector_cores / team.size(), 1, most_in_alltoall);
-  const bool long_broadcast = call.op == Op::broadcast && call.output.longest() > longest_star;
-  return long_broadcast && team.size() == 2 ? 2 : 1;
+  const bool long_broadcast = call.op == Op::broadcast && call.output.longest() > core_buffer;
+  return long_broadcast && team.size() == 2 ? broadcast_cores_for_two : 1;
 }
 
 }  // namespace plait

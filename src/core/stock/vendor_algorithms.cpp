@@ -9,6 +9,7 @@
 #include "core/algorithms/pipeline.hpp"
 #include "core/algorithms/support.hpp"
 #include "core/stock/barrier_mesh.hpp"
+#include "core/stock/parallel_levels.hpp"
 #include "core/stock/vector_kernel.hpp"
 #include "core/stock/vendor_policies.hpp"
 #include "core/text/words.hpp"
@@ -86,7 +87,8 @@ Algorithm hccl_pipelined_alltoall() {
 }
 
 std::optional<Algorithm> vendor_algorithm_named(std::string_view name) {
-  static const std::vector<Algorithm> uncomposed{hccl_ahc(), barrier_mesh(), vector_kernel()};
+  static const std::vector<Algorithm> uncomposed{hccl_ahc(), barrier_mesh(), parallel_levels(),
+                                                 vector_kernel()};
   const std::string spelling = text::lower(text::trim(name));
   for (const Algorithm& algorithm : uncomposed) {
     if (text::same_name(spelling, algorithm.name)) return algorithm;

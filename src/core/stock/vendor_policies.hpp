@@ -10,7 +10,7 @@ namespace plait {
 /// servers still copies each block to the other half of its buffer.
 inline constexpr SchedulePolicy hccl_policy{.copy_between_halves = true};
 
-/// For the few algorithms of A3 and the 950 whose levels work at the same time.
+/// For the few algorithms of A3 whose levels work at the same time.
 inline constexpr SchedulePolicy hccl_overlapped_policy{
     .spread_signals = true, .batch_step_handshakes = true, .overlap_levels = true};
 

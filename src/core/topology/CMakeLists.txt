@@ -13,7 +13,7 @@ file(CONFIGURE OUTPUT product_files.inc CONTENT "@embedded@" @ONLY)
 
 plait_library(plait_topology
   SOURCES
-    bound.cpp cluster.cpp cuts.cpp expansion_mode.cpp faults.cpp graph.cpp load.cpp
+    bound.cpp cann_release.cpp known_miss.cpp cluster.cpp cuts.cpp expansion_mode.cpp faults.cpp graph.cpp load.cpp
     parameters.cpp product_file.cpp rank_table.cpp rank_table_fields.cpp rank_table_reader.cpp
     rank_table_writer.cpp summary.cpp
     network/switch_fabric.cpp network/switch_graph.cpp network/tiers.cpp

@@ -149,6 +149,29 @@ void Cluster::route(Rank from, Rank to, Route& route) const {
   }
 }
 
+bool Cluster::can_detour(Rank a, Rank b) const {
+  return graph_->rank_wires[a].detour != no_wire &&
+         level_up_to_network(*graph_, a, b) == Level::mesh;
+}
+
+int Cluster::route(Rank from, Rank to, Route& route, Detour detour) const {
+  this->route(from, to, route);
+  if (detour == Detour::none || !can_detour(from, to)) return 1;
+  if (detour == Detour::all) route.clear();
+  route.insert(route.end(), {graph_->rank_wires[from].detour, graph_->rank_wires[to].detour + 1});
+  return detour == Detour::half ? 2 : 1;
+}
+
+Link Cluster::link(Rank a, Rank b, Detour detour) const {
+  Link found = link(a, b);
+  if (detour == Detour::none || !can_detour(a, b)) return found;
+  const BytesPerSecond ports = product().detour.bandwidth;
+  found.bandwidth = detour == Detour::all ? ports : std::min(found.bandwidth, ports);
+  // The way through the switch is the one to the other servers.
+  found.latency = std::max(found.latency, product().pod.latency);
+  return found;
+}
+
 std::string Cluster::describe(WireId wire) const {
   const Wire& w = graph_->wires[wire];
   const Rank rank = std::max(w.from, w.to);

@@ -64,6 +64,10 @@ using WireId = std::int32_t;
 /// The wires that a transfer crosses, in order.
 using Route = std::vector<WireId>;
 
+/// How much of a transfer between two NPUs of a mesh goes through the switch, and not over their
+/// link.
+enum class Detour : std::uint8_t { none, half, all };
+
 /// Stands for the end of a wire that is no NPU.
 inline constexpr Rank a_switch = -1;
 
@@ -139,6 +143,11 @@ class Cluster {
   Link link(Rank a, Rank b) const;
   /// Overwrites `route`, so that a caller who reuses one vector causes no allocations.
   void route(Rank from, Rank to, Route& route) const;
+  /// These two apply a detour, if the ranks have that way. The route then lists the wires of one or
+  /// two paths, which carry equal parts of the data. The result is the number of paths, and the
+  /// link's bandwidth is that of the slower.
+  int route(Rank from, Rank to, Route& route, Detour detour) const;
+  Link link(Rank a, Rank b, Detour detour) const;
 
   int wires() const;
   const Wire& wire(WireId wire) const;
@@ -167,6 +176,8 @@ class Cluster {
 
  private:
   struct FaultTable;
+
+  bool can_detour(Rank a, Rank b) const;
 
   std::shared_ptr<const Graph> graph_;
   std::shared_ptr<const FaultTable> fault_table_;

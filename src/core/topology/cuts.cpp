@@ -48,6 +48,7 @@ class CapacityFinder {
   /// How many outsiders an NPU reaches through each kind of switch. This mirrors Cluster::level.
   struct Peers {
     int port = 0;
+    int detour = 0;
     int pcie = 0;
     int pod = 0;
     int network = 0;
@@ -58,6 +59,7 @@ class CapacityFinder {
     const int in_island = islands_[place.island];
     Peers peers;
     if (product.port) peers.port = in_island - cards_[place.card];
+    if (product.mesh && product.detour) peers.detour = in_island;
     if (product.pcie) peers.pcie = servers_[place.server] - in_island;
     // The only NPU of this column in this island is the NPU itself, so every outsider in the column
     // is reached over PCIe.
@@ -71,17 +73,21 @@ class CapacityFinder {
     const RankWires& own = graph_.rank_wires[rank];
     BytesPerSecond capacity = 0;
     for (const Wire& wire : std::span(graph_.wires).subspan(own.direct, own.neighbours)) {
-      if (ranks_[wire.to] > 0) capacity += wire.bandwidth;
+      if (ranks_[wire.to] > 0)
+        capacity +=
+            (wire.level == Level::sio ? graph_.product.sio : graph_.product.mesh).capacity();
     }
     return capacity;
   }
 
   BytesPerSecond switched_capacity(const Peers& peers) const {
     const Product& product = graph_.product;
-    BytesPerSecond fabric = peers.pod > 0 ? product.pod.bandwidth : 0;
-    if (product.port && (peers.port > 0 || fabric > product.port.bandwidth))
-      fabric = product.port.bandwidth;
-    return fabric + (peers.pcie > 0 ? product.pcie.bandwidth : 0);
+    BytesPerSecond fabric = peers.pod > 0 ? product.pod.capacity() : 0;
+    if (product.port && (peers.port > 0 || fabric > product.port.capacity()))
+      fabric = product.port.capacity();
+    // Detours and traffic to the pod leave by the same ports.
+    if (peers.detour > 0) fabric = std::max(fabric, product.detour.capacity());
+    return fabric + (peers.pcie > 0 ? product.pcie.capacity() : 0);
   }
 
   /// Takes what the part's NICs can send in each subtree of the lowest tier. What they send from
@@ -95,14 +101,17 @@ class CapacityFinder {
         for (const auto& [below, rate] : rates) merged[tiers[tier - 1].parent[below]] += rate;
         rates = std::move(merged);
       }
+      // Uplinks are sized in NICs, so their line rate is as far above their bandwidth as a NIC's.
+      const BytesPerSecond uplinks =
+          tiers[tier].upward_bandwidth() * (nic() / graph_.product.network.nic.bandwidth);
       for (auto& [subtree, rate] : rates) {
-        rate = std::min(rate, tiers[tier].upward_bandwidth() + subtrees_[tier][subtree] * nic());
+        rate = std::min(rate, uplinks + subtrees_[tier][subtree] * nic());
       }
     }
     return rates;
   }
 
-  BytesPerSecond nic() const { return graph_.product.network.nic.bandwidth; }
+  BytesPerSecond nic() const { return graph_.product.network.nic.capacity(); }
   std::size_t column(const Place& place) const {
     return static_cast<std::size_t>(place.server) * graph_.island_size + graph_.position(place);
   }

@@ -81,7 +81,10 @@ std::vector<WireId> Cluster::wires_of(const Fault& fault) const {
     case Fault::Part::npu: return {};
     case Fault::Part::nic: return {own.nic, own.nic + 1};
     case Fault::Part::port:
-      for (const WireId out : {own.port, own.pod, own.pcie}) {
+      if (own.detour != no_wire && own.pod != no_wire) {
+        return {own.pod, own.pod + 1, own.detour, own.detour + 1};
+      }
+      for (const WireId out : {own.port, own.pod, own.pcie, own.detour}) {
         if (out != no_wire) return {out, out + 1};
       }
       refuse("this product's NPUs have no switch port; name a 'link' or a 'nic'");

@@ -139,6 +139,9 @@ class WireBuilder {
       own.pod = add_both_ways(Level::pod, product_.fabric, product_.pod);
     }
     own.nic = add_both_ways(Level::network, LinkKind::roce, product_.network.nic);
+    if (product_.mesh && product_.detour) {
+      own.detour = add_both_ways(Level::port, product_.fabric, product_.detour);
+    }
   }
 
   void add_uplinks(std::vector<Tier> tiers) {

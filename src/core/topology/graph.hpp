@@ -23,6 +23,7 @@ struct RankWires {
   WireId pcie = no_wire;
   WireId pod = no_wire;
   WireId nic = no_wire;
+  WireId detour = no_wire;
 };
 
 struct Cluster::Graph {

@@ -127,6 +127,24 @@ Parameter operators(std::string name, std::vector<Op>& field) {
   return field_of(std::move(name), field, parse, format, {"none", {}});
 }
 
+Parameter line_rate(std::string name, BytesPerSecond& field) {
+  Parameter parameter = rate(std::move(name), field, {"unknown", 0});
+  parameter.figure = nullptr;  // Only bounds depend on it.
+  return parameter;
+}
+
+Parameter release(std::string name, CannRelease& field) {
+  return field_of(std::move(name), field, &parse_cann_release, &format_cann_release);
+}
+
+Parameter error_factor(std::string name, double& field) {
+  const auto parse = [](std::string_view t) {
+    return within(text::parse_number(t), 1.0, 100.0, t, "from 1 to 100, such as 1.1 for 10%");
+  };
+  return field_of(std::move(name), field, parse, [](double v) { return fmt::format("{:g}", v); },
+                  {"unknown", 0});
+}
+
 void add_validated(std::vector<Parameter>& table, Engine engine, Validated& range) {
   const std::string prefix = fmt::format("validated.{}.", name(engine));
   table.push_back(operators(prefix + "ops", range.ops));
@@ -135,19 +153,21 @@ void add_validated(std::vector<Parameter>& table, Engine engine, Validated& rang
   table.push_back(whole(prefix + "pods", range.pods, 1, most_ranks));
   table.push_back(byte_size(prefix + "smallest", range.smallest, 0));
   table.push_back(byte_size(prefix + "largest", range.largest, 0));
+  table.push_back(field_of(prefix + "misses", range.misses, &parse_known_misses,
+                           &format_known_misses, {"none", {}}));
+  table.push_back(error_factor(prefix + "short_error", range.short_error));
+  table.push_back(error_factor(prefix + "long_error", range.long_error));
 }
 
 struct OptionalLink {
-  std::string_view bandwidth;
-  std::string_view latency;
+  std::string_view name;
   LinkModel Product::* model;
 };
 
-constexpr std::array optional_links{OptionalLink{"sio.bandwidth", "sio.latency", &Product::sio},
-                                    OptionalLink{"mesh.bandwidth", "mesh.latency", &Product::mesh},
-                                    OptionalLink{"port.bandwidth", "port.latency", &Product::port},
-                                    OptionalLink{"pcie.bandwidth", "pcie.latency", &Product::pcie},
-                                    OptionalLink{"pod.bandwidth", "pod.latency", &Product::pod}};
+constexpr std::array optional_links{
+    OptionalLink{"sio", &Product::sio}, OptionalLink{"mesh", &Product::mesh},
+    OptionalLink{"port", &Product::port}, OptionalLink{"pcie", &Product::pcie},
+    OptionalLink{"pod", &Product::pod}};
 
 }  // namespace
 
@@ -163,6 +183,8 @@ BytesPerSecond DeviceModel::task_rate(Engine engine, int cores, std::optional<Li
   return most;
 }
 
+Seconds HostModel::synchronising(int ranks) const { return wait + skew * std::log2(ranks); }
+
 std::vector<Parameter> parameters_of(Product& p) {
   const Special<double> unlimited{"unlimited", unlimited_rate};
   std::vector<std::string_view> chips(chip_count);
@@ -174,6 +196,7 @@ std::vector<Parameter> parameters_of(Product& p) {
       word("name", p.name),
       one_of("chip", p.chip, chips),
       word("soc_name", p.soc_name),
+      release("cann", p.cann),
       whole("npus_per_server", p.npus_per_server, 1, largest_server),
       whole("npus_per_island", p.npus_per_island, 1, largest_server, {"all", 0}),
       whole("dies_per_card", p.dies_per_card, 1, 16),
@@ -182,6 +205,7 @@ std::vector<Parameter> parameters_of(Product& p) {
       one_of("pcie.pairs", p.pcie_pairs, {"all", "matching"}),
       rate("network.bandwidth", p.network.nic.bandwidth),
       duration("network.latency", p.network.nic.latency),
+      line_rate("network.peak", p.network.nic.peak),
       one_of("network.wiring", p.network.wiring, {"leaf", "rail"}),
       whole("network.servers_per_leaf", p.network.servers_per_leaf, 1, most_ranks, {"all", 0}),
       ratio("network.oversubscription", p.network.oversubscription),
@@ -199,13 +223,22 @@ std::vector<Parameter> parameters_of(Product& p) {
       rate("device.transfer_reduce", p.device.transfer_reduce, unlimited),
       rate("device.core_copy", p.device.core_copy, unlimited),
       rate("device.core_transfer", p.device.core_transfer, unlimited),
+      byte_size("device.unaligned.line", p.device.unaligned.line, 1),
+      rate("device.unaligned.transfer", p.device.unaligned.transfer, unlimited),
+      rate("device.unaligned.transfer_reduce", p.device.unaligned.transfer_reduce, unlimited),
+      rate("device.unaligned.reduce", p.device.unaligned.reduce, unlimited),
+      duration("host.wait", p.host.wait),
+      duration("host.skew", p.host.skew),
       one_of("engines.vendor", p.vendor_engine, engines),
       one_of("engines.plait", p.plait_engine, engines),
   };
-  for (const auto& [bandwidth, latency, model] : optional_links) {
-    table.push_back(rate(std::string(bandwidth), (p.*model).bandwidth, {"none", 0}));
-    table.push_back(duration(std::string(latency), (p.*model).latency));
+  for (const auto& [link, model] : optional_links) {
+    table.push_back(rate(fmt::format("{}.bandwidth", link), (p.*model).bandwidth, {"none", 0}));
+    table.push_back(duration(fmt::format("{}.latency", link), (p.*model).latency));
+    table.push_back(line_rate(fmt::format("{}.peak", link), (p.*model).peak));
   }
+  table.push_back(rate("detour.bandwidth", p.detour.bandwidth, {"none", 0}));
+  table.push_back(line_rate("detour.peak", p.detour.peak));
   for (const Engine engine : all_engines) {
     EngineCosts& costs = p.device.engines[static_cast<int>(engine)];
     const std::string prefix = fmt::format("engines.{}.", name(engine));
@@ -218,6 +251,7 @@ std::vector<Parameter> parameters_of(Product& p) {
   for (const Engine engine : all_engines) {
     add_validated(table, engine, p.validated[static_cast<int>(engine)]);
   }
+  table.push_back(release("validated.cann", p.validated_cann));
   return table;
 }
 
@@ -251,6 +285,9 @@ std::optional<Flaw> find_flaw(const Product& p) {
   if (p.limits.alignment > p.limits.scratch || !std::has_single_bit(p.limits.alignment)) {
     return Flaw{{"limits.alignment", "limits.scratch"},
                 "the alignment must be a power of two, and no larger than scratch"};
+  }
+  if (!std::has_single_bit(p.device.unaligned.line)) {
+    return Flaw{{"device.unaligned.line"}, "the length of a line must be a power of two"};
   }
   if (!traits_of(p.plait_engine).is_in_libhccl) {
     return Flaw{{"engines.plait"},

@@ -1,6 +1,7 @@
 // A kind of server, as a file under topologies/ describes it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <map>
@@ -9,8 +10,10 @@
 #include <string_view>
 #include <vector>
 
+#include "core/topology/cann_release.hpp"
 #include "core/topology/chip_traits.hpp"
 #include "core/topology/engine_traits.hpp"
+#include "core/topology/known_miss.hpp"
 #include "plait/link.hpp"
 
 namespace plait {
@@ -33,6 +36,28 @@ struct EngineCosts {
   Seconds shortest = 0;
 };
 
+/// What DMA tasks achieve on a caller's buffer whose shares do not start at multiples of `line`.
+struct UnalignedRates {
+  /// 1 if alignment does not matter.
+  Bytes line = 1;
+  /// Of one transfer, without and with a reduction.
+  BytesPerSecond transfer = unlimited_rate;
+  BytesPerSecond transfer_reduce = unlimited_rate;
+  /// Of all such reductions into one device's memory together.
+  BytesPerSecond reduce = unlimited_rate;
+};
+
+/// What a program pays for synchronising with the device before and after a call.
+struct HostModel {
+  /// From the end of the call on the device until the program goes on.
+  Seconds wait = 0;
+  /// How much later the last rank makes its call, for each doubling of the ranks. The latest of n
+  /// random delays grows with the logarithm of n.
+  Seconds skew = 0;
+
+  Seconds synchronising(int ranks) const;
+};
+
 struct DeviceModel {
   Bytes memory = Bytes{64} << 30;
   /// Shared by all traffic to and from the device's memory.
@@ -47,6 +72,7 @@ struct DeviceModel {
   /// What one vector core moves within its card, and to another card.
   BytesPerSecond core_copy = unlimited_rate;
   BytesPerSecond core_transfer = unlimited_rate;
+  UnalignedRates unaligned{};
   std::array<EngineCosts, all_engines.size()> engines{};
 
   const EngineCosts& costs(Engine engine) const { return engines[static_cast<int>(engine)]; }
@@ -62,7 +88,11 @@ struct LinkModel {
   BytesPerSecond bandwidth = 0;
   /// One way, from NPU to NPU.
   Seconds latency = 0;
+  /// The line rate, if it is known.
+  BytesPerSecond peak = 0;
 
+  /// What no transfer can exceed.
+  BytesPerSecond capacity() const { return bandwidth > 0 ? std::max(bandwidth, peak) : 0; }
   explicit operator bool() const { return bandwidth > 0; }
 };
 
@@ -103,6 +133,15 @@ struct Validated {
   int pods = 1;
   Bytes smallest = 0;
   Bytes largest = 0;
+  /// The calls among those that the model is known to get wrong.
+  std::vector<KnownMiss> misses{};
+  /// The factor within which the others were measured, below `long_call` and from there up. It is 0
+  /// if that is not known.
+  double short_error = 0;
+  double long_error = 0;
+
+  static constexpr Bytes long_call = Bytes{16} << 20;
+  double error_at(Bytes bytes) const { return bytes < long_call ? short_error : long_error; }
 };
 
 struct Product {
@@ -111,6 +150,7 @@ struct Product {
   Chip chip{};
   /// What aclrtGetSocName returns.
   std::string soc_name;
+  CannRelease cann{};
   int npus_per_server = 1;
   /// An island is a set of NPUs that one mesh or switch joins. 0 means the whole server.
   int npus_per_island = 0;
@@ -130,17 +170,23 @@ struct Product {
   PciePairs pcie_pairs = PciePairs::all;
   /// Each NPU's way to the other servers of its pod, through `port` if there is one.
   LinkModel pod;
+  /// Beside a mesh: each NPU's ports on the switch, as a second way to the others of its island.
+  /// Only a team that detours uses it.
+  LinkModel detour;
   Network network;
 
   /// What an algorithm may use. Its scratch memory is that of the default HCCL buffer.
   Limits limits;
   DeviceModel device;
+  HostModel host;
   /// The engines that the vendor's library and Plait use unless they are told otherwise.
   Engine vendor_engine = Engine::host;
   Engine plait_engine = Engine::host_ts;
 
   /// By engine.
   std::array<Validated, all_engines.size()> validated{};
+  /// The release that was measured. The default means that it is not known.
+  CannRelease validated_cann{};
   /// By parameter, as "mesh.bandwidth".
   std::map<std::string, Provenance> provenance;
 };

@@ -33,9 +33,10 @@ class Overrides {
   Overrides(Product& product, std::string_view file)
       : product_(product), file_(file), parameters_(parameters_of(product)) {}
 
-  void apply(const text::Node& map, const std::string& prefix = "") {
-    std::vector<std::string_view> keys = keys_under(prefix);
-    if (prefix.empty()) keys.insert(keys.begin(), {"version", "product", "servers", "faults"});
+  /// `keys` are those that the map may have besides parameters.
+  void apply(const text::Node& map, std::vector<std::string_view> keys = {},
+             const std::string& prefix = "") {
+    std::ranges::copy(keys_under(prefix), std::back_inserter(keys));
     for (const text::Node& node : map.entries()) {
       const auto key = std::ranges::find(keys, text::bare_name(node.key()), text::bare_name);
       if (key == keys.end()) refuse_key(node, keys);
@@ -44,8 +45,21 @@ class Overrides {
       if (parameter != parameters_.end()) {
         set(*parameter, node);
       } else if (!keys_under(path + '.').empty()) {
-        apply(node, path + '.');
+        apply(node, {}, path + '.');
       }
+    }
+  }
+
+  /// A file that gives a link another bandwidth describes another link, to which the line rate of
+  /// the base product does not apply. A fit describes the same link.
+  void forget_line_rates() {
+    for (const Parameter& parameter : parameters_) {
+      if (!parameter.name.ends_with(".peak") || lines_.contains(parameter.name)) continue;
+      const std::string bandwidth =
+          parameter.name.substr(0, parameter.name.find('.')) + ".bandwidth";
+      if (!lines_.contains(bandwidth) || product_.provenance[bandwidth].basis == "fitted") continue;
+      parameter.set("unknown");
+      product_.provenance.erase(parameter.name);
     }
   }
 
@@ -124,22 +138,29 @@ class Overrides {
   std::map<std::string, int> lines_;
 };
 
-Product read_chain(const text::Node& root, std::string_view file, int depth);
+/// What a file inherits from the files that name it as their product.
+struct Chain {
+  int depth = 0;
+  /// The release that the outermost of them asks for.
+  std::optional<CannRelease> cann{};
+};
 
-Product parse_product(std::string_view yaml, std::string_view file, int depth) {
+Product read_chain(const text::Node& root, std::string_view file, Chain chain);
+
+Product parse_product(std::string_view yaml, std::string_view file, Chain chain) {
   const text::Document document = text::Document::from_yaml(yaml, file);
-  return read_chain(document.root(), file, depth);
+  return read_chain(document.root(), file, chain);
 }
 
-Product base_product(const text::Node& node, std::string_view file, int depth) {
-  if (depth == longest_chain_of_files) {
-    node.fail(
-        fmt::format("product files name each other more than {} deep; is there a loop?", depth));
+Product base_product(const text::Node& node, std::string_view file, Chain chain) {
+  if (chain.depth++ == longest_chain_of_files) {
+    node.fail(fmt::format("product files name each other more than {} deep; is there a loop?",
+                          longest_chain_of_files));
   }
   if (!looks_like_path(node.scalar())) {
     const ProductFile& builtin = product_files[node.as(
         [](std::string_view word) { return text::choose("product", word, product_names()); })];
-    return parse_product(builtin.yaml, builtin.name, depth + 1);
+    return parse_product(builtin.yaml, builtin.name, chain);
   }
   const std::string path = std::filesystem::path(file).parent_path() / node.scalar();
   const std::string yaml = node.as([&](std::string_view) {
@@ -147,15 +168,34 @@ Product base_product(const text::Node& node, std::string_view file, int depth) {
       text::fail_at(path, 0, "it is not a file");
     return text::read_file(path, largest_product_file);
   });
-  return parse_product(yaml, path, depth + 1);
+  return parse_product(yaml, path, chain);
 }
 
-Product read_chain(const text::Node& root, std::string_view file, int depth) {
+/// The entries of `releases` that apply to a release: its own and the earlier ones, oldest first.
+std::map<CannRelease, text::Node> changes_up_to(CannRelease wanted, const text::Node& releases) {
+  std::map<CannRelease, text::Node> changes;
+  for (const text::Node& node : releases.entries()) {
+    const CannRelease release = node.blame([&] { return parse_cann_release(node.key()); });
+    if (release <= wanted) changes.emplace(release, node);
+  }
+  return changes;
+}
+
+Product read_chain(const text::Node& root, std::string_view file, Chain chain) {
   root.allow_version(1);
+  if (const auto cann = root.find("cann"); cann && !chain.cann) {
+    chain.cann = cann->as(parse_cann_release);
+  }
   const std::optional<text::Node> base = root.find("product");
-  Product product = base ? base_product(*base, file, depth) : Product{.name = "custom"};
+  Product product = base ? base_product(*base, file, chain) : Product{.name = "custom"};
   Overrides overrides(product, file);
-  overrides.apply(root);
+  overrides.apply(root, {"version", "product", "servers", "faults", "releases"});
+  if (const auto releases = root.find("releases")) {
+    for (const auto& [_, changes] : changes_up_to(chain.cann.value_or(product.cann), *releases)) {
+      overrides.apply(changes);
+    }
+  }
+  overrides.forget_line_rates();
   if (!base && !root.find("chip")) {
     root.fail("the file names no product; add a line such as 'product: atlas-800t-a2'");
   }
@@ -166,7 +206,7 @@ Product read_chain(const text::Node& root, std::string_view file, int depth) {
 }  // namespace
 
 Product read_product(const text::Node& root, std::string_view file) {
-  return read_chain(root, file, 0);
+  return read_chain(root, file, {});
 }
 
 bool looks_like_path(std::string_view word) {
@@ -183,7 +223,7 @@ const Product& builtin_product(std::string_view name) {
   static const auto products = [] {
     std::array<Product, product_files.size()> all;
     std::ranges::transform(product_files, all.begin(), [](const ProductFile& file) {
-      return parse_product(file.yaml, file.name, 0);
+      return parse_product(file.yaml, file.name, {});
     });
     return all;
   }();

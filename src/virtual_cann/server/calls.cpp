@@ -8,6 +8,10 @@
 #include "core/fabric/call.hpp"
 #include "virtual_cann/server/descriptions.hpp"
 
+#include "core/algorithms/realign.hpp"
+#include "core/algorithms/support.hpp"
+#include "core/fabric/call.hpp"
+
 namespace plait::cann {
 namespace {
 
@@ -159,6 +163,12 @@ std::optional<std::string> disagreement(const Meeting& meeting) {
 std::shared_ptr<LiveCall> begin_call(World& world, const Caller& caller, LiveCall call) {
   call.rank = call.comm->rank_on(caller.host().device);
   call.set_up = caller.thread.before_set_up.has_value();
+  if (const Signature& is = call.signature; has_shares(is.op)) {
+    const Calls calls({is.op, is.count, is.type, is.reduction, is.root, is.counts},
+                      call.comm->size());
+    call.has_unaligned_shares =
+        has_unaligned_shares(world.cluster.product().device, call.engine, calls(call.rank));
+  }
   auto made = std::make_shared<LiveCall>(std::move(call));
   if (!made->comm->failure) meet(world, made);
 
@@ -173,6 +183,13 @@ std::shared_ptr<LiveCall> begin_call(World& world, const Caller& caller, LiveCal
   issuer.launch(world.costs(made->engine));
   made->launched = issuer.clock;
   return made;
+}
+
+bool is_unaligned(const LiveCall& call, const DeviceTask& task) {
+  if (!call.has_unaligned_shares || !moves_data(task.verb)) return false;
+  const RegionId scratch = call.comm->members[call.rank].buffer.region;
+  return (!writes_remote(task.verb) && task.to.region != scratch) ||
+         (!reads_remote(task.verb) && task.from.region != scratch);
 }
 
 void make_handshake_free(LiveCall& call, Host& host, const Enqueue& request, QueuedStep& step) {

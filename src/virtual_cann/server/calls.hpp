@@ -21,4 +21,7 @@ void make_handshake_free(LiveCall& call, Host& host, const Enqueue& request, Que
 /// How the ranks that have come so far disagree, if they do.
 std::optional<std::string> disagreement(const Meeting& meeting);
 
+/// Whether a task of the call takes the slow path for unaligned shares: see sim::Submission.
+bool is_unaligned(const LiveCall& call, const DeviceTask& task);
+
 }  // namespace plait::cann

@@ -120,6 +120,7 @@ void Service::serve(const Caller& caller, const Enqueue& request) {
   QueuedStep step{.task = request.task,
                   .engine = request.engine,
                   .commutes = call != nullptr && call->unordered_reductions,
+                  .unaligned = call != nullptr && is_unaligned(*call, request.task),
                   .timeout = request.timeout,
                   .comm = request.comm == CommId::none ? nullptr : comms_.at(request.comm)};
   if (request.task.peer != no_peer) {

@@ -56,6 +56,7 @@ struct LiveCall {
   std::string vendor_settings{};
   Engine engine = Engine::host_ts;
   bool unordered_reductions = false;
+  bool has_unaligned_shares = false;
   /// It is part of libhccl.so's set-up, and not a call of the program's: see BeginSetUp.
   bool set_up = false;
   /// The issuer's clock after it had paid for the launch.
@@ -126,6 +127,9 @@ struct QueuedStep {
   bool holds_shared_thread = false;
   /// The vector cores that share a task on `aiv`.
   int cores = 1;
+  /// As in sim::Submission.
+  bool unaligned = false;
+  Detour detour = Detour::none;
   std::uint8_t fill_value = 0;
   Seconds timeout = 0;
   std::shared_ptr<Communicator> comm{};

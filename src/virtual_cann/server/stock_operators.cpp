@@ -182,8 +182,11 @@ class StockOperator {
       return decltype(id){local};
     };
     schedule.for_each_task([&](const Task& task) {
-      QueuedStep step{
-          .task = lower(rank_, task), .commutes = !schedule.deterministic, .cores = team_->cores()};
+      QueuedStep step{.task = lower(rank_, task),
+                      .commutes = !schedule.deterministic,
+                      .cores = team_->cores(),
+                      .unaligned = call_->has_unaligned_shares && task.touches_user_memory(),
+                      .detour = team_->detour()};
       ++tasks_on_lane_[static_cast<std::size_t>(task.lane)];
       if (!moves_data(task.verb))
         step.task.notify = local_name(resources.notifies, step.task.notify);

@@ -62,7 +62,12 @@ class TimedRun {
     }
     if (step.kind == QueuedStep::Kind::task) {
       machine_.submit(queue.in_machine,
-                      {.task = step.task, .issued = issued, .tag = tag, .cores = step.cores},
+                      {.task = step.task,
+                       .issued = issued,
+                       .tag = tag,
+                       .cores = step.cores,
+                       .unaligned = step.unaligned,
+                       .detour = step.detour},
                       step.engine);
       if (step.awaits_arrival) {
         machine_.submit(
