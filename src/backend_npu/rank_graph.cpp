@@ -127,9 +127,7 @@ Cluster cluster_for(const std::vector<Seat>& seats, const std::string& soc_name,
   const Product& installed = *product_for_soc(soc_name, devices);
   if (topology.empty()) return seated(installed, seats);
 
-  const bool guess = settings.product.empty() && topology.ends_with(".json");
-  const Cluster described =
-      load_cluster(topology, guess ? installed.name : settings.product).healthy();
+  const Cluster described = load_cluster(topology, settings.product, installed.name).healthy();
   const Product& product = described.product();
   if (product.chip != installed.chip && traits_of(product.chip).is_real) {
     throw InputError(

@@ -6,10 +6,14 @@
 namespace plait::cli {
 
 void TopologyFlags::declare(Options& options) {
-  options.add("-t,--topology", topology, "A YAML file, an HCCL rank table, or a product's name")
+  options
+      .add("-t,--topology", topology,
+           "A YAML file, a rank table, a hostfile, npu-smi's listing, or a product's name")
       .takes("TOPOLOGY")
       .required();
-  options.add("--product", product, "What a rank table's servers are; by default, atlas-800t-a2")
+  options
+      .add("--product", product,
+           "What the servers of a rank table or hostfile are; by default, atlas-800t-a2")
       .takes("NAME");
 }
 

@@ -56,11 +56,14 @@ Json faults_json(const Cluster& cluster) {
 class TopoCommand final : public Command {
  public:
   void declare(Options& options) override {
-    options.add("FILE", topology_, "A YAML file, an HCCL rank table, or a product's name")
+    options
+        .add("FILE", topology_,
+             "A YAML file, a rank table, a hostfile, npu-smi's listing, or a product's name")
         .required();
     options
         .add("--product", product_,
-             fmt::format("What a rank table's servers are; by default, {}", default_product))
+             fmt::format("What the servers of a rank table or hostfile are; by default, {}",
+                         default_product))
         .takes("NAME");
     options.add("--format", format_, "How to show it").one_of({"table", "json", "svg"});
     options.flag("--figures", figures_, "List every parameter of the product, with its source");

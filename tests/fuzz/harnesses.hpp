@@ -16,6 +16,7 @@ bool program(std::string_view bytes);
 bool rank_table(std::string_view bytes);
 /// The files of `plait replay`.
 bool step(std::string_view bytes);
+/// Any file that is given as a topology.
 bool topology(std::string_view bytes);
 bool units(std::string_view bytes);
 

@@ -8,7 +8,7 @@ find_path(UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 # releases deprecate the plain one.
 plait_library(plait_text
   SOURCES counts.cpp csv.cpp csv_rows.cpp document.cpp escape.cpp file.cpp json_reader.cpp
-    units.cpp words.cpp yaml_reader.cpp
+    units.cpp vendor_variables.cpp words.cpp yaml_reader.cpp
   USES plait_base $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>
   PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(plait_text SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR})

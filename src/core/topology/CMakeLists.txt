@@ -16,6 +16,7 @@ plait_library(plait_topology
     bound.cpp cann_release.cpp known_miss.cpp cluster.cpp cuts.cpp expansion_mode.cpp faults.cpp graph.cpp load.cpp
     parameters.cpp product_file.cpp rank_table.cpp rank_table_fields.cpp rank_table_reader.cpp
     rank_table_writer.cpp summary.cpp
+    driver_topology.cpp file_kind.cpp hostfile.cpp link_choice.cpp npu_listing.cpp
     network/switch_fabric.cpp network/switch_graph.cpp network/tiers.cpp
   USES plait_text
   PRIVATE Boost::headers)

@@ -4,12 +4,17 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 
 #include "core/base/log.hpp"
 #include "core/text/document.hpp"
 #include "core/text/file.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
+#include "core/topology/driver_topology.hpp"
+#include "core/topology/file_kind.hpp"
+#include "core/topology/hostfile.hpp"
+#include "core/topology/npu_listing.hpp"
 #include "core/topology/product_file.hpp"
 #include "core/topology/rank_table.hpp"
 
@@ -84,14 +89,6 @@ Cluster with_faults_of(const text::Node& root, const Cluster& cluster) {
   return cluster.with_faults(std::move(faults));
 }
 
-bool is_rank_table(const std::string& bytes, const std::string& path) {
-  if (bytes.size() > text::largest_yaml) return true;
-  const std::string contents = text::decode(bytes, path);
-  const auto has = [&](const char* word) { return text::count_word(contents, word) > 0; };
-  if (has("\"server_list\"") || has("\"rank_list\"") || has("\"group_list\"")) return true;
-  return text::lower(path).ends_with(".json") && !has("product");
-}
-
 /// A word means a file if it looks like a path or if such a file exists. A folder that happens to
 /// have the name of a product does not hide the product.
 bool names_a_file(const std::string& word) {
@@ -121,17 +118,36 @@ void warn_of_ineffective_keys(const Network& network, const text::Node& root,
   }
 }
 
-/// The rank table says where the ranks are. If the product is given as a file, that file supplies
-/// everything else, including faults.
-Cluster cluster_from(const RankTable& table, const std::string& file_or_product) {
-  if (!names_a_file(file_or_product)) {
-    return cluster_of(table, product_named(file_or_product), Strictness::lenient);
+/// `seat` puts the ranks of a file on a product's servers. If the product is given as a file, that
+/// file supplies everything else, including faults.
+template <class SeatRanks>
+Cluster seated_on(std::string_view named_product, const SeatRanks& seat) {
+  const std::string word(named_product);
+  if (!names_a_file(word)) return seat(product_named(word));
+  const auto document = text::Document::from_yaml(text::read_file(word, text::largest_yaml), word);
+  const Product product = read_product(document.root(), word);
+  warn_of_ineffective_keys(product.network, document.root(), word);
+  return with_faults_of(document.root(), seat(product));
+}
+
+/// For the files that only the driver of a chip with rank lists writes.
+const Product& product_with_rank_lists(const Product& usual) {
+  const auto has_them = [](const Product& product) {
+    return traits_of(product.chip).layout.rank_table == RankTableFormat::rank_list;
+  };
+  if (has_them(usual)) return usual;
+  for (const std::string_view name : product_names()) {
+    if (has_them(builtin_product(name))) return builtin_product(name);
   }
-  const auto document = text::Document::from_yaml(
-      text::read_file(file_or_product, text::largest_yaml), file_or_product);
-  const Product product = read_product(document.root(), file_or_product);
-  warn_of_ineffective_keys(product.network, document.root(), file_or_product);
-  return with_faults_of(document.root(), cluster_of(table, product, Strictness::lenient));
+  return usual;
+}
+
+Cluster with_its_own_product(Cluster cluster, std::string_view named_product) {
+  if (!named_product.empty() && !text::same_name(named_product, cluster.product().name)) {
+    log::warn("--product is for rank tables, and is ignored: this topology is of {}",
+              text::quote(cluster.product().name));
+  }
+  return cluster;
 }
 
 }  // namespace
@@ -145,25 +161,49 @@ Cluster parse_cluster(std::string_view yaml, std::string_view name_in_errors) {
   return cluster;
 }
 
-Cluster load_cluster(const std::string& file_or_product, std::string_view product_for_rank_table) {
-  const auto with_its_own_product = [&](Cluster cluster) {
-    if (!product_for_rank_table.empty() &&
-        !text::same_name(product_for_rank_table, cluster.product().name)) {
-      log::warn("--product is for rank tables, and is ignored: this topology is of {}",
-                text::quote(cluster.product().name));
-    }
-    return cluster;
+Cluster parse_cluster_file(std::string bytes, const std::string& path,
+                           std::string_view named_product, std::string_view usual_product) {
+  const auto named_or = [&](const auto& usual, const auto& seat) {
+    return named_product.empty() ? seat(usual(builtin_product(usual_product)))
+                                 : seated_on(named_product, seat);
   };
-  const std::string& path = file_or_product;
-  if (!names_a_file(path)) return with_its_own_product(Cluster(product_named(file_or_product)));
+  switch (kind_of_file(bytes, path)) {
+    case FileKind::topology: break;
+    case FileKind::rank_table: {
+      const RankTable table = parse_rank_table(std::move(bytes), path, Strictness::lenient);
+      return named_or(
+          [&](const Product& usual) {
+            return table.is_root_info ? product_with_rank_lists(usual) : usual;
+          },
+          [&](const Product& product) { return cluster_of(table, product, Strictness::lenient); });
+    }
+    case FileKind::driver_topology:
+      return named_or(product_with_rank_lists, [&](const Product& product) {
+        return parse_driver_topology(text::decode(std::move(bytes), path), path, product);
+      });
+    case FileKind::hostfile:
+      return named_or(std::identity(), [&](const Product& product) {
+        return parse_hostfile(text::decode(std::move(bytes), path), path, product);
+      });
+    case FileKind::npu_listing: {
+      const NpuListing listing = parse_npu_listing(text::decode(std::move(bytes), path), path);
+      return named_or([&](const Product& usual) { return product_wired_as(listing, usual); },
+                      [&](const Product& product) { return cluster_of(listing, product); });
+    }
+  }
+  return with_its_own_product(parse_cluster(bytes, path), named_product);
+}
 
+Cluster load_cluster(const std::string& file_or_product, std::string_view named_product,
+                     std::string_view usual_product) {
+  const std::string& path = file_or_product;
+  if (!names_a_file(path)) {
+    return with_its_own_product(Cluster(product_named(file_or_product)), named_product);
+  }
   const std::string lower_path = text::lower(path);
   const bool yaml = lower_path.ends_with(".yaml") || lower_path.ends_with(".yml");
-  std::string bytes = text::read_bytes(path, yaml ? text::largest_yaml : text::largest_file);
-  if (!is_rank_table(bytes, path)) return with_its_own_product(parse_cluster(bytes, path));
-  return cluster_from(
-      parse_rank_table(std::move(bytes), path, Strictness::lenient),
-      std::string(product_for_rank_table.empty() ? default_product : product_for_rank_table));
+  return parse_cluster_file(text::read_bytes(path, yaml ? text::largest_yaml : text::largest_file),
+                            path, named_product, usual_product);
 }
 
 }  // namespace plait

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/base/log.hpp"
 #include "core/text/file.hpp"
@@ -10,6 +11,27 @@
 #include "core/topology/rank_table_fields.hpp"
 
 namespace plait {
+namespace {
+
+/// Makes each board of a layer-0 instance a server. Local ids count through one board after
+/// another, while device ids may start anew on each host.
+std::vector<Seat> seats_by_board(const RankTable& table, const Product& product) {
+  constexpr int usual_board = 8;
+  const int board =
+      traits_of(product.chip).layout.servers_grow_to_fit ? usual_board : product.npus_per_server;
+  std::vector<Seat> seats = table.seats;
+  if (std::ranges::all_of(table.local_ids, [&](int id) { return id < board; })) return seats;
+  std::map<std::pair<int, int>, int> servers;
+  for (std::size_t rank = 0; rank < seats.size(); ++rank) {
+    const int id = table.local_ids[rank];
+    seats[rank].server =
+        servers.try_emplace({seats[rank].server, id / board}, servers.size()).first->second;
+    seats[rank].device = id % board;
+  }
+  return seats;
+}
+
+}  // namespace
 
 RankTable read_rank_table(const std::string& path, Strictness strictness) {
   std::string bytes;
@@ -29,9 +51,10 @@ Cluster cluster_of(const RankTable& table, const Product& product, Strictness st
   RankTableFields fields(table.file, strictness);
   const ChipTraits& chip = traits_of(product.chip);
   Product fitted = product;
-  std::vector<int> npus(table.server_ids.size());
+  const std::vector<Seat> seats = seats_by_board(table, product);
+  std::vector<int> npus(std::ranges::max(seats, {}, &Seat::server).server + 1);
   int pods = 0;
-  for (const Seat& seat : table.seats) {
+  for (const Seat& seat : seats) {
     ++npus.at(seat.server);
     pods = std::max(pods, seat.pod + 1);
     if (seat.device < fitted.npus_per_server) continue;
@@ -62,7 +85,7 @@ Cluster cluster_of(const RankTable& table, const Product& product, Strictness st
                     for_950 ? "ascend-950" : "atlas-800t-a3")));
   }
   try {
-    Cluster cluster(std::move(fitted), table.seats);
+    Cluster cluster(std::move(fitted), seats);
     for (const std::string& warning : warnings) log::warn("{}", warning);
     return cluster;
   } catch (const InputError& error) {

@@ -1,4 +1,6 @@
-// HCCL's rank tables: versions 1.0, 1.2 and 2.0, and the two older forms without a version.
+// HCCL's rank tables: versions 1.0, 1.2 and 2.0, and the two older forms without a version. A
+// lenient reader also takes two relatives that HCCL refuses: the global rank table of an inference
+// service, and the root-info file of the Ascend 950.
 #pragma once
 
 #include <string>
@@ -9,6 +11,9 @@
 #include "plait/error.hpp"
 
 namespace plait {
+
+/// In version 2.0, the local id of the NPU that stands in for a broken one in its rack.
+inline constexpr int spare_local_id = 64;
 
 enum class Strictness {
   vendor,   ///< Refuses what HCCL refuses.
@@ -37,6 +42,10 @@ struct RankTable {
   /// table puts in no super-pod is a pod of its own.
   std::vector<Seat> seats;
   std::vector<std::string> server_ids;
+  /// For each rank in version 2.0: its place in its layer-0 instance, which may span several
+  /// boards. `seats` has the whole instance as one server, and cluster_of divides it.
+  std::vector<int> local_ids;
+  bool is_root_info = false;
   /// For each rank, in the older form whose callers identify themselves by pod_name.
   std::vector<std::string> pod_names;
   /// Why HCCL would refuse a table that was read leniently.

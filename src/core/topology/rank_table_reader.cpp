@@ -27,6 +27,7 @@ struct Listing {
   std::optional<Node> address{};
   std::optional<Node> super_device{};
   std::string_view pod_name{};
+  int local_id = 0;
 };
 
 /// AF_INET, AF_INET6, or 0 for what is no address.
@@ -47,6 +48,12 @@ class RankTableReader {
       fields_.refuse(Code::not_found, root.line(),
                      "this is the driver's topology file, which lists no ranks; give the rank "
                      "table, and name its servers' product with --product");
+    }
+    if (const auto groups = fields_.find(root, "server_group_list");
+        groups && !fields_.find(root, "server_list")) {
+      read_server_groups(*groups);
+      seat(root);
+      return std::move(table_);
     }
     const std::optional<Node> version = fields_.find(root, "version");
     if (version) table_.version = fields_.string(*version);
@@ -76,7 +83,11 @@ class RankTableReader {
       read_server_list(root);
     }
     seat(root);
-    if (!ranks) check_addresses();
+    if (ranks) {
+      for (const Listing& listing : listings_) table_.local_ids.push_back(listing.local_id);
+    } else {
+      check_addresses();
+    }
     return std::move(table_);
   }
 
@@ -125,6 +136,57 @@ class RankTableReader {
     }
   }
 
+  /// Each group numbers its ranks for itself, or not at all, so they are numbered anew.
+  void read_server_groups(const Node& groups) {
+    fields_.object(Code::not_found, groups.line(), "groups",
+                   "it is a global rank table, as ModelArts and MindIE write, with a 'server_list' "
+                   "for each of several groups. Plait numbers the ranks through one group after "
+                   "another; choose a group with --ranks");
+    for (const Node& group : fields_.list(groups)) {
+      const auto first = std::ssize(listings_);
+      std::map<std::string_view, std::string_view> hosts;
+      for (const Node& server : fields_.list(fields_.require(group, "server_list"))) {
+        // A group that only coordinates the others has no NPUs.
+        const std::optional<Node> devices = fields_.find(server, "device");
+        if (!devices || devices->kind() == Node::Kind::null) continue;
+        const std::string_view host = host_of(server);
+        if (const auto id = fields_.find(server, "server_id")) hosts[fields_.string(*id)] = host;
+        for (const Node& device : fields_.list(*devices)) {
+          const std::optional<Node> rank = fields_.find(device, "rank_id");
+          listings_.push_back({device.line(), rank ? fields_.whole(*rank, largest_id) : largest_id,
+                               host,
+                               fields_.whole(fields_.require(device, "device_id"), largest_id)});
+        }
+      }
+      std::ranges::stable_sort(listings_.begin() + first, listings_.end(), {}, &Listing::rank);
+      read_pods_of_group(group, hosts);
+    }
+    for (Rank rank = 0; Listing & listing : listings_) listing.rank = rank++;
+  }
+
+  /// Groups may share a host, whose address or name is then the server_id in each. A server_id that
+  /// is a mere number only counts within its group.
+  std::string_view host_of(const Node& server) {
+    const std::optional<Node> id = fields_.find(server, "server_id");
+    const std::optional<Node> address = fields_.find(server, "server_ip");
+    const bool names_host =
+        id && fields_.string(*id).find_first_not_of("0123456789") != std::string_view::npos;
+    return address && !names_host ? fields_.string(*address) : server_id(server);
+  }
+
+  void read_pods_of_group(const Node& group,
+                          const std::map<std::string_view, std::string_view>& hosts) {
+    const std::optional<Node> pods = fields_.find(group, "super_pod_list");
+    if (!pods || pods->kind() == Node::Kind::null) return;
+    for (const Node& pod : fields_.list(*pods)) {
+      const std::string_view pod_id = fields_.string(fields_.require(pod, "super_pod_id"));
+      for (const Node& server : fields_.list(fields_.require(pod, "server_list"))) {
+        const auto host = hosts.find(server_id(server));
+        if (host != hosts.end()) pod_of_server_.emplace(host->second, pod_id);
+      }
+    }
+  }
+
   void read_group_list(const Node& root) {
     const bool ranked = fields_.find(root, "deploy_mode").has_value();
     if (const auto nic = ranked ? fields_.expect(root, "para_plane_nic_location") : std::nullopt;
@@ -169,20 +231,50 @@ class RankTableReader {
     fields_.check_count(fields_.expect(root, "rank_count"), ranks.size());
     if (ranks.size() > 65536)
       fields_.object(Code::para, root.line(), "size", "version 2.0 holds at most 65536 ranks");
+    table_.is_root_info = !ranks.empty() && std::ranges::none_of(ranks, has_rank_id);
+    if (table_.is_root_info) {
+      fields_.object(Code::not_found, ranks.front().line(), "root info",
+                     "it has no 'rank_id', like the root info of one Ascend 950 server "
+                     "(hccl_rootinfo.json). Plait numbers its NPUs in the order of the list");
+    }
     for (const Node& rank : ranks) {
-      if (const auto local = fields_.expect(rank, "local_id")) fields_.whole(*local, largest_id);
       std::array<std::optional<std::string_view>, 8> instances;
       for (const Node& level : fields_.list(fields_.require(rank, "level_list"))) {
         auto& instance = instances[fields_.whole(fields_.require(level, "net_layer"), 7)];
         if (instance) fields_.refuse(Code::para, level.line(), "this rank lists a net_layer twice");
         instance = fields_.string(fields_.require(level, "net_instance_id"));
-        check_level(level);
+        if (!table_.is_root_info) check_level(level);
       }
+      // The root info of a server whose NPUs have no direct links starts at layer 1.
+      if (table_.is_root_info && !instances[0]) instances[0] = "";
       if (!instances[0]) fields_.refuse(Code::para, rank.line(), "this rank lists no net_layer 0");
-      listings_.push_back({rank.line(), fields_.whole(fields_.require(rank, "rank_id"), largest_id),
-                           *instances[0], fields_.whole(fields_.require(rank, "device_id"), 64)});
+      const Rank id = table_.is_root_info
+                          ? static_cast<Rank>(listings_.size())
+                          : fields_.whole(fields_.require(rank, "rank_id"), largest_id);
+      const int device = fields_.whole(fields_.require(rank, "device_id"), 64);
+      listings_.push_back({.line = rank.line(),
+                           .rank = id,
+                           .server = *instances[0],
+                           .device = device,
+                           .local_id = local_id_of(rank).value_or(device)});
       if (instances[1]) pod_of_server_.emplace(*instances[0], *instances[1]);
     }
+  }
+
+  /// A misspelt key counts, so that it is reported as such.
+  static bool has_rank_id(const Node& rank) {
+    return std::ranges::any_of(
+        rank.children(), [](const Node& node) { return text::same_name(node.key(), "rank_id"); });
+  }
+
+  /// The spare NPU takes the place of the one that it replaces.
+  std::optional<int> local_id_of(const Node& rank) {
+    const std::optional<Node> local = fields_.expect(rank, "local_id");
+    if (!local) return std::nullopt;
+    const int id = fields_.whole(*local, spare_local_id);
+    const auto replaced =
+        id == spare_local_id ? fields_.find(rank, "replaced_local_id") : std::nullopt;
+    return replaced ? fields_.whole(*replaced, spare_local_id - 1) : id;
   }
 
   void check_level(const Node& level) {
@@ -194,7 +286,8 @@ class RankTableReader {
                      fmt::format("{} {} is unknown; {}", key, text::quote(node->scalar()),
                                  text::suggest(node->scalar(), values)));
     };
-    one_of(level, "net_type", {"TOPO_FILE_DESC", "CLOS"});
+    one_of(level, "net_type",
+           {"TOPO_FILE_DESC", "CLOS", "1DMESH", "2DMESH", "A3_SERVER", "A2_AX_SERVER"});
     const std::optional<Node> list = fields_.expect(level, "rank_addr_list");
     if (!list) return;
     const std::vector<Node> addresses = fields_.list(*list);
@@ -212,7 +305,7 @@ class RankTableReader {
     std::ranges::sort(listings_, {}, [](const Listing& l) { return std::pair(l.rank, l.line); });
     std::map<std::string_view, int> servers;
     std::map<std::pair<bool, std::string_view>, int> pods;
-    std::map<std::pair<int, int>, Rank> devices;
+    std::map<std::array<int, 3>, Rank> devices;
     for (const Listing& listing : listings_) {
       const auto rank = static_cast<Rank>(table_.seats.size());
       if (listing.rank != rank) {
@@ -225,7 +318,7 @@ class RankTableReader {
       const auto [server, fresh] = servers.emplace(listing.server, servers.size());
       if (fresh) table_.server_ids.emplace_back(listing.server);
       if (const auto [other, vacant] =
-              devices.emplace(std::pair(server->second, listing.device), rank);
+              devices.emplace(std::array{server->second, listing.device, listing.local_id}, rank);
           !vacant) {
         fields_.refuse(
             Code::para, listing.line,

@@ -1,0 +1,17 @@
+// The hostfiles of MPICH ("host:8"), of Open MPI and DeepSpeed ("host slots=8"), and plain lists of
+// hosts. A host is a server, and a slot is an NPU.
+#pragma once
+
+#include <string_view>
+
+#include "core/topology/cluster.hpp"
+
+namespace plait {
+
+/// Judges by the first line that is no comment. Both functions take decoded text.
+bool is_hostfile(std::string_view contents, std::string_view path);
+
+/// Ranks follow the order of the lines. Throws InputError.
+Cluster parse_hostfile(std::string_view contents, std::string_view name_in_errors, Product product);
+
+}  // namespace plait
