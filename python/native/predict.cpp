@@ -23,7 +23,7 @@ Cluster cluster_from(const Json& arguments) {
                       arguments.at("product").get<std::string>());
 }
 
-Settings settings_from(const Json& arguments) {
+SettingsArguments settings_from(const Json& arguments) {
   SettingsArguments settings;
   arguments.at("engine").get_to(settings.engine);
   arguments.at("simulator").get_to(settings.simulator);
@@ -36,7 +36,7 @@ Settings settings_from(const Json& arguments) {
   arguments.at("tuning_file").get_to(settings.tuning_file);
   arguments.at("plugins").get_to(settings.plugins);
   arguments.at("expansion_mode").get_to(settings.expansion_mode);
-  return parse_settings(settings);
+  return settings;
 }
 
 /// From a list of rows of numbers.
@@ -71,7 +71,7 @@ PredictionRequest request_from(const Json& arguments, const Cluster& cluster) {
   GroupArguments groups;
   arguments.at("ranks").get_to(groups.ranks);
   arguments.at("groups").get_to(groups.layout);
-  return {.settings = settings_from(arguments),
+  return {.settings = parse_settings(settings_from(arguments)),
           .groups = parse_members(groups, cluster),
           .collective = collective_from(arguments),
           .algorithms = parse_algorithms(arguments.at("algorithm").get<std::string>())};
@@ -87,7 +87,7 @@ void require_memory(const PlannedRow& row) {
 }
 
 Json results_for(const Json& arguments, const std::atomic<bool>* cancel) {
-  const Cluster cluster = cluster_from(arguments);
+  const Cluster cluster = apply_vendor_variables(cluster_from(arguments), settings_from(arguments));
   const bool check = arguments.at("check").get<bool>();
   // The budget's limit on time does not apply, since Ctrl-C cancels a simulation.
   PlannedRequest planned = plan_request(

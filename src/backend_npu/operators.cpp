@@ -11,6 +11,7 @@
 #include "core/fabric/call.hpp"
 #include "core/fabric/lane_scope.hpp"
 #include "core/plugin/plugins.hpp"
+#include "core/stock/variable_effects.hpp"
 #include "core/text/document.hpp"
 #include "core/text/file.hpp"
 
@@ -86,7 +87,7 @@ bool overflows_to_infinity() {
 /// A text that is equal on ranks that see the same hardware. It covers the topology file's content
 /// and not its path, which may differ between machines.
 std::string describe_hardware(const Cluster& cluster, const std::string& topology) {
-  std::string text;
+  std::string text = cluster.product().pcie ? "pcie," : "";
   for (Rank rank = 0; rank < cluster.ranks(); ++rank) {
     const Place& place = cluster.place(rank);
     text += fmt::format("{} {} {} {},", place.pod, place.server, place.device, place.leaf);
@@ -118,7 +119,9 @@ std::string describe_call(const PlaitCall& call, const Call& lowered, Rank rank)
 Operators::Operators(const Membership& membership, DestroyGuard& destroy_guard, Settings settings)
     : destroy_guard_(destroy_guard),
       settings_(std::move(settings)),
-      cluster_(cluster_for(membership.seats, Toolkit::get().soc_name(), settings_)),
+      cluster_(
+          with_chosen_links(cluster_for(membership.seats, Toolkit::get().soc_name(), settings_),
+                            settings_.variables)),
       caller_(caller_in(cluster_, membership.rank)),
       engine_(engine_for(cluster_.product(), settings_)),
       options_{.hccl_algo = settings_.hccl_algo, .tuning_file = settings_.tuning_file} {
@@ -169,6 +172,7 @@ bool Operators::may_yield() const {
 std::optional<std::string> Operators::reason_to_yield() const {
   if (!vendor_mode_) return "the vendor's expansion mode is unknown to Plait";
   if (enables_retry(settings_.retry, caller_.chip)) return only_vendor_retries;
+  if (auto reason = reason_to_leave_to_vendor(cluster_, settings_.variables)) return reason;
   if (traits_of(engine_).launches_graphs && dispatcher_->is_shared()) {
     return "batches need a process for each NPU";
   }

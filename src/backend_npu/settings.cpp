@@ -129,6 +129,8 @@ Settings read_settings(const Overrides& overrides, bool on_virtual_cann) {
   settings.configured_expansion_mode = overrides.expansion_mode;
   settings.retry = overrides.retry.empty() ? variable("HCCL_OP_RETRY_ENABLE") : overrides.retry;
   settings.queue_pairs = queue_pairs_variable();
+  settings.variables = read_vendor_variables();
+  settings.variables.push_back("HCCL_ALGO=" + settings.hccl_algo);
 
   settings.topology = variable("PLAIT_TOPOLOGY");
   settings.product = variable("PLAIT_PRODUCT");

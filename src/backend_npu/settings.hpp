@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/text/vendor_variables.hpp"
 #include "plait/types.hpp"
 
 namespace plait::npu {
@@ -57,8 +58,10 @@ struct Settings {
   std::string retry;
   /// HCCL_RDMA_QPS_PER_CONNECTION.
   int queue_pairs = 1;
+  /// All of the vendor's, with HCCL_ALGO as `hccl_algo` has it.
+  VendorVariables variables;
   std::string topology;
-  /// For a topology that is a rank table.
+  /// For a topology that does not name its product, such as a rank table.
   std::string product;
   std::string tuning_file;
   std::string plugins;

@@ -42,7 +42,7 @@ class PredictCommand : public Command {
   }
 
   Exit run() override {
-    const Cluster cluster = topology_.load();
+    const Cluster cluster = apply_vendor_variables(topology_.load(), settings_);
     const PredictionRequest request{.settings = parse_settings(settings_),
                                     .groups = parse_members(groups_, cluster),
                                     .collective = parse_collective(collective_),

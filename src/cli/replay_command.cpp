@@ -64,7 +64,8 @@ class ReplayCommand : public Command {
     options.add("FILE", file_, "A step, or a model to generate one from, in YAML").required();
     options.add("-t,--topology", topologies_, "Where to run it; repeat it to compare several")
         .takes("TOPOLOGY");
-    options.add("--product", product_, "What a rank table's servers are").takes("NAME");
+    options.add("--product", product_, "What the servers of a rank table or hostfile are")
+        .takes("NAME");
     options.add("--algo", algorithms_, "A comma list of auto, stock, deployed, best or names")
         .takes("NAMES");
     options.flag("--traffic", traffic_, "Also list the time of each group's collectives");
@@ -96,7 +97,7 @@ class ReplayCommand : public Command {
     std::optional<Tracer> tracer;
     std::vector<SweepPoint> points;
     for (const std::string& topology : topologies_) {
-      const Cluster cluster = load_cluster(topology, product_);
+      const Cluster cluster = apply_vendor_variables(load_cluster(topology, product_), settings_);
       for (const std::string& algorithm : algorithms) {
         settings.algorithm = algorithm;
         with_error_prefix(topology, [&] { replays.emplace_back(workload, cluster, settings); });

@@ -35,7 +35,8 @@ class TuneCommand : public Command {
   }
 
   Exit run() override {
-    const std::vector<Tuner> tuners = make_tuners(topology_.load());
+    const std::vector<Tuner> tuners =
+        make_tuners(apply_vendor_variables(topology_.load(), settings_));
     const std::vector<Trial> trials = trials_for(tuners);
     std::vector<SweepPoint> points(trials.size());
     Budget budget(budget_);

@@ -85,7 +85,7 @@ class VerifyCommand : public Command {
   }
 
   Exit run() override {
-    const Cluster cluster = topology_.load();
+    const Cluster cluster = apply_vendor_variables(topology_.load(), settings_);
     PredictionRequest request{.settings = parse_settings(settings_),
                               .collective = parse_collective(collective_),
                               .algorithms = parse_algorithms(algorithms_)};

@@ -8,8 +8,10 @@
 #include "core/base/enums.hpp"
 #include "core/base/log.hpp"
 #include "core/plugin/plugins.hpp"
+#include "core/stock/variable_effects.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
+#include "core/topology/link_choice.hpp"
 #include "service/groups.hpp"
 #include "service/sizes.hpp"
 
@@ -104,6 +106,21 @@ Settings parse_settings(const SettingsArguments& arguments) {
   settings.plugins =
       arguments.plugins.empty() ? plugin_paths(std::getenv("PLAIT_PLUGINS")) : arguments.plugins;
   return settings;
+}
+
+Cluster apply_vendor_variables(const Cluster& cluster, const SettingsArguments& arguments) {
+  VendorVariables variables = read_vendor_variables();
+  for (const auto& [name, flag] : {std::pair{"HCCL_ALGO=", arguments.hccl_algo},
+                                   {"HCCL_OP_EXPANSION_MODE=", arguments.expansion_mode},
+                                   {"HCCL_OP_RETRY_ENABLE=", arguments.retry_enable}}) {
+    if (!flag.empty()) variables.push_back(name + flag);
+  }
+  if (const LinkChoice links = link_choice_of(variables); !links.refusal.empty()) {
+    warn_once("HCCL would refuse to start: " + links.refusal);
+  }
+  Cluster used = with_chosen_links(cluster, variables);
+  for (const auto& variable : unmodelled_variables(used, variables)) warn_once(variable.warning);
+  return used;
 }
 
 std::vector<std::vector<Rank>> parse_members(const GroupArguments& arguments,

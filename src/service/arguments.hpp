@@ -59,6 +59,10 @@ struct SettingsArguments {
 
 Settings parse_settings(const SettingsArguments& arguments);
 
+/// The cluster as HCCL uses it under this process's variables, which the flags override. Warns once
+/// of each variable whose effect is not modelled.
+Cluster apply_vendor_variables(const Cluster& cluster, const SettingsArguments& arguments);
+
 struct GroupArguments {
   /// A list such as "0-3,8" for each group.
   std::vector<std::string> ranks{};

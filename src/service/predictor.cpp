@@ -10,6 +10,7 @@
 #include "core/planner/fault_weights.hpp"
 #include "core/plugin/plugins.hpp"
 #include "core/stock/stock.hpp"
+#include "core/stock/variable_effects.hpp"
 #include "core/text/document.hpp"
 #include "core/text/file.hpp"
 #include "core/text/words.hpp"
@@ -184,6 +185,8 @@ GroupPlan Predictor::deployed_group_plan(std::size_t group, const Collective& co
     reason = reason_to_forward(planner, ours.calls(0), ours.choice, mode, settings_.hccl_algo);
     if (enables_retry(settings_.retry_enable, cluster().product().chip))
       reason = only_vendor_retries;
+    if (!reason)
+      reason = reason_to_leave_to_vendor(cluster(), {"HCCL_ALGO=" + settings_.hccl_algo});
     if (!reason) return ours;
   } catch (const Unsupported& obstacle) {
     reason = obstacle.what();

@@ -3,7 +3,7 @@ set(backend ${PROJECT_SOURCE_DIR}/src/backend_npu)
 plait_test(plait_npu_test
   SOURCES abi_test.cpp arguments_test.cpp batches_test.cpp program_test.cpp settings_test.cpp
           ${backend}/batches.cpp ${backend}/kernel/kernel.cpp ${backend}/settings.cpp
-  USES plait_hccl_arguments plait_program
+  USES plait_hccl_arguments plait_program plait_text
   LABELS quick)
 
 plait_test(plait_dispatcher_test
@@ -25,7 +25,8 @@ plait_test(plait_hccl_test
   USES plait_bench_client plait_planner plait_sim)
 add_dependencies(plait_hccl_test plait_cli plait-bench)
 plait_test(plait_beside_vendor_test
-  SOURCES batched_launch_test.cpp channels_test.cpp mixed_calls_test.cpp vendor_mode_test.cpp
+  SOURCES batched_launch_test.cpp channels_test.cpp link_variables_test.cpp mixed_calls_test.cpp
+    vendor_mode_test.cpp
   USES plait_bench_client)
 target_compile_definitions(plait_beside_vendor_test PRIVATE
   STRESS_PLUGIN="$<TARGET_FILE:stress_plugin>")

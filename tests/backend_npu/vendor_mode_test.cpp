@@ -65,6 +65,10 @@ INSTANTIATE_TEST_SUITE_P(
                          "goes to the vendor: Plait cannot time what it runs in the mode CCU"},
                     Case{"unknown_mode", uneven_a3, "HCCL_OP_EXPANSION_MODE=FUTURE",
                          "because of rank 0: the vendor's expansion mode is unknown"},
+                    Case{"executors", uneven_950, "HCCL_ALGO='not(parallel{mesh,nhr})'",
+                         "because of rank 0: only the vendor follows this value of HCCL_ALGO"},
+                    Case{"tuner", uneven_a3, "HCCL_TUNER_PLUGIN=absent.so",
+                         "only the vendor follows this value of HCCL_TUNER_PLUGIN"},
                     Case{"retry", uneven_a3, "HCCL_OP_RETRY_ENABLE=L1:1,L2:0",
                          "because of rank 0: only the vendor offers HCCL_OP_RETRY_ENABLE"}),
     [](const auto& one) { return one.param.name; });

@@ -12,6 +12,7 @@ plait_test(plait_cli_test
     topo_test.cpp
     tune_test.cpp
     usage_test.cpp
+    variables_test.cpp
   USES plait_json plait_text)
 target_compile_definitions(plait_cli_test PRIVATE PLAIT_BIN_DIR="$<TARGET_FILE_DIR:plait_cli>")
 add_dependencies(plait_cli_test plait_cli)

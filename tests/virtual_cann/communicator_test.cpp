@@ -154,6 +154,8 @@ TEST(Communicators, ABadVariableIsNamed) {
        std::multimap<std::string, std::string>{{"HCCL_BUFFSIZE", "0"},
                                                {"HCCL_CONNECT_TIMEOUT", "60"},
                                                {"HCCL_DETERMINISTIC", "yes"},
+                                               {"HCCL_INTER_HCCS_DISABLE", "1"},
+                                               {"HCCL_INTRA_PCIE_ENABLE", "0"},
                                                {"HCCL_EXEC_TIMEOUT", "1h"},
                                                {"HCCL_EXEC_TIMEOUT", "0.125"}}) {
     run_program({two_npus, {{variable, value}}}, [&] {

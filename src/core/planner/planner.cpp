@@ -71,7 +71,9 @@ Count rounded_count(Count count) {
 class Planner::State {
  public:
   State(Team team, PlannerOptions options)
-      : team_(std::move(team)), hccl_algo_(options.hccl_algo), extra_(std::move(options.extra)) {
+      : team_(std::move(team)),
+        hccl_algo_(options.hccl_algo, team_.cluster().product().chip),
+        extra_(std::move(options.extra)) {
     if (!options.preferred.empty() && !text::same_name(options.preferred, "auto")) {
       preferred_ = named(options.preferred);
     }

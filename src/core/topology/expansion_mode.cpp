@@ -56,6 +56,14 @@ ExpansionMode expansion_mode_numbered(std::uint32_t value, Chip chip) {
   }
 }
 
+bool is_modelled(ExpansionMode mode, Chip chip) {
+  const ChipTraits& traits = traits_of(chip);
+  if (mode == ExpansionMode::ccu) return false;
+  // Where the host moves no data, the AICPU is the default, so asking for it changes nothing.
+  return mode == ExpansionMode::unset || traits.modes.are_modelled ||
+         (!traits.primitives.host_moves_data && mode == ExpansionMode::aicpu);
+}
+
 bool enables_retry(std::string_view value, Chip chip) {
   std::string levels(value);
   std::erase(levels, ' ');

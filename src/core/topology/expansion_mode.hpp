@@ -35,6 +35,9 @@ std::string_view expansion_mode_names(Chip chip);
 /// choice to the variable.
 ExpansionMode expansion_mode_numbered(std::uint32_t value, Chip chip);
 
+/// Whether Plait has the costs and rules of the engine that the mode selects on this chip.
+bool is_modelled(ExpansionMode mode, Chip chip);
+
 /// Whether a value of HCCL_OP_RETRY_ENABLE, such as "L1:0,L2:1", has the vendor's AICPU kernels
 /// retry failed calls on this chip. The vendor ignores level L0.
 bool enables_retry(std::string_view value, Chip chip);

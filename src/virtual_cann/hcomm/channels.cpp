@@ -63,7 +63,11 @@ Link check_descriptor(Runtime& runtime, Comm& comm, const HcclChannelDesc& wante
   }
   const Rank far_device = places_of(runtime, comm)[peer].device;
   const Link link = runtime.ask(nullptr, QueryLink{comm.device->rank, far_device});
-  if (!accepts_protocol(runtime.traits(), link.kind, wanted.channelProtocol)) {
+  // The simulator keeps its links if the variable was set too late, and has warned of that. They
+  // can do all that RoCE can, so the channel opens as it would on NPUs.
+  const bool stands_in_for_roce = wanted.channelProtocol == COMM_PROTOCOL_ROCE && asks_for_roce();
+  if (!stands_in_for_roce &&
+      !accepts_protocol(runtime.traits(), link.kind, wanted.channelProtocol)) {
     refuse(Status::bad_argument, "ranks {} and {} are joined by {}, which protocol {} is not",
            comm.rank, peer, name(link.kind), static_cast<int>(wanted.channelProtocol));
   }

@@ -94,6 +94,8 @@ std::shared_ptr<Comm> join(Runtime& runtime, Device& device, Join request,
     refuse(Status::bad_argument, "there is no rank {} among {}", request.rank, request.size);
   }
   const Settings settings = read_settings(config, runtime.chip(), state.deterministic);
+  request.variables = read_vendor_variables();
+  request.variables.push_back("HCCL_ALGO=" + settings.algo);
   if (!settings.name.empty()) request.name = settings.name;
   request.name.resize(std::min<std::size_t>(request.name.size(), COMM_NAME_MAX_LENGTH - 1));
   const auto clashes = [&](const Comm& other) {

@@ -14,6 +14,7 @@
 
 #include "core/base/arithmetic.hpp"
 #include "core/base/log.hpp"
+#include "core/topology/link_choice.hpp"
 #include "virtual_cann/runtime/job.hpp"
 
 namespace plait::cann {
@@ -119,6 +120,11 @@ void apply_config(Settings& settings, const HcclCommConfig& given, Chip chip) {
 
 int queue_pairs() { return whole_from("HCCL_RDMA_QPS_PER_CONNECTION", 1, 32, 1); }
 
+bool asks_for_roce() {
+  const LinkChoice choice = link_choice_of(read_vendor_variables());
+  return choice.roce_between_servers || choice.roce_within_server;
+}
+
 int determinism_level(int configured) {
   const std::optional<std::string> text = environment("HCCL_DETERMINISTIC");
   if (!text) return configured;
@@ -133,6 +139,9 @@ int determinism_level(int configured) {
 }
 
 Settings read_settings(const HcclCommConfig* config, Chip chip, int configured_determinism) {
+  if (const LinkChoice links = link_choice_of(read_vendor_variables()); !links.refusal.empty()) {
+    refuse(Status::bad_argument, "{} (EI0001)", links.refusal);
+  }
   Settings settings{2 * MiB * whole_from("HCCL_BUFFSIZE", 1, most, HCCL_COMM_DEFAULT_BUFFSIZE),
                     static_cast<Determinism>(determinism_level(configured_determinism)),
                     exec_timeout_from_environment(chip),
@@ -142,12 +151,8 @@ Settings read_settings(const HcclCommConfig* config, Chip chip, int configured_d
   settings.retries = enables_retry(environment("HCCL_OP_RETRY_ENABLE").value_or(""), chip);
   if (config != nullptr) apply_config(settings, *config, chip);
   const ExpansionMode mode = settings.expansion_mode;
-  const ChipTraits& traits = traits_of(chip);
-  // Where the host moves no data, the AICPU is the default, so asking for it changes nothing.
-  const bool is_simulated = mode == ExpansionMode::unset || traits.modes.are_modelled ||
-                            (!traits.primitives.host_moves_data && mode == ExpansionMode::aicpu);
-  if (!is_simulated) warn_of_ignored_engine(std::string(name(mode)));
-  if (const Seconds step = traits.configuration.timeout_step; step > 0) {
+  if (!is_modelled(mode, chip)) warn_of_ignored_engine(std::string(name(mode)));
+  if (const Seconds step = traits_of(chip).configuration.timeout_step; step > 0) {
     settings.exec_timeout = std::max(std::floor(settings.exec_timeout / step), 1.0) * step;
   }
   return settings;

@@ -28,6 +28,8 @@ struct Settings {
 Settings read_settings(const HcclCommConfig* config, Chip chip, int configured_determinism);
 /// HCCL_RDMA_QPS_PER_CONNECTION.
 int queue_pairs();
+/// Whether a variable asks for RoCE in place of HCCS or PCIe.
+bool asks_for_roce();
 /// HCCL_DETERMINISTIC as 0, 1 or 2, or else what HcclSetConfig has set.
 int determinism_level(int configured);
 

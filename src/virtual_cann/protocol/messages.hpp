@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/fabric/device_task.hpp"
+#include "core/text/vendor_variables.hpp"
 #include "core/topology/expansion_mode.hpp"
 #include "virtual_cann/protocol/status.hpp"
 
@@ -70,13 +71,16 @@ struct Welcome {
 /// Comes with the file that backs the process's device memory.
 struct Hello {
   using Reply = Welcome;
-  static constexpr std::uint32_t this_version = 2;
+  static constexpr std::uint32_t this_version = 3;
   std::uint32_t version = this_version;
   /// Its number among the processes that a launcher has started, and how many those are.
   int rank = -1;
   int processes = 0;
   /// `plait run` has started this very process, so that any other would be its descendant.
   bool is_command = false;
+  /// Those of the job's first process choose the links.
+  VendorVariables variables{};
+  auto fields() { return std::tie(version, rank, processes, is_command, variables); }
 };
 struct SelectDevice {};
 struct EndThread {};
@@ -218,9 +222,10 @@ struct Join {
   /// For a sub-communicator, its ranks in the parent.
   CommId parent = CommId::none;
   std::vector<Rank> parent_ranks{};
+  VendorVariables variables{};
   auto fields() {
     return std::tie(key, name, rank, size, buffer, buffer_size, connect_timeout, parent,
-                    parent_ranks);
+                    parent_ranks, variables);
   }
 };
 struct MemberPlace {

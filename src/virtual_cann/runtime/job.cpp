@@ -100,6 +100,7 @@ std::filesystem::path cann_home() { return loaded_from->parent_path().parent_pat
 
 Membership join_job(const File& memory_file) {
   Hello hello = introduce_process();
+  hello.variables = read_vendor_variables();
   if (const auto job = environment("PLAIT_JOB")) {
     hello.is_command = number_in("PLAIT_JOB_PID", 0) == getpid();
     File socket = connect_to(*job);

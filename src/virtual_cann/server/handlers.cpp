@@ -1,6 +1,7 @@
 // A handler for each request, in the order of messages.hpp.
 #include <algorithm>
 
+#include "core/stock/variable_effects.hpp"
 #include "virtual_cann/server/calls.hpp"
 #include "virtual_cann/server/service.hpp"
 #include "virtual_cann/server/stock_operators.hpp"
@@ -13,6 +14,23 @@ constexpr std::size_t streams_per_device = 1984;
 // Each process has a range of this many ids to itself. The first range is the simulator's.
 constexpr std::uint64_t ids_per_process = std::uint64_t{1} << 44;
 
+void warn_of_unsimulated(const Cluster& cluster, const VendorVariables& variables) {
+  if (changes_links(cluster, variables)) {
+    warn_once(
+        "HCCL_INTER_HCCS_DISABLE or HCCL_INTRA_ROCE_ENABLE was set after the job's first call to "
+        "CANN, so the simulated links stay as they are; set it before the program starts");
+  }
+  constexpr std::string_view mode_variable = "HCCL_OP_EXPANSION_MODE";
+  const Chip chip = cluster.product().chip;
+  const auto mode = expansion_mode_named(value_of(variables, mode_variable), chip);
+  for (const UnmodelledVariable& variable : unmodelled_variables(cluster, variables)) {
+    // A communicator's configuration can override the mode, so libhcomm.so warns of an engine
+    // that is not simulated.
+    if (variable.name == mode_variable && mode && !is_modelled(*mode, chip)) continue;
+    warn_once(variable.warning);
+  }
+}
+
 }  // namespace
 
 // A process that a launcher has numbered sits on the server of that rank of the cluster. Any other
@@ -20,6 +38,10 @@ constexpr std::uint64_t ids_per_process = std::uint64_t{1} << 44;
 Welcome Service::serve(const Caller& caller, const Hello& request) {
   if (request.version != Hello::this_version) {
     refuse(Status::internal, "the program and `plait run` belong to different versions of Plait");
+  }
+  // A launch script may set the variables, so the simulator's own environment would not have them.
+  if (processes_greeted_ == 0 && changes_links(world_.cluster, request.variables)) {
+    world_.replace_links(with_chosen_links(world_.cluster, request.variables));
   }
   const Cluster& cluster = world_.cluster;
   if (request.rank >= cluster.ranks()) {
@@ -211,6 +233,7 @@ Service::Later Service::serve(const Caller& caller, const Synchronize& request) 
 }
 
 CommId Service::serve(const Caller& caller, const Join& request) {
+  warn_of_unsimulated(world_.cluster, request.variables);
   return comms_.join(caller, request);
 }
 Service::Later Service::serve(const Caller& caller, const AwaitMembers& request) {

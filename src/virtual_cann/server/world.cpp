@@ -28,14 +28,26 @@ verify::Names names_for_findings(const World& world) {
   return {task, range};
 }
 
+sim::MachineOptions machine_options(World& world) {
+  return {.on_task = [&world](const sim::FinishedTask& task) { world.on_task(task); }};
+}
+
 }  // namespace
 
 World::World(Cluster hardware, bool traces)
     : cluster(std::move(hardware)),
-      machine(cluster, {.on_task = [this](const sim::FinishedTask& task) { on_task(task); }}),
+      machine(cluster, machine_options(*this)),
       checker(names_for_findings(*this)),
       memory(cluster, machine, checker),
       time_report(traces) {}
+
+// The machine is made anew in its place, since `memory` refers to it. A failure ends the simulator,
+// which cannot go on without a machine.
+void World::replace_links(Cluster hardware) noexcept {
+  cluster = std::move(hardware);
+  std::destroy_at(&machine);
+  std::construct_at(&machine, cluster, machine_options(*this));
+}
 
 Seconds World::lateness(Rank device) const {
   Seconds late_by = 0;

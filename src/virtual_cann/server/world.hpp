@@ -27,6 +27,9 @@ class World {
   DeviceMemory memory;
   TimeReport time_report;
 
+  /// Takes the same NPUs with other links. Only before any memory or work exists.
+  void replace_links(Cluster hardware) noexcept;
+
   const EngineCosts& costs(Engine engine) const { return cluster.product().device.costs(engine); }
   /// How late the device's host is, if it is a straggler.
   Seconds lateness(Rank device) const;

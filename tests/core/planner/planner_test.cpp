@@ -278,8 +278,9 @@ TEST(HcclAlgoSetting, PicksTheWayBetweenServers) {
   EXPECT_EQ(chosen(per_operator, Op::alltoall), "pairwise");
   EXPECT_EQ(chosen(per_operator, Op::broadcast), chosen("", Op::broadcast));
 
-  for (const char* bad : {"level1:Ring", "ring", "level1:ring;level1:NB", "level7:ring",
-                          "level1:ring/allreduce=level1:NB", "gather=level1:ring"}) {
+  for (const char* bad :
+       {"level1:Ring", "ring", "level1:ring;level1:NB", "level7:ring",
+        "level1:ring/allreduce=level1:NB", "barrier=level1:ring", "sequence{mesh,nhr}"}) {
     EXPECT_THAT([&] { chosen(bad, Op::allreduce); },
                 ThrowsMessage<InputError>(HasSubstr("HCCL_ALGO")))
         << bad;
