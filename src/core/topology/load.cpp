@@ -131,7 +131,7 @@ Cluster seated_on(std::string_view named_product, const SeatRanks& seat) {
 }
 
 /// For the files that only the driver of a chip with rank lists writes.
-const Product& product_with_rank_lists(const Product& usual) {
+Product product_with_rank_lists(const Product& usual) {
   const auto has_them = [](const Product& product) {
     return traits_of(product.chip).layout.rank_table == RankTableFormat::rank_list;
   };

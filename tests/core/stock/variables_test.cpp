@@ -38,45 +38,44 @@ TEST_P(ChosenLink, JoinsRankZeroAndItsPeer) {
   EXPECT_EQ(link_choice_of(one.variables).refusal, one.refusal);
 }
 
-const std::string no_hccs = "HCCL_INTER_HCCS_DISABLE=";
-const std::string roce = "HCCL_INTRA_ROCE_ENABLE=";
-const std::string pcie = "HCCL_INTRA_PCIE_ENABLE=";
+std::string no_hccs(const std::string& value) { return "HCCL_INTER_HCCS_DISABLE=" + value; }
+std::string roce(const std::string& value) { return "HCCL_INTRA_ROCE_ENABLE=" + value; }
+std::string pcie(const std::string& value) { return "HCCL_INTRA_PCIE_ENABLE=" + value; }
 
 INSTANTIATE_TEST_SUITE_P(
     Variables, ChosenLink,
-    testing::Values(LinkCase{"no_hccs", two_a3, {no_hccs + "True"}, 16, LinkKind::roce},
-                    LinkCase{
-                        "no_hccs_within_server", two_a3, {no_hccs + "TRUE"}, 2, LinkKind::hccs},
-                    LinkCase{"hccs", two_a3, {no_hccs + "false"}, 16, LinkKind::hccs},
-                    LinkCase{"no_hccs_on_950", two_950, {no_hccs + "TRUE"}, 8, LinkKind::ub},
+    testing::Values(LinkCase{"no_hccs", two_a3, {no_hccs("True")}, 16, LinkKind::roce},
+                    LinkCase{"no_hccs_within_server", two_a3, {no_hccs("TRUE")}, 2, LinkKind::hccs},
+                    LinkCase{"hccs", two_a3, {no_hccs("false")}, 16, LinkKind::hccs},
+                    LinkCase{"no_hccs_on_950", two_950, {no_hccs("TRUE")}, 8, LinkKind::ub},
                     LinkCase{"no_hccs_as_number",
                              two_a3,
-                             {no_hccs + "1"},
+                             {no_hccs("1")},
                              16,
                              LinkKind::hccs,
                              "HCCL_INTER_HCCS_DISABLE is '1', but must be TRUE or FALSE"},
-                    LinkCase{"roce", box16, {roce + "1"}, 8, LinkKind::roce},
-                    LinkCase{"roce_within_mesh", box16, {roce + "1"}, 7, LinkKind::hccs},
-                    LinkCase{"roce_not_pcie", box16, {roce + "01", pcie + "00"}, 8, LinkKind::roce},
-                    LinkCase{"pcie", box16, {pcie + "1", roce + "0"}, 8, LinkKind::pcie},
-                    LinkCase{"neither", box16, {pcie + "0", roce + "0"}, 8, LinkKind::pcie},
-                    LinkCase{"empty", box16, {pcie, roce, no_hccs}, 8, LinkKind::pcie},
-                    LinkCase{"roce_on_910", "product: atlas-800", {roce + "1"}, 4, LinkKind::pcie},
+                    LinkCase{"roce", box16, {roce("1")}, 8, LinkKind::roce},
+                    LinkCase{"roce_within_mesh", box16, {roce("1")}, 7, LinkKind::hccs},
+                    LinkCase{"roce_not_pcie", box16, {roce("01"), pcie("00")}, 8, LinkKind::roce},
+                    LinkCase{"pcie", box16, {pcie("1"), roce("0")}, 8, LinkKind::pcie},
+                    LinkCase{"neither", box16, {pcie("0"), roce("0")}, 8, LinkKind::pcie},
+                    LinkCase{"empty", box16, {pcie(""), roce(""), no_hccs("")}, 8, LinkKind::pcie},
+                    LinkCase{"roce_on_910", "product: atlas-800", {roce("1")}, 4, LinkKind::pcie},
                     LinkCase{"both",
                              box16,
-                             {pcie + "1", roce + "1"},
+                             {pcie("1"), roce("1")},
                              8,
                              LinkKind::pcie,
                              "HCCL_INTRA_PCIE_ENABLE and HCCL_INTRA_ROCE_ENABLE cannot both be 1"},
                     LinkCase{"zero_alone",
                              box16,
-                             {roce + "0"},
+                             {roce("0")},
                              8,
                              LinkKind::pcie,
                              "HCCL_INTRA_ROCE_ENABLE=0 needs HCCL_INTRA_PCIE_ENABLE"},
                     LinkCase{"word",
                              box16,
-                             {roce + "yes"},
+                             {roce("yes")},
                              8,
                              LinkKind::pcie,
                              "HCCL_INTRA_ROCE_ENABLE is 'yes', but must be 0 or 1"}),
@@ -86,7 +85,7 @@ TEST(ChosenLinks, KeepTheFaultsOfThePartsThatRemain) {
   const Cluster cluster =
       with_chosen_links(parse_cluster("{product: atlas-200t-a2-box16, faults: [{link: [0, 8], "
                                       "down_at: 0}, {nic: 8, bandwidth_factor: 0.5}]}"),
-                        {roce + "1"});
+                        {roce("1")});
   ASSERT_EQ(cluster.faults().size(), 1);
   EXPECT_EQ(cluster.degraded_bandwidth(0, 8), cluster.link(0, 8).bandwidth / 2);
 }

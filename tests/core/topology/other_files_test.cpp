@@ -48,7 +48,7 @@ TEST_P(RefusedFile, GetsItsLineAndCause) {
   EXPECT_THAT(refusal([] { cluster_in(GetParam()); }), testing::HasSubstr(GetParam().expected));
 }
 
-const std::string two_and_one = "atlas-800t-a2 0/0/0 0/0/1 1/1/0";
+constexpr const char* two_and_one = "atlas-800t-a2 0/0/0 0/0/1 1/1/0";
 
 INSTANTIATE_TEST_SUITE_P(
     Hostfiles, ReadFile,
@@ -194,11 +194,15 @@ std::string rack_table(const std::vector<std::string>& entries) {
                      ranks);
 }
 
-const std::string two_boards = rack_table({R"("rank_id": 0, "local_id": 1, "device_id": 1)",
-                                           R"("rank_id": 1, "local_id": 9, "device_id": 1)",
-                                           R"("rank_id": 2, "local_id": 10, "device_id": 10)"});
-const std::string root_info =
-    rack_table({R"("local_id": 35, "device_id": 3)", R"("local_id": 34, "device_id": 2)"});
+std::string two_boards() {
+  return rack_table({R"("rank_id": 0, "local_id": 1, "device_id": 1)",
+                     R"("rank_id": 1, "local_id": 9, "device_id": 1)",
+                     R"("rank_id": 2, "local_id": 10, "device_id": 10)"});
+}
+
+std::string root_info() {
+  return rack_table({R"("local_id": 35, "device_id": 3)", R"("local_id": 34, "device_id": 2)"});
+}
 
 INSTANTIATE_TEST_SUITE_P(
     Ascend950, ReadFile,
@@ -211,13 +215,13 @@ INSTANTIATE_TEST_SUITE_P(
                  "ascend-950 0/0/0 0/0/1 0/1/0"},
         FileCase{"boards_on_roce", driver_file({0, 1, 8}, on_one_board, "ROCE"),
                  "ascend-950 0/0/0 0/0/1 1/1/0"},
-        FileCase{"table_of_boards", two_boards, "ascend-950 0/0/1 0/1/1 0/1/2", "ascend-950"},
+        FileCase{"table_of_boards", two_boards(), "ascend-950 0/0/1 0/1/1 0/1/2", "ascend-950"},
         FileCase{"table_with_spare",
                  rack_table(
                      {R"("rank_id": 0, "local_id": 8, "device_id": 0)",
                       R"("rank_id": 1, "local_id": 64, "replaced_local_id": 11, "device_id": 64)"}),
                  "ascend-950 0/0/0 0/0/3", "ascend-950"},
-        FileCase{"root_info", root_info, "ascend-950 0/0/3 0/0/2"}),
+        FileCase{"root_info", root_info(), "ascend-950 0/0/3 0/0/2"}),
     case_name);
 
 INSTANTIATE_TEST_SUITE_P(
@@ -262,7 +266,7 @@ TEST_F(WithProductFile, AHostfileGetsItsNetworkAndFaults) {
   EXPECT_EQ(load_cluster(write("hosts", "a:1\nb:1"), site).degraded_bandwidth(0, 1), 5e9);
 }
 
-const std::string global_table = R"({"version": "1.0", "server_group_list": [
+constexpr const char* global_table = R"({"version": "1.0", "server_group_list": [
 {"server_list": [{"server_id": "0", "server_ip": "192.0.2.9"}]},
 {"server_list": [{"server_id": "host", "server_ip": "192.0.2.1",
                   "device": [{"device_id": "3", "rank_id": "1"}, {"device_id": "2", "rank_id": "0"}]}],
@@ -284,9 +288,9 @@ TEST(StrictReader, TakesBoardsButNamesTheFilesThatHcclRefuses) {
                  Strictness::vendor);
     });
   };
-  EXPECT_EQ(strictly(two_boards), "(accepted)");
+  EXPECT_EQ(strictly(two_boards()), "(accepted)");
   EXPECT_THAT(strictly(global_table), testing::HasSubstr("f:1: it is a global rank table"));
-  EXPECT_THAT(strictly(root_info), testing::HasSubstr("the root info of one Ascend 950 server"));
+  EXPECT_THAT(strictly(root_info()), testing::HasSubstr("the root info of one Ascend 950 server"));
 }
 
 INSTANTIATE_TEST_SUITE_P(
