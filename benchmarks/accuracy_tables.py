@@ -33,17 +33,17 @@ ASCEND_950_NEWER = "product: ascend-950\ncann: 9.2"
 PYTORCH_LOOP = (1, 20)
 
 TABLES = (
-    Table("A2", ("a2_aiconfigurator_hccltest",), A2, "host", (20, 20), True, (15, 5), (99, 99)),
-    Table("A2 unaligned", ("a2_aiconfigurator_hccltest_unaligned",), A2, "host", (20, 20), False, (23, 10), (99, 99)),
-    Table("A2 profiles", ("a2-profiles/1server",), A2, "host", (20, 20), False, (15, 10), (99, 99)),
-    Table("A2 over RoCE", ("a2-profiles/roce",), A2, "host", (20, 20), False, (15, 10), (99, 99)),
-    Table("A2 single calls", ("a2_pypto_single_call",), A2, "host", (0, 0), False, (15, 15), (99, 99)),
-    Table("A3", ("a3_msmodeling_1server", "a3_msmodeling_2servers"), A3, "aiv", PYTORCH_LOOP, True, (15, 5), (99, 99)),
-    Table("A3 Broadcast", ("a3_hudingyi_broadcast",), A3, "aiv", PYTORCH_LOOP, False, (25, 10), (99, 99)),
-    Table("950, CANN 9.1", ("ascend-950/cann91_1server", "ascend-950/cann91_servers"), ASCEND_950, "aicpu", (20, 20), True, (15, 10), (99, 99)),
-    Table("950, CANN 9.2", ("ascend-950/cann92_1server",), ASCEND_950_NEWER, "aicpu", (20, 20), True, (15, 10), (99, 99)),
-    Table("950 single calls, 9.1", ("ascend-950/single_call_cann91",), ASCEND_950, "aicpu", (0, 0), False, (15, 15), (99, 99)),
-    Table("950 single calls, 9.2", ("ascend-950/single_call_cann92",), ASCEND_950_NEWER, "aicpu", (0, 0), False, (15, 15), (99, 99)),
+    Table("A2", ("a2_aiconfigurator_hccltest",), A2, "host", (20, 20), True, (15, 5), (48, 15)),
+    Table("A2 unaligned", ("a2_aiconfigurator_hccltest_unaligned",), A2, "host", (20, 20), False, (15, 10), (45, 45)),
+    Table("A2 profiles", ("a2-profiles/1server",), A2, "host", (20, 20), False, (15, 5), (15, 10)),
+    Table("A2 over RoCE", ("a2-profiles/roce",), A2, "host", (20, 20), False, (15, 5), (15, 10)),
+    Table("A2 single calls", ("a2_pypto_single_call",), A2, "host", (0, 0), False, (15, 15), (55, 55)),
+    Table("A3", ("a3_msmodeling_1server", "a3_msmodeling_2servers"), A3, "aiv", PYTORCH_LOOP, True, (10, 5), (28, 28)),
+    Table("A3 Broadcast", ("a3_hudingyi_broadcast",), A3, "aiv", PYTORCH_LOOP, False, (10, 10), (35, 28)),
+    Table("950, CANN 9.1", ("ascend-950/cann91_1server", "ascend-950/cann91_servers"), ASCEND_950, "aicpu", (20, 20), True, (15, 10), (40, 25)),
+    Table("950, CANN 9.2", ("ascend-950/cann92_1server",), ASCEND_950_NEWER, "aicpu", (20, 20), True, (15, 10), (25, 25)),
+    Table("950 single calls, 9.1", ("ascend-950/single_call_cann91",), ASCEND_950, "aicpu", (0, 0), False, (15, 15), (28, 28)),
+    Table("950 single calls, 9.2", ("ascend-950/single_call_cann92",), ASCEND_950_NEWER, "aicpu", (0, 0), False, (15, 15), (28, 28)),
 )
 
 

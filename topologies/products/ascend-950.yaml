@@ -1,5 +1,5 @@
 # Ascend 950: eight NPUs in a UB mesh, switched UB between the servers of a super-pod, and RoCE
-# between super-pods. No measurement on real hardware is published, and the wiring is one of many.
+# between super-pods. The timings are of the 950DT, and the wiring is one of many.
 # README.md in this folder lists the sources.
 version: 1
 name: ascend-950
@@ -10,15 +10,15 @@ cann: 9.1
 npus_per_server: 8
 servers_per_pod: {value: 1024, basis: nominal, source: "950-paper: 8,192 cards"}
 mesh:
-  bandwidth: {value: 49.8GB/s, basis: estimated, source: "hccl: planning rate; 56 nominal"}
-  latency: {value: 3us, basis: estimated, source: "msmodeling: UB on the Atlas 350"}
+  bandwidth: {value: 49.8GB/s, basis: measured, spread: 1.05, source: "mindie-sim: long sends"}
+  latency: {value: 4.5us, basis: fitted, spread: 1.24, source: "mindie-sim: 95 rows"}
   peak: {value: 56GB/s, basis: nominal, source: "950-paper: one port"}
 detour:
-  bandwidth: {value: 300GB/s, basis: estimated, source: "hccl: the six ports of one die"}
+  bandwidth: {value: 300GB/s, basis: estimated, spread: 1.4, source: "hccl: six ports of one die, each as fast as a mesh link"}
   peak: {value: 448GB/s, basis: nominal, source: "hccl: eight ports on the two dies"}
 pod:
-  bandwidth: {value: 216GB/s, basis: estimated, source: "hccl: four ports; it plans with 162 to 225"}
-  latency: {value: 4.5us, basis: estimated, source: "a guess: two hops of UB"}
+  bandwidth: {value: 216GB/s, basis: measured, source: "mindie-sim: long sends, over both dies"}
+  latency: {value: 4.5us, basis: estimated, spread: 1.5, source: "as fitted for the mesh"}
   peak: {value: 224GB/s, basis: nominal, source: "hccl: eight ports, oversubscribed 2:1"}
 network:
   bandwidth: {value: 25GB/s, basis: estimated, source: "hccl: planning rate"}
@@ -30,11 +30,11 @@ limits:
 device:
   memory: {value: 128GiB, basis: nominal, source: "950-paper: the 950PR"}
   hbm: {value: 4TB/s, basis: nominal, source: "950-paper: the 950DT"}
-  copy: {value: 1300GB/s, basis: estimated, source: "hccl: cost model"}
-  reduce: {value: 1000GB/s, basis: estimated, source: "hccl: cost model"}
+  copy: {value: 1300GB/s, basis: estimated, spread: 1.5, source: "mindie-sim: long AllGathers, less their transfers"}
+  reduce: {value: 1000GB/s, basis: estimated, spread: 1.5, source: "mindie-sim: long ReduceScatters, likewise"}
 host:
-  wait: {value: 10us, basis: measured}
-  skew: {value: 50us, basis: measured}
+  wait: {value: 12us, basis: measured, spread: 2, source: "mindie-sim: single calls"}
+  skew: {value: 47us, basis: measured, spread: 1.4, source: "mindie-sim: single calls"}
 engines:
   vendor: aicpu
   plait: aicpu
@@ -49,9 +49,9 @@ engines:
     task: {value: 0.6us, basis: estimated, source: "hcomm: SDMA task"}
     signal: {value: 1us, basis: estimated, source: "hcomm: notify record"}
   aicpu:
-    launch: {value: 16us, basis: estimated, source: "a guess: msmodeling has 5, hcomm 60"}
-    issue: {value: 1.3us, basis: estimated, source: "hccl: cost per task"}
-    shortest: {value: 34us, basis: estimated}
+    launch: {value: 16us, basis: estimated, spread: 1.5, source: "mindie-sim: short AlltoAlls, taken to no peers"}
+    issue: {value: 1.44us, basis: fitted, spread: 1.13, source: "mindie-sim: 95 rows"}
+    shortest: {value: 34us, basis: estimated, spread: 1.4, source: "mindie-sim: PyTorch makes a call every 50 us"}
     task: {value: 0.6us, basis: estimated, source: "hcomm: SDMA task"}
     signal: {value: 1us, basis: estimated, source: "hcomm: notify record"}
   aiv:
@@ -59,8 +59,25 @@ engines:
     issue: {value: 0us, basis: estimated, source: "the kernel issues no tasks"}
     task: {value: 1us, basis: estimated, source: "hccl: cost per task"}
     signal: {value: 0.2us, basis: estimated, source: "msmodeling: from the floors on A3"}
+validated:
+  cann: 9.1
+  aicpu:
+    ops: "allreduce, allgather, reduce_scatter, alltoall, sendrecv"
+    ranks: 16
+    servers: 2
+    smallest: 1 KiB
+    largest: 2 GiB
+    short_error: 1.35
+    long_error: 1.3
+    misses: "sendrecv 0:4MiB 2-2, any 32MiB:128MiB 9-16"
 releases:
   9.2:
+    host:
+      wait: {value: 45us, basis: measured, spread: 1.5, source: "mindie-sim: single calls"}
+      skew: {value: 11us, basis: measured, spread: 2, source: "mindie-sim: single calls"}
     engines:
       aicpu:
-        issue: {value: 0.4us, basis: estimated}
+        issue: {value: 0.705us, basis: fitted, spread: 1.09, source: "mindie-sim: 35 rows"}
+    validated:
+      cann: 9.2
+      aicpu: {ranks: 8, servers: 1, largest: 1 GiB, misses: none}

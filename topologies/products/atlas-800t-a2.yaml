@@ -6,7 +6,7 @@ chip: a2
 soc_name: Ascend910B3
 npus_per_server: 8
 mesh:
-  bandwidth: {value: 18.89 GB/s, basis: fitted, spread: 1.09, source: "aiconfigurator: 220 rows"}
+  bandwidth: {value: 18.82 GB/s, basis: fitted, spread: 1.10, source: "aiconfigurator: 110 rows"}
   latency: {value: 0.5us, basis: estimated, source: "msmodeling"}
   peak: {value: 28GB/s, basis: nominal, source: "shmem; hixl measured reads at 27.3"}
 network:
@@ -28,21 +28,21 @@ device:
     transfer_reduce: {value: 3.9GB/s, basis: measured, spread: 1.9, source: "aiconfigurator: 2 cards"}
     reduce: {value: 13GB/s, basis: measured, spread: 1.4, source: "aiconfigurator: 8 cards"}
 host:
-  wait: {value: 80us, basis: measured, spread: 1.5, source: "pypto: single calls"}
-  skew: {value: 25us, basis: measured, spread: 1.5, source: "pypto: single calls"}
+  wait: {value: 70us, basis: measured, spread: 1.5, source: "pypto: single AllReduce calls"}
+  skew: {value: 11us, basis: measured, spread: 2, source: "pypto: single AllReduce calls"}
 engines:
   vendor: host
   plait: host
   host:
-    launch: {value: 37.08 us, basis: fitted, spread: 1.09, source: "aiconfigurator: 220 rows"}
-    issue: {value: 0.6013 us, basis: fitted, spread: 1.10, source: "aiconfigurator: 220 rows"}
+    launch: {value: 37.49 us, basis: fitted, spread: 1.10, source: "aiconfigurator: 110 rows"}
+    issue: {value: 0.6139 us, basis: fitted, spread: 1.15, source: "aiconfigurator: 110 rows"}
     task: {value: 0.6us, basis: estimated, source: "hcomm: SDMA task"}
-    signal: {value: 2.839 us, basis: fitted, spread: 1.14, source: "aiconfigurator: 220 rows"}
+    signal: {value: 3.114 us, basis: fitted, spread: 1.20, source: "aiconfigurator: 110 rows"}
   host_ts:
     launch: {value: 37us, basis: estimated, source: "as fitted for host"}
     issue: {value: 5.7us, basis: estimated, source: "hixl: 16 KiB copies from the host"}
     task: {value: 0.6us, basis: estimated, source: "hcomm: SDMA task"}
-    signal: {value: 2.8us, basis: estimated, source: "as fitted for host"}
+    signal: {value: 3.1us, basis: estimated, source: "as fitted for host"}
   aicpu:
     launch: {value: 60us, basis: estimated, source: "hcomm: fixed latency in planning"}
     issue: {value: 1us, basis: estimated, source: "hixl: 16 KiB copies from the AICPU"}
@@ -55,7 +55,12 @@ engines:
     signal: {value: 0.2us, basis: estimated, source: "msmodeling: from the floors on A3"}
 validated:
   host:
-    largest: 8673617332 B
     ops: "allreduce, allgather, reduce_scatter, alltoall"
     ranks: 8
     smallest: 2 KiB
+    largest: 8673617332 B
+    short_error: 1.35
+    long_error: 1.15
+    misses: >-
+      any 0:4MiB 3-8, alltoall 0:16383KiB 3-8, alltoall 200MiB:9GiB 3-8,
+      reduce_scatter 33MiB:9GiB 3-8

@@ -9,16 +9,16 @@ npus_per_server: 16
 dies_per_card: 2
 servers_per_pod: {value: 48, basis: nominal, source: "cloudmatrix"}
 sio:
-  bandwidth: {value: 160.6 GB/s, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
-  latency: {value: 0.3809 us, basis: fitted, spread: 1.54, source: "msmodeling: 430 rows"}
+  bandwidth: {value: 161.7 GB/s, basis: fitted, spread: 1.12, source: "msmodeling: 215 rows"}
+  latency: {value: 0.3833 us, basis: fitted, spread: 1.20, source: "msmodeling: 215 rows"}
   peak: {value: 270GB/s, basis: nominal, source: "shmem"}
 port:
-  bandwidth: {value: 157 GB/s, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
-  latency: {value: 0.3224 us, basis: fitted, spread: 1.73, source: "msmodeling: 430 rows"}
+  bandwidth: {value: 157.6 GB/s, basis: fitted, spread: 1.12, source: "msmodeling: 215 rows"}
+  latency: {value: 0.4355 us, basis: fitted, spread: 1.32, source: "msmodeling: 215 rows"}
   peak: {value: 196GB/s, basis: nominal, source: "cloudmatrix"}
 pod:
-  bandwidth: {value: 68.58 GB/s, basis: fitted, spread: 1.21, source: "msmodeling: 430 rows"}
-  latency: {value: 0.982 us, basis: fitted, spread: 1.44, source: "msmodeling: 430 rows"}
+  bandwidth: {value: 68.23 GB/s, basis: fitted, spread: 1.32, source: "msmodeling: 215 rows"}
+  latency: {value: 1.042 us, basis: fitted, spread: 1.55, source: "msmodeling: 215 rows"}
   peak: {value: 196GB/s, basis: nominal, source: "cloudmatrix"}
 network:
   bandwidth: {value: 23.5GB/s, basis: measured, source: "hixl: 23.0 to 23.9; 25 nominal"}
@@ -30,16 +30,16 @@ limits:
   alignment: {value: 512, basis: estimated, source: "unaligned transfers measure slower on A2"}
 device:
   memory: {value: 64GiB, basis: nominal, source: "cloudmatrix"}
-  hbm: {value: 1171 GB/s, basis: fitted, spread: 1.39, source: "msmodeling: 430 rows"}
+  hbm: {value: 1165 GB/s, basis: fitted, spread: 1.53, source: "msmodeling: 215 rows"}
   copy: {value: 585GB/s, basis: estimated, source: "hcomm: planning rate"}
   reduce: {value: 320GB/s, basis: estimated, source: "limulidae: half of 642 of traffic on A2"}
-  transfer: {value: 126.4 GB/s, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
-  transfer_reduce: {value: 107.8 GB/s, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
-  core_copy: {value: 85.51 GB/s, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
-  core_transfer: {value: 31.71 GB/s, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
+  transfer: {value: 128 GB/s, basis: fitted, spread: 1.12, source: "msmodeling: 215 rows"}
+  transfer_reduce: {value: 107.7 GB/s, basis: fitted, spread: 1.12, source: "msmodeling: 215 rows"}
+  core_copy: {value: 85.55 GB/s, basis: fitted, spread: 1.12, source: "msmodeling: 215 rows"}
+  core_transfer: {value: 32.24 GB/s, basis: fitted, spread: 1.15, source: "msmodeling: 215 rows"}
 host:
-  wait: {value: 80us, basis: estimated, source: "as on A2"}
-  skew: {value: 25us, basis: estimated, source: "as on A2"}
+  wait: {value: 70us, basis: estimated, source: "as on A2"}
+  skew: {value: 11us, basis: estimated, source: "as on A2"}
 engines:
   vendor: aicpu
   plait: aicpu
@@ -54,26 +54,34 @@ engines:
     task: {value: 0.6us, basis: estimated, source: "hcomm: SDMA task"}
     signal: {value: 1us, basis: estimated, source: "hcomm: notify record"}
   aicpu:
-    launch: {value: 85 us, basis: fitted, spread: 3.00, source: "msmodeling: 430 rows"}
-    issue: {value: 0.3us, basis: estimated, source: "hixl: 16 KiB copies from the AICPU"}
+    launch: {value: 81.82 us, basis: fitted, spread: 1.12, source: "msmodeling: 215 rows"}
+    issue: {value: 0.3us, basis: estimated, source: "msmodeling: rings of 16 dies allow little more"}
     task: {value: 0.6us, basis: estimated, source: "hcomm: SDMA task"}
-    signal: {value: 1.317 us, basis: fitted, spread: 1.57, source: "msmodeling: 430 rows"}
+    signal: {value: 1.338 us, basis: fitted, spread: 1.42, source: "msmodeling: 215 rows"}
   aiv:
     launch: {value: 0.5544 us, basis: fitted, spread: 2.39, source: "msmodeling: 430 rows"}
     issue: {value: 0us, basis: estimated, source: "the kernel issues no tasks"}
     task: {value: 0.02927 us, basis: fitted, spread: 3.79, source: "msmodeling: 430 rows"}
-    signal: {value: 0.3232 us, basis: fitted, spread: 1.13, source: "msmodeling: 430 rows"}
+    signal: {value: 0.3198 us, basis: fitted, spread: 1.12, source: "msmodeling: 215 rows"}
 validated:
   cann: 8.5
   aicpu:
-    largest: 16 GiB
-    ops: "allreduce, allgather, reduce_scatter"
-    ranks: 32
-    servers: 2
-    smallest: 1536 KiB
-  aiv:
-    largest: 512 MiB
-    ops: "allreduce, allgather, reduce_scatter, alltoall"
+    ops: "allreduce, allgather, reduce_scatter, broadcast"
     ranks: 32
     servers: 2
     smallest: 128 B
+    largest: 16 GiB
+    short_error: 1.3
+    long_error: 1.25
+    misses: >-
+      allgather 8MiB:21MiB 9-16, broadcast 4MiB:32MiB 9-32, allgather 4MiB:128MiB 17-32,
+      allreduce 16MiB:32MiB 17-32
+  aiv:
+    ops: "allreduce, allgather, reduce_scatter, alltoall, broadcast"
+    ranks: 32
+    servers: 2
+    smallest: 128 B
+    largest: 512 MiB
+    short_error: 1.35
+    long_error: 1.3
+    misses: "alltoall 0:512MiB 2-2, allreduce 8KiB:64KiB 3-16, broadcast 0:1MiB 17-32"
