@@ -55,6 +55,19 @@ TEST_F(Compare, GivesTheTimesOfBothLibrariesWhateverTheMode) {
   }
 }
 
+TEST_F(Compare, PaysForUnalignedSharesAsAPredictionDoes) {
+  for (const std::string op : {"allgather", "reduce_scatter"}) {
+    const std::string call = " --op " + op + " --bytes 8000032 --iters 1";
+    const std::vector<double> measured = figures(shell("plait-bench --compare" + call));
+    const Json rows = plait("predict -t atlas-800t-a2 --algo auto,stock --format json" + call)
+                          .json()
+                          .at("results");
+    for (const int library : {0, 1}) {
+      EXPECT_NEAR(measured.at(library) / rows[library].at("time_us").get<double>(), 1, 0.02) << op;
+    }
+  }
+}
+
 TEST_F(Compare, RunsWithAProcessForEachRank) {
   for (const std::string product : {"atlas-800t-a2", "atlas-800t-a3"}) {
     write("two.yaml", "{product: " + product + ", servers: [2, 2]}");

@@ -119,7 +119,7 @@ TEST(Shortcuts, WhatIsInferredIsWhatEveryRankRecords) {
   int inferred = 0;
   for (const char* topology :
        {"{product: ideal, npus_per_server: 2, servers: 32}", "{product: ideal, servers: 27}",
-        "{product: ideal, npus_per_server: 3, servers: 20}",
+        "{product: ideal, servers: 80}", "{product: ideal, npus_per_server: 3, servers: 20}",
         "{product: atlas-800t-a3, npus_per_server: 2, servers: 24, servers_per_pod: 4}"}) {
     const Team team(parse_cluster(topology));
     ScheduleCompiler compile(team.size(), false);
@@ -143,6 +143,16 @@ TEST(Shortcuts, WhatIsInferredIsWhatEveryRankRecords) {
     }
   }
   EXPECT_GT(inferred, 30);
+}
+
+TEST(Shortcuts, PeersThatDifferInOneDigitAreInferred) {
+  const Team team(parse_cluster("{product: ideal, servers: 200}"));
+  const Calls calls({Op::allgather, 1024}, team.size());
+  ScheduleCompiler compile(team.size(), false);
+  EXPECT_TRUE(infer_signatures(team.cluster(), team.members(), [&](Rank rank) {
+    return signature_of(compile(record(algorithm_named("radix"), team, rank, calls(rank))),
+                        team.size());
+  }));
 }
 
 TEST(Shortcuts, ALargeUniformJobRecordsFewRanksAndTakesAsLongAsWithAll) {

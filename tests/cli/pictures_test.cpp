@@ -33,6 +33,17 @@ class Pictures : public RunsPlait {
   }
 };
 
+TEST_F(Pictures, AReportDrawsEachRangeAndAPredictionWarnsOfUnalignedShares) {
+  const std::string predict = "predict -t atlas-800t-a2 --op reduce_scatter --algo stock --bytes ";
+  const Ran aligned = plait(predict + "16MiB,32MiB --report r.html");
+  ASSERT_EQ(aligned.status, 0) << aligned.err;
+  EXPECT_THAT(aligned.err, Not(HasSubstr("unaligned")));
+  // Two sizes give four corners.
+  EXPECT_THAT(read("r.html"),
+              testing::ContainsRegex(R"(class="range" points="([0-9.]+,[0-9.]+ ){4}")"));
+  EXPECT_THAT(plait(predict + "10MB").err, HasSubstr("multiple of 512 bytes, for 10002432 in all"));
+}
+
 TEST_F(Pictures, ATraceCoversThePredictedTimeOnEachRank) {
   write("mesh.yaml", "{product: ideal, npus_per_server: 8}");
   const Ran ran = plait(

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <random>
 
 #include "core/text/file.hpp"
@@ -28,6 +29,22 @@ StepTimes play(const std::string& yaml, const std::string& topology = flat, bool
   const Step step = parse_step(expand_model(yaml, "step.yaml"), "step.yaml");
   const Cluster cluster = parse_cluster(topology);
   return Replay(shared(workload_of(step)), cluster, {.exact = exact}).run();
+}
+
+// The send takes 100 ms, within a factor of 2. The rest is the user's own numbers.
+TEST(Replay, HasARangeInWhichOnlyCollectivesVary) {
+  const std::string topology =
+      "{product: atlas-800t-a2, servers: [1, 1], network: {bandwidth: {value: 0.1GB/s, spread: 2}}";
+  const auto range = [](const std::string& steps, const std::string& cluster) {
+    const Confidence found =
+        play("{ranks: 2, groups: {a: {ranks: 0-1}}, steps: [" + steps + "]}", cluster).confidence;
+    return std::pair(std::lround(found.low * 1e3), std::lround(found.high * 1e3));
+  };
+  const std::string send = "{op: sendrecv, bytes: 10MB, group: a";
+  EXPECT_EQ(range("{compute: 1s}, " + send + "}", topology + "}"), std::pair(1050L, 1200L));
+  EXPECT_EQ(range(send + ", stream: s}, {compute: 150ms}", topology + "}"), std::pair(150L, 200L));
+  EXPECT_EQ(range(send + "}", topology + ", faults: [{npu: 1, late_by: 2s}]}"),
+            std::pair(2050L, 2200L));
 }
 
 TEST(Replay, MatchesStepsWorkedOutOnPaper) {

@@ -43,7 +43,16 @@ TEST(Confidence, SaysWhyAPredictionExtrapolates) {
            {a2 + "faults: [{npu: 1, late_by: 1us}]", usual, stock, "faults were not measured"},
            {"product: atlas-800", usual, stock, "host is uncalibrated"},
            {"product: atlas-200t-a2-box16", usual, stock, "host is uncalibrated"},
-           {"product: ascend-950", usual, stock, "aicpu is uncalibrated"}}) {
+           {a2, {Op::allreduce, 1024}, stock, "measurements of such calls disagree with the model"},
+           {a2 + "servers: [2]", {Op::allreduce, 1024}, stock, ""},
+           {a2,
+            usual,
+            {.algorithm = "stock", .synchronised = true},
+            "the host's wait differs between machines"},
+           {a3 + "cann: 9.1", usual, stock, "CANN 8.5 was measured"},
+           {"product: ascend-950\ncann: 9.2\nservers: 2", usual, stock,
+            "fewer ranks were measured"},
+           {"product: ascend-950", usual, stock, ""}}) {
     const Prediction prediction = predict(Topology::parse(c.yaml), c.collective, c.settings);
     EXPECT_EQ(prediction.confidence.extrapolates, c.why) << c.yaml;
     EXPECT_LT(prediction.confidence.low, prediction.time) << c.yaml;
@@ -61,6 +70,32 @@ TEST(Confidence, FollowsTheSpreadOfTheFigureThatLimits) {
     EXPECT_NEAR(prediction.confidence.high / prediction.time, 3, 0.03);
     EXPECT_NEAR(prediction.time / prediction.confidence.low, 3, 0.03);
   }
+}
+
+TEST(Confidence, OfAValidatedCallIsTheErrorOfItsMeasurements) {
+  const Topology topology = Topology::parse(
+      "product: atlas-800t-a2\nvalidated: {host: {short_error: 1.4, long_error: 1.1, misses: "
+      "allgather 0:1GiB 8-8}}");
+  const auto factors = [&](Op op, Count count) {
+    const Prediction prediction = predict(topology, {op, count}, {.algorithm = "stock"});
+    return std::vector{prediction.time / prediction.confidence.low,
+                       prediction.confidence.high / prediction.time};
+  };
+  EXPECT_THAT(factors(Op::allreduce, 1 << 21), testing::Each(testing::DoubleEq(1.4)));
+  EXPECT_THAT(factors(Op::allreduce, 1 << 22), testing::Each(testing::DoubleEq(1.1)));
+  EXPECT_THAT(factors(Op::allgather, 1 << 22), testing::Each(testing::DoubleEq(2)));
+}
+
+TEST(Confidence, TakesTheLatenessOfAnNpuAsExact) {
+  const auto range = [](const std::string& faults, std::vector<Rank> ranks = {}) {
+    return predict(Topology::parse("product: atlas-800t-a2\nfaults: " + faults),
+                   {Op::allreduce, 1 << 24}, {.ranks = std::move(ranks)})
+        .confidence;
+  };
+  const std::string late = "[{npu: 3, late_by: 100ms}]";
+  EXPECT_NEAR(range(late).low, 0.1 + range("[]").low, 1e-4);
+  EXPECT_NEAR(range(late).high, 0.1 + range("[]").high, 1e-4);
+  EXPECT_EQ(range(late, {0, 1}).low, range("[]", {0, 1}).low);
 }
 
 }  // namespace

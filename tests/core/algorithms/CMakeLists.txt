@@ -2,5 +2,5 @@ plait_library(plait_trials SOURCES trials.cpp USES plait_planner plait_sim plait
 target_include_directories(plait_trials PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 
 plait_test(plait_algorithms_test
-  SOURCES closed_form_test.cpp matrix_test.cpp property_test.cpp striped_test.cpp
+  SOURCES closed_form_test.cpp matrix_test.cpp property_test.cpp realign_test.cpp striped_test.cpp
   USES plait_trials rapidcheck)

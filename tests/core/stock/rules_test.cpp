@@ -14,6 +14,8 @@ namespace {
 
 using enum Op;
 
+constexpr const char* switched_nhr = "hccl-nhr, all detoured";
+
 // Two calls that differ in one respect: the rule decides the first, and not the second.
 struct Boundary {
   // The rule's name on the page. After a '/' comes what this case varies, if there are several.
@@ -115,6 +117,11 @@ const std::vector<Boundary> between_servers{
 const std::vector<Boundary> on_a2{
     up_to("a2-star/size", a2("1", allreduce, 256 * KiB), "hccl-star", "hccl-barrier-mesh"),
     unless("a2-star/in-flight", a2("1", allreduce, KiB), "hccl-star", not_in_flight, "hccl-mesh"),
+    up_to("a2-halving/size", a2("1", reduce_scatter, 256 * KiB), "hccl-rhd", "hccl-barrier-mesh"),
+    {"a2-halving/ranks", a2("1", reduce_scatter, KiB), "hccl-rhd", a2("[4]", reduce_scatter, KiB),
+     "hccl-barrier-mesh"},
+    unless("a2-halving/order", a2("1", reduce_scatter, KiB), "hccl-rhd", &StockCall::deterministic,
+           "hccl-barrier-mesh"),
     unless("a2-barrier/in-flight", a2("1", reduce_scatterv, MiB), "hccl-barrier-mesh",
            not_in_flight, "hccl-mesh"),
     {"a2-barrier/ideal", a2("[4]", allgather, MiB), "hccl-barrier-mesh",
@@ -237,15 +244,28 @@ const std::vector<Boundary> on_910{
 
 const std::vector<Boundary> on_950{
     up_to("950-one-shot", ascend950("1", allreduce, 8 * MiB), "hccl-one-shot", "hccl-mesh"),
+    above("950-split-allreduce", ascend950("1", allreduce, 4 * GiB), "hccl-mesh, half detoured",
+          "hccl-mesh"),
+    above("950-split-allgather", ascend950("1", allgather, GiB), "hccl-mesh, half detoured",
+          "hccl-mesh"),
+    above("950-split-newer", ascend950("1, cann: 9.2", allgather, 64 * MiB),
+          "hccl-mesh, half detoured", "hccl-mesh"),
     {"950-mesh", ascend950("1", allgather, MiB), "hccl-mesh", ascend950("2", allgather, MiB),
-     "hccl-nhr"},
-    {"950-uneven/servers", ascend950("[8, 4]", allreduce, GiB), "hccl-nhr",
-     ascend950("[4, 4]", allreduce, GiB), "mesh+nhr"},
-    {"950-uneven/in-flight", ascend950("2", allreduce, GiB).not_in_flight(), "hccl-nhr",
-     ascend950("2", allreduce, GiB), "mesh+nhr"},
-    up_to("950-flat", ascend950("2", allreduce, 32 * MiB), "hccl-nhr", "mesh+nhr"),
-    up_to("950-overlap", ascend950("2", allreduce, 4 * GiB), "mesh+nhr", "hccl-mesh+nhr"),
-    above("950-levels", ascend950("2", allgather, 4 * GiB), "hccl-mesh+nhr", "mesh+nhr"),
+     switched_nhr},
+    {"950-uneven/servers", ascend950("[8, 4]", allreduce, GiB), switched_nhr,
+     ascend950("[4, 4]", allreduce, GiB), "hccl-parallel"},
+    {"950-uneven/one_rank", ascend950("[1, 1]", allreduce, GiB), switched_nhr,
+     ascend950("[2, 2]", allreduce, GiB), "hccl-parallel"},
+    {"950-uneven/in-flight", ascend950("2", allreduce, GiB).not_in_flight(), switched_nhr,
+     ascend950("2", allreduce, GiB), "hccl-parallel"},
+    up_to("950-flat-allgather", ascend950("2", allgather, 16 * MiB), switched_nhr, "hccl-parallel"),
+    up_to("950-flat-scatter/share", ascend950("2", reduce_scatter, 64 * MiB), switched_nhr,
+          "hccl-parallel"),
+    below("950-flat-scatter/size", ascend950("64", reduce_scatter, GiB), switched_nhr,
+          "hccl-parallel"),
+    up_to("950-flat", ascend950("2", allreduce, 32 * MiB), switched_nhr, "hccl-parallel"),
+    up_to("950-parallel", ascend950("2", allreduce, 4 * GiB), "hccl-parallel", "hccl-mesh+nhr"),
+    above("950-levels", ascend950("2", allgather, 4 * GiB), "hccl-mesh+nhr", "hccl-parallel"),
 };
 
 const std::vector<Boundary> on_vector_cores{
@@ -304,6 +324,8 @@ const std::vector<Boundary> on_vector_cores{
     up_to("aiv-pod-allgather", a3("[9, 9]", allgather, 18 * (32 * KiB)).aiv(), kernel, "hccl-nhr"),
     up_to("aiv-pod-scatter", a3("[9, 9]", reduce_scatter, 18 * (128 * KiB)).aiv(), kernel,
           "hccl-nhr"),
+    {"aiv-pod-broadcast-older", a3("[4, 4], cann: 8.5", broadcast, KiB).aiv(), "hccl-tree",
+     a3("[4, 4], cann: 9.0", broadcast, KiB).aiv(), kernel},
     up_to("aiv-pod-broadcast-few", a3("[4, 4]", broadcast, 512 * KiB).aiv(), kernel, "hccl-tree"),
     up_to("aiv-pod-broadcast", a3("[3, 3, 3]", broadcast, MiB).aiv(), kernel, "hccl-tree"),
     {"aiv-pod-alltoall", a3("2", alltoallvc, 16 * GiB).aiv(), kernel,
@@ -323,7 +345,9 @@ std::string outcome_of(const StockCall& call) {
   const StockRun run = stock_run(call);
   if (run.team.engine() == Engine::aiv) return run.algorithm.name + " on aiv";
   EXPECT_EQ(run.team.engine(), run.team.cluster().product().vendor_engine);
-  return run.algorithm.name;
+  if (run.team.detour() == Detour::none) return run.algorithm.name;
+  return run.algorithm.name +
+         (run.team.detour() == Detour::half ? ", half detoured" : ", all detoured");
 }
 
 class StockRule : public testing::TestWithParam<Boundary> {};
@@ -361,8 +385,8 @@ TEST(StockRules, OfTheManualAllHaveACase) {
 }
 
 TEST(VendorNames, AreKnownOnlyToStock) {
-  for (const char* name :
-       {"hccl-ring", "hccl-mesh+nhr-wide", "hccl-ahc", "hccl-aiv", "hccl-barrier-mesh"}) {
+  for (const char* name : {"hccl-ring", "hccl-mesh+nhr-wide", "hccl-ahc", "hccl-aiv",
+                           "hccl-barrier-mesh", "hccl-parallel"}) {
     EXPECT_EQ(any_algorithm_named(name).name, name);
     EXPECT_THROW(algorithm_named(name), InputError) << name;
   }
