@@ -1,221 +1,129 @@
-// A simulated time is a sum along the critical path, of durations and of bytes over rates. Until
-// that path changes, it is linear in the cost of each parameter. So each round simulates once for
-// each parameter, to learn its share in the time of every row, and the solver works on those shares
-// without simulating.
 #include "calibrate/fit.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <map>
 
+#include "core/base/arithmetic.hpp"
+#include "core/topology/parameters.hpp"
 #include "plait/error.hpp"
-#include "service/confidence.hpp"
 
 namespace plait::calibrate {
 namespace {
 
-// The unknowns are logarithms of how much slower each parameter is than the topology says.
-constexpr double prior_deviation = 0.7;
-constexpr double largest_determined_deviation = 0.25;
-// The least relative error that a measurement is assumed to have, however well the fit goes.
-constexpr double least_noise = 0.02;
-constexpr double probe = 0.05;
-constexpr double first_tolerance = 0.5;
-constexpr int most_rounds = 8;
+constexpr double widest_spread = 100;
+// Once a run shows this much, no larger one need be simulated.
+constexpr double clear_difference = 0.4;
+// That of a parameter whose basis is `estimated`.
+constexpr double estimate_spread = 2;
 
-class Fitter {
- public:
-  explicit Fitter(const MeasurementSimulator& simulator)
-      : simulator_(simulator), times_(simulator.times(simulator.product())) {
-    Product product = simulator.product();
-    for (const Parameter& parameter : parameters_of(product)) {
-      if (parameter.figure == nullptr || *parameter.figure == 0) continue;
-      if (*parameter.figure != unlimited_rate) unknowns_.push_back({parameter.name});
+// Hardware is rarely much faster than its product, though wear and sharing can make it slower. The
+// cost of software varies most.
+bool has_moved_far(LocalFit& fit, std::size_t unknown) {
+  const double factor = std::exp(fit.point()[unknown]);
+  const bool is_far = fit.unknowns()[unknown].is_rate ? factor > 2 || factor < 1 / 1.5
+                                                      : factor > 3 || factor < 1 / 3.0;
+  return is_far && fit.effect(unknown, 0) > 0.25;
+}
+
+// The first suggested run in which the two products differ clearly, or nearly as much as in any.
+std::optional<TestRun> deciding_run(const MeasurementSimulator& simulator, const Product& one,
+                                    const Product& other) {
+  std::map<Engine, int> uses;
+  for (std::size_t row = 0; row < simulator.measured().size(); ++row)
+    ++uses[simulator.call(row).engine];
+  const Engine engine =
+      std::ranges::max_element(uses, {}, [](auto use) { return use.second; })->first;
+  std::optional<TestRun> found;
+  double least_difference = 0.1;
+  for (const TestRun& run : suggested_runs(simulator.cluster(), engine)) {
+    if (least_difference > clear_difference) break;
+    const Bytes smallest = std::max<Bytes>(smallest_test_size, 4 * Bytes(run.ranks()));
+    const std::vector rows{run.row(smallest), run.row(2 * MiB), run.row(256 * MiB)};
+    const MeasurementSimulator calls(simulator.cluster(), rows);
+    const Vector ours = calls.times(one);
+    const Vector theirs = calls.times(other);
+    double difference = 0;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      difference = std::max(difference, std::abs(std::log(ours[row] / theirs[row])));
     }
+    if (difference <= least_difference) continue;
+    found = run;
+    least_difference = 2 * difference;
   }
+  return found;
+}
 
-  // Errors up to `tolerance` count in full at first, or else the rows that a bad guess misses by
-  // far would pass for outliers.
-  void converge(double tolerance) {
-    for (int round = 0; round < most_rounds && !unknowns_.empty(); ++round, tolerance /= 2) {
-      learn_shares();
-      const double scale = std::max(least_noise, noise() / 2);
-      if (!step(std::max(scale, tolerance)) && tolerance <= scale) return;
+void widen(Provenance& provenance, double spread) {
+  provenance.basis = "estimated";
+  provenance.spread = std::min(widest_spread, std::max(provenance.spread, spread));
+}
+
+void add_ambiguities(const Explanations& explanations, const std::string& source, Fit& fit) {
+  const LocalFit& best = explanations.best;
+  const auto name_of = [&](std::size_t unknown) { return best.unknowns()[unknown].name; };
+  for (const Rival& rival : explanations.rivals) {
+    for (const std::size_t j : rival.differing) {
+      Provenance& provenance = fit.product.provenance[name_of(j)];
+      widen(provenance, std::exp(std::abs(rival.point[j] - best.point()[j]) + 4 * best.noise()));
+      provenance.source = source + ", which have another explanation";
     }
-  }
-
-  // Stops fitting the parameters that the rows leave too uncertain. They go one at a time: if the
-  // rows show only the sum of two, fixing one determines the other.
-  void drop_undetermined(std::vector<std::string>& dropped) {
-    while (!unknowns_.empty()) {
-      Vector doubt = uncertainty();
-      // If the rows push a cost towards 0, its logarithm is uncertain, yet its value is known well.
-      for (std::size_t j = 0; j < doubt.size(); ++j) {
-        doubt[j] *= std::min(1.0, std::exp(unknowns_[j].slowdown));
-      }
-      const auto worst = std::ranges::max_element(doubt);
-      if (*worst < largest_determined_deviation) break;
-      const auto unknown = unknowns_.begin() + (worst - doubt.begin());
-      dropped.push_back(unknown->name);
-      unknowns_.erase(unknown);
-    }
-    times_ = simulator_.times(product_at(point()));
-  }
-
-  void finish(Fit& fit, const std::string& source) const {
-    fit.product = product_at(point());
-    simulator_.set_validated_range(fit.product);
-    if (unknowns_.empty()) return;
-    const Vector deviation = uncertainty();
-    for (std::size_t j = 0; j < unknowns_.size(); ++j) {
-      // The errors of rows are not independent, so more rows do not make a parameter more certain
-      // than a typical row is.
-      const double spread = std::exp(2 * std::max(deviation[j], noise()));
-      fit.product.provenance[unknowns_[j].name] = {"fitted", source, std::min(spread, 100.0)};
-      fit.fitted.push_back(unknowns_[j].name);
-    }
-  }
-
- private:
-  struct Unknown {
-    std::string name;
-    double slowdown = 0;
-    /// The part of each row's time that it accounts for.
-    Vector shares{};
-  };
-
-  Vector point() const {
-    Vector slowdowns(unknowns_.size());
-    std::ranges::transform(unknowns_, slowdowns.begin(), &Unknown::slowdown);
-    return slowdowns;
-  }
-
-  Product product_at(const Vector& slowdowns) const {
-    Product product = simulator_.product();
-    const std::vector<Parameter> parameters = parameters_of(product);
-    for (std::size_t j = 0; j < unknowns_.size(); ++j) {
-      slow_down(*std::ranges::find(parameters, unknowns_[j].name, &Parameter::name),
-                std::exp(slowdowns[j]));
-    }
-    return product;
-  }
-
-  double error(const Vector& times, std::size_t row) const {
-    return std::log(times[row] / simulator_.measured()[row]);
-  }
-
-  double noise() const {
-    Vector errors(times_.size());
-    for (std::size_t row = 0; row < errors.size(); ++row)
-      errors[row] = std::abs(error(times_, row));
-    return std::max(least_noise, median(errors));
-  }
-
-  void learn_shares() {
-    Vector total(times_.size());
-    for (std::size_t j = 0; j < unknowns_.size(); ++j) {
-      Vector probed = point();
-      probed[j] += std::log1p(probe);
-      Vector& shares = unknowns_[j].shares;
-      shares = simulator_.times(product_at(probed), unknowns_[j].name, times_);
-      for (std::size_t row = 0; row < shares.size(); ++row) {
-        shares[row] = std::max(0.0, (shares[row] / times_[row] - 1) / probe);
-        total[row] += shares[row];
-      }
-    }
-    // Where two paths are equally long, slowing either slows the whole, so the shares add up to
-    // more than 1 and must be scaled down.
-    for (Unknown& unknown : unknowns_) {
-      for (std::size_t row = 0; row < total.size(); ++row) {
-        unknown.shares[row] /= std::max(1.0, total[row]);
-      }
-    }
-  }
-
-  Vector times_from_shares(const Vector& slowdowns) const {
-    Vector times = times_;
-    for (std::size_t j = 0; j < unknowns_.size(); ++j) {
-      const double growth = std::expm1(slowdowns[j] - unknowns_[j].slowdown);
-      for (std::size_t row = 0; row < times.size(); ++row) {
-        times[row] += times_[row] * unknowns_[j].shares[row] * growth;
-      }
-    }
-    return times;
-  }
-
-  // The squares of these residuals add up to Cauchy's loss, under which an outlier has little
-  // weight, plus a penalty for moving a parameter from its given value.
-  Vector residuals(const Vector& times, const Vector& slowdowns, double scale) const {
-    Vector all;
-    for (std::size_t row = 0; row < times.size(); ++row) {
-      const double relative = error(times, row) / scale;
-      all.push_back(std::copysign(std::sqrt(2 * std::log1p(relative * relative)), relative));
-    }
-    for (const double slowdown : slowdowns) all.push_back(slowdown / prior_deviation);
-    return all;
-  }
-
-  // Takes the longest step that the simulator confirms. False once there is little left to gain.
-  bool step(double scale) {
-    const Vector start = point();
-    const auto loss = [&](const Vector& times, const Vector& slowdowns) {
-      const Vector all = residuals(times, slowdowns, scale);
-      return std::inner_product(all.begin(), all.end(), all.begin(), 0.0);
+    const auto is_same = [&](const Ambiguity& known) {
+      return known.parameter == name_of(rival.blamed) &&
+             known.alternative == name_of(rival.alternative);
     };
-    const double before = loss(times_, start);
-    for (const double damping : {1.0, 4.0, 16.0, 64.0}) {
-      const auto damped = [&](const Vector& slowdowns) {
-        Vector all = residuals(times_from_shares(slowdowns), slowdowns, scale);
-        for (std::size_t j = 0; j < start.size(); ++j) {
-          all.push_back(damping * (slowdowns[j] - start[j]));
-        }
-        return all;
-      };
-      const Vector found = minimise(damped, start);
-      const Vector times = simulator_.times(product_at(found));
-      const double after = loss(times, found);
-      if (after >= before) continue;
-      times_ = times;
-      for (std::size_t j = 0; j < found.size(); ++j) unknowns_[j].slowdown = found[j];
-      return after < 0.99 * before;
-    }
-    return false;
+    if (std::ranges::any_of(fit.ambiguities, is_same)) continue;
+    const Product other = best.product_at(rival.point);
+    fit.ambiguities.push_back({name_of(rival.blamed), name_of(rival.alternative), other,
+                               deciding_run(best.simulator(), fit.product, other)});
   }
-
-  Vector uncertainty() const {
-    const double scale = 2 * noise();
-    Columns jacobian;
-    for (const Unknown& unknown : unknowns_) {
-      Vector& column = jacobian.emplace_back(unknown.shares);
-      for (std::size_t row = 0; row < column.size(); ++row) {
-        column[row] /= std::hypot(scale, error(times_, row));
-      }
-    }
-    return deviations(jacobian, prior_deviation);
-  }
-
-  const MeasurementSimulator& simulator_;
-  std::vector<Unknown> unknowns_;
-  Vector times_;
-};
+}
 
 }  // namespace
 
-double median(Vector values) {
-  std::ranges::sort(values);
-  return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
-}
-
 Fit fit(const MeasurementSimulator& simulator, const std::string& source) {
   if (simulator.measured().empty()) throw InputError("no measurements are left to fit");
-  Fit result;
-  Fitter fitter(simulator);
-  fitter.converge(first_tolerance);
-  fitter.drop_undetermined(result.undetermined);
-  fitter.converge(0);
-  fitter.finish(result, source);
+  Explanations explanations = explain(simulator);
+  LocalFit& best = explanations.best;
+  Fit result{best.product_at(best.point())};
+
+  // The parameters that keep their values are uncertain too, and that widens the others' spreads.
+  Vector priors;
+  for (const Unknown& unknown : best.unknowns()) priors.push_back(unknown.prior);
+  const Columns variances = covariance(best.jacobian(), priors);
+  for (std::size_t j = 0; j < priors.size(); ++j) {
+    const std::string& name = best.unknowns()[j].name;
+    (best.is_free(j) ? result.fitted : result.undetermined).push_back(name);
+    if (!best.is_free(j)) continue;
+    // The errors of rows are not independent, so more rows do not make a parameter more certain
+    // than a typical row is.
+    const double spread = std::exp(2 * std::max(std::sqrt(variances[j][j]), best.noise()));
+    result.product.provenance[name] = {"fitted", source, std::min(spread, widest_spread)};
+    if (has_moved_far(best, j)) result.moved_far.push_back(name);
+  }
   std::ranges::sort(result.undetermined);
+  add_ambiguities(explanations, source, result);
+  // A move that may have been another parameter's says nothing about the product.
+  std::erase_if(result.moved_far, [&](const std::string& name) {
+    return std::ranges::count(result.ambiguities, name, &Ambiguity::parameter) > 0;
+  });
+
+  Coverage coverage = coverage_of(explanations, variances);
+  simulator.subset(coverage.rows).set_validated_range(result.product);
+  result.gaps = std::move(coverage.gaps);
   return result;
+}
+
+void mark_as_estimates(Fit& fit, Product given) {
+  fit.product.validated = {};
+  fit.gaps.clear();
+  const std::vector<Parameter> before = parameters_of(given);
+  for (std::size_t index = 0; const Parameter& parameter : parameters_of(fit.product)) {
+    const Parameter& old = before[index++];
+    if (std::ranges::count(fit.fitted, parameter.name) == 0) continue;
+    const double moved = std::exp(std::abs(std::log(*parameter.figure / *old.figure)));
+    widen(fit.product.provenance[parameter.name], std::max(estimate_spread, moved));
+  }
 }
 
 }  // namespace plait::calibrate

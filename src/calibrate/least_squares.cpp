@@ -1,7 +1,8 @@
 #include "calibrate/least_squares.hpp"
 
 #include <Eigen/Cholesky>
-#include <cmath>
+#include <algorithm>
+#include <numeric>
 #include <unsupported/Eigen/NonLinearOptimization>
 
 namespace plait::calibrate {
@@ -45,21 +46,27 @@ Vector minimise(const std::function<Vector(const Vector&)>& residuals, const Vec
   return {point.begin(), point.end()};
 }
 
-Vector deviations(const Columns& jacobian, double prior) {
+Columns covariance(const Columns& jacobian, const Vector& priors) {
   const Eigen::Index count = std::ssize(jacobian);
-  Eigen::MatrixXd information = Eigen::MatrixXd::Identity(count, count) / (prior * prior);
+  Eigen::MatrixXd information = Eigen::MatrixXd::Zero(count, count);
   for (Eigen::Index a = 0; a < count; ++a) {
+    information(a, a) = 1 / (priors[a] * priors[a]);
     for (Eigen::Index b = 0; b < count; ++b) {
       information(a, b) += to_eigen(jacobian[a]).dot(to_eigen(jacobian[b]));
     }
   }
   const Eigen::LLT<Eigen::MatrixXd> factors(information);
-  Vector result;
+  Columns result;
   for (Eigen::Index unknown = 0; unknown < count; ++unknown) {
     const Eigen::VectorXd column = factors.solve(Eigen::VectorXd::Unit(count, unknown));
-    result.push_back(std::sqrt(column[unknown]));
+    result.emplace_back(column.begin(), column.end());
   }
   return result;
+}
+
+double median(Vector values) {
+  std::ranges::sort(values);
+  return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
 }
 
 }  // namespace plait::calibrate

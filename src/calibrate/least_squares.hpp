@@ -15,8 +15,11 @@ using Columns = std::vector<Vector>;
 /// must be at least as many residuals as unknowns, which should be of the order of 1.
 Vector minimise(const std::function<Vector(const Vector&)>& residuals, const Vector& start);
 
-/// The standard deviation of each unknown after the fit. The residuals must be scaled to a standard
-/// deviation of 1, and `prior` is that of the unknowns before the fit.
-Vector deviations(const Columns& jacobian, double prior);
+/// The covariance of the unknowns after the fit. The residuals must be scaled to a standard
+/// deviation of 1, and `priors` are those of the unknowns before the fit.
+Columns covariance(const Columns& jacobian, const Vector& priors);
+
+/// There must be at least one value.
+double median(Vector values);
 
 }  // namespace plait::calibrate

@@ -1,82 +1,112 @@
 #include "calibrate/measurement_simulator.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
+#include "calibrate/row_plan.hpp"
 #include "core/algorithms/shape.hpp"
 #include "core/base/arithmetic.hpp"
-#include "core/text/file.hpp"
-#include "core/text/units.hpp"
-#include "plait/error.hpp"
 #include "service/confidence.hpp"
-#include "service/predictor.hpp"
-#include "service/sizes.hpp"
 
 namespace plait::calibrate {
 namespace {
 
-int servers_for(const Cluster& cluster, const Measurement& row) {
-  if (row.servers > 0) return row.servers;
-  return static_cast<int>(divide_up(row.ranks, cluster.product().npus_per_server));
-}
+constexpr std::size_t sample_rows = 24;
+constexpr std::size_t fewest_sample_sizes = 4;
 
-std::vector<Rank> members_for(const Cluster& cluster, const Measurement& row) {
-  const int servers = servers_for(cluster, row);
-  if (row.ranks % servers != 0) {
-    throw InputError(fmt::format("they do not divide evenly among {} servers", servers));
-  }
-  std::vector<int> wanted(servers, row.ranks / servers);
-  std::vector<Rank> members;
-  for (Rank rank = 0; rank < cluster.ranks(); ++rank) {
-    const int server = cluster.place(rank).server;
-    if (server < servers && wanted[server]-- > 0) members.push_back(rank);
-  }
-  if (std::ssize(members) == row.ranks) return members;
-  throw InputError(fmt::format("it needs a topology with 'servers: {}' of at least {} NPUs each",
-                               servers, row.ranks / servers));
-}
-
-Plan plan_for(const Cluster& cluster, const Measurement& row) try {
-  const Settings settings{.algorithm = "stock",
-                          .ranks = members_for(cluster, row),
-                          .engine = row.engine,
-                          .iterations = row.iterations};
-  const Collective collective = with_size({.op = row.op, .type = row.type}, row.bytes, row.ranks);
-  Plan plan = Predictor(cluster, settings).plan({collective}, "stock");
-  if (plan.groups.front().calls.bytes() == 0)
-    throw InputError("that is less than an element for each rank");
-  return plan;
-} catch (const InputError& error) {
-  text::fail_at(row.file, 0,
-                fmt::format("{} of {} on {} ranks: {}", name(row.op), text::format_size(row.bytes),
-                            row.ranks, error.what()));
+int servers_in(const Team& team) {
+  std::set<int> servers;
+  for (const Rank rank : team.members()) servers.insert(team.cluster().place(rank).server);
+  return static_cast<int>(servers.size());
 }
 
 }  // namespace
 
 MeasurementSimulator::MeasurementSimulator(Cluster cluster, std::span<const Measurement> rows)
     : cluster_(std::move(cluster)) {
-  using Series = std::tuple<Op, int, int, DataType, std::optional<Engine>, int>;
-  std::map<Series, std::map<Bytes, std::size_t>> known;
+  using Series = std::tuple<Op, int, int, DataType, std::optional<Engine>, int, const RunSettings*>;
+  std::map<Series, std::size_t> numbers;
+  std::map<std::pair<std::size_t, Bytes>, std::size_t> known;
   for (const Measurement& row : rows) {
-    auto& sizes = known[{row.op, row.ranks, row.servers, row.type, row.engine, row.iterations}];
-    const auto [run, is_new] = sizes.try_emplace(row.bytes, runs_.size());
-    if (is_new) runs_.push_back({plan_for(cluster_, row), servers_for(cluster_, row)});
-    runs_[run->second].rows.push_back(measured_.size());
-    measured_.push_back(row.time);
-  }
-  for (const auto& [_, sizes] : known) {
-    const auto first_long = sizes.lower_bound(std::max(product().limits.scratch, 256 * MiB));
-    for (const auto& [bytes, run] : sizes) {
-      const auto engine = [&](std::size_t of) { return runs_[of].plan.groups[0].team.engine(); };
-      const bool is_like = first_long != sizes.end() && bytes > first_long->first &&
-                           engine(run) == engine(first_long->second);
-      runs_[run].proxy = is_like ? first_long->second : run;
+    const Series key{row.op,     row.ranks,      row.servers,       row.type,
+                     row.engine, row.iterations, row.settings.get()};
+    const std::size_t series = numbers.try_emplace(key, numbers.size()).first->second;
+    const auto [entry, is_new] = known.try_emplace({series, row.bytes}, runs_.size());
+    if (is_new) {
+      Plan plan = plan_for(cluster_, row);
+      const int servers = servers_in(plan.groups.front().team);
+      runs_.push_back({std::move(plan), servers, series});
     }
+    Run& run = runs_[entry->second];
+    const GroupPlan& group = run.plan.groups.front();
+    run.rows.push_back(measured_.size());
+    measured_.push_back(row.time);
+    calls_.push_back({row.op, group.team.engine(), row.ranks, run.servers,
+                      group.team.shape().pods.count(), group.calls.bytes(), row.iterations});
   }
+  choose_proxies();
+}
+
+void MeasurementSimulator::choose_proxies() {
+  const auto call_of = [&](std::size_t run) { return calls_[runs_[run].rows.front()]; };
+  std::map<std::size_t, std::size_t> first_long;
+  for (std::size_t run = 0; run < runs_.size(); ++run) {
+    const Bytes scratch = runs_[run].plan.groups.front().team.limits().scratch;
+    if (call_of(run).bytes < std::max(scratch, 256 * MiB)) continue;
+    std::size_t& first = first_long.try_emplace(runs_[run].series, run).first->second;
+    if (call_of(run).bytes < call_of(first).bytes) first = run;
+  }
+  for (std::size_t run = 0; run < runs_.size(); ++run) {
+    const auto first = first_long.find(runs_[run].series);
+    const bool is_like = first != first_long.end() &&
+                         call_of(run).bytes > call_of(first->second).bytes &&
+                         call_of(run).engine == call_of(first->second).engine;
+    runs_[run].proxy = is_like ? first->second : run;
+  }
+}
+
+MeasurementSimulator MeasurementSimulator::subset(const Rows& rows) const {
+  std::vector<const Run*> run_of(measured_.size());
+  for (const Run& run : runs_) {
+    for (const std::size_t row : run.rows) run_of[row] = &run;
+  }
+  MeasurementSimulator part(cluster_);
+  std::map<const Run*, std::size_t> copies;
+  for (const std::size_t row : rows) {
+    const Run& run = *run_of[row];
+    const auto [copy, is_new] = copies.try_emplace(&run, part.runs_.size());
+    if (is_new) part.runs_.push_back({run.plan, run.servers, run.series});
+    part.runs_[copy->second].rows.push_back(part.measured_.size());
+    part.measured_.push_back(measured_[row]);
+    part.calls_.push_back(calls_[row]);
+  }
+  part.choose_proxies();
+  return part;
+}
+
+Rows MeasurementSimulator::sample() const {
+  std::map<std::tuple<Engine, int, int>, Rows> groups;
+  for (std::size_t index = 0; index < runs_.size(); ++index) {
+    if (runs_[index].proxy != index) continue;
+    const std::size_t row = runs_[index].rows.front();
+    groups[{calls_[row].engine, calls_[row].servers, calls_[row].ranks}].push_back(row);
+  }
+  Rows sample;
+  for (auto& [_, rows] : groups) {
+    std::ranges::stable_sort(rows, {}, [&](std::size_t row) { return calls_[row].bytes; });
+    const Rows some =
+        evenly_spaced(rows, std::max(fewest_sample_sizes, sample_rows / groups.size()));
+    sample.insert(sample.end(), some.begin(), some.end());
+  }
+  return sample;
+}
+
+bool MeasurementSimulator::depends_on(std::string_view parameter) const {
+  return std::ranges::any_of(runs_, [&](const Run& run) {
+    return may_depend_on(parameter, run.plan.groups.front().team);
+  });
 }
 
 Vector MeasurementSimulator::times(const Product& product) const {

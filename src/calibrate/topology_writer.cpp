@@ -7,6 +7,7 @@
 #include <array>
 #include <map>
 
+#include "calibrate/row_plan.hpp"
 #include "core/text/words.hpp"
 #include "core/topology/parameters.hpp"
 
@@ -76,7 +77,7 @@ std::map<std::string, Override> overrides_of(Product product, Product base) {
     // keeps its meaning when a later Plait ships others.
     const bool is_calibrated = provenance.basis == "fitted" || name.ends_with(".ops");
     if (is_calibrated || ours[index].get() != theirs[index].get() ||
-        provenance.basis != usual.basis) {
+        provenance.basis != usual.basis || provenance.spread != usual.spread) {
       overrides[name] = {ours[index].get(), provenance};
     }
   }
@@ -85,8 +86,7 @@ std::map<std::string, Override> overrides_of(Product product, Product base) {
 
 // Their number if all are full, and otherwise the NPUs in use on each.
 void emit_servers(YAML::Emitter& yaml, const Cluster& cluster) {
-  std::vector<int> npus(cluster.servers());
-  for (Rank rank = 0; rank < cluster.ranks(); ++rank) ++npus[cluster.place(rank).server];
+  const std::vector<int> npus = ranks_by_server(cluster);
   if (std::ranges::min(npus) == cluster.product().npus_per_server) {
     yaml << npus.size();
     return;

@@ -2,17 +2,22 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <stdexcept>
 #include <tuple>
 
-#include "calibrate/fit.hpp"
+#include "calibrate/advice.hpp"
+#include "calibrate/mismatch.hpp"
+#include "calibrate/row_plan.hpp"
 #include "calibrate/topology_writer.hpp"
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
 #include "cli/table.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/base/enums.hpp"
+#include "core/base/log.hpp"
 #include "core/text/escape.hpp"
 #include "core/text/file.hpp"
 #include "core/text/units.hpp"
@@ -56,10 +61,9 @@ Split split_rows(Measurements rows, std::string_view rule) {
 }
 
 void add_errors(Table& table, const char* set, const Measurements& rows,
-                const calibrate::MeasurementSimulator& simulator, const Product& fitted) {
+                const calibrate::MeasurementSimulator& simulator, const calibrate::Vector& after) {
   constexpr Bytes large = 16 * MiB;
   const calibrate::Vector before = simulator.times(simulator.product());
-  const calibrate::Vector after = simulator.times(fitted);
   for (const bool is_large : {false, true}) {
     const auto percentages = [&](const calibrate::Vector& times) {
       calibrate::Vector errors;
@@ -91,14 +95,48 @@ Table figures_table(Product before, Product after, const std::vector<std::string
   return table;
 }
 
+Json json_of(const calibrate::TestRun& run, const Product& product) {
+  return {{"op", name(run.op)},
+          {"ranks", run.ranks()},
+          {"servers", run.servers},
+          {"command", calibrate::command_for(run, product)}};
+}
+
+// As text, it is a shell script whose output has each command above its results.
+void print_suggestions(const Cluster& cluster, std::optional<Engine> engine, bool as_json) {
+  const std::vector<calibrate::TestRun> runs = calibrate::suggested_runs(cluster, engine);
+  if (runs.empty()) throw InputError("the topology has one NPU, and a run needs at least two");
+  Json listed = Json::array();
+  std::string script =
+      "# Run this in hccl_test's folder, as in: sh runs.sh > runs.log 2>&1\n"
+      "# Then give runs.log to plait calibrate.\n";
+  if (runs.back().servers > 1) {
+    script += "# The file 'hostfile' must list the servers in the order of the topology.\n";
+  }
+  script += "set -x\n";
+  for (const calibrate::TestRun& run : runs) {
+    listed.push_back(json_of(run, cluster.product()));
+    script += fmt::format("# {} on {}\n{}\n", name(run.op), describe(run),
+                          calibrate::command_for(run, cluster.product()));
+  }
+  fmt::print("{}",
+             as_json ? text::indented_json({{"version", 1}, {"runs", listed}}) + '\n' : script);
+}
+
 class CalibrateCommand : public Command {
  public:
   void declare(Options& options) override {
     topology_.declare(options);
-    options.add("FILE", files_, "Measurements: what hccl_test printed, or CSV").required();
-    options.add("-o,--output", output_, "The topology to write, which must not exist yet")
-        .takes("FILE.yaml")
-        .required();
+    const Option files =
+        options.add("FILE", files_, "Measurements: what hccl_test printed, or CSV");
+    const Option output =
+        options.add("-o,--output", output_, "The topology to write, which must not exist yet")
+            .takes("FILE.yaml");
+    options
+        .flag("--suggest", suggest_, "Only print the hccl_test commands to run for this topology")
+        .excludes(files)
+        .excludes(output);
+    options.flag("--force", force_, "Write the topology even if its error stays large");
     options
         .add("--leave-out", leave_out_, "Rows that only judge the fit: fifth, none, ranks=N, op=OP")
         .takes("RULE");
@@ -116,19 +154,50 @@ class CalibrateCommand : public Command {
   }
 
   Exit run() override {
+    if (suggest_) {
+      print_suggestions(topology_.load(), engine(), format_ == "json");
+      return Exit::success;
+    }
+    if (files_.empty()) throw InputError("FILE is required; --suggest says what to measure");
+    if (output_.empty()) throw InputError("--output is required");
     check_output();
     const Cluster cluster = topology_.load();
     Measurements rows = read_rows();
-    const Split split =
-        with_error_prefix("--leave-out", [&] { return split_rows(std::move(rows), leave_out_); });
+    calibrate::drop_unmodelled_modes(cluster, rows);
+    return fit_and_write(cluster, with_error_prefix("--leave-out", [&] {
+                           return split_rows(std::move(rows), leave_out_);
+                         }));
+  }
+
+ private:
+  Exit fit_and_write(const Cluster& cluster, const Split& split) const {
     const calibrate::MeasurementSimulator fitted(cluster, split.fitted);
     const calibrate::MeasurementSimulator left_out(cluster, split.left_out);
-    const calibrate::Fit fit = calibrate::fit(fitted, fmt::format("{} rows", split.fitted.size()));
+    calibrate::Fit fit = calibrate::fit(fitted, fmt::format("{} rows", split.fitted.size()));
 
     // The file rounds the parameters, so the report uses them as they read back.
-    const std::string yaml = calibrate::topology_yaml(cluster.with_product(fit.product));
-    const Product written = parse_cluster(yaml, output_).product();
-    text::write_atomically(output_, yaml);
+    const auto yaml = [&] { return calibrate::topology_yaml(cluster.with_product(fit.product)); };
+    const auto as_written = [&] { return parse_cluster(yaml(), output_).product(); };
+    const calibrate::Vector times = fitted.times(as_written());
+    const std::optional<std::string> failure = calibrate::large_error(split.fitted, times);
+    const auto is_unmodelled = [](const Measurement& row) {
+      return row.settings && !row.settings->unmodelled.empty();
+    };
+    if (failure || std::ranges::any_of(split.fitted, is_unmodelled)) {
+      calibrate::mark_as_estimates(fit, cluster.product());
+    }
+    const bool writes = !failure || force_;
+    if (writes) text::write_atomically(output_, yaml());
+
+    std::vector<std::string> warnings =
+        calibrate::warnings_about_rows(split.fitted, cluster.product());
+    if (failure) {
+      warnings.push_back(
+          fmt::format("{}. {}", *failure, calibrate::likely_causes(fitted, split.fitted)));
+    } else {
+      std::ranges::move(calibrate::warnings_about_fit(fit, fitted, split.fitted),
+                        std::back_inserter(warnings));
+    }
 
     Table errors({{"set", "rows"},
                   {"sizes", "sizes"},
@@ -136,13 +205,24 @@ class CalibrateCommand : public Command {
                   {"median_before_percent", "median error % before", 1},
                   {"median_after_percent", "after", 1},
                   {"worst_after_percent", "worst after", 1}});
-    add_errors(errors, "fitted", split.fitted, fitted, written);
-    add_errors(errors, "left out", split.left_out, left_out, written);
-    print_report(errors, figures_table(cluster.product(), written, fit.fitted), fit.undetermined);
-    return Exit::success;
+    add_errors(errors, "fitted", split.fitted, fitted, times);
+    add_errors(errors, "left out", split.left_out, left_out, left_out.times(as_written()));
+    print_report(errors, figures_table(cluster.product(), as_written(), fit.fitted), fit, warnings,
+                 writes);
+    std::fflush(stdout);
+    for (const std::string& warning : warnings) {
+      if (writes || &warning != &warnings.back()) log::warn("{}", warning);
+    }
+    if (writes) return Exit::success;
+    throw std::runtime_error(fmt::format("{} is not written: {}. --force writes it anyway",
+                                         text::printable(output_), warnings.back()));
   }
 
- private:
+  std::optional<Engine> engine() const {
+    if (engine_.empty()) return std::nullopt;
+    return text::choose_value("engine", engine_, all_engines);
+  }
+
   // It runs before the fit, which may take minutes.
   void check_output() const {
     std::error_code ignored;
@@ -159,7 +239,7 @@ class CalibrateCommand : public Command {
     calibrate::Defaults defaults = defaults_;
     if (!op_.empty()) defaults.op = text::choose_value("operator", op_, all_ops);
     if (!type_.empty()) defaults.type = text::parse_data_type(type_);
-    if (!engine_.empty()) defaults.engine = text::choose_value("engine", engine_, all_engines);
+    defaults.engine = engine();
     Measurements rows;
     for (const std::string& file : files_) {
       const Measurements more = calibrate::parse_measurements(
@@ -169,24 +249,36 @@ class CalibrateCommand : public Command {
     return rows;
   }
 
-  void print_report(const Table& errors, const Table& figures,
-                    const std::vector<std::string>& undetermined) const {
+  void print_report(const Table& errors, const Table& figures, const calibrate::Fit& fit,
+                    const std::vector<std::string>& warnings, bool is_written) const {
     if (format_ == "json") {
+      Json ambiguous = Json::array();
+      for (const calibrate::Ambiguity& ambiguity : fit.ambiguities) {
+        ambiguous.push_back(
+            {{"parameter", ambiguity.parameter},
+             {"alternative", ambiguity.alternative},
+             {"alternative_value", calibrate::value_of(ambiguity.product, ambiguity.alternative)}});
+      }
       fmt::print("{}\n", text::indented_json({{"version", 1},
                                               {"errors", errors.json()},
                                               {"fitted", figures.json()},
-                                              {"undetermined", undetermined}}));
+                                              {"undetermined", fit.undetermined},
+                                              {"ambiguous", ambiguous},
+                                              {"warnings", warnings},
+                                              {"written", is_written}}));
       return;
     }
     fmt::print("{}\n{}\n", errors.text(), figures.text());
-    if (!undetermined.empty()) fmt::print("These rows cannot determine, and so leave alone:\n");
-    for (const std::string& name : undetermined) fmt::print("  {}\n", name);
-    fmt::print("\nWrote {}\n", text::printable(output_));
+    if (!fit.undetermined.empty()) fmt::print("These rows cannot determine, and so leave alone:\n");
+    for (const std::string& name : fit.undetermined) fmt::print("  {}\n", name);
+    if (is_written) fmt::print("\nWrote {}\n", text::printable(output_));
   }
 
   TopologyFlags topology_;
   std::vector<std::string> files_;
   std::string output_;
+  bool suggest_ = false;
+  bool force_ = false;
   std::string leave_out_ = "fifth";
   calibrate::Defaults defaults_;
   std::string op_;

@@ -47,6 +47,9 @@ TEST_F(Calibrate, RefusesBadRequestsAndWritesNothing) {
   for (const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
            {"times.csv -o old.yaml", "it exists"},
            {"times.csv -o nowhere/new.yaml", "its folder does not exist"},
+           {"times.csv", "--output is required"},
+           {"-o new.yaml", "FILE is required"},
+           {"--suggest times.csv", "excludes"},
            {"wide.csv -o new.yaml", "servers: 2"},
            {"times.csv -o new.yaml --leave-out ranks=2", "leaves no rows"},
            {"times.csv -o new.yaml --leave-out op=reduce", "no row matches"}}) {

@@ -20,20 +20,21 @@ TEST(Measurements, ComeFromSeveralRunsOfHcclTest) {
       "16384             | 1.00           | 16.38400             | failed\n\n"
       "$ mpirun -f hosts -n 16 ./bin/reduce_scatter_test -b 8K -n 20 -d bfp16 -p 4\n" +
       header + "65536             | 300.25         | 0.21827              | NULL\n";
-  EXPECT_THAT(parse_measurements(log, "runs/all_gather.log", {.ranks = 8}),
-              ElementsAre(FieldsAre(Op::allgather, 8, 0, DataType::fp32, 8192, DoubleEq(125.5e-6),
-                                    std::nullopt, 5, "runs/all_gather.log"),
-                          FieldsAre(Op::reduce_scatter, 16, 4, DataType::bf16, 65536,
-                                    DoubleEq(300.25e-6), std::nullopt, 20, "runs/all_gather.log")));
+  EXPECT_THAT(
+      parse_measurements(log, "runs/all_gather.log", {.ranks = 8}),
+      ElementsAre(FieldsAre(Op::allgather, 8, 0, DataType::fp32, 8192, DoubleEq(125.5e-6),
+                            std::nullopt, 5, "runs/all_gather.log", testing::_),
+                  FieldsAre(Op::reduce_scatter, 16, 4, DataType::bf16, 65536, DoubleEq(300.25e-6),
+                            std::nullopt, 20, "runs/all_gather.log", testing::_)));
 }
 
 TEST(Measurements, ComeFromCsvWhoseCellsBeatTheDefaults) {
   EXPECT_THAT(parse_measurements("Time_us;bytes;op;engine\n1,5;4KiB;AllReduce;aiv\n2;64;;\n",
                                  "m.csv", {.op = Op::alltoall, .ranks = 2}),
               ElementsAre(FieldsAre(Op::allreduce, 2, 0, DataType::fp32, 4096, DoubleEq(1.5e-6),
-                                    Engine::aiv, 1, "m.csv"),
+                                    Engine::aiv, 1, "m.csv", testing::_),
                           FieldsAre(Op::alltoall, 2, 0, DataType::fp32, 64, DoubleEq(2e-6),
-                                    std::nullopt, 1, "m.csv")));
+                                    std::nullopt, 1, "m.csv", testing::_)));
 }
 
 TEST(Measurements, MayHaveThousandsMarksAndNoBreakSpaces) {
@@ -44,7 +45,7 @@ TEST(Measurements, MayHaveThousandsMarksAndNoBreakSpaces) {
         "data_size | t | b\n4096\u00A0|\u00A01150.5 | 1"}) {
     EXPECT_THAT(parse_measurements(contents, "m", {.op = Op::allreduce}),
                 ElementsAre(FieldsAre(Op::allreduce, 1024, 0, DataType::fp32, 4096,
-                                      DoubleEq(1150.5e-6), std::nullopt, 1, "m")))
+                                      DoubleEq(1150.5e-6), std::nullopt, 1, "m", testing::_)))
         << contents;
   }
 }

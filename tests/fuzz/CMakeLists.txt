@@ -1,5 +1,5 @@
 set(harnesses csv program rank_table step topology units)
-set(libraries plait_text plait_program plait_topology plait_replay plait_drawing plait_text)
+set(libraries plait_measurements plait_program plait_topology plait_replay plait_drawing plait_text)
 
 list(TRANSFORM harnesses APPEND _harness.cpp OUTPUT_VARIABLE sources)
 plait_test(corpus_test SOURCES corpus_test.cpp ${sources} USES ${libraries} LABELS quick)

@@ -1,3 +1,4 @@
+#include "calibrate/measurements.hpp"
 #include "core/text/counts.hpp"
 #include "core/text/csv.hpp"
 #include "core/text/file.hpp"
@@ -14,5 +15,12 @@ bool plait::fuzz::csv(std::string_view bytes) {
     for (std::size_t row = 0; row < table.rows(); ++row)
       table.number(row, table.column("time_us").value());
   });
-  return as_counts || as_table;
+  const bool as_measurements = accepts([&] {
+    // The folder does not exist, so a log cannot name a hostfile to read.
+    const std::string contents = text::decode(std::string(bytes), "f");
+    for (const auto& row : calibrate::parse_measurements(contents, "no-folder/f")) {
+      promise(row.ranks >= 2 && row.time > 0, "a measurement has ranks and a time");
+    }
+  });
+  return as_counts || as_table || as_measurements;
 }
