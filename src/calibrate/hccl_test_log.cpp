@@ -203,7 +203,7 @@ class HcclTestLog {
     const bool divides = most > 0 && *run_.ranks % most == 0;
     // Two ranks cannot share an NPU, so more slots than -p mean that the hostfile has changed
     // since.
-    if (has_counts && !(divides && std::ranges::max(slots) > most)) {
+    if (has_counts && (!divides || std::ranges::max(slots) <= most)) {
       settings.ranks_by_server = fill_slots(slots, *run_.ranks);
     }
     if (!settings.ranks_by_server.empty()) {

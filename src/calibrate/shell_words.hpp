@@ -19,7 +19,7 @@ struct ShellCommand {
 };
 
 /// Commands end at ';', '&', '|' and '#'. A quote that is never closed ends with the line.
-std::vector<ShellCommand> split_commands(std::string_view line);
+std::vector<ShellCommand> split_commands(std::string_view written);
 
 /// Replaces $NAME, ${NAME} and ${NAME:-default}. A variable that is not known stays as written, and
 /// so does the whole word if the result would be too long for any setting.

@@ -12,10 +12,10 @@
 namespace plait::calibrate {
 namespace {
 
-const std::string one_result = "\ndata_size | aveg_time | alg_bandwidth\n1048576 | 100 | 10\n";
+std::string one_result() { return "\ndata_size | aveg_time | alg_bandwidth\n1048576 | 100 | 10\n"; }
 
 Measurement row_after(const std::string& lines, const Defaults& defaults = {}) {
-  return parse_measurements(lines + one_result, "no/such/folder/log", defaults).back();
+  return parse_measurements(lines + one_result(), "no/such/folder/log", defaults).back();
 }
 
 struct LaunchForm {
@@ -65,37 +65,38 @@ TEST_P(SameVariables, SetTheModeAndTheBuffer) {
   EXPECT_EQ(row.engine, std::nullopt);
 }
 
-const std::string aiv = "HCCL_OP_EXPANSION_MODE=AIV";
-const std::string plain_launch = "mpirun -n 2 all_reduce_test";
+std::string aiv() { return "HCCL_OP_EXPANSION_MODE=AIV"; }
+std::string plain_launch() { return "mpirun -n 2 all_reduce_test"; }
 
 INSTANTIATE_TEST_SUITE_P(
     Forms, SameVariables,
     testing::ValuesIn(std::vector<LaunchForm>{
-        {"OpenMpi", "mpirun -x " + aiv + " -x HCCL_BUFFSIZE=64 -n 2 all_reduce_test"},
-        {"Mpich", "mpirun -genv HCCL_BUFFSIZE 64 -env " + aiv + " -n 2 all_reduce_test"},
-        {"Slurm", "srun --export=ALL," + aiv + ",HCCL_BUFFSIZE=64 -n2 all_reduce_test"},
-        {"Prefix", "$ HCCL_BUFFSIZE=64 env " + aiv + " " + plain_launch},
-        {"Exported", "a:~ # export HCCL_BUFFSIZE=\"64\" " + aiv + "\na:~ # " + plain_launch},
+        {"OpenMpi", "mpirun -x " + aiv() + " -x HCCL_BUFFSIZE=64 -n 2 all_reduce_test"},
+        {"Mpich", "mpirun -genv HCCL_BUFFSIZE 64 -env " + aiv() + " -n 2 all_reduce_test"},
+        {"Slurm", "srun --export=ALL," + aiv() + ",HCCL_BUFFSIZE=64 -n2 all_reduce_test"},
+        {"Prefix", "$ HCCL_BUFFSIZE=64 env " + aiv() + " " + plain_launch()},
+        {"Exported", "a:~ # export HCCL_BUFFSIZE=\"64\" " + aiv() + "\na:~ # " + plain_launch()},
         {"Forwarded",
-         "export " + aiv + " # fast\nHCCL_BUFFSIZE=64\nmpirun -x HCCL_BUFFSIZE -n 2 reduce_test"},
-        {"InWrapper", "mpirun -n 2 sh -c 'export HCCL_BUFFSIZE=64; " + aiv + " ./all_reduce_test'"},
+         "export " + aiv() + " # fast\nHCCL_BUFFSIZE=64\nmpirun -x HCCL_BUFFSIZE -n 2 reduce_test"},
+        {"InWrapper",
+         "mpirun -n 2 sh -c 'export HCCL_BUFFSIZE=64; " + aiv() + " ./all_reduce_test'"},
         {"Accelerator",
-         "HCCL_OP_EXPANSION_MODE=AI_CPU HCCL_BUFFSIZE=64 " + plain_launch + " -a aiv"}}),
+         "HCCL_OP_EXPANSION_MODE=AI_CPU HCCL_BUFFSIZE=64 " + plain_launch() + " -a aiv"}}),
     name_of_form);
 
 class NoMode : public testing::TestWithParam<LaunchForm> {};
 
 TEST_P(NoMode, ReachesTheNextRun) {
-  EXPECT_EQ(row_after(GetParam().lines + "\n" + plain_launch).settings->expansion_mode, "");
+  EXPECT_EQ(row_after(GetParam().lines + "\n" + plain_launch()).settings->expansion_mode, "");
 }
 
 INSTANTIATE_TEST_SUITE_P(Forms, NoMode,
                          testing::ValuesIn(std::vector<LaunchForm>{
-                             {"Comment", "# export " + aiv},
-                             {"Unset", "export " + aiv + "\nunset HCCL_OP_EXPANSION_MODE"},
-                             {"EarlierPrefix", aiv + " " + plain_launch + one_result},
+                             {"Comment", "# export " + aiv()},
+                             {"Unset", "export " + aiv() + "\nunset HCCL_OP_EXPANSION_MODE"},
+                             {"EarlierPrefix", aiv() + " " + plain_launch() + one_result()},
                              {"EarlierTracedPrefix",
-                              "+ " + aiv + "\n+ " + plain_launch + one_result}}),
+                              "+ " + aiv() + "\n+ " + plain_launch() + one_result()}}),
                          name_of_form);
 
 TEST(LaunchLine, GivesTheOptionsOfTheCall) {
@@ -115,7 +116,7 @@ TEST(LaunchLine, GivesTheOptionsOfTheCall) {
 TEST(LaunchLine, LeavesAnUnknownCountToTheFlags) {
   EXPECT_EQ(row_after("mpirun -n $NP all_reduce_test -p $P", {.ranks = 4}).ranks, 4);
   EXPECT_EQ(
-      parse_measurements(plain_launch + "\ndata_size|\n[1,0]<stdout>:64 | 9 | 1", "m")[0].bytes,
+      parse_measurements(plain_launch() + "\ndata_size|\n[1,0]<stdout>:64 | 9 | 1", "m")[0].bytes,
       64);
 }
 
@@ -131,7 +132,7 @@ TEST(Placement, OfUnevenRanksFollowsTheTopologyOrTheHosts) {
   EXPECT_EQ(members_after("2", "mpirun -n 12 all_reduce_test -p 8"), "0-11");
   EXPECT_EQ(members_after("2", "mpirun -n 7 -ppn 4 all_reduce_test"), "0-3,8-10");
   EXPECT_EQ(members_after("2", "mpirun -H a:3,b:5 -n 7 all_reduce_test"), "0-2,8-11");
-  EXPECT_EQ(members_after("1", "HCCL_TEST_USE_DEVS=4,6 " + plain_launch), "4,6");
+  EXPECT_EQ(members_after("1", "HCCL_TEST_USE_DEVS=4,6 " + plain_launch()), "4,6");
 }
 
 class Hostfile : public cli::RunsPlait {};
@@ -142,7 +143,7 @@ TEST_F(Hostfile, BesideTheLogGivesTheRanksOfEachServer) {
                             "a slots=3 max_slots=8\nb\tslots=2", "a\na\na\nb\nb\n"}) {
     write("hosts", hosts);
     const Measurement row =
-        parse_measurements("mpirun -f /etc/mpi/hosts all_reduce_test" + one_result, log).front();
+        parse_measurements("mpirun -f /etc/mpi/hosts all_reduce_test" + one_result(), log).front();
     EXPECT_EQ(row.ranks, 5) << hosts;
     EXPECT_THAT(row.settings->ranks_by_server, testing::ElementsAre(3, 2)) << hosts;
   }
@@ -153,11 +154,11 @@ TEST(LaunchLine, IsRefusedWithItsCause) {
   for (const auto& [lines, message] : std::vector<std::pair<std::string, std::string>>{
            {"\nmpirun -n 2 \\\n all_reduce_test -a aivv",
             "log:2: hccl_test's -a: unknown accelerator"},
-           {"HCCL_BUFFSIZE=1G " + plain_launch, "log:1: HCCL_BUFFSIZE: "},
+           {"HCCL_BUFFSIZE=1G " + plain_launch(), "log:1: HCCL_BUFFSIZE: "},
            {"mpirun -n $N all_reduce_test", "give --ranks"},
-           {"HCCL_OP_EXPANSION_MODE=aiv " + plain_launch, "it must be HOST"},
+           {"HCCL_OP_EXPANSION_MODE=aiv " + plain_launch(), "it must be HOST"},
            {"mpirun -H a:2,b:2,c:2 all_reduce_test", "'servers: [2, 2, 2]'"},
-           {"HCCL_INTER_HCCS_DISABLE=TRUE " + plain_launch + " -p 1", "servers_per_pod: 1"}}) {
+           {"HCCL_INTER_HCCS_DISABLE=TRUE " + plain_launch() + " -p 1", "servers_per_pod: 1"}}) {
     const auto plan = [&, text = lines] { plan_for(pod, row_after(text)); };
     EXPECT_THAT(plan, testing::ThrowsMessage<InputError>(testing::HasSubstr(message)));
   }
