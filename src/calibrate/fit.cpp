@@ -16,6 +16,9 @@ constexpr double widest_spread = 100;
 constexpr double clear_difference = 0.4;
 // That of a parameter whose basis is `estimated`.
 constexpr double estimate_spread = 2;
+constexpr std::size_t fewest_rows_for_an_error = 5;
+// A validated range also holds calls between the rows, whose times may be this uncertain.
+constexpr double least_error = 1.15;
 
 // Hardware is rarely much faster than its product, though wear and sharing can make it slower. The
 // cost of software varies most.
@@ -112,6 +115,25 @@ Fit fit(const MeasurementSimulator& simulator, const std::string& source) {
   simulator.subset(coverage.rows).set_validated_range(result.product);
   result.gaps = std::move(coverage.gaps);
   return result;
+}
+
+void set_error_factors(const MeasurementSimulator& left_out, Product& product) {
+  const Vector times = left_out.times(product);
+  std::map<double*, Vector> factors;
+  for (std::size_t row = 0; row < times.size(); ++row) {
+    const TimedCall& call = left_out.call(row);
+    Validated& range = product.validated[static_cast<int>(call.engine)];
+    if (range.ops.empty()) continue;
+    const double ratio = times[row] / left_out.measured()[row];
+    factors[call.bytes < Validated::long_call ? &range.short_error : &range.long_error].push_back(
+        std::max(ratio, 1 / ratio));
+  }
+  for (auto& [error, found] : factors) {
+    if (found.size() < fewest_rows_for_an_error) continue;
+    std::ranges::sort(found);
+    const double most = found[found.size() * 95 / 100];
+    *error = std::clamp(std::ceil(100 * most) / 100, least_error, widest_spread);
+  }
 }
 
 void mark_as_estimates(Fit& fit, Product given) {

@@ -38,6 +38,10 @@ struct Fit {
 /// provenance of those that it fits.
 Fit fit(const MeasurementSimulator& simulator, const std::string& source);
 
+/// Sets the error factors of the validated ranges from rows that the fit has not seen. A range of
+/// sizes with too few such rows gets none.
+void set_error_factors(const MeasurementSimulator& left_out, Product& product);
+
 /// For a fit that is kept though it cannot be trusted: nothing is validated, and each fitted
 /// parameter becomes an estimate whose spread includes its value in `given`.
 void mark_as_estimates(Fit& fit, Product given);

@@ -19,6 +19,8 @@
 #include "core/topology/cluster.hpp"
 #include "plait/error.hpp"
 
+#include "core/topology/hostfile.hpp"
+
 namespace plait::calibrate {
 namespace {
 
@@ -225,12 +227,7 @@ class HcclTestLog {
     if (named.empty() || !fs::is_regular_file(path, ignored)) return {};
     const auto [entry, is_new] = hostfiles_.try_emplace(path);
     if (!is_new) return entry->second;
-    const std::string contents = text::read_file(path, largest_hostfile);
-    try {
-      return entry->second = slots_of_hosts(text::split(contents, '\n'));
-    } catch (const InputError& error) {
-      text::fail_at(path.string(), 0, error.what());
-    }
+    return entry->second = slots_of_hosts(text::read_file(path, largest_hostfile), path.string());
   }
 
   void warn_once(const std::string& message) {

@@ -12,6 +12,8 @@
 #include "core/topology/cluster.hpp"
 #include "plait/error.hpp"
 
+#include "core/topology/hostfile.hpp"
+
 namespace plait::calibrate {
 namespace {
 
@@ -138,7 +140,9 @@ void read_launcher_options(Words words, bool is_slurm, Launch& launch) {
     } else if (is_any_of(option, {"f", "hostfile", "machinefile"})) {
       launch.hostfile = value;
     } else if (is_any_of(option, {"H", "host", "hosts"}) && value.find('$') == value.npos) {
-      launch.slots = slots_of_hosts(text::split(value, ','));
+      std::string lines(value);
+      std::ranges::replace(lines, ',', '\n');
+      launch.slots = slots_of_hosts(lines, "the command's list of hosts");
     } else if (is_any_of(option, {"genv", "env", "export"}) || (option == "x" && !is_slurm)) {
       pass_variables(option, value, next, launch.variables);
     }
@@ -268,34 +272,6 @@ std::optional<Op> operator_in_name(std::string_view path) {
     if (!longest || name(op).size() > name(*longest).size()) longest = op;
   }
   return longest;
-}
-
-std::vector<int> slots_of_hosts(const std::vector<std::string_view>& hosts) {
-  std::map<std::string_view, std::size_t> positions;
-  std::vector<int> slots;
-  for (std::string_view entry : hosts) {
-    entry = text::trim(entry.substr(0, entry.find('#')));
-    if (entry.empty()) continue;
-    std::string_view host = entry.substr(0, entry.find_first_of(" \t"));
-    std::string_view count;
-    if (const std::size_t key = entry.find("slots=");
-        key != entry.npos && key > 0 && entry[key - 1] != '_' && entry[key - 1] != '-') {
-      count = entry.substr(key + std::string_view("slots=").size());
-      count = count.substr(0, count.find_first_of(" \t"));
-    } else if (std::ranges::count(host, ':') == 1 || host.find("]:") != host.npos) {
-      count = host.substr(host.rfind(':') + 1);
-      host = host.substr(0, host.rfind(':'));
-    }
-    const auto [position, is_new] = positions.try_emplace(host, slots.size());
-    if (is_new) slots.push_back(0);
-    int& total = slots[position->second];
-    if (!count.empty()) {
-      total = std::min(most_ranks, total + count_in(count).value_or(0));
-    } else if (!is_new) {
-      total = std::max(total, 1) + 1;
-    }
-  }
-  return slots;
 }
 
 }  // namespace plait::calibrate

@@ -51,7 +51,4 @@ class LaunchLines {
 /// The operator of a program such as ./bin/all_reduce_test, or of a log that is named after it.
 std::optional<Op> operator_in_name(std::string_view path);
 
-/// As `Launch::slots`, for hosts such as "node1:8" or "node1 slots=8". Repeated hosts add up.
-std::vector<int> slots_of_hosts(const std::vector<std::string_view>& hosts);
-
 }  // namespace plait::calibrate

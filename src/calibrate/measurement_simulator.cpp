@@ -136,7 +136,9 @@ Vector MeasurementSimulator::times(const Product& product, std::string_view para
 
 void MeasurementSimulator::set_validated_range(Product& product) const {
   // Earlier measurements validated other values of the parameters, so their range is dropped.
-  product.validated = {};
+  // The known misses come from the model's form, and no fit mends them.
+  for (Validated& range : product.validated) range = {.misses = std::move(range.misses)};
+  product.validated_cann = product.cann;
   for (const Run& run : runs_) {
     const Team& team = run.plan.groups.front().team;
     const Bytes bytes = run.plan.groups.front().calls.bytes();

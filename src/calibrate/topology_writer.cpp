@@ -11,6 +11,8 @@
 #include "core/text/words.hpp"
 #include "core/topology/parameters.hpp"
 
+#include "core/topology/load.hpp"
+
 namespace plait::calibrate {
 namespace {
 
@@ -119,8 +121,13 @@ void emit_fault(YAML::Emitter& yaml, const Fault& fault) {
 std::string topology_yaml(const Cluster& cluster) {
   const Product& product = cluster.product();
   const std::vector<std::string_view> names = product_names();
-  const Product& base =
-      builtin_product(std::ranges::count(names, product.name) > 0 ? product.name : "ideal");
+  const std::string base_name =
+      std::ranges::count(names, product.name) > 0 ? product.name : "ideal";
+  // The file will be read with the changes of its release, so it must differ from those.
+  Product base = parse_cluster(fmt::format("{{product: {}, cann: {}}}", base_name,
+                                           format_cann_release(product.cann)))
+                     .product();
+  base.cann = builtin_product(base_name).cann;
   YAML::Emitter yaml;
   yaml << YAML::Comment("Written by `plait calibrate`.");
   yaml << YAML::BeginMap << "version" << 1 << "product" << base.name << "servers";

@@ -174,6 +174,7 @@ class CalibrateCommand : public Command {
     const calibrate::MeasurementSimulator fitted(cluster, split.fitted);
     const calibrate::MeasurementSimulator left_out(cluster, split.left_out);
     calibrate::Fit fit = calibrate::fit(fitted, fmt::format("{} rows", split.fitted.size()));
+    calibrate::set_error_factors(left_out, fit.product);
 
     // The file rounds the parameters, so the report uses them as they read back.
     const auto yaml = [&] { return calibrate::topology_yaml(cluster.with_product(fit.product)); };

@@ -49,6 +49,24 @@ TEST(Fit, RecoversKnownFiguresFromNoisyTimesWithOutliers) {
   EXPECT_EQ(found.product.validated[static_cast<int>(Engine::host)].ranks, 4);
 }
 
+TEST(Fit, TakesItsErrorFactorsFromTheRowsThatItWasNotGiven) {
+  const Cluster cluster = parse_cluster("product: atlas-800t-a2");
+  std::vector<Measurement> rows;
+  for (Bytes bytes = 1 << 22; bytes <= 1 << 29; bytes *= 2) {
+    rows.push_back({.op = Op::allreduce, .ranks = 2, .bytes = bytes});
+  }
+  const Vector exact = MeasurementSimulator(cluster, rows).times(cluster.product());
+  for (std::size_t row = 0; row < rows.size(); ++row)
+    rows[row].time = exact[row] / (row == 4 ? 1.295 : 1);
+
+  Product product = cluster.product();
+  Validated& range = product.validated[static_cast<int>(Engine::host)];
+  range.short_error = range.long_error = 0;
+  set_error_factors(MeasurementSimulator(cluster, rows), product);
+  EXPECT_DOUBLE_EQ(range.long_error, 1.3);
+  EXPECT_EQ(range.short_error, 0) << "two rows are too few";
+}
+
 TEST(TopologyWriter, KeepsEveryParameterSeatAndFault) {
   for (const char* yaml :
        {"product: atlas-800t-a3\nservers: [16, 4, 2]\nservers_per_pod: 2\nname: \"ours: #1\"\n"
@@ -56,6 +74,7 @@ TEST(TopologyWriter, KeepsEveryParameterSeatAndFault) {
         "faults: [{link: [0, 1], bandwidth_factor: 0.25}, {nic: 3, down_at: 1ms}, {npu: 2, "
         "late_by: 5us}]",
         "product: atlas-800t-a2\nservers: 4\nnetwork: {servers_per_leaf: 2, oversubscription: 2}",
+        "product: ascend-950\ncann: 9.2\nvalidated: {aicpu: {ranks: 16}}",
         "product: ideal\nservers: [3, 3]"}) {
     const Cluster cluster = parse_cluster(yaml);
     const Cluster again = parse_cluster(topology_yaml(cluster));

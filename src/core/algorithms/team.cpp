@@ -88,7 +88,7 @@ const Team& Team::through_scratch() const {
     options.scratch_only = true;
     state_->through_scratch.emplace(state_->cluster, state_->members, options);
   });
-  return state_->through_scratch.value();  // NOLINT(bugprone-unchecked-optional-access)
+  return state_->through_scratch.value();
 }
 
 Team Team::on(Cluster cluster) const {

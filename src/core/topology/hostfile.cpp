@@ -157,6 +157,22 @@ bool is_hostfile(std::string_view contents, std::string_view path) {
   }
 }
 
+std::vector<int> slots_of_hosts(std::string_view contents, std::string_view name_in_errors) {
+  std::unordered_map<std::string, std::size_t> positions;
+  std::vector<int> slots;
+  for (const HostLine& entry : read_host_lines(contents, name_in_errors)) {
+    const auto [position, is_new] = positions.try_emplace(entry.host, slots.size());
+    if (is_new) slots.push_back(0);
+    int& total = slots[position->second];
+    if (entry.slots) {
+      total = std::min(most_ranks, total + *entry.slots);
+    } else if (!is_new) {
+      total = std::max(total, 1) + 1;
+    }
+  }
+  return slots;
+}
+
 Cluster parse_hostfile(std::string_view contents, std::string_view name_in_errors,
                        Product product) {
   const std::vector<HostLine> entries = read_host_lines(contents, name_in_errors);

@@ -3,13 +3,18 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "core/topology/cluster.hpp"
 
 namespace plait {
 
-/// Judges by the first line that is no comment. Both functions take decoded text.
+/// Judges by the first line that is no comment. All these functions take decoded text.
 bool is_hostfile(std::string_view contents, std::string_view path);
+
+/// The slots of each host, in the order of first mention. A host that stands once and without a
+/// number gets 0. Throws InputError.
+std::vector<int> slots_of_hosts(std::string_view contents, std::string_view name_in_errors);
 
 /// Ranks follow the order of the lines. Throws InputError.
 Cluster parse_hostfile(std::string_view contents, std::string_view name_in_errors, Product product);
