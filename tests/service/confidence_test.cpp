@@ -19,7 +19,7 @@ TEST(Confidence, SaysWhyAPredictionExtrapolates) {
   for (const Case& c : std::vector<Case>{
            {a2, usual, stock, ""},
            {a2 + "network: {bandwidth: 100Gb/s}", usual, stock, ""},
-           {a3 + "servers: 2", usual, stock, ""},
+           {a3 + "servers: 2", {Op::allreduce, 1 << 25}, stock, ""},
            {a2, usual, {}, "only stock was measured"},
            {a2, usual, {.engine = Engine::host_ts}, "host_ts is uncalibrated"},
            {a2, usual, {.algorithm = "deployed", .preferred = "ring"}, "only stock was measured"},

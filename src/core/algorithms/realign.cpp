@@ -19,6 +19,15 @@ bool has_unaligned_shares(const DeviceModel& device, Engine engine, const Call& 
   return false;
 }
 
+std::array<BytesPerSecond, 2> rates_on_user_memory(const Team& team, Engine engine,
+                                                   const Call& call) {
+  const DeviceModel& device = team.cluster().product().device;
+  if (!has_unaligned_shares(device, engine, call)) return {unlimited_rate, unlimited_rate};
+  const int peers = std::max(1, team.shape().islands.largest - 1);
+  return {device.unaligned.transfer,
+          std::min(device.unaligned.transfer_reduce, device.unaligned.reduce / peers)};
+}
+
 bool is_worth_realigning(const Team& team, const Call& call) {
   if (call.op != Op::allgather && call.op != Op::reduce_scatter) return false;
   if (!has_unaligned_shares(team, call)) return false;
@@ -28,10 +37,8 @@ bool is_worth_realigning(const Team& team, const Call& call) {
   // These are the times for one island's shares: each link carries one, and all are staged.
   const DeviceModel& device = team.cluster().product().device;
   const auto share = static_cast<double>(data_of(call).longest());
-  const Seconds slow = reduces(call.op)
-                           ? share * std::max(1 / device.unaligned.transfer_reduce,
-                                              (islands.largest - 1) / device.unaligned.reduce)
-                           : share / device.unaligned.transfer;
+  const Seconds slow =
+      share / rates_on_user_memory(team, team.engine(), call)[reduces(call.op) ? 1 : 0];
   const Seconds staged = share / islands.link.bandwidth + islands.largest * share / device.copy;
   const Seconds second_part = exchange_time(device.costs(team.engine()), islands.largest);
   return staged + second_part < slow;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/algorithms/realign.hpp"
 #include "core/algorithms/shape.hpp"
 #include "core/fabric/lane_scope.hpp"
 #include "core/planner/time_on_lane.hpp"
@@ -20,14 +21,15 @@ double fullest_uplink(double flows, int uplinks) {
 
 }  // namespace
 
-AnalyticTimer::AnalyticTimer(const Team& team, Rank rank, std::span<const int> uplink_sharers,
-                             Engine engine, Seconds limit)
+AnalyticTimer::AnalyticTimer(const Team& team, Rank rank, const Call& call,
+                             std::span<const int> uplink_sharers, Engine engine, Seconds limit)
     : team_(team),
       rank_(rank),
       uplink_sharers_(uplink_sharers),
       engine_(engine),
       device_(team.cluster().product().device),
       costs_(device_.costs(engine)),
+      rates_on_user_memory_(rates_on_user_memory(team, engine, call)),
       limit_(limit),
       issued_(costs_.launch) {}
 
@@ -56,8 +58,8 @@ void AnalyticTimer::enqueue(const Task& task) {
     Seconds& sent = peers_[task.peer].sent;
     const Seconds start = std::max(sent, lane.clock + path.latency);
     const bool reads = reads_remote(task.verb);
-    sent = transfer(lane, reads ? task.peer : rank_, reads ? rank_ : task.peer, task.to.length,
-                    reduces(task.verb), start);
+    sent = transfer(lane, reads ? task.peer : rank_, reads ? rank_ : task.peer,
+                    reads ? task.to : task.from, reduces(task.verb), start);
     if (reads || !path.posted) lane.clock = sent;
   }
 }
@@ -84,10 +86,10 @@ void AnalyticTimer::visited(Lane on, const Exchange::Partner& partner) {
   Seconds clock = std::max({lane.clock, issued_, lane.granted + path.latency});
   Seconds end = 0;
   for (const Exchange::Move& move : partner.visits) {
-    const Bytes length = move.local.at(0).length;
-    if (length == 0) continue;
+    const Slice local = move.local.at(0);
+    if (local.length == 0) continue;
     clock += costs_.task;
-    end = transfer(lane, move.reads ? rank_ : peer, move.reads ? peer : rank_, length, move.reduces,
+    end = transfer(lane, move.reads ? rank_ : peer, move.reads ? peer : rank_, local, move.reduces,
                    std::max(end, clock + path.latency));
     if (move.reads || !path.posted) clock = end;
   }
@@ -107,15 +109,17 @@ void AnalyticTimer::multiply(Lane on, double times, const std::function<void()>&
 // overlap this one. A wire therefore counts as idle only if it fell free before the lane was
 // forked; otherwise the transfer queues behind its load. Posted transfers do arrive roughly in the
 // order of time, so for them the wire need only be free at their start.
-Seconds AnalyticTimer::transfer(const LaneTimes& lane, Rank from, Rank to, Bytes length,
+Seconds AnalyticTimer::transfer(const LaneTimes& lane, Rank from, Rank to, Slice local,
                                 bool reduces, Seconds start) {
   if (from == to) throw RuleViolation("a rank has no channel to itself");
   const Cluster& cluster = team_.cluster();
   const int paths =
       cluster.route(team_.members()[from], team_.members()[to], route_, team_.detour());
-  const double bytes = static_cast<double>(length) / paths;
+  const double bytes = static_cast<double>(local.length) / paths;
   const Link path = team_.link(from, to);
-  const BytesPerSecond rate = device_.task_rate(engine_, team_.cores(), path.kind, reduces);
+  BytesPerSecond rate = device_.task_rate(engine_, team_.cores(), path.kind, reduces);
+  if (local.region != Region::scratch)
+    rate = std::min(rate, rates_on_user_memory_[reduces ? 1 : 0]);
   Seconds end = start + bytes / std::min(path.bandwidth, rate);
   for (const WireId id : route_) {
     const Wire& wire = cluster.wire(id);

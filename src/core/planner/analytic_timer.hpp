@@ -21,8 +21,8 @@ class AnalyticTimer final : public TimingFabric {
 
   /// `uplink_sharers` has, for each tier of switches with uplinks, how many of the team's ranks
   /// share this rank's. It must outlive the timer.
-  AnalyticTimer(const Team& team, Rank rank, std::span<const int> uplink_sharers, Engine engine,
-                Seconds limit);
+  AnalyticTimer(const Team& team, Rank rank, const Call& call, std::span<const int> uplink_sharers,
+                Engine engine, Seconds limit);
 
   Rank rank() const override { return rank_; }
   int size() const override { return team_.size(); }
@@ -61,7 +61,8 @@ class AnalyticTimer final : public TimingFabric {
   void enqueue(const Task& task) override;
   void wait_for(const Task& task, LaneTimes& lane);
   /// Returns when a transfer that can begin at `start` ends, and adds its load to its wires.
-  Seconds transfer(const LaneTimes& lane, Rank from, Rank to, Bytes length, bool reduces,
+  /// `local` is this rank's operand.
+  Seconds transfer(const LaneTimes& lane, Rank from, Rank to, Slice local, bool reduces,
                    Seconds start);
   double flows_on_uplinks(int tier, Rank from, Rank to) const;
 
@@ -71,6 +72,7 @@ class AnalyticTimer final : public TimingFabric {
   Engine engine_;
   const DeviceModel& device_;
   const EngineCosts& costs_;
+  std::array<BytesPerSecond, 2> rates_on_user_memory_;
   Seconds limit_;
   /// When the issuing processor has handed over all tasks so far.
   Seconds issued_;

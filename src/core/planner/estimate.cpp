@@ -98,7 +98,8 @@ Seconds Estimator::time(const Algorithm& algorithm, Engine engine, Seconds limit
   Seconds longest = 0;
   for (const TypicalRank& typical : typical_ranks_) {
     if (algorithm.obstacle(team_, typical.call)) return no_limit;
-    AnalyticTimer timer(team_, typical.rank, typical.uplink_sharers, engine, limit / scale_);
+    AnalyticTimer timer(team_, typical.rank, typical.call, typical.uplink_sharers, engine,
+                        limit / scale_);
     try {
       algorithm.run(timer, team_, typical.call);
     } catch (const AnalyticTimer::OverLimit&) {

@@ -113,10 +113,12 @@ class GraphTimer {
     const TaskGraph::Path& path = graph_.paths[node.path];
     const auto bytes = static_cast<double>(node.length);
     const std::size_t reducing = reduces(node.verb) ? 1 : 0;
-    queue.clock = now + bytes / path.rate[reducing];
+    BytesPerSecond rate = path.rate[reducing];
+    if (node.on_user_memory) rate = std::min(rate, graph_.rates_on_user_memory[reducing]);
+    queue.clock = now + bytes / rate;
     queue.wires = path.used;
     for (const auto& [wire, passes] : std::span(graph_.uses).subspan(path.first_use, path.used)) {
-      wires_[wire].start(now, id, bytes, path.rate[reducing], passes[reducing]);
+      wires_[wire].start(now, id, bytes, rate, passes[reducing]);
       schedule_wakeup(wire);
     }
     if (path.used == 0) resume(id, now);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/algorithms/realign.hpp"
+
 namespace plait {
 namespace {
 
@@ -33,6 +35,7 @@ class TaskGraphBuilder final : public Fabric {
   const Limits& limits() const override { return team_.limits(); }
 
   GraphAttempt build(const Algorithm& algorithm, const Calls& calls, Effort allowed) && {
+    graph_.rates_on_user_memory = rates_on_user_memory(team_, engine_, calls(0));
     const Effort ranks = size();
     // Recording stops once it has used more than the part of the budget that belongs to the ranks
     // done so far. It may borrow the part of this many more, because a root has more tasks than
@@ -67,7 +70,8 @@ class TaskGraphBuilder final : public Fabric {
 
   void enqueue(const Task& task) override {
     const bool local = task.peer == no_peer;
-    TaskGraph::TaskNode node{issued_, task.to.length, none, none, none, task.verb};
+    TaskGraph::TaskNode node{
+        issued_, task.to.length, none, none, none, task.verb, !local && task.touches_user_memory()};
     issued_ += costs_.issue;
     if (++spent_ > most_) throw OverBudget();
     if (task.verb != Verb::wait && (!local || moves_data(task.verb))) {

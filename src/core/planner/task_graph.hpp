@@ -43,6 +43,8 @@ struct TaskGraph {
     /// is that queue, or `none`.
     Id channel;
     Verb verb;
+    /// It is a transfer to or from the caller's buffer.
+    bool on_user_memory = false;
   };
 
   /// One for each lane of each rank, and an empty one for each channel of a posted link.
@@ -51,6 +53,8 @@ struct TaskGraph {
   std::vector<WireUse> uses;
   /// For each wire and memory that some path uses, by WireUse::wire.
   std::vector<BytesPerSecond> bandwidths;
+  /// The most that such a transfer achieves, without and with a reduction.
+  std::array<BytesPerSecond, 2> rates_on_user_memory{};
   /// How many different signals the tasks name.
   Id flags = 0;
   /// When the last rank has issued its last task.

@@ -13,6 +13,8 @@
 #include "core/planner/selection.hpp"
 #include "core/topology/bound.hpp"
 
+#include "core/stock/stock.hpp"
+
 namespace plait::trials {
 namespace {
 
@@ -41,8 +43,8 @@ struct Trial {
     return std::max<Count>(1, situation.bytes / 4 / (whole ? 1 : planner.team().size()));
   }
   Choice choice(std::string_view wanted = "auto") const { return planner.choose(calls(0), wanted); }
-  Seconds time(const Algorithm& algorithm) const {
-    const Team& team = planner.team();
+  Seconds time(const Algorithm& algorithm, Detour detour = Detour::none) const {
+    const Team team = planner.team().with(detour);
     return sim::run(
                {.team = team,
                 .calls = calls,
@@ -50,7 +52,10 @@ struct Trial {
                 .uniform = algorithm.uniform})
         .time;
   }
-  Seconds time(std::string_view wanted) const { return time(choice(wanted).algorithm); }
+  Seconds time(std::string_view wanted) const {
+    return time(choice(wanted).algorithm,
+                wanted == "stock" ? stock_detour(planner.team(), calls(0)) : Detour::none);
+  }
 
   Planner planner;
   Collective collective;
@@ -122,12 +127,12 @@ TEST_P(Choosing, AutoIsNearTheBestAndWhatIsDeployedNearStock) {
 
 TEST_P(Choosing, TheModelOfAllRanksIsNearTheSimulator) {
   const Trial trial(GetParam());
-  const Team& team = trial.planner.team();
+  const Team team = trial.planner.team().with(stock_detour(trial.planner.team(), trial.calls(0)));
   const EngineCosts& costs = team.cluster().product().device.costs(team.engine());
   const Algorithm stock = trial.choice("stock").algorithm;
   const Timed timed = checked_time({stock, 0}, team, trial.calls(0), team.engine());
   ASSERT_EQ(timed.checked, Checked::in_full);
-  EXPECT_NEAR(std::max(timed.time, costs.launch + costs.shortest) / trial.time(stock), 1, 0.05);
+  EXPECT_NEAR(std::max(timed.time, costs.launch + costs.shortest) / trial.time("stock"), 1, 0.05);
 }
 
 TEST_P(Choosing, TheLastRankChoosesAsTheFirst) {
@@ -164,7 +169,10 @@ TEST(AgainstStock, AnAlltoAllVGetsNoCreditForChunksThatItCannotHave) {
 
 TEST(ManyServers, SharesComeNearTheBound) {
   for (const Op op : {Op::allgather, Op::reduce_scatter, Op::scatter}) {
-    const Trial trial({"{product: atlas-800t-a2, servers: 383}", op, GiB});
+    // About 1 GiB in aligned shares, against the bound at the rates that transfers achieve.
+    const Trial trial(
+        {"{product: atlas-800t-a2, servers: 383, mesh: {peak: unknown}, network: {peak: unknown}}",
+         op, 383 * 8 * 342 * KiB});
     const Team& team = trial.planner.team();
     EXPECT_LT(trial.time("auto"),
               1.3 * lower_bound(team.cluster(), team.members(), trial.collective))

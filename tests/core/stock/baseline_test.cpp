@@ -91,7 +91,7 @@ const std::vector<Pin> pins{
     {"a3_kernel_two_shots", a3("1", allreduce, 4 * MiB).aiv(), "hccl-aiv 5072 884f5ce7"},
     {"a3_kernel_allgather", a3("[4, 4]", allgather, MiB).aiv(), "hccl-aiv 632 b789f2e1"},
     {"a3_kernel_reduce_scatter", a3("[8]", reduce_scatter, MiB).aiv(), "hccl-aiv 680 836ab47d"},
-    {"a3_kernel_broadcast", a3("[8]", broadcast, 4 * MiB).aiv(), "hccl-aiv 574 43d68af7"},
+    {"a3_kernel_broadcast", a3("[8]", broadcast, 4 * MiB).aiv(), "hccl-aiv 2128 3d2564cd"},
     {"a3_kernel_alltoall", a3("[8]", alltoall, 8 * MiB).aiv(), "hccl-aiv 568 8e558c47"},
     {"ascend910_ring", ascend910("1", broadcast, 4 * MiB), "hccl-ring 43 8765bda5"},
     {"ascend910_rhd_wide", ascend910("2", reduce_scatter, 16 * MiB),
@@ -99,7 +99,7 @@ const std::vector<Pin> pins{
     {"ascend950_one_shot", ascend950("1", allreduce, MiB), "hccl-one-shot 464 1e52bec7"},
     {"ascend950_flat", ascend950("2", allgather, 16 * MiB), "hccl-nhr 656 6c76bf42"},
     {"ascend950_levels_overlapped", ascend950("[4, 4, 4]", allreduce, 256 * MiB),
-     "mesh+nhr 5340 a484cb24"},
+     "hccl-parallel 4248 c564e461"},
 };
 
 class StockBaseline : public testing::TestWithParam<Pin> {};

@@ -74,8 +74,8 @@ TEST(Bound, UsesGeneralCutsOnOtherShapes) {
 
   // Only links between members count.
   const Cluster a2 = parse_cluster("{product: atlas-800t-a2, servers: 2}");
-  expect_close(bound_of(a2, Op::allreduce, buffer, {5, 2}), buffer / a2.product().mesh.bandwidth);
-  expect_close(bound_of(a2, Op::allreduce, buffer, {0, 8}), buffer / 23e9);
+  expect_close(bound_of(a2, Op::allreduce, buffer, {5, 2}), buffer / 28e9);
+  expect_close(bound_of(a2, Op::allreduce, buffer, {0, 8}), buffer / 25e9);
   // An A3 card takes in the shares of 14 other dies through its two ports.
   const Cluster a3 = parse_cluster(
       "{product: atlas-800t-a3, sio: {bandwidth: 210GB/s}, port: {bandwidth: 170GB/s}}");
@@ -144,6 +144,11 @@ TEST(Bound, APartsCapacityIsThatOfTheWiresByWhichRoutesLeaveIt) {
     const std::vector<Rank> members = some_ranks(cluster, seed);
     Product non_blocking = cluster.product();
     non_blocking.network = {.nic = non_blocking.network.nic};
+    // The usual routes show neither line rates nor detours.
+    non_blocking.detour = {};
+    for (LinkModel* link : {&non_blocking.sio, &non_blocking.mesh, &non_blocking.port,
+                            &non_blocking.pcie, &non_blocking.pod, &non_blocking.network.nic})
+      link->peak = 0;
     std::vector<Seat> seats;
     seats.reserve(cluster.ranks());
     for (Rank rank = 0; rank < cluster.ranks(); ++rank) {

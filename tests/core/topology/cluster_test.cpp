@@ -39,28 +39,29 @@ TEST(Cluster, EachProductIsWiredAsItsDocumentsSay) {
   using enum LinkKind;
   for (const Case& c : std::initializer_list<Case>{
            {"{product: atlas-800t-a2}", 7, 2, hccs, a2_mesh, "hccs 7->2"},
-           {"{product: atlas-800t-a2, servers: [3, 8]}", 2, 3, roce, 23, "nic 2 out, nic 3 in"},
+           {"{product: atlas-800t-a2, servers: [3, 8]}", 2, 3, roce, 24.35, "nic 2 out, nic 3 in"},
            {"{product: atlas-800}", 4, 7, hccs, 10, "hccs 4->7"},
            {"{product: atlas-800}", 3, 4, pcie, 27.2, "pcie 3 out, pcie 4 in"},
            {"{product: atlas-200t-a2-box16}", 8, 15, hccs, a2_mesh, "hccs 8->15"},
            {"{product: atlas-200t-a2-box16}", 1, 9, pcie, 54.4, "pcie 1 out, pcie 9 in"},
-           {"{product: atlas-200t-a2-box16}", 1, 8, roce, 23, "nic 1 out, nic 8 in"},
+           {"{product: atlas-200t-a2-box16}", 1, 8, roce, 24.35, "nic 1 out, nic 8 in"},
            {a3, 3, 2, sio, fitted.sio.bandwidth / 1e9, "sio 3->2"},
            {a3, 1, 2, hccs, fitted.port.bandwidth / 1e9, "hccs port 1 out, hccs port 2 in"},
            {a3, 0, 767, hccs, fitted.pod.bandwidth / 1e9,
             "hccs port 0 out, hccs pod port 0 out, hccs pod port 767 in, hccs port 767 in"},
            {a3, 767, 768, roce, 23.5, "nic 767 out, nic 768 in"},
-           {ub_pods, 0, 7, ub, 47, "ub 0->7"},
-           {ub_pods, 0, 8, ub, 188, "ub pod port 0 out, ub pod port 8 in"},
+           {ub_pods, 0, 7, ub, 49.8, "ub 0->7"},
+           {ub_pods, 0, 8, ub, 216, "ub pod port 0 out, ub pod port 8 in"},
            {ub_pods, 0, 16, roce, 25, "nic 0 out, nic 16 in"},
            {"{product: ideal, servers: [2, 1]}", 0, 1, hccs, 20, "hccs 0->1"},
            {"{product: ideal, servers: 2, network: {servers_per_leaf: 1}}", 0, 1, roce, 25,
             "nic 0 out, nic 1 in"},
-           {leaves, 0, 15, roce, 23, "nic 0 out, nic 15 in"},
-           {leaves, 0, 16, roce, 16 * 23.0 / 32,
+           {leaves, 0, 15, roce, 24.35, "nic 0 out, nic 15 in"},
+           {leaves, 0, 16, roce, 16 * 24.35 / 32,
             "nic 0 out, leaf 0 uplink out, leaf 1 uplink in, nic 16 in"},
-           {rails, 1, 25, roce, 23, "nic 1 out, nic 25 in"},
-           {rails, 1, 26, roce, 23, "nic 1 out, rail 1 uplink out, rail 2 uplink in, nic 26 in"}}) {
+           {rails, 1, 25, roce, 24.35, "nic 1 out, nic 25 in"},
+           {rails, 1, 26, roce, 24.35,
+            "nic 1 out, rail 1 uplink out, rail 2 uplink in, nic 26 in"}}) {
     const Cluster cluster = parse_cluster(c.topology);
     const Link link = cluster.link(c.from, c.to);
     EXPECT_EQ(path_between(cluster, c.from, c.to), c.path);
@@ -108,7 +109,7 @@ TEST(Cluster, HashingSpreadsFlowsAndFollowsItsSeed) {
     Route route;
     for (int flow = 0; flow < 32 * 32; ++flow) {
       cluster.route(flow / 32, 32 + flow % 32, route);
-      EXPECT_EQ(cluster.bandwidth(route.at(1)), 23e9);
+      EXPECT_EQ(cluster.bandwidth(route.at(1)), 24.35e9);
       ++flows[route[1]];
     }
     return flows;
@@ -159,8 +160,8 @@ faults:
   EXPECT_EQ(cluster.degraded_bandwidth(0, 1), mesh / 4);
   EXPECT_EQ(cluster.degraded_bandwidth(1, 0), mesh / 4);
   EXPECT_EQ(cluster.degraded_bandwidth(0, 2), mesh);
-  EXPECT_EQ(cluster.degraded_bandwidth(0, 9), 23e9 / 2);
-  EXPECT_EQ(cluster.degraded_bandwidth(9, 0), 23e9 / 2);
+  EXPECT_EQ(cluster.degraded_bandwidth(0, 9), 24.35e9 / 2);
+  EXPECT_EQ(cluster.degraded_bandwidth(9, 0), 24.35e9 / 2);
   EXPECT_EQ(cluster.degraded_bandwidth(9, 8), mesh);
   EXPECT_EQ(cluster.link(0, 1).bandwidth, mesh);
   EXPECT_EQ(cluster.healthy().degraded_bandwidth(0, 1), mesh);
