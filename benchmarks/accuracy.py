@@ -116,7 +116,9 @@ def report_errors(table: Table, left_out: list[Result]) -> list[str]:
 def check_ranges(table: Table, results: list[Result]) -> list[str]:
     failures = [f"{r.row} is faster than its bound" for r in results if r.row.measured < r.bound]
     validated = [result for result in results if result.validated]
-    failures += [f"{r.row} has too wide a range" for r in validated if r.high > WIDEST_RANGE * r.low]
+    failures += [
+        f"{r.row} has too wide a range" for r in validated if r.high > WIDEST_RANGE * r.low
+    ]
     covered = [result.is_in_range for result in validated if not result.row.is_fitted]
     if 100 * sum(covered) < LEAST_COVERAGE * len(covered):
         failures.append(f"{table.title}: only {sum(covered)} of {len(covered)} rows are in range")

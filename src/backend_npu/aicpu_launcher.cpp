@@ -43,8 +43,7 @@ Owned load_binary() {
                            "HcclEngineCtxDestroy"}) {
     if (hcomm_symbol(name) == nullptr) throw Error(fmt::format("this CANN lacks {}", name));
   }
-  aclrtBinaryLoadOption option{};
-  option.type = ACL_RT_BINARY_LOAD_OPT_CPU_KERNEL_MODE;
+  aclrtBinaryLoadOption option{ACL_RT_BINARY_LOAD_OPT_CPU_KERNEL_MODE, {}};
   option.value.cpuKernelMode = 0;
   aclrtBinaryLoadOptions options{&option, 1};
   aclrtBinHandle binary = nullptr;
@@ -161,8 +160,7 @@ class AicpuLauncher final : public Launcher {
     check_acl(aclrtKernelArgsAppend(arguments, &launch, sizeof launch, &parameter),
               "aclrtKernelArgsAppend");
     check_acl(aclrtKernelArgsFinalize(arguments), "aclrtKernelArgsFinalize");
-    aclrtLaunchKernelAttr limit{};
-    limit.id = ACL_RT_LAUNCH_KERNEL_ATTR_TIMEOUT;
+    aclrtLaunchKernelAttr limit{ACL_RT_LAUNCH_KERNEL_ATTR_TIMEOUT, {}};
     limit.value.timeout = std::min<std::uint32_t>(target_.timeout + kernel_extra_seconds,
                                                   std::numeric_limits<std::uint16_t>::max());
     aclrtLaunchKernelCfg config{&limit, 1};

@@ -26,8 +26,9 @@ Exit complain(Exit status, std::string_view message) {
 
 /// The innermost command that the user named.
 const CLI::App& innermost(const CLI::App& app) {
-  const auto named = app.get_subcommands();
-  return named.empty() ? app : innermost(*named.front());
+  const CLI::App* command = &app;
+  while (!command->get_subcommands().empty()) command = command->get_subcommands().front();
+  return *command;
 }
 
 std::string full_name(const CLI::App& app) {

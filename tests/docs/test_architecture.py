@@ -59,7 +59,9 @@ def test_every_row_is_a_folder():
     assert [folder for folder in MAY_USE if not (SOURCE / folder).is_dir()] == []
 
 
-@pytest.mark.parametrize("pattern", ["*/CMakeLists.txt", "src/*/*", "src/core/*/*", "src/backend_sim/*/*"])
+@pytest.mark.parametrize(
+    "pattern", ["*/CMakeLists.txt", "src/*/*", "src/core/*/*", "src/backend_sim/*/*"]
+)
 def test_every_folder_has_a_row(pattern):
     folders = {file.parent.relative_to(SOURCE) for file in SOURCE.glob(pattern)}
     assert folders - {Path("src/core")} <= MAY_USE.keys()

@@ -88,7 +88,8 @@ void run_processes(int devices, char** arguments, const Body& body, const HcclCo
     std::_Exit(1);
   };
   std::promise<void> own_end;
-  const auto watcher = std::async(std::launch::async, [&] {
+  // Its destructor waits for the thread.
+  [[maybe_unused]] const auto watcher = std::async(std::launch::async, [&] {
     try {
       others.wait();
     } catch (const Error& error) {

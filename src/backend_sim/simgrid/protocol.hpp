@@ -69,7 +69,7 @@ class Connection {
   template <class Message>
   bool send(Message& message) {
     buffer_.resize(sizeof(std::uint64_t));
-    message.fields([this](const auto&... fields) { (write(fields), ...); });
+    message.fields([this](const auto&... fields) { (this->write(fields), ...); });
     const std::uint64_t size = buffer_.size() - sizeof size;
     std::memcpy(buffer_.data(), &size, sizeof size);
     // MSG_NOSIGNAL, because SIGPIPE would end the program that uses Plait.
@@ -88,7 +88,7 @@ class Connection {
     buffer_.resize(size);
     if (!transfer(buffer_, receive_some)) return false;
     position_ = 0;
-    message.fields([this](auto&... fields) { (read(fields), ...); });
+    message.fields([this](auto&... fields) { (this->read(fields), ...); });
     return true;
   }
 

@@ -41,7 +41,7 @@ struct StripedLayout {
     const auto rows = static_cast<Bytes>(divide_up(others, ranks));
     depth = static_cast<int>(
         std::min(room / ranks / ranks / window, divide_up(rows, static_cast<Bytes>(least_chunks))));
-    chunks = divide_up(others, depth * ranks);
+    chunks = static_cast<int>(divide_up(divide_up(others, ranks), depth));
   }
 
   Blocks areas;
@@ -237,8 +237,8 @@ std::optional<std::string> striped_obstacle(const Team& team, const Call& call) 
   if (islands.largest == 1) return "it needs several ranks on each server";
   if (StripedLayout(1, team, call).window == 0) return scratch_too_small(team);
   // At worst, each chunk has one stripe for a rank, with a peer to either side.
-  return too_many_channels(team, 2 * divide_up(islands.count(), islands.largest) +
-                                     2 * ceil_log2(islands.count()) + islands.largest);
+  const auto stripes = static_cast<int>(divide_up(islands.count(), islands.largest));
+  return too_many_channels(team, 2 * stripes + 2 * ceil_log2(islands.count()) + islands.largest);
 }
 
 void run_striped(int chunks, Fabric& fabric, const Team& team, const Call& call) {

@@ -30,12 +30,12 @@ class StripedScatter {
         others_(islands_.count() - 1),
         buffers_(buffers_in(all_scratch(team), carrier_buffers + 1, team, call)) {
     const Bytes room = buffers_.longest() / islands_.largest;
-    const int rows = divide_up(others_, carriers_.size());
+    const auto rows = static_cast<int>(divide_up(others_, carriers_.size()));
     // Shares are cut only where whole stripes would make too few chunks, or not fit.
     window_ = window_for(call.input.longest(), room, std::max(1, least_chunks / rows), team, call);
     if (window_ == 0) return;
     depth_ = static_cast<int>(std::min<Bytes>(room / window_, divide_up(rows, least_chunks)));
-    per_window_ = divide_up(rows, depth_);
+    per_window_ = static_cast<int>(divide_up(rows, depth_));
     windows_ = divide_up(call.input.longest(), window_);
   }
 
@@ -179,7 +179,8 @@ std::optional<std::string> striped_scatter_obstacle(const Team& team, const Call
   if (islands.count() == 1) return single_island();
   if (!StripedScatter(1, team, call).fits()) return scratch_too_small(team);
   const int carriers = islands.group(call.root).size();
-  return too_many_channels(team, divide_up(islands.count(), carriers) + islands.largest);
+  return too_many_channels(
+      team, static_cast<int>(divide_up(islands.count(), carriers)) + islands.largest);
 }
 
 void run_striped_scatter(int chunks, Fabric& fabric, const Team& team, const Call& call) {

@@ -100,7 +100,7 @@ TEST(Auto, EstimatesALongPipelineFromSomeOfItsTicks) {
     ++copies;
   };
   const auto timed = [&](const LaneScope::Branch& work) {
-    AnalyticTimer timer(team, 0, {}, team.engine(), never);
+    AnalyticTimer timer(team, 0, Call{}, {}, team.engine(), never);
     LaneScope scope(timer, DataType::fp32, ReduceOp::sum);
     work(scope);
     return timer.elapsed();
