@@ -77,7 +77,8 @@ std::map<std::string, Override> overrides_of(Product product, Product base) {
     if (name.ends_with(".latency") && *ours[index - 1].figure == 0) continue;
     // Calibrated values are written even where they equal the built-in ones, so that the file
     // keeps its meaning when a later Plait ships others.
-    const bool is_calibrated = provenance.basis == "fitted" || name.ends_with(".ops");
+    const bool is_calibrated = provenance.basis == "fitted" || name.ends_with(".ops") ||
+                               (name.ends_with("_error") && ours[index].get() != "unknown");
     if (is_calibrated || ours[index].get() != theirs[index].get() ||
         provenance.basis != usual.basis || provenance.spread != usual.spread) {
       overrides[name] = {ours[index].get(), provenance};

@@ -9,6 +9,7 @@
 #include "cli/flags.hpp"
 #include "cli/sweep.hpp"
 #include "cli/table.hpp"
+#include "core/base/enums.hpp"
 #include "core/plugin/plugins.hpp"
 #include "core/verify/verifier.hpp"
 
@@ -58,10 +59,14 @@ Json verdict_on(const PlannedRow& planned) {
               {"requested", planned.algorithm},  {"algorithm", group.choice.algorithm.name}};
   try {
     const verify::Proof proof = verify::prove(hardware_of(team), {group.calls, schedule});
-    require_reproducible(proof, team.determinism());
+    // No order can change the result of integers, so they need not keep one.
+    const Determinism wanted = is_rounded(group.collective.type)
+                                   ? team.determinism()
+                                   : std::min(team.determinism(), Determinism::repeatable);
+    require_reproducible(proof, wanted);
     row["tasks"] = proof.tasks;
     if (reduces(group.collective.op)) row["determinism"] = name(proof.determinism);
-    if (team.determinism() == Determinism::strict && !proof.tree.empty()) {
+    if (wanted == Determinism::strict && !proof.tree.empty()) {
       row["tree"] = proof.tree;
     }
   } catch (const RuleViolation& violation) {

@@ -120,7 +120,7 @@ Cluster apply_vendor_variables(const Cluster& cluster, const SettingsArguments& 
   }
   Cluster used = with_chosen_links(cluster, variables);
   for (const auto& variable : unmodelled_variables(used, variables)) warn_once(variable.warning);
-  return used;
+  return with_unmodelled_variable(used, variables);
 }
 
 std::vector<std::vector<Rank>> parse_members(const GroupArguments& arguments,

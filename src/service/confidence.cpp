@@ -33,12 +33,20 @@ double spread_of(const Provenance& provenance, const Product& product) {
   return provenance.basis.empty() ? 1 : 1.15;
 }
 
-// The product with every parameter at the slow end of its spread, or with -1 at the fast end.
-Product at_end(Product product, double direction) {
+// Whether the user gave this value, so that no measurement of the product vouches for it.
+bool is_users(const Provenance& provenance) {
+  return provenance.is_override || provenance.basis.empty();
+}
+
+// The product with every parameter at the slow end of its spread, or with -1 at the fast end. Those
+// that are not the user's move by `least_spread` or more.
+Product at_end(Product product, double direction, double least_spread = 1) {
   for (const Parameter& parameter : parameters_of(product)) {
     if (parameter.figure == nullptr) continue;
-    slow_down(parameter,
-              std::pow(spread_of(product.provenance[parameter.name], product), direction));
+    const Provenance& provenance = product.provenance[parameter.name];
+    const double spread =
+        std::max(spread_of(provenance, product), is_users(provenance) ? 1 : least_spread);
+    slow_down(parameter, std::pow(spread, direction));
   }
   return product;
 }
@@ -64,14 +72,24 @@ int servers_of(const Team& team) {
   return static_cast<int>(servers.size());
 }
 
-// Names a parameter that matters to the team and that the topology overrides, which leaves it
-// without a basis. It is empty if there is none.
+// The error factor of the measured calls of this size. A calibration with few rows gives none, and
+// then that of the built-in product is the best guess.
+double usual_error(const Team& team, Bytes bytes) {
+  if (const double error = measured_of(team).error_at(bytes); error > 0) return error;
+  const std::string& product = team.cluster().product().name;
+  if (std::ranges::count(product_names(), product) == 0) return 1;
+  const Validated& built_in = builtin_product(product).validated[static_cast<int>(team.engine())];
+  return std::max(1.0, built_in.error_at(bytes));
+}
+
+// Names a parameter that matters to the team and that the topology overrides. It is empty if there
+// is none.
 std::string changed_parameter(const Team& team) {
   Product product = team.cluster().product();
   for (const Parameter& parameter : parameters_of(product)) {
     const auto known = product.provenance.find(parameter.name);
     if (parameter.figure != nullptr && known != product.provenance.end() &&
-        known->second.basis.empty() && may_depend_on(parameter.name, team)) {
+        is_users(known->second) && may_depend_on(parameter.name, team)) {
       return parameter.name + " is overridden";
     }
   }
@@ -130,6 +148,10 @@ std::string unmeasured_call(const GroupPlan& group, const Validated& range) {
 std::string extrapolation(const Plan& plan, const GroupPlan& group) {
   if (group.beyond_stock) return "this expansion mode is not modelled";
   const Team& team = group.team;
+  if (const std::string& variable = team.cluster().product().unmodelled_variable;
+      group.library == Library::vendor && !variable.empty()) {
+    return fmt::format("this value of {} is not modelled", variable);
+  }
   const Validated& range = measured_of(team);
   if (range.ops.empty()) return fmt::format("{} is uncalibrated", name(team.engine()));
   for (const std::string& why : {unmeasured_ranks(team, range), changed_hardware(team),
@@ -197,17 +219,21 @@ RelativeRange relative_range_of(const Plan& plan, const GroupPlan& group) {
   // Where calls like this one were measured, their errors say more than the parameters' spreads.
   if (range.extrapolates.empty() && error > 0) return {{}, 1 / error, error};
 
+  // A call that was not measured is no more certain than those that were, except in so far as the
+  // user's own numbers decide its time.
+  const double floor = range.extrapolates.empty() ? 1 : usual_error(team, group.calls.bytes());
+  const bool has_overrides = !changed_parameter(team).empty();
   const Cluster healthy = team.cluster().healthy();
   const Seconds usual = rough_time(plan, group, healthy);
+  const auto ratio_at = [&](double direction) {
+    const Product changed = at_end(healthy.product(), direction, has_overrides ? floor : 1);
+    return rough_time(plan, group, healthy.with_product(changed)) / usual;
+  };
   if (usual > 0 && std::isfinite(usual)) {
-    range.low =
-        rough_time(plan, group, healthy.with_product(at_end(healthy.product(), -1))) / usual;
-    range.high =
-        rough_time(plan, group, healthy.with_product(at_end(healthy.product(), 1))) / usual;
+    range.low = ratio_at(-1);
+    range.high = ratio_at(1);
   }
-  // A call that was not measured is no more certain than those that were, unless the user's own
-  // numbers decide its time.
-  double least = changed_parameter(team).empty() ? std::max(1.0, error) : 1;
+  double least = has_overrides ? 1 : floor;
   if (!known_miss(group).empty()) least = spread_of_a_miss;
   range.low = std::min(range.low, 1 / least);
   range.high = std::max(range.high, least);

@@ -85,6 +85,7 @@ Predictor::Predictor(const Cluster& cluster, const Settings& settings,
   }
   if (groups.empty()) groups.push_back(settings.ranks);
   PlannerOptions options = planner_options_for(settings);
+  const Cluster for_stock = with_unmodelled_variable(cluster, {"HCCL_ALGO=" + settings.hccl_algo});
   Settings group = settings;
   for (const std::vector<Rank>& members : groups) {
     group.ranks = members;
@@ -96,7 +97,7 @@ Predictor::Predictor(const Cluster& cluster, const Settings& settings,
                                      ? planners_.back()
                                      : Planner(team_for(cluster, deployed), options));
     group.algorithm = "stock";
-    stock_planners_.emplace_back(team_for(cluster, group),
+    stock_planners_.emplace_back(team_for(for_stock, group),
                                  PlannerOptions{.hccl_algo = options.hccl_algo});
   }
 }

@@ -32,6 +32,13 @@ TEST_F(VendorVariables, ChooseTheLinksOfAPrediction) {
   expect_roce_under_the_variable("predict --op alltoall --bytes 8MiB --algo stock,auto");
 }
 
+TEST_F(VendorVariables, ThatChangeTheVendorsAlgorithmsWithholdValidation) {
+  const std::string command =
+      " plait predict -t ascend-950 --op allreduce --bytes 256MiB --algo stock --format json";
+  EXPECT_EQ(shell(command).json()["results"][0]["validated"], true);
+  EXPECT_EQ(shell("HCCL_USE_NEW_SELECTOR=1" + command).json()["results"][0]["validated"], false);
+}
+
 TEST_F(VendorVariables, ChooseTheLinksOfATuningTable) {
   expect_roce_under_the_variable("tune --op allreduce --bytes 8MiB");
 }

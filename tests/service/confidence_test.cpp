@@ -40,6 +40,12 @@ TEST(Confidence, SaysWhyAPredictionExtrapolates) {
            {a2, {Op::allreduce, 1}, stock, "this size was not measured"},
            {a2, {Op::reduce_scatter, 1'000'001}, stock, "unaligned shares may be far slower"},
            {a2 + "mesh: {bandwidth: 5GB/s}", usual, stock, "mesh.bandwidth is overridden"},
+           {a2 + "mesh: {bandwidth: {value: 5GB/s, basis: estimated}}", usual, stock,
+            "mesh.bandwidth is overridden"},
+           {"product: ascend-950\nservers: 2",
+            {Op::allreduce, 1 << 26},
+            {.algorithm = "stock", .hccl_algo = "level0:NA;level1:ring"},
+            "this value of HCCL_ALGO is not modelled"},
            {a2 + "faults: [{npu: 1, late_by: 1us}]", usual, stock, "faults were not measured"},
            {"product: atlas-800", usual, stock, "host is uncalibrated"},
            {"product: atlas-200t-a2-box16", usual, stock, "host is uncalibrated"},
@@ -84,6 +90,33 @@ TEST(Confidence, OfAValidatedCallIsTheErrorOfItsMeasurements) {
   EXPECT_THAT(factors(Op::allreduce, 1 << 21), testing::Each(testing::DoubleEq(1.4)));
   EXPECT_THAT(factors(Op::allreduce, 1 << 22), testing::Each(testing::DoubleEq(1.1)));
   EXPECT_THAT(factors(Op::allgather, 1 << 22), testing::Each(testing::DoubleEq(2)));
+}
+
+Confidence relative_range(const std::string& yaml) {
+  Prediction prediction =
+      predict(Topology::parse(yaml), {Op::allreduce, 1 << 28}, {.algorithm = "stock"});
+  prediction.confidence.low /= prediction.time;
+  prediction.confidence.high /= prediction.time;
+  return prediction.confidence;
+}
+
+TEST(Confidence, KeepsTheSpreadOfAGuessThatReplacesAMeasuredFigure) {
+  const Confidence range = relative_range(
+      "product: atlas-800t-a2\nmesh: {bandwidth: {value: 0.5GB/s, basis: estimated, spread: 3}}");
+  EXPECT_NEAR(range.high, 3, 0.05);
+  EXPECT_NEAR(1 / range.low, 3, 0.05);
+}
+
+TEST(Confidence, DoesNotNarrowWhenAResultIsNoLongerValidated) {
+  const std::string product = "product: ascend-950\n";
+  const Confidence validated = relative_range(product);
+  ASSERT_EQ(validated.extrapolates, "");
+  for (const std::string more : {"mesh: {latency: 4.5us}", "validated: {aicpu: {ops: none}}"}) {
+    const Confidence range = relative_range(product + more);
+    EXPECT_NE(range.extrapolates, "") << more;
+    EXPECT_GT(range.high, 0.99 * validated.high) << more;
+    EXPECT_LT(range.low, 1.01 * validated.low) << more;
+  }
 }
 
 TEST(Confidence, TakesTheLatenessOfAnNpuAsExact) {

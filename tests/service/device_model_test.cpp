@@ -91,6 +91,16 @@ TEST(DeviceModel, DeployedKeepsAnUnalignedReduceScatterFromTheVendor) {
   }
 }
 
+TEST(DeviceModel, ShortUnalignedSharesArePlannedAsUnaligned) {
+  const Topology topology = Topology::parse("product: atlas-800t-a2\nservers: 12");
+  for (const Count count : {5'461, 10'922, 21'845}) {
+    const auto time = [&](const char* algorithm) {
+      return predict(topology, {Op::reduce_scatter, count}, {.algorithm = algorithm}).time;
+    };
+    EXPECT_LT(time("auto"), time("stock")) << count;
+  }
+}
+
 TEST(DeviceModel, DeployedKnowsThatTheVendorDetours) {
   const auto library = [](const std::string& release) {
     return predict(Topology::parse("product: ascend-950\ncann: " + release), {Op::allgather, share},

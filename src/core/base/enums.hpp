@@ -24,4 +24,10 @@ inline constexpr std::array all_simulators{Simulator::fast, Simulator::simgrid};
 /// No Ascend product reduces int128 or the 8-bit floats; they can only be moved.
 constexpr bool is_reducible(DataType type) { return type < DataType::int128; }
 
+/// Whether the order in which values of this type are reduced can change the result.
+constexpr bool is_rounded(DataType type) {
+  return type == DataType::fp16 || type == DataType::bf16 || type == DataType::fp32 ||
+         type == DataType::fp64;
+}
+
 }  // namespace plait

@@ -11,8 +11,6 @@
 #include "core/planner/selection.hpp"
 #include "plait/error.hpp"
 
-#include "core/algorithms/realign.hpp"
-
 namespace plait {
 namespace {
 
@@ -102,9 +100,6 @@ std::optional<std::string> reason_to_forward(const Planner& planner, const Call&
     if (!kernels.empty() && call.op != Op::alltoall) return std::nullopt;
     engine = product.vendor_engine;
   }
-  // The comparison is made for a rounded size, whose shares are aligned. What the vendor loses on
-  // these outweighs its result.
-  if (is_worth_realigning(team, call)) return std::nullopt;
   // `prefer_vendor` comes from the planner's or a tuning table's comparison with the vendor's usual
   // engine. Any other engine must be compared here.
   const bool loses = engine == product.vendor_engine

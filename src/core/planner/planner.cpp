@@ -7,8 +7,10 @@
 #include <mutex>
 #include <tuple>
 
+#include "core/algorithms/realign.hpp"
 #include "core/algorithms/shape.hpp"
 #include "core/algorithms/support.hpp"
+#include "core/base/enums.hpp"
 #include "core/fabric/call.hpp"
 #include "core/planner/estimate.hpp"
 #include "core/planner/fault_weights.hpp"
@@ -35,9 +37,8 @@ constexpr Count fewest_elements(Op op) {
 
 // Only floating-point results depend on the order of reduction, and two ranks have only one order.
 bool needs_fixed_order(const Team& team, const Call& call) {
-  const bool rounds = call.type == DataType::fp16 || call.type == DataType::bf16 ||
-                      call.type == DataType::fp32 || call.type == DataType::fp64;
-  return team.determinism() == Determinism::strict && reduces(call.op) && rounds && team.size() > 2;
+  return team.determinism() == Determinism::strict && reduces(call.op) && is_rounded(call.type) &&
+         team.size() > 2;
 }
 
 // The mesh algorithms reduce the ranks' data in the same order for every element. Strict
@@ -179,11 +180,14 @@ class Planner::State {
   }
 
   // The call that is planned in place of this one: lengthened if it is very short, and then
-  // rounded.
+  // rounded. Unaligned shares stay unaligned, since they change which algorithm is fastest.
   Call rounded(const Call& call) const {
     if (takes_counts(call.op)) return call;
     Collective collective = common_collective(call, team_.size());
     collective.count = rounded_count(std::max(collective.count, fewest_elements(call.op)));
+    Call model = Calls(collective, team_.size())(0);
+    if (!has_unaligned_shares(team_, call) || has_unaligned_shares(team_, model)) return model;
+    ++collective.count;
     return Calls(collective, team_.size())(0);
   }
 

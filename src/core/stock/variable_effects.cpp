@@ -251,6 +251,16 @@ std::vector<UnmodelledVariable> unmodelled_variables(const Cluster& cluster,
   return found;
 }
 
+Cluster with_unmodelled_variable(const Cluster& cluster, const VendorVariables& variables) {
+  for (const UnmodelledVariable& variable : unmodelled_variables(cluster, variables)) {
+    if (!variable.changes_vendor_algorithms && variable.name != "HCCL_ALGO") continue;
+    Product product = cluster.product();
+    product.unmodelled_variable = variable.name;
+    return cluster.with_product(std::move(product));
+  }
+  return cluster;
+}
+
 std::optional<std::string> reason_to_leave_to_vendor(const Cluster& cluster,
                                                      const VendorVariables& variables) {
   for (const UnmodelledVariable& variable : unmodelled_variables(cluster, variables)) {

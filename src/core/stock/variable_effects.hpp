@@ -30,6 +30,10 @@ struct UnmodelledVariable {
 std::vector<UnmodelledVariable> unmodelled_variables(const Cluster& cluster,
                                                      const VendorVariables& variables);
 
+/// The same cluster, whose product names a variable under which the vendor would not run `stock`'s
+/// algorithms, if there is one.
+Cluster with_unmodelled_variable(const Cluster& cluster, const VendorVariables& variables);
+
 /// Why PLAIT_MODE=auto forwards every call under these variables, or nothing.
 std::optional<std::string> reason_to_leave_to_vendor(const Cluster& cluster,
                                                      const VendorVariables& variables);

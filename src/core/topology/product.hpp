@@ -122,6 +122,8 @@ struct Provenance {
   std::string source;
   /// The true value is thought to lie within this factor. 0 means the usual factor for the basis.
   double spread = 0;
+  /// A later file than the one that says which calls are validated gave this value.
+  bool is_override = false;
 };
 
 /// The calls of `stock` on one engine that have been compared with measurements.
@@ -187,6 +189,8 @@ struct Product {
   std::array<Validated, all_engines.size()> validated{};
   /// The release that was measured. The default means that it is not known.
   CannRelease validated_cann{};
+  /// A variable of the vendor's that is set, and makes it run other algorithms than `stock` does.
+  std::string unmodelled_variable;
   /// By parameter, as "mesh.bandwidth".
   std::map<std::string, Provenance> provenance;
 };

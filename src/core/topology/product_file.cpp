@@ -6,6 +6,7 @@
 #include <array>
 #include <filesystem>
 
+#include "core/base/enums.hpp"
 #include "core/text/escape.hpp"
 #include "core/text/file.hpp"
 #include "core/text/units.hpp"
@@ -61,6 +62,22 @@ class Overrides {
       parameter.set("unknown");
       product_.provenance.erase(parameter.name);
     }
+  }
+
+  /// Measurements vouch for the values of the file that lists them, and their errors are that
+  /// file's alone.
+  void separate_from_earlier_measurements() {
+    bool lists_measurements = false;
+    for (const Engine engine : all_engines) {
+      const std::string prefix = fmt::format("validated.{}.", name(engine));
+      if (!lines_.contains(prefix + "ops")) continue;
+      lists_measurements = true;
+      Validated& range = product_.validated[static_cast<int>(engine)];
+      if (!lines_.contains(prefix + "short_error")) range.short_error = 0;
+      if (!lines_.contains(prefix + "long_error")) range.long_error = 0;
+    }
+    if (lists_measurements) return;
+    for (const auto& [path, _] : lines_) product_.provenance[path].is_override = true;
   }
 
   void check() const {
@@ -196,6 +213,7 @@ Product read_chain(const text::Node& root, std::string_view file, Chain chain) {
     }
   }
   overrides.forget_line_rates();
+  overrides.separate_from_earlier_measurements();
   if (!base && !root.find("chip")) {
     root.fail("the file names no product; add a line such as 'product: atlas-800t-a2'");
   }

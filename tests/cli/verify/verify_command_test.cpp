@@ -54,6 +54,13 @@ TEST_F(VerifyCommand, HoldsAlgorithmsToTheirBits) {
               HasSubstr("fickle, 2 KiB: the order of reduction is not that of the first"));
 }
 
+TEST_F(VerifyCommand, AsksNoFixedOrderOfIntegers) {
+  const std::string command =
+      "verify -t atlas-800t-a2 --op allreduce --bytes 1MiB --algo ring --deterministic strict";
+  EXPECT_EQ(plait(command + " --dtype fp16").status, 1);
+  EXPECT_EQ(plait(command + " --dtype int8").status, 0);
+}
+
 TEST_F(VerifyCommand, RefusesWhatCannotRun) {
   for (const auto& [arguments, cause] : {
            std::pair{"--op allgather --bytes 48 --algo picky", "it needs a full moon"},
