@@ -22,8 +22,9 @@ class EnvCommand : public Command {
     for (const auto& [name, value] : cann::toolkit_variables(home)) {
       fmt::print("export {}={}\n", name, as_shell_word(value));
     }
-    fmt::print("export LD_LIBRARY_PATH={}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"\n",
-               as_shell_word((home / "lib64").string()));
+    for (const auto& [name, folder] : cann::toolkit_search_paths(home)) {
+      fmt::print("export {0}={1}\"${{{0}:+:${0}}}\"\n", name, as_shell_word(folder));
+    }
     return Exit::success;
   }
 };

@@ -6,6 +6,7 @@
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
 #include "cli/table.hpp"
+#include "core/text/units.hpp"
 #include "virtual_cann/launcher/launch.hpp"
 
 namespace plait::cli {
@@ -28,6 +29,17 @@ void print_usage(const std::vector<cann::Usage>& rows) {
              table.text());
 }
 
+void print_compute(const cann::ComputeUsage& compute) {
+  if (compute.operators == 0) return;
+  fmt::print(stderr, "plait: simulated compute time: {} in {} operators, on the busiest rank\n",
+             text::format_duration(compute.time), compute.operators);
+  if (compute.steps == 0) return;
+  fmt::print(stderr, "plait: simulated step time: {} ({}), on the slowest rank\n",
+             text::format_duration(compute.step_time),
+             compute.steps == 1 ? "the only step, with what came before it"
+                                : fmt::format("the median of steps 2 to {}", compute.steps));
+}
+
 class RunCommand : public Command {
  public:
   void declare(Options& options) override {
@@ -48,6 +60,7 @@ class RunCommand : public Command {
     job_.topology = topology_.topology;
     job_.product = topology_.product;
     const cann::JobReport report = cann::launch(job_);
+    print_compute(report.compute);
     print_usage(report.usage);
     switch (report.ending) {
       case cann::Ending::succeeded: return Exit::success;

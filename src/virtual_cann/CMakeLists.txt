@@ -8,7 +8,7 @@ add_executable(plait_simulator
   server/handlers.cpp server/time_report.cpp server/main.cpp server/memory.cpp
   server/order_check.cpp server/service.cpp server/stock_operators.cpp
   server/vendor_kernels.cpp server/waits.cpp server/watchdog.cpp
-  server/descriptions.cpp server/world.cpp)
+  server/compute.cpp server/descriptions.cpp server/world.cpp)
 target_link_libraries(plait_simulator PRIVATE plait_cann_protocol plait_planner plait_sim plait_trace)
 set_target_properties(plait_simulator PROPERTIES
   OUTPUT_NAME plait-simulator RUNTIME_OUTPUT_DIRECTORY ${toolkit}/libexec UNITY_BUILD ON)
@@ -39,6 +39,7 @@ toolkit_library(ascendcl EXPORTS runtime/exports.map
     runtime/acl_device.cpp runtime/acl_event.cpp runtime/acl_kernel.cpp runtime/acl_memory.cpp
     runtime/acl_profiler.cpp runtime/acl_stream.cpp runtime/acl_virtual_memory.cpp
     runtime/address_space.cpp runtime/connection.cpp runtime/idle_detection.cpp runtime/job.cpp
+    runtime/acl_settings.cpp runtime/acl_unsimulated.cpp runtime/compute.cpp
     runtime/kernel_package.cpp runtime/runtime.cpp runtime/stream.cpp
   USES plait_cann_protocol plait_text Threads::Threads ${CMAKE_DL_LIBS})
 toolkit_library(hcomm EXPORTS hcomm/exports.map
@@ -74,6 +75,7 @@ function(toolkit_aliases library)
   endforeach()
 endfunction()
 toolkit_aliases(ascendcl acl_rt msprofiler c_sec unified_dlog ascendc_runtime)
+toolkit_aliases(ascendcl acl_op_compiler acl_tdt_channel ge_runner graph)
 toolkit_aliases(hcomm ccl_kernel)
 
 configure_file(set_env.sh ${toolkit}/set_env.sh COPYONLY)
@@ -82,6 +84,18 @@ file(COPY mpi DESTINATION ${toolkit})
 install(FILES set_env.sh DESTINATION ${PLAIT_CANN_DIR})
 install(DIRECTORY mpi DESTINATION ${PLAIT_CANN_DIR} USE_SOURCE_PERMISSIONS)
 install(FILES ascend_package_load.ini DESTINATION ${PLAIT_CANN_DIR}/conf)
+
+# torch_npu refuses a toolkit without these folders. A wheel drops a folder that is empty.
+foreach(folder compiler opp runtime)
+  file(CONFIGURE OUTPUT ${toolkit}/${folder}/README CONTENT "torch_npu checks that this folder exists.\n")
+  install(FILES ${toolkit}/${folder}/README DESTINATION ${PLAIT_CANN_DIR}/${folder})
+endforeach()
+# It is part of the toolkit, and not of the package `plait`, so that any interpreter can load it.
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} python/*.py)
+foreach(module IN LISTS modules)
+  configure_file(${module} ${toolkit}/${module} COPYONLY)
+endforeach()
+install(DIRECTORY python DESTINATION ${PLAIT_CANN_DIR} PATTERN __pycache__ EXCLUDE)
 
 plait_library(plait_launcher
   SOURCES launcher/launch.cpp launcher/supervisor.cpp launcher/toolkit.cpp

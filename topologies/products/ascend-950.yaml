@@ -35,6 +35,15 @@ device:
 host:
   wait: {value: 12us, basis: measured, spread: 2, source: "mindie-sim: single calls"}
   skew: {value: 47us, basis: measured, spread: 1.4, source: "mindie-sim: single calls"}
+compute:
+  tflops_16: {value: 389, basis: estimated, source: "msmodeling: 0.9 of 432"}
+  tflops_32: {value: 194, basis: estimated, source: "msmodeling: 0.9 of 216, as HF32"}
+  memory: {value: 3500GB/s, basis: estimated, source: "msmodeling: 0.8 of the 950DT's 4 TiB/s"}
+  kernel: {value: 1.4us, basis: estimated, source: "as on A2"}
+  issue: {value: 15us, basis: estimated, source: "as on A2"}
+  cube_cores: {value: 32, basis: nominal, source: "runtime-platforms"}
+  vector_cores: {value: 64, basis: nominal, source: "runtime-platforms"}
+  cache: {value: 112MiB, basis: nominal, source: "runtime-platforms"}
 engines:
   vendor: aicpu
   plait: aicpu

@@ -25,5 +25,14 @@ device:
   copy: {value: 440GB/s, basis: estimated, source: "a guess: three quarters of A2"}
   reduce: {value: 240GB/s, basis: estimated, source: "a guess: three quarters of A2"}
   unaligned: {line: {value: 1, basis: estimated, source: "seen only on A2"}}
+compute:
+  tflops_16: {value: 165, basis: estimated, source: "as on A2, by cores and clock"}
+  tflops_32: {value: 46, basis: estimated, source: "as on A2, by cores and clock"}
+  memory: {value: 510GB/s, basis: estimated, source: "a guess: three quarters of A2"}
+  kernel: {value: 1.4us, basis: estimated, source: "as on A2"}
+  issue: {value: 15us, basis: estimated, source: "as on A2"}
+  cube_cores: {value: 32, basis: nominal, source: "runtime-platforms"}
+  vector_cores: {value: 0, basis: nominal, source: "runtime-platforms"}
+  cache: {value: 32MiB, basis: nominal, source: "runtime-platforms"}
 validated:
   host: {ops: none}

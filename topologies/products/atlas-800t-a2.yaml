@@ -30,6 +30,15 @@ device:
 host:
   wait: {value: 70us, basis: measured, spread: 1.5, source: "pypto: single AllReduce calls"}
   skew: {value: 11us, basis: measured, spread: 2, source: "pypto: single AllReduce calls"}
+compute:
+  tflops_16: {value: 186, basis: measured, source: "profiles: the median of 21 large MatMuls"}
+  tflops_32: {value: 52, basis: estimated, source: "msmodeling: 0.7 of 75"}
+  memory: {value: 680GB/s, basis: measured, source: "profiles: large Add, Mul and Cast reach 590 to 730"}
+  kernel: {value: 1.4us, basis: measured, source: "profiles: the shortest twentieth of the kernels"}
+  issue: {value: 15us, basis: estimated, source: "a guess: in profiles, a quarter of kernels start within 35 us of the last"}
+  cube_cores: {value: 20, basis: nominal, source: "runtime-platforms"}
+  vector_cores: {value: 40, basis: nominal, source: "runtime-platforms"}
+  cache: {value: 192MiB, basis: nominal, source: "runtime-platforms"}
 engines:
   vendor: host
   plait: host

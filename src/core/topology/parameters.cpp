@@ -133,6 +133,21 @@ Parameter line_rate(std::string name, BytesPerSecond& field) {
   return parameter;
 }
 
+Parameter teraflops(std::string name, double& field, Special<double> special) {
+  constexpr double tera = 1e12;
+  const auto parse = [](std::string_view t) {
+    return within(text::parse_number(t), 1e-6, 1e9, t, "from 1e-6 to 1e9 TFLOPS") * tera;
+  };
+  const auto format = [](double v) { return fmt::format("{:g}", v / tera); };
+  return field_of(std::move(name), field, parse, format, special);
+}
+
+/// Calibration and the ranges of predictions leave it alone, since no collective depends on it.
+Parameter for_compute(Parameter parameter) {
+  parameter.figure = nullptr;
+  return parameter;
+}
+
 Parameter release(std::string name, CannRelease& field) {
   return field_of(std::move(name), field, &parse_cann_release, &format_cann_release);
 }
@@ -229,6 +244,14 @@ std::vector<Parameter> parameters_of(Product& p) {
       rate("device.unaligned.reduce", p.device.unaligned.reduce, unlimited),
       duration("host.wait", p.host.wait),
       duration("host.skew", p.host.skew),
+      teraflops("compute.tflops_16", p.compute.matmul_16, unlimited),
+      teraflops("compute.tflops_32", p.compute.matmul_32, unlimited),
+      for_compute(rate("compute.memory", p.compute.memory, unlimited)),
+      for_compute(duration("compute.kernel", p.compute.kernel)),
+      for_compute(duration("compute.issue", p.compute.issue)),
+      whole("compute.cube_cores", p.compute.cube_cores, 1, any_int),
+      whole("compute.vector_cores", p.compute.vector_cores, 0, any_int),
+      byte_size("compute.cache", p.compute.cache, 0),
       one_of("engines.vendor", p.vendor_engine, engines),
       one_of("engines.plait", p.plait_engine, engines),
   };

@@ -82,6 +82,22 @@ struct DeviceModel {
                            bool reduces) const;
 };
 
+/// What a framework's compute operators cost on the virtual CANN. No collective depends on it.
+struct ComputeModel {
+  /// Floating-point operations a second in large products of matrices, by the bits of an element.
+  double matmul_16 = unlimited_rate;
+  double matmul_32 = unlimited_rate;
+  /// What a large element-wise operator reads and writes.
+  BytesPerSecond memory = unlimited_rate;
+  /// What each operator adds on the device, and on the host.
+  Seconds kernel = 0;
+  Seconds issue = 0;
+  /// Programs can ask for these, but no time depends on them.
+  int cube_cores = 1;
+  int vector_cores = 0;
+  Bytes cache = 0;
+};
+
 /// One kind of connection. A product that lacks it leaves the bandwidth 0.
 struct LinkModel {
   /// Achieved, in each direction.
@@ -181,6 +197,7 @@ struct Product {
   Limits limits;
   DeviceModel device;
   HostModel host;
+  ComputeModel compute;
   /// The engines that the vendor's library and Plait use unless they are told otherwise.
   Engine vendor_engine = Engine::host;
   Engine plait_engine = Engine::host_ts;

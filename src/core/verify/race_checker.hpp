@@ -25,6 +25,8 @@ struct TaskContext {
   /// The task is a reduction that may race with others so marked, if their types and operators
   /// agree.
   bool commutes = false;
+  /// For Names::task alone. It must last as long as the checker.
+  const char* label = nullptr;
 };
 
 /// How the checker's messages name tasks and memory. Either may be left empty, for plain ids. They

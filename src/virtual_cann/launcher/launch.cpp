@@ -44,10 +44,11 @@ int free_loopback_port() {
 
 Variables job_variables(const fs::path& toolkit, const SimulatorSettings& settings) {
   Variables variables = toolkit_variables(toolkit);
-  const std::string others = inherited("LD_LIBRARY_PATH");
-  variables.insert(variables.end(), {{"LD_LIBRARY_PATH", (toolkit / "lib64").string() +
-                                                             (others.empty() ? "" : ":") + others},
-                                     {"PLAIT_JOB", settings.job},
+  for (const auto& [name, folder] : toolkit_search_paths(toolkit)) {
+    const std::string others = inherited(name.c_str());
+    variables.emplace_back(name, others.empty() ? folder : fmt::format("{}:{}", folder, others));
+  }
+  variables.insert(variables.end(), {{"PLAIT_JOB", settings.job},
                                      {"PLAIT_TOPOLOGY", settings.topology},
                                      {"PLAIT_PRODUCT", settings.product}});
   return variables;
@@ -168,6 +169,7 @@ JobReport launch(const Launch& job) {
   if (report.ending == Ending::not_started) return report;
   JobSummary summary = simulator.finish();
   report.usage = std::move(summary.usage);
+  report.compute = summary.compute;
   if (summary.failed && report.ending == Ending::succeeded) report.ending = Ending::failed;
   return report;
 }

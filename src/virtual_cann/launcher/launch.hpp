@@ -23,6 +23,7 @@ struct Launch {
 struct JobReport {
   Ending ending = Ending::succeeded;
   std::vector<Usage> usage;
+  ComputeUsage compute;
 };
 
 /// Throws InputError if nothing has run. When it returns, no process or file of the job is left.

@@ -27,4 +27,8 @@ Variables toolkit_variables(const std::filesystem::path& home) {
           {"ASCEND_OPP_PATH", home / "opp"}};
 }
 
+Variables toolkit_search_paths(const std::filesystem::path& home) {
+  return {{"LD_LIBRARY_PATH", home / "lib64"}, {"PYTHONPATH", home / "python"}};
+}
+
 }  // namespace plait::cann

@@ -16,5 +16,7 @@ bool is_virtual_toolkit(const std::filesystem::path& home);
 
 /// All but LD_LIBRARY_PATH, which must start with the toolkit's lib64.
 Variables toolkit_variables(const std::filesystem::path& home);
+/// The folder that goes in front of each of these lists.
+Variables toolkit_search_paths(const std::filesystem::path& home);
 
 }  // namespace plait::cann

@@ -11,6 +11,7 @@
 #include "core/fabric/device_task.hpp"
 #include "core/text/vendor_variables.hpp"
 #include "core/topology/expansion_mode.hpp"
+#include "virtual_cann/protocol/compute_messages.hpp"
 #include "virtual_cann/protocol/status.hpp"
 
 namespace plait::cann {
@@ -71,7 +72,7 @@ struct Welcome {
 /// Comes with the file that backs the process's device memory.
 struct Hello {
   using Reply = Welcome;
-  static constexpr std::uint32_t this_version = 3;
+  static constexpr std::uint32_t this_version = 4;
   std::uint32_t version = this_version;
   /// Its number among the processes that a launcher has started, and how many those are.
   int rank = -1;
@@ -395,7 +396,8 @@ struct JobSummary {
   std::vector<Usage> usage;
   /// Whether a process has sent FailJob.
   bool failed = false;
-  auto fields() { return std::tie(usage, failed); }
+  ComputeUsage compute{};
+  auto fields() { return std::tie(usage, failed, compute); }
 };
 /// Also writes the trace, if one was asked for.
 struct FinishJob {
@@ -425,6 +427,7 @@ using Requests =
                 Transfer, Fill, RecordMark, AwaitMark, ForgetMark, AddGate, OpenGate, Synchronize,
                 Join, AwaitMembers, ListMembers, ListBusyStreams, Leave, CheckHealth, ReadRankTable,
                 QueryLink, Connect, BeginCall, BeginSetUp, EndCall, VendorCall, JoinMessages,
-                LaunchGraph, AwaitVendorKernels, ProcessExited, FailJob, FinishJob>;
+                LaunchGraph, AwaitVendorKernels, ProcessExited, FailJob, FinishJob, DescribeDevice,
+                LimitEventWaits, LimitOperators, LookAhead, AddOperator, EndStep>;
 
 }  // namespace plait::cann

@@ -34,6 +34,14 @@ std::shared_ptr<Context> new_context(Runtime& runtime, Device& device) {
   return context;
 }
 
+// Programs ask for the device to learn whether one is set, so "none" is an answer and is not
+// logged.
+bool lacks_device() {
+  const std::scoped_lock lock(runtime_mutex());
+  const std::shared_ptr<Context>& context = this_thread().context;
+  return !context || context->device == nullptr;
+}
+
 }  // namespace
 
 aclError aclInit(const char*) {
@@ -99,6 +107,7 @@ aclError aclrtSetDevice(int32_t deviceId) {
 }
 
 aclError aclrtGetDevice(int32_t* deviceId) {
+  if (deviceId != nullptr && lacks_device()) return ACL_ERROR_RT_CONTEXT_NULL;
   return enter_acl(__func__, [&](Runtime& runtime) {
     required(deviceId, "deviceId") = runtime.current_device().id;
   });
@@ -171,6 +180,7 @@ aclError aclrtSetCurrentContext(aclrtContext context) {
 }
 
 aclError aclrtGetCurrentContext(aclrtContext* context) {
+  if (context != nullptr && lacks_device()) return ACL_ERROR_RT_CONTEXT_NULL;
   return enter_acl(__func__, [&](Runtime& runtime) {
     runtime.current_device();
     required(context, "context") = this_thread().context.get();

@@ -79,6 +79,11 @@ aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy) {
   });
 }
 
+aclError aclrtMallocAlign32(void** devPtr, size_t size, aclrtMemMallocPolicy policy) {
+  constexpr size_t alignment = 32;
+  return aclrtMalloc(devPtr, size + (alignment - size % alignment) % alignment, policy);
+}
+
 aclError aclrtFree(void* devPtr) {
   return enter_acl(__func__, [&](Runtime& runtime) { free_own(runtime, devPtr, true); });
 }

@@ -56,6 +56,9 @@ Allocation AddressSpace::commit(Device* device, Bytes size, MemoryKind kind) {
 }
 
 void AddressSpace::release(const Allocation& allocation) {
+  if (const auto view = views_.extract(allocation.address.region)) {
+    munmap(view.mapped().data(), view.mapped().size());
+  }
   const bool in_use = runtime_.ask(allocation.device, Free{allocation.address.region});
   if (in_use && allocation.owner != Allocation::Owner::communicator) {
     log::warn("{} bytes are freed while tasks that use them have yet to run: synchronise first",
@@ -158,6 +161,20 @@ Address AddressSpace::on_device(const Device& device, const void* pointer, Bytes
            device.id);
   }
   return part->address;
+}
+
+void* AddressSpace::view(const void* pointer, Bytes length) {
+  const std::optional<Allocation> part = find(pointer, length, "operand");
+  if (!is_on_device(part)) refuse(Status::bad_argument, "{} is not device memory", pointer);
+  const auto [region, skipped] = part->address;
+  std::span<std::byte>& whole = views_[region];
+  if (whole.empty()) {
+    void* start = mmap(nullptr, skipped + part->size, read_write, MAP_SHARED | MAP_NORESERVE,
+                       file_.get(), static_cast<off_t>(part->file_offset - skipped));
+    if (start == MAP_FAILED) fail_system_call("map device memory for the host");
+    whole = {static_cast<std::byte*>(start), skipped + part->size};
+  }
+  return &whole[skipped];
 }
 
 void AddressSpace::copy(void* to, const void* from, Bytes length) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 
 #include "virtual_cann/protocol/socket.hpp"
 
@@ -51,6 +52,9 @@ class AddressSpace {
   Address on_device(const Device& device, const void* pointer, Bytes length,
                     const char* role) const;
 
+  /// A second address for a range of device memory, which the host may dereference.
+  void* view(const void* pointer, Bytes length);
+
   /// Synchronous, between memory of any kind.
   void copy(void* to, const void* from, Bytes length);
   void fill(void* to, int value, Bytes length);
@@ -66,6 +70,7 @@ class AddressSpace {
   File file_;
   Bytes file_size_ = 0;
   std::map<std::byte*, Allocation, std::less<>> allocations_;
+  std::map<RegionId, std::span<std::byte>> views_;
   std::map<const Device*, int> kernels_running_;
 };
 

@@ -1,6 +1,7 @@
 // A process's one connection to the simulator, which all its threads share.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <map>
 #include <mutex>
@@ -20,6 +21,7 @@ class Connection {
   template <class Request>
   void post(Origin origin, const Request& request) {
     const std::scoped_lock lock(sending_);
+    ++requests_made_;
     append_frame(batch_, {.kind = Requests::kind_of<Request>(), .origin = origin}, request);
     if (batch_.size() >= full_batch) send_batch();
   }
@@ -30,6 +32,7 @@ class Connection {
   std::uint32_t send(Origin origin, const Request& request, int attached_descriptor = -1) {
     const std::uint32_t ticket = new_ticket();
     const std::scoped_lock lock(sending_);
+    ++requests_made_;
     append_frame(batch_, {.ticket = ticket, .kind = Requests::kind_of<Request>(), .origin = origin},
                  request);
     send_batch(attached_descriptor);
@@ -38,6 +41,7 @@ class Connection {
   /// Blocks for the answer. Throws a Refusal if it is one, or if the simulator has gone.
   std::string receive(std::uint32_t ticket);
 
+  std::uint64_t requests_made() const { return requests_made_; }
   int descriptor() const { return socket_.descriptor(); }
 
  private:
@@ -58,6 +62,7 @@ class Connection {
   Socket socket_;
   std::mutex sending_;
   std::string batch_;
+  std::atomic<std::uint64_t> requests_made_ = 0;
 
   // One of the waiting threads reads, and wakes the others as their answers come.
   std::mutex receiving_;

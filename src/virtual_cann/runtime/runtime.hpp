@@ -23,6 +23,8 @@ struct Stream;
 
 struct Context {
   Device* device = nullptr;
+  /// By aclSysParamOpt.
+  std::map<int, std::int64_t> parameters{};
 };
 
 struct Device {
@@ -87,6 +89,7 @@ class Runtime {
     job_.connection->post(origin(device), request);
   }
   void flush() { job_.connection->flush(); }
+  std::uint64_t requests_made() const { return job_.connection->requests_made(); }
   /// For a request that is answered at once.
   template <class Request>
   typename Request::Reply ask(const Device* device, const Request& request) {
@@ -120,6 +123,9 @@ class Runtime {
   /// Addresses for such memory, by their start.
   std::map<std::uintptr_t, Bytes> reservations;
   bool initialised = false;
+  /// By aclSysParamOpt, and by aclCompileOpt. Only ACL_OP_JIT_COMPILE has a value at first.
+  std::map<int, std::int64_t> parameters;
+  std::map<int, std::string> compiler_options{{10, "disable"}};
   /// What libhcomm.so keeps, so that it too is dropped in the child of a fork.
   std::shared_ptr<void> communication;
 

@@ -34,6 +34,11 @@ struct Stream : std::enable_shared_from_this<Stream> {
   bool destroyed = false;
   std::shared_ptr<Graph> capture;
 
+  /// For compute operators: the count of the process's requests at which all of the stream's work
+  /// had moved its data, and how many operators have been added since it last caught up.
+  std::uint64_t up_to_date_at = 0;
+  int pending_operators = 0;
+
   bool has_worker = false;
   std::deque<WorkerTask> worker_tasks;
   std::condition_variable worker_tasks_changed;

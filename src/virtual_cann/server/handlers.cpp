@@ -3,6 +3,7 @@
 
 #include "core/stock/variable_effects.hpp"
 #include "virtual_cann/server/calls.hpp"
+#include "virtual_cann/server/compute.hpp"
 #include "virtual_cann/server/service.hpp"
 #include "virtual_cann/server/stock_operators.hpp"
 #include "virtual_cann/server/vendor_kernels.hpp"
@@ -222,7 +223,8 @@ Service::Later Service::serve(const Caller& caller, const Synchronize& request) 
   if (request.forget) world_.forget(request.mark);
   if (!request.poll) return wait_for(caller, std::move(mark));
   watch_poll(world_, comms_, job_, waits_.all(), caller, mark);
-  reply_.send(waits_.poll(caller, *mark));
+  reply_.send(caller.host().runs_operators ? poll_in_passing(world_, waits_, caller, *mark)
+                                           : waits_.poll(caller, *mark));
   // Remove the mark that the poll has recorded, or a loop of polls would lengthen the queue without
   // end.
   if (request.forget && !mark->reached && mark->position) {
@@ -337,7 +339,7 @@ Done Service::serve(const Caller&, const FailJob&) {
 
 JobSummary Service::serve(const Caller&, const FinishJob&) {
   if (const auto& trace = world_.time_report.trace()) trace->write(settings_.trace_file);
-  return {world_.time_report.usage(), job_failed_};
+  return {world_.time_report.usage(), job_failed_, world_.time_report.compute_usage()};
 }
 
 }  // namespace plait::cann

@@ -108,10 +108,28 @@ struct Mark {
   std::vector<std::function<void()>> on_open{};
 };
 
+/// A framework's compute operator: see AddOperator.
+struct Operator {
+  /// One of World::operator_names.
+  const char* name = nullptr;
+  std::vector<MemoryAccess> operands;
+  Seconds duration = 0;
+};
+
 /// One entry of a queue. A `transfer` is a copy between host and device, and `record` and `await`
 /// act on a mark.
 struct QueuedStep {
-  enum class Kind : std::uint8_t { task, transfer, fill, record, await, begin_call, end_call };
+  enum class Kind : std::uint8_t {
+    task,
+    transfer,
+    fill,
+    record,
+    await,
+    begin_call,
+    end_call,
+    compute,
+    end_step
+  };
 
   Kind kind = Kind::task;
   /// A transfer and a fill keep their operands here too.
@@ -135,6 +153,7 @@ struct QueuedStep {
   std::shared_ptr<Communicator> comm{};
   std::shared_ptr<LiveCall> call{};
   std::shared_ptr<Mark> mark{};
+  std::shared_ptr<const Operator> compute{};
 
   /// The issuer's clock when it was submitted. It cannot start sooner.
   Seconds issued = 0;
@@ -213,6 +232,12 @@ struct Thread {
     std::vector<std::shared_ptr<Mark>> ends;
   };
   std::vector<Unjoined> unjoined;
+
+  /// It is the program's own thread, although it has an issuer for now: see LookAhead.
+  bool is_looking_ahead = false;
+  std::optional<QueueId> look_ahead_id;
+  bool runs_operators = false;
+  int polls_since_operator = 0;
 };
 
 struct Process;
@@ -240,6 +265,8 @@ struct Host {
   /// How long, in real time, a wait is put off for work that this host may yet submit, and that
   /// would only compete with the awaited work for links.
   std::chrono::microseconds linger_limit{400'000};
+  /// A framework has added compute operators.
+  bool runs_operators = false;
 };
 
 struct Process {
@@ -253,6 +280,9 @@ struct Process {
   bool idle = false;
   std::map<ThreadId, Thread> threads{};
   std::map<Rank, Host> hosts{};
+  /// How long a stream may wait for an event, and an operator may run. 0 is no limit.
+  Seconds event_wait_limit = 0;
+  Seconds operator_limit = 0;
 };
 
 /// What the vendor's operators keep from call to call: a queue for each rank and lane, and ids for

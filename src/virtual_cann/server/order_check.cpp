@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "virtual_cann/server/compute.hpp"
 #include "virtual_cann/server/descriptions.hpp"
 
 namespace plait::cann {
@@ -46,6 +47,9 @@ class OrderChecker {
       }
       if (verify::Finding finding = pass(queue, step)) {
         if (step.call) *finding += fmt::format("\n  in {}", describe(*step.call));
+        if (queue.host->runs_operators && finding->starts_with("race")) {
+          *finding += "\n  a wait() on a collective, or a wait between streams, may be missing";
+        }
         result_.findings.push_back({result_.steps.size(), Status::internal, std::move(*finding)});
       }
       result_.steps.push_back({&queue, std::move(step)});
@@ -67,6 +71,8 @@ class OrderChecker {
         wake(step.mark.get());
         break;
       case QueuedStep::Kind::await: checker.follow(queue.id, step.mark->moment); break;
+      case QueuedStep::Kind::compute: return check_operator(world_, checked, *step.compute);
+      case QueuedStep::Kind::end_step:
       case QueuedStep::Kind::begin_call:
       case QueuedStep::Kind::end_call: break;
     }

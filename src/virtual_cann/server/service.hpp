@@ -68,6 +68,14 @@ class Service {
   Later serve(const Caller& caller, const AwaitVendorKernels& request);
   void serve(const Caller& caller, const JoinMessages& request);
 
+  // In compute.cpp.
+  DeviceDescription serve(const Caller& caller, const DescribeDevice& request);
+  void serve(const Caller& caller, const LimitEventWaits& request);
+  void serve(const Caller& caller, const LimitOperators& request);
+  void serve(const Caller& caller, const LookAhead& request);
+  void serve(const Caller& caller, const AddOperator& request);
+  void serve(const Caller& caller, const EndStep& request);
+
   void serve(const Caller& caller, const ProcessExited& request);
   Done serve(const Caller& caller, const FailJob& request);
   JobSummary serve(const Caller& caller, const FinishJob& request);

@@ -59,6 +59,43 @@ void TimeReport::add_task(const Queue& queue, const DeviceTask& task, Seconds st
               {title_of(task.verb, task.peer), start, end, std::move(detail)});
 }
 
+void TimeReport::add_operator(const Queue& stream, const Operator& compute, Seconds start) {
+  DeviceCompute& device = compute_[stream.host->device];
+  if (device.operators++ == 0) device.step_start = start;
+  device.time += compute.duration;
+  if (trace_) {
+    trace_->add(stream.host->device, stream.name,
+                {compute.name, start, start + compute.duration, "compute"});
+  }
+}
+
+void TimeReport::end_step(const Queue& stream, Seconds now) {
+  DeviceCompute& device = compute_[stream.host->device];
+  if (device.step_start > now) return;
+  device.step_times.push_back(now - device.step_start);
+  if (trace_) {
+    trace_->add(stream.host->device, "steps",
+                {fmt::format("step {}", device.step_times.size()), device.step_start, now, ""});
+  }
+  device.step_start = now;
+}
+
+ComputeUsage TimeReport::compute_usage() const {
+  ComputeUsage most;
+  for (const auto& [rank, device] : compute_) {
+    most.operators = std::max(most.operators, device.operators);
+    most.time = std::max(most.time, device.time);
+    most.steps = std::max<std::uint64_t>(most.steps, device.step_times.size());
+    std::vector<Seconds> times = device.step_times;
+    if (times.empty()) continue;
+    // The first step also makes the model.
+    if (times.size() > 1) times.erase(times.begin());
+    std::ranges::sort(times);
+    most.step_time = std::max(most.step_time, times[(times.size() - 1) / 2]);
+  }
+  return most;
+}
+
 std::vector<Usage> TimeReport::usage() const {
   std::vector<Usage> rows;
   for (const auto& [key, by_device] : totals_) {

@@ -13,6 +13,11 @@ namespace {
 // What HCCL plans with for PCIe 4.0 x16. It is an estimate, and no product file states one.
 constexpr BytesPerSecond host_link_bandwidth = 32e9 * 0.85;
 
+bool is_limited_wait_for_event(const Queue& queue, const QueuedStep& step) {
+  return queue.host->process->event_wait_limit > 0 && step.kind == QueuedStep::Kind::await &&
+         !step.call && step.mark->position;
+}
+
 class TimedRun {
  public:
   TimedRun(World& world, OrderCheck order)
@@ -22,6 +27,7 @@ class TimedRun {
     if (!order_.steps.empty()) simulate();
     for (const OrderCheck::Finding& finding : order_.findings) record_failure(finding);
     check_waits_for_kernels();
+    check_waits_for_events();
     if (overdue_) record_failure(*overdue_);
     fail_unfinished_queues();
     for (const auto& [queue, step] : order_.steps) conclude(*queue, step);
@@ -54,6 +60,10 @@ class TimedRun {
     // Each run sets the machine's clock back to its earliest step. So a signal or a mark from an
     // earlier run may lie in this run's future, and the step must not start before it.
     Seconds issued = step.issued;
+    if (is_limited_wait_for_event(queue, step)) {
+      const auto note_start = [this, tag] { event_waits_.emplace_back(tag, machine_.now()); };
+      machine_.submit(queue.in_machine, note_start, issued);
+    }
     if (step.is(Verb::wait)) {
       Notify& notify = step.comm->notifies.at(step.task.notify);
       issued = std::max(issued, std::exchange(notify.raised_at, 0));
@@ -108,6 +118,10 @@ class TimedRun {
         return machine_.hold(queue.in_machine, true);
       case QueuedStep::Kind::begin_call: step.call->started = now; return;
       case QueuedStep::Kind::end_call: step.call->finished = now; return;
+      case QueuedStep::Kind::compute:
+        world_.time_report.add_operator(queue, *step.compute, now);
+        return occupy(queue, step.compute->duration);
+      case QueuedStep::Kind::end_step: return world_.time_report.end_step(queue, now);
       case QueuedStep::Kind::task: return;
     }
   }
@@ -161,6 +175,18 @@ class TimedRun {
                   fmt::format("timeout after {:g} s: the stream of rank {} waits for a kernel's "
                               "tasks in {}",
                               step.timeout, step.call->rank, describe(*step.call))};
+    }
+  }
+
+  void check_waits_for_events() {
+    for (const auto& [tag, start] : event_waits_) {
+      const auto& [queue, step] = order_.steps[tag];
+      const Seconds limit = queue->host->process->event_wait_limit;
+      if (step.mark->time <= start + limit || start + limit > overdue_at_) continue;
+      overdue_at_ = start + limit;
+      overdue_ = {tag, Status::timeout,
+                  fmt::format("timeout after {:g} s (aclrtSetOpWaitTimeout): {} waits for an event",
+                              limit, world_.name_of(queue->id))};
     }
   }
 
@@ -244,6 +270,8 @@ class TimedRun {
   Seconds overdue_at_ = never;
   /// The streams' waits for kernels, each with the time at which it began.
   std::vector<std::pair<sim::Tag, Seconds>> kernel_waits_;
+  /// Likewise, their waits for events, if those have a limit.
+  std::vector<std::pair<sim::Tag, Seconds>> event_waits_;
   std::vector<std::shared_ptr<Communicator>> failed_;
 };
 

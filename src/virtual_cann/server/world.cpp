@@ -11,6 +11,10 @@ namespace {
 verify::Names names_for_findings(const World& world) {
   const auto task = [&world](const verify::TaskContext& step, const DeviceTask& what) {
     const std::string& queue = world.name_of(step.queue);
+    if (step.label != nullptr) {
+      const bool reads = what.to == verify::RaceChecker::outside;
+      return fmt::format("a {} by {} on {}", reads ? "read" : "write", step.label, queue);
+    }
     const bool remote = what.peer != no_peer;
     if (moves_data(what.verb)) {
       return fmt::format("a {} of {}{} by {}", name(what.verb), text::format_size(what.length),
@@ -140,6 +144,10 @@ void World::push(const Caller& caller, Queue& queue, QueuedStep step) {
 }
 
 void World::hold_operands(const QueuedStep& step) {
+  // The runtime has checked these against its allocations, so none is refused.
+  if (step.compute) {
+    for (const MemoryAccess& operand : step.compute->operands) memory.hold(operand.start, 0);
+  }
   if (!step.touches_memory()) return;
   memory.hold(step.task.to, step.task.length);
   try {
@@ -151,6 +159,9 @@ void World::hold_operands(const QueuedStep& step) {
 }
 
 void World::retire(const QueuedStep& step) {
+  if (step.compute) {
+    for (const MemoryAccess& operand : step.compute->operands) memory.release(operand.start.region);
+  }
   if (step.touches_memory()) {
     memory.release(step.task.to.region);
     memory.release(step.task.from.region);

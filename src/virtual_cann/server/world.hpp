@@ -26,6 +26,8 @@ class World {
   verify::RaceChecker checker;
   DeviceMemory memory;
   TimeReport time_report;
+  /// The race checker may name a compute operator long after it has run.
+  std::set<std::string> operator_names;
 
   /// Takes the same NPUs with other links. Only before any memory or work exists.
   void replace_links(Cluster hardware) noexcept;

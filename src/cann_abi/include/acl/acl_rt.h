@@ -5,6 +5,7 @@
 #include <acl/acl_base.h>
 #include <acl/acl_rt_kernel.h>
 #include <acl/acl_rt_memory.h>
+#include <acl/acl_rt_settings.h>
 #include <acl/acl_rt_stream.h>
 
 PLAIT_ABI_BEGIN

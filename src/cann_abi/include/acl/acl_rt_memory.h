@@ -42,6 +42,8 @@ typedef enum aclrtMemAttr {
 } aclrtMemAttr;
 
 PLAIT_ABI aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy policy);
+/* Without the 32 bytes that the vendor's aclrtMalloc adds at the end. */
+PLAIT_ABI aclError aclrtMallocAlign32(void** devPtr, size_t size, aclrtMemMallocPolicy policy);
 PLAIT_ABI aclError aclrtFree(void* devPtr);
 /* Pinned, so that asynchronous copies can reach it. */
 PLAIT_ABI aclError aclrtMallocHost(void** hostPtr, size_t size);

@@ -1,0 +1,2 @@
+def before_import(): pass
+def after_import(): pass
