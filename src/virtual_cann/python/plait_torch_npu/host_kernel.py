@@ -1,0 +1,201 @@
+"""Runs an operator on NPU tensors with a kernel for the CPU."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+import torch_npu
+from torch import Tensor
+from torch._C import DispatchKey, DispatchKeySet
+from torch._ops import OpOverload
+
+from plait_torch_npu import random_numbers, runtime
+from plait_torch_npu.costs import CostModel
+from plait_torch_npu.memory import CPU, HostViews, access_to, empty
+
+# The arguments that an NPU operator also takes from the host's memory.
+_MAY_BE_ON_HOST = {
+    *("actual_seq_kvlen", "actual_seq_qlen", "indices", "input_lengths", "offset", "scalars"),
+    *("seed", "state_steps", "target_lengths"),
+}
+# torch_npu's other results are contiguous, whatever the strides of the operands.
+_KEEP_STRIDES = {"clone", "ones_like"}
+# The program's autocast for the CPU must not reach the kernel, and autograd has had its turn.
+_SKIPPED_KEYS = (
+    DispatchKeySet(DispatchKey.AutocastCPU)
+    | DispatchKeySet(DispatchKey.AutogradFunctionality)
+    | DispatchKeySet(DispatchKey.ADInplaceOrView)
+)
+
+
+class _Operands:
+    """The NPU tensors of one call, and the CPU tensors that stand for them."""
+
+    def __init__(self, operator: str) -> None:
+        self.device: torch.device | None = None
+        self.read: list[Tensor] = []
+        self.written: list[tuple[Tensor, Tensor]] = []
+        self._operator = operator
+        self._views = HostViews()
+
+    def on_host(self, value: Any, name: str, is_written: bool, is_detached: bool) -> Any:
+        """A detached tensor is a new one, which the kernel may resize."""
+        if isinstance(value, Tensor):
+            if value.is_cpu:
+                self._check_host_tensor(value, name, is_written)
+                return value
+            self._note_device(value.device)
+            view = empty(0, dtype=value.dtype, device=CPU) if is_detached else self._views.of(value)
+            if is_written:
+                self.written.append((value, view))
+            else:
+                self.read.append(value)
+            return view
+        if isinstance(value, list | tuple):
+            return [self.on_host(each, name, is_written, is_detached) for each in value]
+        if isinstance(value, torch.device) and value.type == "npu":
+            self.device = value
+            return CPU
+        return value
+
+    def _note_device(self, device: torch.device) -> None:
+        if self.device is None:
+            self.device = device
+        elif device != self.device:
+            raise self._mixed_devices(f"{self.device} and {device}")
+
+    def _check_host_tensor(self, tensor: Tensor, name: str, is_written: bool) -> None:
+        if (tensor.dim() > 0 or is_written) and tensor.numel() > 0 and name not in _MAY_BE_ON_HOST:
+            raise self._mixed_devices(f"npu and cpu (its argument '{name}')")
+
+    def _mixed_devices(self, which: str) -> RuntimeError:
+        return RuntimeError(
+            f"Expected all tensors to be on the same device, but {self._operator} found {which}"
+        )
+
+
+class HostKernel:
+    """A kernel for NPU tensors. It computes with `function`, or else with the CPU's own kernel."""
+
+    def __init__(self, operator: OpOverload, function: Callable[..., Any] | None = None) -> None:
+        schema = operator._schema
+        self._function = function or operator
+        self._name = schema.name
+        self._short_name = schema.name.partition("::")[2]
+        self._names = [argument.name for argument in schema.arguments]
+        self._outs = {argument.name for argument in schema.arguments if argument.is_out}
+        aliases = {
+            argument.name: argument.alias_info.before_set
+            for argument in schema.arguments
+            if argument.alias_info is not None and argument.alias_info.is_write
+        }
+        # Batch normalisation changes its statistics, although its schema does not say so.
+        self._written = set(aliases)
+        if self._short_name == "native_batch_norm":
+            self._written |= {"running_mean", "running_var"}
+        # For each result, the argument that it is, if any.
+        self._returned = [
+            next(name for name, alias in aliases.items() if alias == each.alias_info.before_set)
+            if each.alias_info is not None
+            else None
+            for each in schema.returns
+        ]
+        self._is_random = torch.Tag.nondeterministic_seeded in operator.tags and not function
+        self._stalls_host = not {
+            torch.Tag.data_dependent_output,
+            torch.Tag.dynamic_output_shape,
+        }.isdisjoint(operator.tags)
+        self._costs = CostModel(self._short_name, self._names)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with torch._C.DisableTorchFunction(), torch._C._ExcludeDispatchKeyGuard(_SKIPPED_KEYS):
+            try:
+                return self._run(args, kwargs, detach_outs=False)
+            except RuntimeError as error:
+                if not self._outs or "not resizable" not in str(error):
+                    raise
+            return self._run(args, kwargs, detach_outs=True)
+
+    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any], detach_outs: bool) -> Any:
+        operands = _Operands(self._name)
+        given = dict(zip(self._names, args, strict=False), **kwargs)
+        on_host = {
+            name: operands.on_host(
+                value, name, name in self._written, detach_outs and name in self._outs
+            )
+            for name, value in given.items()
+        }
+        device = _with_index(operands.device)
+        stream = runtime.current_stream(device.index)
+        runtime.catch_up(stream)
+
+        seeding: Any = nullcontext()
+        if self._is_random:
+            seed = random_numbers.next_seed(given.get("generator"), device.index)
+            if "generator" in self._names:
+                on_host["generator"] = random_numbers.cpu_generator(seed)
+            else:
+                seeding = random_numbers.default_cpu_generator(seed)
+        host_args = [on_host.pop(name) for name in self._names[: len(args)]]
+        with seeding:
+            computed = self._function(*host_args, **on_host)
+
+        written = [_take_shape(tensor, view, stream) for tensor, view in operands.written]
+        results = [
+            given[name] if name is not None else self._to_device(value, device, written)
+            for name, value in zip(self._returned, self._listed(computed), strict=True)
+        ]
+        accesses = [access_to(each, False) for each in operands.read if each.numel() > 0]
+        accesses += [access_to(each, True) for each in written if each.numel() > 0]
+        cost = self._costs.of(host_args, on_host, computed, accesses)
+        runtime.add_operator(stream, self._name, accesses, cost)
+        if self._waits_for_result(given):
+            runtime.synchronize(stream)
+        return results[0] if len(results) == 1 else tuple(results) or None
+
+    def _listed(self, computed: Any) -> Any:
+        return [computed] * len(self._returned) if len(self._returned) < 2 else computed
+
+    def _to_device(self, value: Any, device: torch.device, written: list[Tensor]) -> Any:
+        if isinstance(value, list | tuple):
+            return [self._to_device(each, device, written) for each in value]
+        if not isinstance(value, Tensor):
+            return value
+        if value.layout != torch.strided or value.is_quantized:
+            raise NotImplementedError(
+                f"the virtual CANN does not serve {self._name} for sparse or quantised tensors"
+            )
+        if self._short_name in _KEEP_STRIDES and not value.is_contiguous():
+            tensor = torch.empty_strided(
+                value.shape, value.stride(), dtype=value.dtype, device=device
+            )
+        else:
+            tensor = empty(value.shape, dtype=value.dtype, device=device)
+        HostViews().of(tensor).copy_(value)
+        written.append(tensor)
+        return tensor
+
+    def _waits_for_result(self, given: dict[str, Any]) -> bool:
+        """An NPU's host waits where it needs a value, or the shape of a result."""
+        if self._short_name != "index":
+            return self._stalls_host and given.get("output_size") is None
+        return any(each is not None and each.dtype == torch.bool for each in given["indices"])
+
+
+def _with_index(device: torch.device | None) -> torch.device:
+    if device is not None and device.index is not None:
+        return device
+    return torch.device("npu", torch_npu.npu.current_device())
+
+
+def _take_shape(tensor: Tensor, view: Tensor, stream: int) -> Tensor:
+    """If the kernel has resized the view, gives the tensor its shape and its values."""
+    is_detached = view.untyped_storage().resizable()
+    if view.shape != tensor.shape or (is_detached and view.numel() > 0):
+        values = view.clone()
+        tensor.resize_(view.shape)
+        # Growing a tensor enqueues a copy of its old values, which must not land on the new ones.
+        runtime.catch_up(stream)
+        HostViews().of(tensor).copy_(values)
+    return tensor
