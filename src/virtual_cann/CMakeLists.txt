@@ -39,7 +39,7 @@ toolkit_library(ascendcl EXPORTS runtime/exports.map
     runtime/acl_device.cpp runtime/acl_event.cpp runtime/acl_kernel.cpp runtime/acl_memory.cpp
     runtime/acl_profiler.cpp runtime/acl_stream.cpp runtime/acl_virtual_memory.cpp
     runtime/address_space.cpp runtime/connection.cpp runtime/idle_detection.cpp runtime/job.cpp
-    runtime/acl_settings.cpp runtime/acl_unsimulated.cpp runtime/compute.cpp
+    runtime/acl_padding.cpp runtime/acl_settings.cpp runtime/acl_unsimulated.cpp runtime/compute.cpp
     runtime/kernel_package.cpp runtime/runtime.cpp runtime/stream.cpp
   USES plait_cann_protocol plait_text Threads::Threads ${CMAKE_DL_LIBS})
 toolkit_library(hcomm EXPORTS hcomm/exports.map
@@ -75,7 +75,7 @@ function(toolkit_aliases library)
   endforeach()
 endfunction()
 toolkit_aliases(ascendcl acl_rt msprofiler c_sec unified_dlog ascendc_runtime)
-toolkit_aliases(ascendcl acl_op_compiler acl_tdt_channel ge_runner graph)
+toolkit_aliases(ascendcl acl_op_compiler acl_tdt_channel ge_runner graph nnopbase opapi)
 toolkit_aliases(hcomm ccl_kernel)
 
 configure_file(set_env.sh ${toolkit}/set_env.sh COPYONLY)

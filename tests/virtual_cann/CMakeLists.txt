@@ -4,7 +4,7 @@ add_library(plait_test_kernel MODULE test_kernel.cpp)
 plait_test(plait_cann_test
   SOURCES
     batch_test.cpp clock_test.cpp communicator_test.cpp diagnosis_test.cpp harness.cpp
-    kernel_test.cpp primitives_test.cpp runtime_test.cpp
+    compute_test.cpp kernel_test.cpp primitives_test.cpp runtime_test.cpp
   USES hccl hcomm ascendcl fmt::fmt Threads::Threads
   LABELS threads)
 target_compile_definitions(plait_cann_test PRIVATE

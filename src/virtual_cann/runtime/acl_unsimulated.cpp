@@ -54,6 +54,9 @@ PLAIT_FAILS_WITH(void, , aclSetTensorDescName, operators)
 PLAIT_FAILS(aclSetTensorFormat, operators)
 PLAIT_FAILS(aclSetTensorPlaceMent, operators)
 PLAIT_FAILS(aclSetTensorShape, operators)
+// torch_npu only looks for these two. Without them it would copy as on an older CANN.
+PLAIT_FAILS(aclnnInplaceCopy, operators)
+PLAIT_FAILS(aclnnInplaceCopyGetWorkspaceSize, operators)
 
 PLAIT_FAILS(aclrtBinaryLoadFromData, core_kernels)
 PLAIT_FAILS(aclrtGetFunctionAddr, core_kernels)
