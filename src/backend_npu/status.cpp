@@ -3,6 +3,7 @@
 #include <new>
 #include <utility>
 
+#include "backend_npu/toolkit.hpp"
 #include "core/base/log.hpp"
 
 namespace plait::npu {
@@ -43,6 +44,9 @@ HcclResult report_exception(std::string_view function) noexcept {
   const auto [result, message] = classify_exception();
   try {
     log::error("{}: {}", function, message);
+    if (void* failed = hcomm_symbol("PlaitCallFailed")) {
+      reinterpret_cast<decltype(&PlaitCallFailed)>(failed)(std::string(function).c_str());
+    }
   } catch (...) {
     return result;  // With no memory for the message, the result alone must do.
   }

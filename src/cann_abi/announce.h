@@ -47,6 +47,8 @@ typedef struct PlaitCall {
  * libraries of different releases cannot misread each other. */
 __attribute__((visibility("default"))) HcclResult PlaitCallBegin(const PlaitCall* call);
 __attribute__((visibility("default"))) HcclResult PlaitCallEnd(HcclComm comm);
+/* libhccl.so's function of this name is about to return an error. */
+__attribute__((visibility("default"))) void PlaitCallFailed(const char* function);
 
 #ifdef __cplusplus
 }

@@ -36,6 +36,8 @@ class RunCommand : public Command {
         .takes("N")
         .at_least(1);
     options.add("--trace", job_.trace_file, "Write a timeline for ui.perfetto.dev").writes("FILE");
+    options.flag("--fail-on-error", job_.fails_on_error,
+                 "Fail if a call of CANN returns an error, even one that the program ignores");
     options.rest("COMMAND", job_.command, "The program and its arguments");
     options.footer(
         "Examples:\n"

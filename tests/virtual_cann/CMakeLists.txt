@@ -5,6 +5,7 @@ plait_test(plait_cann_test
   SOURCES
     batch_test.cpp clock_test.cpp communicator_test.cpp diagnosis_test.cpp harness.cpp
     kernel_test.cpp primitives_test.cpp runtime_test.cpp
+    capture_test.cpp timeout_test.cpp
   USES hccl hcomm ascendcl fmt::fmt Threads::Threads
   LABELS threads)
 target_compile_definitions(plait_cann_test PRIVATE

@@ -42,7 +42,27 @@ TEST(Runtime, ShowsTheTopologysDevices) {
   expect_devices({"", {{"PLAIT_TOPOLOGY", "atlas-800t-a3"}}}, 16, "Ascend910_93");
   expect_devices({uneven}, 12, "Ascend910B");
   expect_devices({uneven, {{"RANK_ID", "9"}, {"RANK_SIZE", "12"}}}, 4, "Ascend910B");
-  expect_devices({four_npus, {{"ASCEND_RT_VISIBLE_DEVICES", "1,3,2"}}}, 2, "Ascend910B");
+  expect_devices({four_npus, {{"ASCEND_RT_VISIBLE_DEVICES", "1,3,9,2"}}}, 2, "Ascend910B");
+  expect_devices({four_npus, {{"ASCEND_RT_VISIBLE_DEVICES", "0,1, 2"}}}, 2, "Ascend910B");
+  expect_devices({four_npus, {{"ASCEND_RT_VISIBLE_DEVICES", "0,1x"}}}, 1, "Ascend910B");
+  expect_devices({four_npus, {{"ASCEND_RT_VISIBLE_DEVICES", "0,1,2,3,0"}}}, 4, "Ascend910B");
+}
+
+// The rules are those of Runtime::GetVisibleDevices in the vendor's runtime.
+TEST(Runtime, ABadListOfVisibleDevicesLeavesNone) {
+  for (const auto& [list, rule] : {std::pair{"1,3,2", "ascending"},
+                                   {"0,0", "repeated"},
+                                   {"4", "from 0 to 3"},
+                                   {"-1", "from 0 to 3"},
+                                   {" 0", "spaces"},
+                                   {"", "must begin"}}) {
+    run_program({four_npus}, [&] {
+      setenv("ASCEND_RT_VISIBLE_DEVICES", list, 1);
+      uint32_t count = 0;
+      EXPECT_REFUSED(aclrtGetDeviceCount(&count), ACL_ERROR_RT_NO_DEVICE, rule);
+      EXPECT_REFUSED(aclrtSetDevice(0), ACL_ERROR_RT_INVALID_DEVICEID, "ASCEND_RT_VISIBLE_DEVICES");
+    });
+  }
 }
 
 TEST(Runtime, ABadTopologyIsAnErrorOfTheFirstCall) {

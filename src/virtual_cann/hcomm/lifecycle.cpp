@@ -98,6 +98,7 @@ std::shared_ptr<Comm> join(Runtime& runtime, Device& device, Join request,
   request.variables.push_back("HCCL_ALGO=" + settings.algo);
   if (!settings.name.empty()) request.name = settings.name;
   request.name.resize(std::min<std::size_t>(request.name.size(), COMM_NAME_MAX_LENGTH - 1));
+  ask_for_description(request.name);
   const auto clashes = [&](const Comm& other) {
     return other.device == &device && other.name == request.name;
   };
@@ -123,6 +124,9 @@ std::shared_ptr<Comm> join(Runtime& runtime, Device& device, Join request,
   } catch (const Refusal&) {
     runtime.memory.free(comm->buffer, Allocation::Owner::communicator);
     throw;
+  }
+  if (settings.exec_timeout > 0) {
+    device.exec_timeout = std::min(device.exec_timeout, settings.exec_timeout);
   }
   state.comms.add(comm);
   create_dispatcher(runtime, *comm);

@@ -121,6 +121,7 @@ Engine engine_of(const PlaitCall& call) {
 void submit_vendor_call(Runtime& runtime, const PlaitCall& call) {
   if (!check_call(runtime, call)) return;
   const std::shared_ptr<Comm> comm = comm_of(runtime, call.comm);
+  ask_for_description(comm->name);
   VendorCall request = describe_call(runtime, *comm, call);
   request.determinism = comm->settings.determinism;
   request.roce_reduces = !comm->device->saturates;
@@ -175,6 +176,7 @@ HcclResult PlaitCallBegin(const PlaitCall* call) {
   const bool set_up = call->op == HCCL_CMD_INVALID;
   return enter_hccl(set_up ? __func__ : hccl::function_name(*call).data(), [&](Runtime& runtime) {
     const std::shared_ptr<Comm> comm = comm_of(runtime, call->comm);
+    ask_for_description(comm->name);
     if (set_up) {
       runtime.post(comm->device, BeginSetUp{});
     } else {
@@ -184,6 +186,13 @@ HcclResult PlaitCallBegin(const PlaitCall* call) {
                              call->unordered_reductions, engine_of(*call)});
     }
     of_this_thread<Announced>().push_back(comm->device);
+  });
+}
+
+void PlaitCallFailed(const char* function) {
+  enter_hccl(__func__, [&](Runtime& runtime) {
+    runtime.post(nullptr, ErrorReturned{&required(function, "function")});
+    runtime.flush();
   });
 }
 

@@ -44,7 +44,9 @@ class PrimitiveCall {
     if (thread_.stream && thread_.stream->destroyed) {
       refuse(Status::bad_argument, "the thread's stream has been destroyed");
     }
-    if (thread_.stream) require_not_capturing(*thread_.stream, "primitives");
+    if (thread_.stream && thread_.stream->capture) {
+      refuse(Status::unsupported, "a capturing stream cannot take primitives");
+    }
   }
 
   PrimitiveCall& on(ChannelHandle handle) {

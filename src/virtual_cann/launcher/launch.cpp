@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "core/base/log.hpp"
 #include "core/text/file.hpp"
 #include "core/topology/load.hpp"
 #include "core/topology/rank_table.hpp"
@@ -169,6 +170,10 @@ JobReport launch(const Launch& job) {
   JobSummary summary = simulator.finish();
   report.usage = std::move(summary.usage);
   if (summary.failed && report.ending == Ending::succeeded) report.ending = Ending::failed;
+  if (job.fails_on_error && !summary.first_error.empty() && report.ending == Ending::succeeded) {
+    log::error("the program went on after an error, first of {}", summary.first_error);
+    report.ending = Ending::failed;
+  }
   return report;
 }
 

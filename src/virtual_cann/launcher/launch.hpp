@@ -18,6 +18,8 @@ struct Launch {
   /// One for each of the cluster's first ranks. Without it, the command runs once, as no rank.
   std::optional<int> processes{};
   std::string trace_file{};
+  /// The job fails if a function returns an error, even if the program goes on.
+  bool fails_on_error = false;
 };
 
 struct JobReport {

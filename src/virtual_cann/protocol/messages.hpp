@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -71,7 +72,7 @@ struct Welcome {
 /// Comes with the file that backs the process's device memory.
 struct Hello {
   using Reply = Welcome;
-  static constexpr std::uint32_t this_version = 3;
+  static constexpr std::uint32_t this_version = 4;
   std::uint32_t version = this_version;
   /// Its number among the processes that a launcher has started, and how many those are.
   int rank = -1;
@@ -89,6 +90,18 @@ struct EndThread {};
 struct ProcessIdle {
   /// How many wait for the simulator, or -1 if the process is idle no longer.
   int waits = 0;
+};
+/// Says that the process's program waits for other ranks, within the simulator or outside it, and
+/// that its remaining threads only help. The sender repeats it for as long as it holds.
+struct ProcessStalled {
+  /// Where the program waits, as "train.py:12".
+  std::string line;
+  auto fields() { return std::tie(line); }
+};
+/// A function of the runtime or of HCCL has returned an error to the program.
+struct ErrorReturned {
+  std::string function;
+  auto fields() { return std::tie(function); }
 };
 struct SpendTime {
   Seconds time = 0;
@@ -197,6 +210,9 @@ struct OpenGate {
 struct MarkState {
   bool reached = false;
   Seconds time = 0;
+  /// If a deadline has passed first: what held the mark up.
+  std::string delay{};
+  auto fields() { return std::tie(reached, time, delay); }
 };
 struct Synchronize {
   using Reply = MarkState;
@@ -205,6 +221,8 @@ struct Synchronize {
   bool poll = false;
   /// The mark is never named again.
   bool forget = false;
+  /// When the caller gives up, on its own clock.
+  Seconds deadline = std::numeric_limits<Seconds>::infinity();
 };
 
 // Communicators.
@@ -323,6 +341,16 @@ struct Signature {
     return std::tie(op, type, reduction, root, count, counts, sent, received, items);
   }
 };
+/// What a Python program knows about the thread's next Join or call. Each text may be empty.
+struct CallDescription {
+  /// As "train.py:12".
+  std::string line;
+  /// As "mesh dimension 'tp', global ranks 2, 3".
+  std::string group;
+  /// The reduction that the program has asked for. HCCL may be given another, or none.
+  std::string reduction;
+  auto fields() { return std::tie(line, group, reduction); }
+};
 /// Until EndCall, the thread's tasks are this rank's part of a call that libhccl.so serves.
 struct BeginCall {
   CommId comm{};
@@ -395,7 +423,9 @@ struct JobSummary {
   std::vector<Usage> usage;
   /// Whether a process has sent FailJob.
   bool failed = false;
-  auto fields() { return std::tie(usage, failed); }
+  /// The first function that returned an error, and who called it. It is empty if none did.
+  std::string first_error{};
+  auto fields() { return std::tie(usage, failed, first_error); }
 };
 /// Also writes the trace, if one was asked for.
 struct FinishJob {
@@ -425,6 +455,7 @@ using Requests =
                 Transfer, Fill, RecordMark, AwaitMark, ForgetMark, AddGate, OpenGate, Synchronize,
                 Join, AwaitMembers, ListMembers, ListBusyStreams, Leave, CheckHealth, ReadRankTable,
                 QueryLink, Connect, BeginCall, BeginSetUp, EndCall, VendorCall, JoinMessages,
-                LaunchGraph, AwaitVendorKernels, ProcessExited, FailJob, FinishJob>;
+                LaunchGraph, AwaitVendorKernels, ProcessExited, FailJob, FinishJob, ProcessStalled,
+                ErrorReturned, CallDescription>;
 
 }  // namespace plait::cann

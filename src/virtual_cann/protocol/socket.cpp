@@ -1,5 +1,6 @@
 #include "virtual_cann/protocol/socket.hpp"
 
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -60,6 +61,19 @@ void fail_system_call(std::string_view action) {
   const int error = errno;
   refuse(error == ENOMEM ? Status::out_of_memory : Status::internal, "cannot {}: {}", action,
          std::generic_category().message(error));
+}
+
+void fail_to_map(std::string_view process, Bytes size) {
+  if (errno != ENOMEM) fail_system_call(fmt::format("map device memory into {}", process));
+  rlimit space{};
+  getrlimit(RLIMIT_AS, &space);
+  const std::string limit = space.rlim_cur == RLIM_INFINITY
+                                ? "vm.max_map_count or the processor's address space"
+                                : fmt::format("`ulimit -v`, which is {} KiB", space.rlim_cur / KiB);
+  refuse(Status::out_of_memory,
+         "no address space is left for {} bytes of device memory in {}. The limit is {}. Each rank "
+         "of each communicator takes twice HCCL_BUFFSIZE, so lower that or raise the limit",
+         size, process, limit);
 }
 
 std::string new_job_name() {

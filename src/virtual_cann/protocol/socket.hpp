@@ -33,6 +33,8 @@ class File {
 
 /// Throws a Refusal that names `action` and errno.
 [[noreturn]] void fail_system_call(std::string_view action);
+/// Likewise after mmap. If address space has run out, it names the limit.
+[[noreturn]] void fail_to_map(std::string_view process, Bytes size);
 
 /// A name that no other job has, and that nobody can guess.
 std::string new_job_name();

@@ -34,6 +34,16 @@ std::shared_ptr<Context> new_context(Runtime& runtime, Device& device) {
   return context;
 }
 
+aclError synchronize_device(const char* function, int32_t milliseconds) {
+  return enter_acl(function, [&](Runtime& runtime) {
+    const Device& device = runtime.current_device();
+    const HostTimeout timeout(runtime, device, milliseconds, ACL_ERROR_RT_STREAM_SYNC_TIMEOUT);
+    for (const auto& stream : runtime.streams.all()) {
+      if (stream->device == &device && !stream->destroyed) timeout.await(*stream);
+    }
+  });
+}
+
 }  // namespace
 
 aclError aclInit(const char*) {
@@ -117,13 +127,10 @@ aclError aclrtResetDeviceForce(int32_t deviceId) {
                    [&](Runtime& runtime) { reset_device(runtime, runtime.device(deviceId)); });
 }
 
-aclError aclrtSynchronizeDevice() {
-  return enter_acl(__func__, [](Runtime& runtime) {
-    const Device& device = runtime.current_device();
-    for (const auto& stream : runtime.streams.all()) {
-      if (stream->device == &device && !stream->destroyed) synchronize(runtime, *stream);
-    }
-  });
+aclError aclrtSynchronizeDevice() { return synchronize_device(__func__, -1); }
+
+aclError aclrtSynchronizeDeviceWithTimeout(int32_t timeout) {
+  return synchronize_device(__func__, timeout);
 }
 
 aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {

@@ -1,7 +1,8 @@
 // The runtime's entry points for events. Each recording is a mark of its own in the simulator.
 #include <acl/acl.h>
 
-#include "virtual_cann/runtime/stream.hpp"
+#include "core/base/log.hpp"
+#include "virtual_cann/runtime/capture.hpp"
 
 namespace plait::cann {
 
@@ -9,6 +10,9 @@ struct Event {
   Device* device = nullptr;
   /// A stream may wait for it before it is recorded.
   bool awaitable_early = false;
+  /// aclrtCreateEventExWithFlag has made it, and so it is meant for captures.
+  bool is_extended = false;
+  std::shared_ptr<CapturedEvent> captured{};
   std::optional<MarkId> recording{};
   /// The mark of the next recording, if a stream waits for it already, and whether that stream has
   /// reset the event behind its wait.
@@ -23,11 +27,12 @@ using namespace plait::cann;
 
 namespace {
 
-aclError new_event(const char* function, aclrtEvent* event, bool awaitable_early) {
+aclError new_event(const char* function, aclrtEvent* event, bool awaitable_early,
+                   bool is_extended = false) {
   return enter_acl(function, [&](Runtime& runtime) {
     required(event, "event");
     *event = runtime.events.add(
-        std::make_shared<Event>(Event{&runtime.current_device(), awaitable_early}));
+        std::make_shared<Event>(Event{&runtime.current_device(), awaitable_early, is_extended}));
   });
 }
 
@@ -36,15 +41,44 @@ void forget_recording(Runtime& runtime, Event& event) {
   event.recording.reset();
 }
 
+const Event& uncaptured_event(const Runtime& runtime, aclrtEvent handle) {
+  const Event& event = *runtime.events.at(handle);
+  if (is_being_captured(event.captured)) {
+    refuse_with(ACL_ERROR_RT_EVENT_CAPTURED, "the event was recorded in a capture that goes on");
+  }
+  return event;
+}
+
+// The vendor's current source refuses this with ACL_ERROR_RT_FEATURE_NOT_SUPPORT, but published
+// programs do it.
+void warn_of_plain_event_in_capture() {
+  static bool has_warned = false;
+  if (std::exchange(has_warned, true)) return;
+  log::warn(
+      "a capture records an event that aclrtCreateEventExWithFlag did not make, which some "
+      "releases of CANN refuse with 207000");
+}
+
+void refuse_wait_from_capture(const Event& event) {
+  if (!event.is_extended) {
+    refuse(Status::unsupported,
+           "a capturing stream waits for an event that its capture has not recorded");
+  }
+  if (event.recording) {
+    refuse_with(ACL_ERROR_RT_CAPTURE_DEPENDENCY,
+                "a capturing stream waits for an event that was recorded outside its capture");
+  }
+}
+
 // An event that has not been recorded counts as reached.
 MarkState await_event(Runtime& runtime, aclrtEvent handle, bool poll) {
-  const Event event = *runtime.events.at(handle);
+  const Event event = uncaptured_event(runtime, handle);
   if (!event.recording) return {.reached = true};
   return runtime.await(event.device, Synchronize{*event.recording, poll});
 }
 
 Seconds time_of(Runtime& runtime, aclrtEvent handle) {
-  if (!runtime.events.at(handle)->recording) {
+  if (!uncaptured_event(runtime, handle).recording) {
     refuse(Status::bad_argument, "an event has not been recorded");
   }
   const MarkState state = await_event(runtime, handle, true);
@@ -61,7 +95,7 @@ aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t flag) {
 }
 
 aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t) {
-  return new_event(__func__, event, false);
+  return new_event(__func__, event, false, true);
 }
 
 aclError aclrtDestroyEvent(aclrtEvent event) {
@@ -76,7 +110,12 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
   return enter_acl(__func__, [&](Runtime& runtime) {
     Event& recorded = *runtime.events.at(event);
     const std::shared_ptr<Stream> on = stream_of(runtime, stream);
-    require_not_capturing(*on, "an event");
+    if (on->capture) {
+      if (!recorded.is_extended) warn_of_plain_event_in_capture();
+      recorded.captured = capture_record(*on);
+      return;
+    }
+    recorded.captured = nullptr;
     forget_recording(runtime, recorded);
     recorded.recording =
         std::exchange(recorded.promised, std::nullopt).value_or(runtime.new_mark());
@@ -99,7 +138,8 @@ aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
   return enter_acl(__func__, [&](Runtime& runtime) {
     Event& awaited = *runtime.events.at(event);
     const std::shared_ptr<Stream> on = stream_of(runtime, stream);
-    require_not_capturing(*on, "an event");
+    if (is_being_captured(awaited.captured)) return capture_wait(*on, awaited.captured);
+    if (on->capture) refuse_wait_from_capture(awaited);
     if (!awaited.recording && !awaited.awaitable_early) return;
     if (!awaited.recording && !awaited.promised) awaited.promised = runtime.new_mark();
     runtime.post(on->device,
@@ -118,6 +158,14 @@ aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* statu
 
 aclError aclrtSynchronizeEvent(aclrtEvent event) {
   return enter_acl(__func__, [&](Runtime& runtime) { await_event(runtime, event, false); });
+}
+
+aclError aclrtSynchronizeEventWithTimeout(aclrtEvent event, int32_t timeout) {
+  return enter_acl(__func__, [&](Runtime& runtime) {
+    const Event& awaited = uncaptured_event(runtime, event);
+    const HostTimeout limit(runtime, *awaited.device, timeout, ACL_ERROR_RT_EVENT_SYNC_TIMEOUT);
+    if (awaited.recording) limit.await(Synchronize{*awaited.recording});
+  });
 }
 
 aclError aclrtEventElapsedTime(float* ms, aclrtEvent startEvent, aclrtEvent endEvent) {

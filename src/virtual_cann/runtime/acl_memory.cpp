@@ -1,7 +1,7 @@
 // The runtime's entry points that allocate, copy and fill memory.
 #include <acl/acl.h>
 
-#include "virtual_cann/runtime/stream.hpp"
+#include "virtual_cann/runtime/capture.hpp"
 
 using namespace plait;
 using namespace plait::cann;
@@ -109,6 +109,7 @@ aclError aclrtMemcpy(void* dst, size_t destMax, const void* src, size_t count,
     if (count == 0) return;
     require_room(count, destMax);
     check_copy(runtime, dst, src, count, kind);
+    require_synchronous_call_allowed(runtime, ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT);
     runtime.memory.copy(dst, src, count);
   });
 }
@@ -122,7 +123,9 @@ aclError aclrtMemcpyAsync(void* dst, size_t destMax, const void* src, size_t cou
     const auto [to, from] = check_copy(runtime, dst, src, count, kind);
     // As on the hardware, memory that is not pinned makes the copy synchronous.
     if (!to || !from || (to->device == nullptr && from->device == nullptr)) {
+      if (on->capture) refuse(Status::bad_argument, "a capture can copy only pinned host memory");
       synchronize(runtime, *on);
+      require_synchronous_call_allowed(runtime, ACL_ERROR_RT_CAPTURE_MODE_BLOCK_ASYNC);
       return runtime.memory.copy(dst, src, count);
     }
     if (to->device == on->device && from->device == on->device) {
@@ -139,6 +142,7 @@ aclError aclrtMemcpyAsync(void* dst, size_t destMax, const void* src, size_t cou
 aclError aclrtMemset(void* devPtr, size_t maxCount, int32_t value, size_t count) {
   return enter_acl(__func__, [&](Runtime& runtime) {
     require_room(count, maxCount);
+    require_synchronous_call_allowed(runtime, ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT);
     if (count > 0) runtime.memory.fill(devPtr, value, count);
   });
 }

@@ -1,4 +1,4 @@
-// The runtime's entry points for streams and for graph capture.
+// The runtime's entry points for streams.
 #include <acl/acl.h>
 
 #include "virtual_cann/runtime/stream.hpp"
@@ -17,6 +17,7 @@ aclError new_stream(const char* function, aclrtStream* stream) {
 
 aclError end_stream(const char* function, aclrtStream stream, bool forced) {
   return enter_acl(function, [&](Runtime& runtime) {
+    require_not_capturing(*runtime.streams.at(stream), "its destruction");
     destroy_stream(runtime, std::shared_ptr(runtime.streams.at(stream)), forced);
   });
 }
@@ -51,16 +52,12 @@ aclError aclrtSynchronizeStream(aclrtStream stream) {
                    [&](Runtime& runtime) { synchronize(runtime, *stream_of(runtime, stream)); });
 }
 
-// The limit is in simulated time, so that a slow laptop does not trip it.
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout) {
-  bool too_late = false;
-  const aclError error = enter_acl(__func__, [&](Runtime& runtime) {
+  return enter_acl(__func__, [&](Runtime& runtime) {
     const std::shared_ptr<Stream> awaited = stream_of(runtime, stream);
-    const Seconds start = runtime.ask(awaited->device, ReadClock{});
-    const Seconds end = synchronize(runtime, *awaited).time;
-    too_late = timeout >= 0 && end - start > timeout * 1e-3;
+    HostTimeout(runtime, *awaited->device, timeout, ACL_ERROR_RT_STREAM_SYNC_TIMEOUT)
+        .await(*awaited);
   });
-  return too_late ? ACL_ERROR_RT_STREAM_SYNC_TIMEOUT : error;
 }
 
 aclError aclrtLaunchHostFunc(aclrtStream stream, aclrtHostFunc fn, void* args) {
@@ -69,47 +66,4 @@ aclError aclrtLaunchHostFunc(aclrtStream stream, aclrtHostFunc fn, void* args) {
     submit_to_worker(runtime, *stream_of(runtime, stream),
                      {ThisThread::Role::host_function, [fn, args] { fn(args); }});
   });
-}
-
-aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode) {
-  return enter_acl(__func__, [&](Runtime& runtime) {
-    Stream& capturing = *runtime.streams.at(stream);
-    require_not_capturing(capturing, "a second capture");
-    capturing.capture = std::make_shared<Graph>();
-  });
-}
-
-aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus* status,
-                                aclmdlRI* modelRI) {
-  return enter_acl(__func__, [&](Runtime& runtime) {
-    Graph* graph = stream_of(runtime, stream)->capture.get();
-    if (status != nullptr) {
-      *status =
-          graph != nullptr ? ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE : ACL_MODEL_RI_CAPTURE_STATUS_NONE;
-    }
-    if (modelRI != nullptr) *modelRI = graph;
-  });
-}
-
-aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* modelRI) {
-  return enter_acl(__func__, [&](Runtime& runtime) {
-    required(modelRI, "modelRI");
-    const auto graph = std::exchange(runtime.streams.at(stream)->capture, nullptr);
-    if (!graph) refuse(Status::bad_argument, "the stream is not capturing");
-    *modelRI = runtime.graphs.add(graph);
-  });
-}
-
-aclError aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream) {
-  return enter_acl(__func__, [&](Runtime& runtime) {
-    submit(runtime, *stream_of(runtime, stream),
-           [graph = runtime.graphs.at(modelRI)](Runtime& now, Stream& on) {
-             for (const StreamWork& work : graph->work) work(now, on);
-           });
-  });
-}
-
-aclError aclmdlRIDestroy(aclmdlRI modelRI) {
-  return enter_acl(
-      __func__, [&](Runtime& runtime) { runtime.graphs.remove(runtime.graphs.at(modelRI).get()); });
 }

@@ -68,7 +68,7 @@ void* AddressSpace::map(const Allocation& allocation, void* at) {
   void* start = mmap(at, allocation.size, open ? read_write : PROT_NONE,
                      MAP_SHARED | MAP_NORESERVE | (at != nullptr ? MAP_FIXED : 0), file_.get(),
                      static_cast<off_t>(allocation.file_offset));
-  if (start == MAP_FAILED) fail_system_call("map device memory");
+  if (start == MAP_FAILED) fail_to_map("the program", allocation.size);
   allocations_[static_cast<std::byte*>(start)] = allocation;
   return start;
 }

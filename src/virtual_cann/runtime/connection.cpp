@@ -1,6 +1,9 @@
 #include "virtual_cann/runtime/connection.hpp"
 
 #include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
 
 #include "virtual_cann/runtime/idle_detection.hpp"
 
@@ -27,7 +30,7 @@ std::uint32_t Connection::new_ticket() {
 std::string Connection::receive(std::uint32_t ticket) {
   std::unique_lock lock(receiving_);
   Answer& answer = answers_.at(ticket);
-  answer.awaited = true;
+  answer.awaited_by = gettid();
   while (!answer.arrived && !broken_) {
     if (reading_) {
       answer.changed.wait(lock);
@@ -40,12 +43,19 @@ std::string Connection::receive(std::uint32_t ticket) {
   std::string body = std::move(answer.body);
   answers_.erase(ticket);
   for (auto& [other_ticket, other] : answers_) {
-    if (reading_ || !other.awaited || other.arrived) continue;
+    if (reading_ || other.awaited_by == 0 || other.arrived) continue;
     other.changed.notify_one();
     break;
   }
   if (status == Status::ok) return body;
   throw Refusal(status, arrived ? decoded<std::string>(body) : "the simulator has ended");
+}
+
+bool Connection::is_awaiting(int thread) {
+  const std::scoped_lock lock(receiving_);
+  return std::ranges::any_of(answers_, [&](const auto& entry) {
+    return entry.second.awaited_by == thread && !entry.second.arrived;
+  });
 }
 
 void Connection::read_for_all(std::unique_lock<std::mutex>& lock) {

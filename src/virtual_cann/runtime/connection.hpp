@@ -38,6 +38,9 @@ class Connection {
   /// Blocks for the answer. Throws a Refusal if it is one, or if the simulator has gone.
   std::string receive(std::uint32_t ticket);
 
+  /// Whether the thread with this id of the kernel's is in `receive`.
+  bool is_awaiting(int thread);
+
   int descriptor() const { return socket_.descriptor(); }
 
  private:
@@ -45,7 +48,8 @@ class Connection {
 
   struct Answer {
     std::condition_variable changed;
-    bool awaited = false;
+    /// The thread that waits for it, or 0.
+    int awaited_by = 0;
     bool arrived = false;
     Status status = Status::ok;
     std::string body;

@@ -17,7 +17,7 @@ bool has_children() {
   return waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-bool is_blocked_without_timeout(const std::filesystem::path& task) {
+ThreadState state_of_task(const std::filesystem::path& task) {
   std::ifstream call(task / "syscall");
   long number = 0;
   unsigned long address = 0;
@@ -25,23 +25,31 @@ bool is_blocked_without_timeout(const std::filesystem::path& task) {
   unsigned long value = 0;
   unsigned long timeout = 0;
   call >> number >> std::hex >> address >> operation >> value >> timeout;
-  if (!call || number != SYS_futex || timeout != 0) return false;
+  if (!call) return ThreadState::running;
+  if (number != SYS_futex || timeout != 0) return ThreadState::sleeping;
   const auto command = static_cast<int>(operation) & FUTEX_CMD_MASK;
-  if (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) return false;
+  if (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) return ThreadState::sleeping;
   // Another process may wake a shared futex, unless it is the one on which a thread is joined.
   std::error_code ignored;
-  return (operation & FUTEX_PRIVATE_FLAG) != 0 ||
-         std::filesystem::exists(task.parent_path() / std::to_string(value), ignored);
+  const bool is_private =
+      (operation & FUTEX_PRIVATE_FLAG) != 0 ||
+      std::filesystem::exists(task.parent_path() / std::to_string(value), ignored);
+  return is_private ? ThreadState::blocked : ThreadState::sleeping;
 }
 
 }  // namespace
+
+ThreadState state_of_thread(int thread) {
+  return state_of_task("/proc/self/task/" + std::to_string(thread));
+}
 
 bool other_threads_are_blocked() {
   const std::string self = std::to_string(syscall(SYS_gettid));
   std::error_code error;
   std::filesystem::directory_iterator task("/proc/self/task", error);
   for (; !error && task != std::filesystem::directory_iterator(); task.increment(error)) {
-    if (task->path().filename() != self && !is_blocked_without_timeout(task->path())) return false;
+    if (task->path().filename() != self && state_of_task(task->path()) != ThreadState::blocked)
+      return false;
   }
   return !error && !has_children();
 }

@@ -7,9 +7,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
+#include <cstdlib>
 
 #include "core/base/log.hpp"
+#include "virtual_cann/runtime/visible_devices.hpp"
 
 namespace plait::cann {
 namespace {
@@ -33,25 +34,6 @@ Runtime& joined_runtime() {
   std::call_once(prepared, prepare_for_forks);
   if (the_runtime == nullptr) the_runtime = new Runtime;
   return *the_runtime;
-}
-
-// The list ascends, and ends at the first entry that does not fit.
-std::vector<Device> restricted(const std::vector<Device>& all, std::string_view list) {
-  std::vector<Device> visible;
-  const char* const end = list.data() + list.size();
-  int previous = -1;
-  for (const char* at = list.data(); at < end;) {
-    int id = -1;
-    at = std::from_chars(at, end, id).ptr;
-    const auto device = std::ranges::find(all, id, &Device::id);
-    if (id <= previous || device == all.end()) break;
-    visible.push_back(*device);
-    visible.back().id = static_cast<int>(visible.size() - 1);
-    previous = id;
-    if (at == end || *at != ',') break;
-    ++at;
-  }
-  return visible;
 }
 
 int acl_error_of(Status status) {
@@ -80,6 +62,11 @@ int acl_error_of(Status status) {
 std::mutex& runtime_mutex() {
   static std::mutex mutex;
   return mutex;
+}
+
+bool has_joined_job() {
+  const std::scoped_lock lock(runtime_mutex());
+  return the_runtime != nullptr;
 }
 
 // Destructors of static objects run after the main thread's ThreadExitHook, and may still call the
@@ -113,9 +100,21 @@ Runtime::Runtime() : job_(join_job(memory.file())), marks_made_(job_.welcome.fir
                         .saturates = traits().arithmetic.always_saturates});
   }
   std::ranges::sort(devices_, {}, &Device::id);
-  if (const auto list = environment("ASCEND_RT_VISIBLE_DEVICES")) {
-    devices_ = restricted(devices_, *list);
-  }
+  // An empty list is a list too, and hides every device.
+  const char* list = std::getenv("ASCEND_RT_VISIBLE_DEVICES");
+  if (list == nullptr) return;
+  std::vector<int> present(devices_.size());
+  std::ranges::transform(devices_, present.begin(), &Device::id);
+  const VisibleIds visible = visible_ids(list, present);
+  why_no_device_ = visible.refusal;
+  std::erase_if(devices_,
+                [&](const Device& one) { return std::ranges::count(visible.ids, one.id) == 0; });
+  for (int id = 0; Device & device : devices_) device.id = id++;
+}
+
+std::vector<Device>& Runtime::devices() {
+  if (devices_.empty()) refuse_with(ACL_ERROR_RT_NO_DEVICE, why_no_device_);
+  return devices_;
 }
 
 // Where a topology leaves gaps among a server's devices, they can also be counted from 0.
@@ -123,6 +122,7 @@ Device& Runtime::device(int id) {
   const auto named = std::ranges::find(devices_, id, &Device::id);
   if (named != devices_.end()) return *named;
   if (id >= 0 && std::cmp_less(id, devices_.size())) return devices_[id];
+  if (devices_.empty()) refuse(Status::bad_device, "there is no device {}: {}", id, why_no_device_);
   refuse(Status::bad_device, "there is no device {}: this process sees {}", id, devices_.size());
 }
 
@@ -161,7 +161,11 @@ Origin Runtime::origin(const Device* device) {
 void report_error(const char* function, const char* reason) {
   static auto* const last_reported = new std::string;
   this_thread().last_message = fmt::format("{}: {}", function, reason);
-  if (std::exchange(*last_reported, reason) != reason) log::error("{}", this_thread().last_message);
+  if (std::exchange(*last_reported, reason) == reason) return;
+  log::error("{}", this_thread().last_message);
+  if (the_runtime == nullptr) return;
+  the_runtime->post(nullptr, ErrorReturned{function});
+  the_runtime->flush();
 }
 
 Status enter(const char* function, const std::function<void(Runtime&)>& body) noexcept {
@@ -183,7 +187,16 @@ Status enter(const char* function, const std::function<void(Runtime&)>& body) no
 }
 
 int enter_acl(const char* function, const std::function<void(Runtime&)>& body) noexcept {
-  const int error = acl_error_of(enter(function, body));
+  int own_code = ACL_SUCCESS;
+  const Status status = enter(function, [&](Runtime& runtime) {
+    try {
+      body(runtime);
+    } catch (const RuntimeRefusal& refusal) {
+      own_code = refusal.error();
+      throw;
+    }
+  });
+  const int error = own_code != ACL_SUCCESS ? own_code : acl_error_of(status);
   if (error != ACL_SUCCESS) this_thread().last_error = error;
   return error;
 }

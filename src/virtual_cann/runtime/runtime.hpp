@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -34,6 +35,8 @@ struct Device {
   /// Calls of aclrtSetDevice that no reset has matched.
   int users = 0;
   bool saturates = false;
+  /// The shortest HCCL_EXEC_TIMEOUT of its communicators.
+  Seconds exec_timeout = std::numeric_limits<Seconds>::infinity();
   std::shared_ptr<Context> default_context{};
   std::shared_ptr<Stream> default_stream{};
 };
@@ -76,7 +79,8 @@ class Runtime {
   std::uint64_t new_ids() { return job_.welcome.first_id += ids_per_block; }
   MarkId new_mark() { return MarkId{++marks_made_}; }
 
-  std::vector<Device>& devices() { return devices_; }
+  /// Refuses if ASCEND_RT_VISIBLE_DEVICES leaves none.
+  std::vector<Device>& devices();
   Device& device(int id);
   /// The calling thread's.
   Device& current_device();
@@ -102,6 +106,8 @@ class Runtime {
     unlocked([&] { reply = job_.connection->receive(ticket); });
     return decoded<typename Request::Reply>(reply);
   }
+  /// Whether the thread with this id of the kernel's waits for a reply.
+  bool is_awaiting(int thread) const { return job_.connection->is_awaiting(thread); }
   static void unlocked(const std::function<void()>& action);
   /// For the child of a fork: its copy of the socket would hide the parent's exit from the
   /// simulator.
@@ -128,10 +134,31 @@ class Runtime {
 
   Membership job_;
   std::vector<Device> devices_;
+  std::string why_no_device_;
   std::uint64_t marks_made_;
 };
 
 std::mutex& runtime_mutex();
+bool has_joined_job();
+
+/// A refusal for which the vendor's runtime has a code of its own. To HCCL it is HCCL_E_RUNTIME.
+class RuntimeRefusal : public Refusal {
+ public:
+  RuntimeRefusal(int error, const std::string& reason)
+      : Refusal(Status::no_device, reason), error_(error) {}
+  int error() const { return error_; }
+
+ private:
+  int error_;
+};
+
+[[noreturn]] inline void refuse_with(int acl_error, const std::string& reason) {
+  throw RuntimeRefusal(acl_error, reason);
+}
+
+/// Lets a Python program describe the calling thread's next use of the communicator. The lock is
+/// released meanwhile.
+void ask_for_description(const std::string& communicator);
 
 /// Logs it, and keeps it for aclGetRecentErrMsg. The caller holds the lock.
 void report_error(const char* function, const char* reason);

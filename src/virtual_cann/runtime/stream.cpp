@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include "virtual_cann/runtime/capture.hpp"
+
 namespace plait::cann {
 namespace {
 
@@ -45,6 +47,13 @@ void run_errands(Runtime& runtime, const std::shared_ptr<Stream>& stream) {
   }
 }
 
+MarkId mark_end_of(Runtime& runtime, const Stream& stream) {
+  require_not_capturing(stream, "a synchronisation");
+  const MarkId mark = runtime.new_mark();
+  runtime.post(stream.device, RecordMark{stream.queue, mark});
+  return mark;
+}
+
 }  // namespace
 
 std::shared_ptr<Stream> create_stream(Runtime& runtime, Device& device) {
@@ -68,7 +77,8 @@ std::shared_ptr<Stream> stream_of(Runtime& runtime, const void* handle) {
 
 void destroy_stream(Runtime& runtime, const std::shared_ptr<Stream>& stream, bool forced) {
   runtime.streams.remove(stream.get());
-  stream->capture = nullptr;
+  // A reset of the device ends a capture, which must then forbid nothing any more.
+  if (const auto graph = std::exchange(stream->capture, nullptr)) graph->is_capturing = false;
   if (!forced) drain(runtime, *stream);
   if (std::exchange(stream->destroyed, true)) return;
   stream->worker_tasks_changed.notify_all();
@@ -77,7 +87,7 @@ void destroy_stream(Runtime& runtime, const std::shared_ptr<Stream>& stream, boo
 }
 
 void submit(Runtime& runtime, Stream& stream, StreamWork work) {
-  if (stream.capture) return stream.capture->work.push_back(std::move(work));
+  if (stream.capture) return capture_work(stream, std::move(work));
   work(runtime, stream);
   runtime.flush();
 }
@@ -96,14 +106,42 @@ void submit_to_worker(Runtime& runtime, Stream& stream, Stream::WorkerTask task)
 }
 
 void require_not_capturing(const Stream& stream, const char* what) {
-  if (stream.capture) refuse(Status::unsupported, "a capturing stream cannot take {}", what);
+  if (!stream.capture) return;
+  refuse_with(ACL_ERROR_RT_STREAM_CAPTURED, fmt::format("a capturing stream cannot take {}", what));
 }
 
 MarkState synchronize(Runtime& runtime, const Stream& stream, bool poll) {
-  require_not_capturing(stream, "a synchronisation");
-  const MarkId mark = runtime.new_mark();
-  runtime.post(stream.device, RecordMark{stream.queue, mark});
+  const MarkId mark = mark_end_of(runtime, stream);
   return runtime.await(stream.device, Synchronize{.mark = mark, .poll = poll, .forget = true});
+}
+
+HostTimeout::HostTimeout(Runtime& runtime, const Device& device, std::int32_t milliseconds,
+                         int error)
+    : runtime_(runtime), device_(device), milliseconds_(milliseconds), error_(error) {
+  if (milliseconds == 0 || milliseconds < -1) {
+    refuse(Status::bad_argument, "a timeout is positive, or -1 for none, and not {}", milliseconds);
+  }
+  if (milliseconds > 0) start_ = runtime.ask(&device, ReadClock{});
+}
+
+void HostTimeout::await(Synchronize request) const {
+  const Seconds limit = milliseconds_ * 1e-3;
+  if (limit > 0) request.deadline = start_ + limit;
+  std::string cause;
+  try {
+    MarkState state = runtime_.await(&device_, request);
+    if (state.reached) return;
+    cause = std::move(state.delay);
+  } catch (const Refusal& refusal) {
+    // Work that can never end would have failed only after HCCL's own timeout.
+    if (refusal.status() != Status::timeout || limit < 0 || limit > device_.exec_timeout) throw;
+    cause = refusal.what();
+  }
+  refuse_with(error_, fmt::format("the caller's timeout of {:g} s has passed: {}", limit, cause));
+}
+
+void HostTimeout::await(const Stream& stream) const {
+  await(Synchronize{.mark = mark_end_of(runtime_, stream), .forget = true});
 }
 
 void drain(Runtime& runtime, const Stream& stream) {

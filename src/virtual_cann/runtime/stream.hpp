@@ -14,11 +14,6 @@ namespace plait::cann {
 /// Enqueues something on a stream.
 using StreamWork = std::function<void(Runtime&, Stream&)>;
 
-/// What a stream has captured.
-struct Graph {
-  std::vector<StreamWork> work;
-};
-
 struct Stream : std::enable_shared_from_this<Stream> {
   /// A kernel or a host function. It starts at the mark `reached`, and opens `gate` on returning.
   struct WorkerTask {
@@ -32,7 +27,9 @@ struct Stream : std::enable_shared_from_this<Stream> {
   Device* device = nullptr;
   QueueId queue{};
   bool destroyed = false;
+  /// The graph that it is being captured for, and its place among the branches of that.
   std::shared_ptr<Graph> capture;
+  std::size_t branch = 0;
 
   bool has_worker = false;
   std::deque<WorkerTask> worker_tasks;
@@ -55,6 +52,24 @@ void require_not_capturing(const Stream& stream, const char* what);
 
 /// Throws the stream's failure, if it has one. A poll does not block.
 MarkState synchronize(Runtime& runtime, const Stream& stream, bool poll = false);
+
+/// A limit on the host's wait. It is in simulated time, so that a slow laptop does not trip it.
+class HostTimeout {
+ public:
+  /// It starts now. -1 is no limit, and `error` is the result once it has passed.
+  HostTimeout(Runtime& runtime, const Device& device, std::int32_t milliseconds, int error);
+
+  void await(Synchronize request) const;
+  void await(const Stream& stream) const;
+
+ private:
+  Runtime& runtime_;
+  const Device& device_;
+  std::int32_t milliseconds_;
+  int error_;
+  Seconds start_ = 0;
+};
+
 /// Waits for the stream's work. A failure is logged, and not thrown.
 void drain(Runtime& runtime, const Stream& stream);
 

@@ -5,12 +5,10 @@
 #include <algorithm>
 #include <array>
 
-#include "core/fabric/call.hpp"
-#include "virtual_cann/server/descriptions.hpp"
-
 #include "core/algorithms/realign.hpp"
 #include "core/algorithms/support.hpp"
 #include "core/fabric/call.hpp"
+#include "virtual_cann/server/descriptions.hpp"
 
 namespace plait::cann {
 namespace {
@@ -31,7 +29,13 @@ std::string reduction_of(const Participant& participant) {
   return reduces(signature.op) ? std::string(name(signature.reduction)) : "";
 }
 
-constexpr std::array<Parameter, 8> collective_parameters{{
+// A framework may have HCCL only move the operands, so HCCL's own arguments can agree by accident.
+constexpr Parameter asked_reduction{"reduction", [](const Participant& at) {
+                                      const std::string& reduction = at.call->description.reduction;
+                                      return reduction.empty() ? "none" : reduction;
+                                    }};
+
+constexpr std::array<Parameter, 9> collective_parameters{{
     {"operator", [](const Participant& at) { return std::string(name(at.call->signature.op)); }},
     {"data type", [](const Participant& at) { return std::string(name(at.call->signature.type)); }},
     {"count", [](const Participant& at) { return std::to_string(at.call->signature.count); }},
@@ -40,7 +44,11 @@ constexpr std::array<Parameter, 8> collective_parameters{{
     {"counts", [](const Participant& at) { return fmt::format("{}", at.call->signature.counts); }},
     {"library", library_of},
     {"settings", [](const Participant& at) { return at.call->vendor_settings; }},
+    asked_reduction,
 }};
+
+constexpr Parameter source_line{"lines",
+                                [](const Participant& at) { return at.call->description.line; }};
 
 constexpr std::array<Parameter, 4> message_parameters{{
     {"data type", [](const Participant& at) { return std::string(name(at.item.type)); }},
@@ -137,12 +145,17 @@ void meet(World& world, const std::shared_ptr<LiveCall>& call) {
 }  // namespace
 
 std::optional<std::string> disagreement(const Meeting& meeting) {
+  // Different reductions may lead to different operators, but they are the cause.
+  const auto asks_for_reduction = [](const Participant& at) {
+    return !at.call || !at.call->description.reduction.empty();
+  };
   std::optional<std::string> found;
+  if (std::ranges::all_of(meeting.participants, asks_for_reduction))
+    found = difference(meeting, asked_reduction);
   for (const Parameter& parameter : meeting.is_message
                                         ? std::span<const Parameter>(message_parameters)
                                         : collective_parameters) {
-    found = difference(meeting, parameter);
-    if (found) break;
+    if (!found) found = difference(meeting, parameter);
   }
   if (!found && !meeting.is_message) found = unmatched_blocks(meeting);
   if (!found) return std::nullopt;
@@ -156,13 +169,21 @@ std::optional<std::string> disagreement(const Meeting& meeting) {
     what = fmt::format("a message from rank {} to rank {}", meeting.participants[0].rank,
                        meeting.participants[1].rank);
   }
-  return fmt::format("mismatch (EI0005): in {} on communicator '{}', the ranks disagree on {}",
-                     what, call.comm->name, *found);
+  if (const auto lines = difference(meeting, source_line)) {
+    *found += "\n  at " + *lines;
+  } else if (!call.description.line.empty()) {
+    *found += "\n  at " + call.description.line;
+  }
+  return fmt::format("mismatch (EI0005): in {} on {}, the ranks disagree on {}", what,
+                     describe(*call.comm), *found);
 }
 
 std::shared_ptr<LiveCall> begin_call(World& world, const Caller& caller, LiveCall call) {
   call.rank = call.comm->rank_on(caller.host().device);
   call.set_up = caller.thread.before_set_up.has_value();
+  call.description = std::exchange(caller.thread.description, {});
+  if (call.set_up) call.description.reduction.clear();
+  if (!call.description.group.empty()) call.comm->group = call.description.group;
   if (const Signature& is = call.signature; has_shares(is.op)) {
     const Calls calls({is.op, is.count, is.type, is.reduction, is.root, is.counts},
                       call.comm->size());

@@ -74,6 +74,7 @@ std::shared_ptr<Communicator> Communicators::find_or_create(const Join& request)
       Communicator{CommId{++made_}, request.name, is_sub, std::vector<Member>(request.size)});
   for (std::size_t rank = 0; rank < request.parent_ranks.size(); ++rank) {
     comm->members[rank].host = at(request.parent)->members.at(request.parent_ranks[rank]).host;
+    comm->ranks_by_device.emplace(comm->members[rank].host->device, static_cast<Rank>(rank));
   }
   candidates.push_back(comm);
   return all_[comm->id] = comm;
@@ -102,6 +103,8 @@ CommId Communicators::join(const Caller& caller, const Join& request) {
                                  .buffer_size = request.buffer_size,
                                  .joined_at = host.issuer.clock + world_.lateness(host.device),
                                  .connect_timeout = request.connect_timeout};
+  comm->ranks_by_device[host.device] = request.rank;
+  comm->group = std::exchange(caller.thread.description, {}).group;
   if (++comm->joined == comm->size()) {
     std::erase(forming_[request.key], comm);
     if (forming_[request.key].empty()) forming_.erase(request.key);
@@ -196,14 +199,20 @@ std::vector<MemberPlace> Communicators::places(CommId id) const {
   return places;
 }
 
-int Communicators::check_rank_table(const Host& host, const ReadRankTable& request) const {
-  RankTable table;
+// Every rank brings the same table, so the last one is kept.
+const RankTable& Communicators::parsed_table(const ReadRankTable& request) {
+  if (last_table_ && last_table_->first == request.contents) return last_table_->second;
   try {
-    table = parse_rank_table(request.contents, request.file, Strictness::vendor);
+    RankTable table = parse_rank_table(request.contents, request.file, Strictness::vendor);
     cluster_of(table, world_.cluster.product(), Strictness::vendor);
+    return last_table_.emplace(request.contents, std::move(table)).second;
   } catch (const RankTableError& error) {
     throw Refusal(static_cast<Status>(error.code()), error.what());
   }
+}
+
+int Communicators::check_rank_table(const Host& host, const ReadRankTable& request) {
+  const RankTable& table = parsed_table(request);
   const Product& product = world_.cluster.product();
   const RankTableFormat format = traits_of(product.chip).layout.rank_table;
   const bool needs_version_2 = format == RankTableFormat::rank_list;

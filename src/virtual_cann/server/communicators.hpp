@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/topology/rank_table.hpp"
 #include "virtual_cann/server/world.hpp"
 
 namespace plait::cann {
@@ -25,7 +26,7 @@ class Communicators {
   std::vector<MemberPlace> places(CommId id) const;
   /// Refuses a table that HCCL would refuse, or that puts the caller on another device. Returns the
   /// table's number of ranks.
-  int check_rank_table(const Host& host, const ReadRankTable& request) const;
+  int check_rank_table(const Host& host, const ReadRankTable& request);
   void reserve_notifies(const Host& host, CommId id, int count);
 
   /// Offers the caller's end of each channel. If that fails, the peers time out.
@@ -38,6 +39,7 @@ class Communicators {
 
  private:
   std::shared_ptr<Communicator> find_or_create(const Join& request);
+  const RankTable& parsed_table(const ReadRankTable& request);
   void check_members(Communicator& comm);
   std::optional<std::string> dissolve(Communicator& comm);
 
@@ -47,6 +49,8 @@ class Communicators {
   /// since a rank may remake a sub-communicator before its peers have made it once.
   std::map<std::string, std::deque<std::shared_ptr<Communicator>>> forming_;
   std::map<Rank, int> notifies_in_use_;
+  /// The text of a rank table, and what it says.
+  std::optional<std::pair<std::string, RankTable>> last_table_;
   std::uint32_t made_ = 0;
 };
 

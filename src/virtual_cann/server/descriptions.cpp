@@ -7,9 +7,20 @@
 
 namespace plait::cann {
 
+std::string describe(const Process& process) {
+  return process.rank < 0 ? "the program" : fmt::format("process {}", process.rank);
+}
+
+std::string describe(const Communicator& comm) {
+  const std::string name = fmt::format("communicator '{}'", comm.name);
+  return comm.group.empty() ? name : fmt::format("{} ({})", name, comm.group);
+}
+
 std::string describe(const LiveCall& call) {
   const Signature& signature = call.signature;
-  const std::string where = fmt::format("on communicator '{}'", call.comm->name);
+  const std::string& line = call.description.line;
+  const std::string where =
+      fmt::format("on {}{}{}", describe(*call.comm), line.empty() ? "" : ", at ", line);
   if (call.set_up) return "the set-up for its first collective " + where;
   if (signature.op == Op::sendrecv) {
     const Item& item = signature.items.at(0);
@@ -51,6 +62,17 @@ std::string describe_wait(const Queue& queue, const QueuedStep& step) {
     return fmt::format("rank {} waits for {} in {}", rank, other, describe(*step.call));
   return fmt::format("rank {} waits on {} for {} to record notify {}, on communicator '{}'", rank,
                      queue.name, other, notify_index(step.task.notify), comm.name);
+}
+
+std::string describe_delay(const Host& host, Seconds since, Seconds until) {
+  std::string text = fmt::format("the work takes {:.3g} s", until - since);
+  const auto& [call, last_rank, last_started] = host.longest_call;
+  if (!call || call->finished <= since) return text;
+  text += fmt::format(", and rank {} spends {:.3g} s in {}", call->rank,
+                      call->finished - call->started, describe(*call));
+  if (last_rank == call->rank) return text;
+  return text + fmt::format(", which rank {} begins {:.3g} s later", last_rank,
+                            last_started - call->started);
 }
 
 std::string as_report(std::string heading, const std::vector<std::string>& lines) {

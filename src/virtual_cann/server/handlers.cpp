@@ -3,6 +3,7 @@
 
 #include "core/stock/variable_effects.hpp"
 #include "virtual_cann/server/calls.hpp"
+#include "virtual_cann/server/descriptions.hpp"
 #include "virtual_cann/server/service.hpp"
 #include "virtual_cann/server/stock_operators.hpp"
 #include "virtual_cann/server/vendor_kernels.hpp"
@@ -85,6 +86,13 @@ void Service::serve(const Caller& caller, const EndThread&) {
 void Service::serve(const Caller& caller, const ProcessIdle& request) {
   const auto is_blocked = [](const auto& entry) { return entry.second.blocked; };
   caller.process.idle = std::ranges::count_if(caller.process.threads, is_blocked) == request.waits;
+}
+void Service::serve(const Caller& caller, const ProcessStalled& request) {
+  caller.process.stalled_line = request.line;
+  caller.process.stalled_at = std::chrono::steady_clock::now();
+}
+void Service::serve(const Caller& caller, const ErrorReturned& request) {
+  if (first_error_.empty()) first_error_ = request.function + " in " + describe(caller.process);
 }
 void Service::serve(const Caller& caller, const SpendTime& request) {
   caller.issuer().clock += request.time;
@@ -213,14 +221,14 @@ void Service::serve(const Caller& caller, const OpenGate& request) {
 }
 
 Service::Later Service::wait_for(const Caller& caller, decltype(Wait::goal) goal,
-                                 std::string description) {
-  waits_.add({caller, reply_, std::move(goal), std::move(description)});
+                                 std::string description, Seconds deadline) {
+  waits_.add({caller, reply_, std::move(goal), std::move(description), deadline});
   return {};
 }
 Service::Later Service::serve(const Caller& caller, const Synchronize& request) {
   std::shared_ptr<Mark> mark = world_.mark(request.mark, caller.host());
   if (request.forget) world_.forget(request.mark);
-  if (!request.poll) return wait_for(caller, std::move(mark));
+  if (!request.poll) return wait_for(caller, std::move(mark), "", request.deadline);
   watch_poll(world_, comms_, job_, waits_.all(), caller, mark);
   reply_.send(waits_.poll(caller, *mark));
   // Remove the mark that the poll has recorded, or a loop of polls would lengthen the queue without
@@ -272,6 +280,9 @@ Service::Later Service::serve(const Caller& caller, const Connect& request) {
   return wait_for(caller, request);
 }
 
+void Service::serve(const Caller& caller, const CallDescription& request) {
+  caller.thread.description = request;
+}
 void Service::serve(const Caller& caller, const BeginCall& request) {
   const LiveCall call{.comm = comms_.at(request.comm),
                       .signature = request.signature,
@@ -337,7 +348,7 @@ Done Service::serve(const Caller&, const FailJob&) {
 
 JobSummary Service::serve(const Caller&, const FinishJob&) {
   if (const auto& trace = world_.time_report.trace()) trace->write(settings_.trace_file);
-  return {world_.time_report.usage(), job_failed_};
+  return {world_.time_report.usage(), job_failed_, first_error_};
 }
 
 }  // namespace plait::cann

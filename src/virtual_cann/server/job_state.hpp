@@ -75,6 +75,7 @@ struct LiveCall {
   std::map<NotifyId, std::shared_ptr<Mark>> handshakes{};
   Seconds started = 0;
   Seconds finished = 0;
+  CallDescription description{};
 };
 
 /// The calls that make up one collective, or the two ends of one message.
@@ -87,6 +88,8 @@ struct Meeting {
   std::vector<Participant> participants;
   bool is_message = false;
   std::size_t arrived = 0;
+  /// How many have issued all their steps.
+  std::size_t ended = 0;
 };
 
 /// A point that queues and threads can wait for. Either a queue records it, as for an event, or it
@@ -204,6 +207,8 @@ struct Thread {
   std::optional<IssuerState> issuer;
   Host* working_for = nullptr;
   std::shared_ptr<LiveCall> call;
+  /// For its next Join or call.
+  CallDescription description;
   /// The issuer as it was when set-up began, and the first call of that set-up.
   std::optional<IssuerState> before_set_up;
   std::shared_ptr<LiveCall> set_up_call;
@@ -240,6 +245,15 @@ struct Host {
   /// How long, in real time, a wait is put off for work that this host may yet submit, and that
   /// would only compete with the awaited work for links.
   std::chrono::microseconds linger_limit{400'000};
+  /// It grows whenever work that a wait may lack from this host can have come.
+  std::uint64_t submissions = 0;
+  /// The longest of its calls that ended after its last wait, to name if a timeout passes.
+  struct LongCall {
+    std::shared_ptr<LiveCall> call;
+    /// The rank that began it last, and when.
+    Rank last_rank = no_peer;
+    Seconds last_started = 0;
+  } longest_call{};
 };
 
 struct Process {
@@ -251,6 +265,9 @@ struct Process {
   bool gone = false;
   /// None of its threads can go on by itself: see ProcessIdle.
   bool idle = false;
+  /// From its last ProcessStalled, and when that came.
+  std::string stalled_line{};
+  std::chrono::steady_clock::time_point stalled_at{};
   std::map<ThreadId, Thread> threads{};
   std::map<Rank, Host> hosts{};
 };
@@ -319,15 +336,17 @@ struct Communicator {
   /// For messages by sender and receiver, and for all collectives under {no_peer, no_peer}.
   std::map<std::pair<Rank, Rank>, StockResources> stock_resources{};
   std::map<std::string, std::shared_ptr<const Planner>> planners{};
+  /// As in CallDescription.
+  std::string group{};
+  /// The members that have a host, by its device.
+  std::unordered_map<Rank, Rank> ranks_by_device{};
 
   int size() const { return static_cast<int>(members.size()); }
   bool complete() const { return joined == size(); }
   /// no_peer if no member is known to be on that device.
   Rank rank_on(Rank device) const {
-    for (Rank rank = 0; rank < size(); ++rank) {
-      if (members[rank].host != nullptr && members[rank].host->device == device) return rank;
-    }
-    return no_peer;
+    const auto found = ranks_by_device.find(device);
+    return found == ranks_by_device.end() ? no_peer : found->second;
   }
 };
 

@@ -36,7 +36,7 @@ RegionId DeviceMemory::allocate(const Caller& caller, const Allocate& request) {
   }
   void* data = mmap(nullptr, request.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE,
                     caller.process.memory_file.get(), static_cast<off_t>(request.offset));
-  if (data == MAP_FAILED) fail_system_call("map device memory into the simulator");
+  if (data == MAP_FAILED) fail_to_map("the simulator, which maps that of all ranks", request.size);
 
   Block block{&caller.process, device, request.kind, request.size, static_cast<std::byte*>(data)};
   if (request.kind == MemoryKind::hccl_buffer) {

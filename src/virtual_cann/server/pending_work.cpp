@@ -1,6 +1,7 @@
 #include "virtual_cann/server/pending_work.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace plait::cann {
 
@@ -49,6 +50,11 @@ void PendingWork::need(const Mark& mark, const Queue* queue, const QueuedStep* s
 }
 
 void PendingWork::examine(const Queue& queue, const QueuedStep& step) {
+  const auto is_unissued = [this](const auto& meeting) {
+    return unissued_.contains(meeting.get());
+  };
+  if (!unissued_.empty() && step.call && std::ranges::any_of(step.call->meetings, is_unissued))
+    return;
   if (step.is(Verb::wait)) {
     examine_wait(queue, step);
   } else if (step.kind == QueuedStep::Kind::await) {
@@ -81,18 +87,26 @@ void PendingWork::examine_wait(const Queue& queue, const QueuedStep& step) {
 void PendingWork::examine_meeting(const Queue& queue, const QueuedStep& step,
                                   const Meeting& meeting) {
   const bool ending = step.kind == QueuedStep::Kind::end_call;
-  const bool full = meeting.arrived == meeting.participants.size();
-  if (full && (!ending || !whole_.insert(&meeting).second)) return;
+  const bool needs_all_steps = ending && !meeting.is_message;
+  if ((needs_all_steps ? meeting.ended : meeting.arrived) < meeting.participants.size()) {
+    if (!meeting.is_message) unissued_.insert(&meeting);
+    return note_absent(queue, step, meeting, needs_all_steps);
+  }
+  if (!ending || !whole_.insert(&meeting).second) return;
   for (const Meeting::Participant& participant : meeting.participants) {
-    if (!participant.call || (ending && !meeting.is_message && !participant.call->end)) {
-      const Member& member = step.comm->members[participant.rank];
-      missing_.push_back({member.host, member.left, participant.rank, &queue, &step});
-      if (!thorough_) return;
-    } else if (ending && meeting.is_message) {
-      partners_.push_back(participant.call.get());
-    } else if (ending) {
-      need(*participant.call->end);
-    }
+    meeting.is_message ? partners_.push_back(participant.call.get()) : need(*participant.call->end);
+  }
+}
+
+// Ranks tend to arrive in ascending order. Naming the last one first saves looking again after
+// each.
+void PendingWork::note_absent(const Queue& queue, const QueuedStep& step, const Meeting& meeting,
+                              bool until_end) {
+  for (const Meeting::Participant& participant : meeting.participants | std::views::reverse) {
+    if (participant.call && (!until_end || participant.call->end)) continue;
+    const Member& member = step.comm->members[participant.rank];
+    missing_.push_back({member.host, member.left, participant.rank, &queue, &step});
+    if (!thorough_) return;
   }
 }
 

@@ -55,12 +55,16 @@ class PendingWork {
   void examine(const Queue& queue, const QueuedStep& step);
   void examine_wait(const Queue& queue, const QueuedStep& step);
   void examine_meeting(const Queue& queue, const QueuedStep& step, const Meeting& meeting);
+  void note_absent(const Queue& queue, const QueuedStep& step, const Meeting& meeting,
+                   bool until_end);
 
   World* world_;
   bool thorough_;
   std::map<QueueId, std::uint64_t> reach_;
   std::vector<StepRange> unexamined_;
   std::set<const Meeting*> whole_;
+  /// The collectives that some rank has yet to issue. What their steps lack follows from that.
+  std::set<const Meeting*> unissued_;
   std::vector<MissingWork> missing_;
   std::vector<const LiveCall*> partners_;
   std::vector<Host*> custom_peers_;

@@ -8,6 +8,7 @@
 
 #include "core/base/log.hpp"
 #include "core/topology/load.hpp"
+#include "virtual_cann/server/descriptions.hpp"
 
 namespace plait::cann {
 
@@ -45,9 +46,12 @@ void Service::run(Socket parent, const File& listener) {
     }
     waits_.settle();
     if (std::chrono::steady_clock::now() >= next_watch) {
+      const RealTime began = std::chrono::steady_clock::now();
       watch(world_, comms_, job_, waits_.all());
+      // With many ranks a look takes long, and then they are kept to a tenth of the time.
+      const RealTime ended = std::chrono::steady_clock::now();
+      next_watch = std::max(ended + watch_period, ended + 9 * (ended - began));
       waits_.settle();
-      next_watch = std::chrono::steady_clock::now() + watch_period;
     }
   }
 }
@@ -57,9 +61,9 @@ void Service::receive_from(Process& process) {
   while (const std::optional<Frame> frame = process.socket.next()) {
     reply_ = {&process, frame->envelope.ticket};
     process.idle = false;
-    const auto report = [this](const Error& error, Status status) {
+    const auto report = [&](const Error& error, Status status) {
       if (reply_.ticket != 0) return reply_.send(std::string(error.what()), status);
-      log::error("{}", error.what());
+      log_error(process, error.what());
     };
     try {
       dispatch(process, *frame);
@@ -73,6 +77,11 @@ void Service::receive_from(Process& process) {
       report(error, Status::internal);
     }
   }
+}
+
+void Service::log_error(const Process& process, const std::string& error) {
+  log::error("{}", error);
+  if (first_error_.empty()) first_error_ = "work of " + describe(process);
 }
 
 void Service::dispatch(Process& process, const Frame& frame) {
@@ -101,6 +110,7 @@ Caller Service::caller_of(Process& process, const Origin& origin) {
     caller.selected->issuer =
         world_.new_issuer(fmt::format("the host of device {}", origin.device));
   }
+  ++caller.selected->submissions;
   if (origin.worker && !caller.thread.issuer) {
     caller.thread.issuer = world_.new_issuer(fmt::format("a kernel on device {}", origin.device));
   }
@@ -115,7 +125,7 @@ void Service::hang_up(Process& process) {
       world_.remove_queue(world_.queue(queue), "a process exited");
     }
     for (const CommId comm : comms_.joined_by(host)) {
-      if (const auto undone = comms_.leave(host, comm)) log::error("{}", *undone);
+      if (const auto undone = comms_.leave(host, comm)) log_error(process, *undone);
     }
   }
   world_.memory.free_all_of(process);

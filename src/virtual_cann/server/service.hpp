@@ -23,12 +23,17 @@ class Service {
   Caller caller_of(Process& process, const Origin& origin);
   void hang_up(Process& process);
   void push(const Caller& caller, QueueId queue, QueuedStep step);
-  Later wait_for(const Caller& caller, decltype(Wait::goal) goal, std::string description = "");
+  Later wait_for(const Caller& caller, decltype(Wait::goal) goal, std::string description = "",
+                 Seconds deadline = never);
+  /// For an error that no reply can carry.
+  void log_error(const Process& process, const std::string& error);
 
   Welcome serve(const Caller& caller, const Hello& request);
   void serve(const Caller& caller, const SelectDevice& request);
   void serve(const Caller& caller, const EndThread& request);
   void serve(const Caller& caller, const ProcessIdle& request);
+  void serve(const Caller& caller, const ProcessStalled& request);
+  void serve(const Caller& caller, const ErrorReturned& request);
   void serve(const Caller& caller, const SpendTime& request);
   Seconds serve(const Caller& caller, const ReadClock& request);
 
@@ -61,6 +66,7 @@ class Service {
   Link serve(const Caller& caller, const QueryLink& request);
   Later serve(const Caller& caller, const Connect& request);
 
+  void serve(const Caller& caller, const CallDescription& request);
   void serve(const Caller& caller, const BeginCall& request);
   void serve(const Caller& caller, const BeginSetUp& request);
   void serve(const Caller& caller, const EndCall& request);
@@ -81,6 +87,7 @@ class Service {
   ReturnAddress reply_;
   std::uint64_t processes_greeted_ = 0;
   bool job_failed_ = false;
+  std::string first_error_;
 };
 
 }  // namespace plait::cann

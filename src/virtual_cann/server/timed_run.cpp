@@ -203,16 +203,28 @@ class TimedRun {
     }
   }
 
+  static void conclude_call(Queue& queue, const std::shared_ptr<LiveCall>& call) {
+    const LiveCall* last = call.get();
+    for (const auto& meeting : call->meetings) {
+      for (const Meeting::Participant& participant : meeting->participants) {
+        queue.calls_over_at = std::max(queue.calls_over_at, participant.call->finished);
+        if (participant.call->started > last->started) last = participant.call.get();
+      }
+    }
+    const LiveCall* longest = queue.host->longest_call.call.get();
+    if (call->set_up) return;
+    if (longest == nullptr || longest->finished <= queue.host->issuer.clock ||
+        call->finished - call->started > longest->finished - longest->started) {
+      queue.host->longest_call = {call, last->rank, last->started};
+    }
+  }
+
   void conclude(Queue& queue, const QueuedStep& step) {
     if (step.comm && !queue.failure) queue.failure = step.comm->failure;
     if (step.kind == QueuedStep::Kind::await && !queue.failure) queue.failure = step.mark->failure;
     if (step.kind == QueuedStep::Kind::end_call && !queue.failure) {
       world_.time_report.add_call(queue, *step.call);
-      for (const auto& meeting : step.call->meetings) {
-        for (const Meeting::Participant& participant : meeting->participants) {
-          queue.calls_over_at = std::max(queue.calls_over_at, participant.call->finished);
-        }
-      }
+      conclude_call(queue, step.call);
     }
     if (step.kind == QueuedStep::Kind::record) {
       step.mark->reached = true;

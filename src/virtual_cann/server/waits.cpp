@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
+#include "virtual_cann/server/descriptions.hpp"
 #include "virtual_cann/server/timed_run.hpp"
 
 namespace plait::cann {
 namespace {
 
 // Moves the caller's clock to a mark that has been reached, or throws the mark's failure.
-MarkState resume_after(World& world, const Caller& caller, const Mark& mark) {
+MarkState resume_after(World& world, const Caller& caller, const Mark& mark,
+                       Seconds deadline = never) {
   IssuerState& issuer = caller.issuer();
   const bool is_worker = caller.thread.issuer.has_value();
   if (is_worker && caller.thread.working_for == nullptr) {
@@ -31,6 +33,11 @@ MarkState resume_after(World& world, const Caller& caller, const Mark& mark) {
     }
     issuer.moment = world.checker.mark(issuer.id);
     throw Refusal(mark.failure->status, mark.failure->reason);
+  }
+  if (mark.time > deadline) {
+    const std::string delay = describe_delay(caller.host(), issuer.clock, mark.time);
+    issuer.clock = deadline;
+    return {false, deadline, delay};
   }
   issuer.clock = std::max(issuer.clock, is_worker ? mark.time : mark.resume);
   issuer.has_synchronised = true;
@@ -74,6 +81,7 @@ void Waits::settle() {
     }
     wait.caller.thread.blocked = false;
     wait.caller.process.idle = false;
+    wait.caller.process.stalled_at = {};
     return true;
   };
   while (waits_.remove_if(ends) > 0) {
@@ -83,7 +91,7 @@ void Waits::settle() {
 bool Waits::try_to_end(Wait& wait) {
   if (const auto* mark = std::get_if<std::shared_ptr<Mark>>(&wait.goal)) {
     if (!(*mark)->reached && !try_to_reach(wait, **mark)) return false;
-    wait.reply.send(resume_after(world_, wait.caller, **mark));
+    wait.reply.send(resume_after(world_, wait.caller, **mark, wait.deadline));
   } else if (const auto* connect = std::get_if<Connect>(&wait.goal)) {
     const Communicator& comm = *comms_.at(connect->comm);
     require_healthy(comm);
@@ -102,8 +110,16 @@ bool Waits::try_to_end(Wait& wait) {
 }
 
 bool Waits::try_to_reach(Wait& wait, const Mark& mark) {
+  const auto state_of = [this](const Host* host) {
+    return std::tuple(host, host->submissions, world_.failures());
+  };
+  if (const Host* host = std::get<0>(wait.lacked); host != nullptr && wait.lacked == state_of(host))
+    return false;
   PendingWork work(world_);
-  if (!work.add(mark)) return false;
+  if (!work.add(mark)) {
+    if (const Host* host = work.missing().front().host) wait.lacked = state_of(host);
+    return false;
+  }
 
   const std::vector<Host*> slow = add_contending_work(work, wait);
   const RealTime now = std::chrono::steady_clock::now();

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <list>
 #include <optional>
+#include <tuple>
 #include <variant>
 #include <vector>
 
@@ -34,12 +35,20 @@ struct Wait {
   std::variant<std::shared_ptr<Mark>, AwaitMembers, Connect> goal;
   /// For a report of deadlock, if the goal does not say enough.
   std::string description{};
+  /// As in Synchronize.
+  Seconds deadline = never;
+  /// The host whose work it lacked when it was last examined, and the counts of that host's
+  /// submissions and of the world's failures then. While those stay, it cannot end.
+  std::tuple<const Host*, std::uint64_t, std::uint64_t> lacked{};
   RealTime since = std::chrono::steady_clock::now();
   /// A wait lingers when it could end, but is put off because a running host may yet submit work
   /// that would compete with the awaited work, and so change its time.
   std::optional<RealTime> lingering_since{};
   /// Since when the watchdog has seen no way for it to end.
   std::optional<RealTime> stuck_since{};
+  /// How many things it lacked at the watchdog's last look, and when that number last fell.
+  std::size_t last_missing = 0;
+  RealTime last_progress = since;
   bool warned = false;
 };
 

@@ -15,6 +15,8 @@ using namespace std::chrono_literals;
 // runtime yet may still supply what it needs.
 constexpr auto deadlock_grace = 1500ms;
 constexpr auto time_to_warn = 30s;
+// A ProcessStalled holds for so long. That is less than the grace, so a stale one fails nothing.
+constexpr auto stall_lifetime = 1s;
 
 struct WaitAnalysis {
   Wait* wait = nullptr;
@@ -36,6 +38,13 @@ class Watchdog {
 
   void watch(std::list<Wait>& waits) {
     for (Wait& wait : waits) analyses_.push_back(analyse(wait));
+    const auto is_active = [this](const Process& process) {
+      // A launcher such as torchrun may have counted the devices, but is no rank.
+      const bool is_rank = process.rank >= 0 || !process.hosts.empty();
+      return is_rank && !process.gone && !process.idle && !is_stalled(process);
+    };
+    some_process_is_active_ =
+        std::ranges::any_of(job_.processes, is_active) || some_rank_is_to_come();
     find_waits_that_can_end();
     bool due = false;
     for (WaitAnalysis& one : analyses_) {
@@ -61,7 +70,9 @@ class Watchdog {
       work.add(**mark);
       one.missing_work = work.missing();
       for (const MissingWork& missing : one.missing_work) {
-        if (missing.step != nullptr && missing.step->comm) one.comms.push_back(missing.step->comm);
+        if (missing.step == nullptr || !missing.step->comm) continue;
+        if (one.comms.empty() || one.comms.back() != missing.step->comm)
+          one.comms.push_back(missing.step->comm);
       }
       return one;
     }
@@ -76,8 +87,7 @@ class Watchdog {
     }
     if (connect == nullptr && !comm.is_sub) {
       one.forming = &comm;
-      one.lines = {
-          fmt::format("communicator '{}' is still without {}", comm.name, describe_ranks(awaited))};
+      one.lines = {fmt::format("{} is still without {}", describe(comm), describe_ranks(awaited))};
       if (!job_.open && job_.expected == 0 && comm.joined == 1) {
         one.lines.emplace_back(
             "if those are other processes, start them all with `plait run -n` or mpirun");
@@ -109,8 +119,25 @@ class Watchdog {
     }
   }
 
+  bool is_stalled(const Process& process) const {
+    return !process.gone && now_ - process.stalled_at < stall_lifetime;
+  }
+
+  // It may be starting up, or never use the runtime and talk to the others by other means.
+  bool some_rank_is_to_come() const {
+    std::set<int> known = job_.exited;
+    for (const Process& process : job_.processes) {
+      if (process.greeted && process.rank >= 0) known.insert(process.rank);
+    }
+    return std::cmp_less(known.size(), job_.expected);
+  }
+
+  // A stalled process may wait outside the simulator, as in a store, where any other can wake it.
   bool is_awake(const Process& process) const {
-    return !process.gone && (!process.idle || awake_.contains(&process));
+    if (process.gone) return false;
+    if (awake_.contains(&process)) return true;
+    if (process.idle) return false;
+    return !is_stalled(process) || some_process_is_active_ || !awake_.empty();
   }
 
   bool is_alive(const Host& host) const {
@@ -155,6 +182,7 @@ class Watchdog {
   std::string state_of(const MissingWork& missing) const {
     if (missing.host->process->gone) return "has exited";
     if (missing.left) return "has destroyed the communicator";
+    if (is_stalled(*missing.host->process)) return "is waiting itself";
     if (is_alive(*missing.host)) return "is busy";
     const auto waits = [&](const WaitAnalysis& one) {
       return &one.wait->caller.host() == missing.host;
@@ -175,11 +203,10 @@ class Watchdog {
         comm.rank_on((missing.step != nullptr ? *missing.queue->host : caller.host()).device);
     const LiveCall* call =
         missing.step != nullptr ? missing.step->call.get() : caller.thread.call.get();
-    return fmt::format("rank {} waits for rank {} in {}; rank {} {}", rank, missing.rank,
-                       call != nullptr
-                           ? describe(*call)
-                           : fmt::format("setting up links on communicator '{}'", comm.name),
-                       missing.rank, state_of(missing));
+    return fmt::format(
+        "rank {} waits for rank {} in {}; rank {} {}", rank, missing.rank,
+        call != nullptr ? describe(*call) : fmt::format("setting up links on {}", describe(comm)),
+        missing.rank, state_of(missing));
   }
 
   // A line for each rank and the rank that it needs: about its earliest call, if it can.
@@ -199,9 +226,30 @@ class Watchdog {
     return lines;
   }
 
+  std::vector<std::string> lines_of_stalls() const {
+    std::map<std::string, std::vector<Rank>> ranks_at;
+    for (const Process& process : job_.processes) {
+      if (is_stalled(process) && process.rank >= 0 && !process.stalled_line.empty()) {
+        ranks_at[process.stalled_line].push_back(process.rank);
+      }
+    }
+    std::vector<std::string> lines;
+    lines.reserve(ranks_at.size());
+    for (const auto& [line, ranks] : ranks_at) {
+      lines.push_back(
+          fmt::format("the program is at {} on global {}", line, describe_ranks(ranks)));
+    }
+    return lines;
+  }
+
+  // With many ranks on few cores, the last may be long in coming although all make headway. That is
+  // so while fewer and fewer are missing.
   void warn_if_long(const WaitAnalysis& one) {
     Wait& wait = *one.wait;
-    if (wait.caller.thread.issuer || now_ - wait.since < time_to_warn) return;
+    const std::size_t missing = one.forming != nullptr ? one.forming->size() - one.forming->joined
+                                                       : one.missing_work.size();
+    if (std::exchange(wait.last_missing, missing) > missing) wait.last_progress = now_;
+    if (wait.caller.thread.issuer || now_ - wait.last_progress < time_to_warn) return;
     if (std::exchange(wait.warned, true) || std::exchange(warned_, true)) return;
     log::warn("{}", as_report(fmt::format("still waiting after {} s", time_to_warn.count()),
                               explain(one)));
@@ -216,6 +264,7 @@ class Watchdog {
       comms.insert(one.comms.begin(), one.comms.end());
     }
     std::ranges::sort(lines);
+    std::ranges::move(lines_of_stalls(), std::back_inserter(lines));
     for (const auto& comm : comms) {
       for (const auto& [place, meeting] : comm->collectives) {
         if (auto mismatch = disagreement(*meeting)) lines.insert(lines.begin(), *mismatch);
@@ -241,6 +290,7 @@ class Watchdog {
   std::set<const Process*> awake_;
   std::set<const Thread*> threads_that_resume_;
   std::set<const Host*> hosts_that_resume_;
+  bool some_process_is_active_ = false;
   bool warned_ = false;
 };
 

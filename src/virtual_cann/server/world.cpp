@@ -134,8 +134,15 @@ void World::push(const Caller& caller, Queue& queue, QueuedStep step) {
   const Position after{queue.id, queue.end().steps + 1};
   if (step.is(Verb::signal)) step.comm->notifies[step.task.notify].signals.push_back(after);
   if (step.is(Verb::wait)) step.turn = step.comm->notifies[step.task.notify].waits_issued++;
-  if (step.kind == QueuedStep::Kind::record) step.mark->position = after;
-  if (step.kind == QueuedStep::Kind::end_call) step.call->end = after;
+  if (step.kind == QueuedStep::Kind::record) {
+    step.mark->position = after;
+    ++step.mark->host->submissions;
+  }
+  if (step.kind == QueuedStep::Kind::end_call) {
+    step.call->end = after;
+    for (const auto& meeting : step.call->meetings) ++meeting->ended;
+  }
+  ++queue.host->submissions;
   queue.pending.push_back(std::move(step));
 }
 
@@ -172,6 +179,7 @@ void World::fail(Communicator& comm, const WorkFailure& failure) {
 
 void World::fail(Queue& queue, const WorkFailure& failure) {
   if (!queue.failure) queue.failure = failure;
+  ++failures_;
   const std::deque<QueuedStep> dropped = std::exchange(queue.pending, {});
   queue.done += dropped.size();
   for (const QueuedStep& step : dropped) {

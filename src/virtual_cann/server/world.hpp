@@ -62,6 +62,8 @@ class World {
   void fail(Communicator& comm, const WorkFailure& failure);
   /// Drops all its pending work, and fails the communicators that this belongs to.
   void fail(Queue& queue, const WorkFailure& failure);
+  /// It grows whenever pending work is dropped.
+  std::uint64_t failures() const { return failures_; }
 
  private:
   void hold_operands(const QueuedStep& step);
@@ -71,6 +73,7 @@ class World {
   std::unordered_map<MarkId, std::shared_ptr<Mark>> marks_;
   std::uint64_t next_id_ = 1;
   std::uint64_t steps_issued_ = 0;
+  std::uint64_t failures_ = 0;
 };
 
 }  // namespace plait::cann

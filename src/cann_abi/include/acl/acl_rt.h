@@ -40,6 +40,7 @@ PLAIT_ABI aclError aclrtGetDevice(int32_t* deviceId);
 PLAIT_ABI aclError aclrtResetDevice(int32_t deviceId);
 PLAIT_ABI aclError aclrtResetDeviceForce(int32_t deviceId);
 PLAIT_ABI aclError aclrtSynchronizeDevice(void);
+PLAIT_ABI aclError aclrtSynchronizeDeviceWithTimeout(int32_t timeout);
 PLAIT_ABI aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode);
 PLAIT_ABI aclError aclrtGetDeviceSatMode(aclrtFloatOverflowMode* mode);
 

@@ -50,6 +50,7 @@ PLAIT_ABI aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream);
 PLAIT_ABI aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event);
 PLAIT_ABI aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status);
 PLAIT_ABI aclError aclrtSynchronizeEvent(aclrtEvent event);
+PLAIT_ABI aclError aclrtSynchronizeEventWithTimeout(aclrtEvent event, int32_t timeout);
 PLAIT_ABI aclError aclrtEventElapsedTime(float* ms, aclrtEvent startEvent, aclrtEvent endEvent);
 
 /* A capturing stream keeps its tasks for a graph instead of running them. */
@@ -71,6 +72,7 @@ PLAIT_ABI aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode 
 PLAIT_ABI aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus* status,
                                           aclmdlRI* modelRI);
 PLAIT_ABI aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* modelRI);
+PLAIT_ABI aclError aclmdlRICaptureThreadExchangeMode(aclmdlRICaptureMode* mode);
 PLAIT_ABI aclError aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream);
 PLAIT_ABI aclError aclmdlRIDestroy(aclmdlRI modelRI);
 
