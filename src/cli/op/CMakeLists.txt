@@ -1,5 +1,5 @@
 plait_library(plait_op
-  SOURCES operator_sources.cpp package.cpp project.cpp tools.cpp
+  SOURCES foreign_sources.cpp operator_sources.cpp package.cpp project.cpp tools.cpp
   PRIVATE plait_text)
 target_compile_definitions(plait_op PRIVATE PLAIT_CANN_DIR="${PLAIT_CANN_DIR}")
 

@@ -28,6 +28,22 @@ std::vector<fs::path> files_under(const fs::path& folder,
   return files;
 }
 
+std::vector<ForeignSource> foreign_sources_under(const fs::path& root) {
+  std::vector<ForeignSource> sources;
+  const auto add = [&](const std::vector<fs::path>& files, std::string_view reason) {
+    for (const fs::path& file : files) sources.push_back({file, reason});
+  };
+  add(files_under(root / "op_kernel", {".asc", ".cc", ".cpp", ".cxx"}),
+      "it is a kernel for the AI Cores (AIV), which Plait neither compiles nor simulates");
+  add(files_under(root / "op_kernel_ccu", {".cc", ".cpp", ".cxx"}),
+      "it is a kernel for the CCU, which Plait neither compiles nor simulates");
+  for (const char* part : {"op_host", "op_kernel_aicpu"}) {
+    add(files_under(root / part, {".asc", ".aicpu"}),
+        "ASC sources need the vendor's compiler, which Plait does not drive");
+  }
+  return sources;
+}
+
 std::string kernel_library_of(const std::vector<fs::path>& descriptors) {
   std::string library;
   for (const fs::path& path : descriptors) {
@@ -54,13 +70,6 @@ std::string kernel_library_of(const std::vector<fs::path>& descriptors) {
 OperatorSources::OperatorSources(const fs::path& folder) {
   if (!fs::is_directory(folder)) text::fail_at(folder.string(), 0, "is not a folder");
   root = fs::canonical(folder);
-  for (const char* part : {"op_host", "op_kernel_aicpu"}) {
-    for (const fs::path& file : files_under(root / part, {".asc", ".aicpu"})) {
-      text::fail_at(file.string(), 0,
-                    "ASC sources need the vendor's compiler, which Plait does not drive; launch a "
-                    "plain C++ kernel with aclrtLaunchKernelWithConfig, and remove this file");
-    }
-  }
   host = files_under(root / "op_host", {".cc", ".cpp", ".cxx"});
   kernel = files_under(root / "op_kernel_aicpu", {".cc", ".cpp", ".cxx"});
   descriptors = files_under(root / "op_kernel_aicpu", {".json"});
@@ -68,6 +77,13 @@ OperatorSources::OperatorSources(const fs::path& folder) {
   std::erase_if(public_headers, [](const fs::path& header) {
     return !header.filename().string().starts_with("hccl_custom_");
   });
+  foreign = foreign_sources_under(root);
+  if (!foreign.empty() && kernel.empty() && descriptors.empty()) {
+    text::fail_at(foreign.front().path.string(), 0,
+                  fmt::format("{}. Build this operator with the vendor's build.sh, or give it a "
+                              "plain C++ kernel and a JSON descriptor in op_kernel_aicpu",
+                              foreign.front().reason));
+  }
   if (host.empty()) text::fail_at(folder.string(), 0, "has no C++ sources in op_host");
   if (kernel.empty() != descriptors.empty()) {
     text::fail_at(folder.string(), 0,

@@ -5,11 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "cli/op/foreign_sources.hpp"
+
 namespace plait::cli {
 
 /// All paths are absolute.
 struct OperatorSources {
-  /// Throws InputError if a part is missing, or is written in ASC.
+  /// Throws InputError if a part is missing, or if Plait can compile none of its kernels.
   explicit OperatorSources(const std::filesystem::path& folder);
 
   std::filesystem::path root;
@@ -21,6 +23,8 @@ struct OperatorSources {
   std::vector<std::filesystem::path> descriptors;
   /// The `kernelSo` of the descriptors.
   std::string kernel_library;
+  /// These are left out. An operator has them only beside a `kernel`, which it can launch instead.
+  std::vector<ForeignSource> foreign;
 };
 
 /// Throws InputError unless `name` can be the name of a file, and fits on one line.

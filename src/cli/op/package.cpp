@@ -11,6 +11,7 @@
 #include "cli/op/operator_sources.hpp"
 #include "cli/op/tools.hpp"
 #include "core/base/log.hpp"
+#include "core/text/escape.hpp"
 #include "core/text/file.hpp"
 
 namespace plait::cli {
@@ -53,6 +54,11 @@ class PackageBuilder {
         staged_(work_.path() / "opp/vendors" / request.vendor) {}
 
   void build(const fs::path& package) {
+    for (const ForeignSource& source : sources_.foreign) {
+      log::warn("left out {}: {}",
+                text::printable(source.path.lexically_relative(sources_.root).string()),
+                source.reason);
+    }
     for (const fs::path& header : sources_.public_headers) {
       fs::copy_file(header, staged("include") / header.filename());
     }
@@ -80,9 +86,8 @@ class PackageBuilder {
     return compiler;
   }
 
-  void compile(const std::string& purpose, const Words& compiler,
-               const std::vector<fs::path>& files, const Words& more,
-               const fs::path& library) const {
+  Words compiling(const Words& compiler, const std::vector<fs::path>& files,
+                  const Words& more) const {
     // Our options come first, so that the user's override them.
     Words words = compiler;
     const auto options = std::find_if(words.begin() + 1, words.end(),
@@ -95,9 +100,15 @@ class PackageBuilder {
       extend(words, {"-isystem", toolkit_ / folder});
     }
     words.insert(words.end(), files.begin(), files.end());
-    extend(words, {"-shared", "-Wl,-z,relro,-z,now,-z,noexecstack", "-o", library});
     extend(words, more);
-    run_tool(purpose, words);
+    return words;
+  }
+
+  Words linking(const Words& compiler, const std::vector<fs::path>& files, const Words& more,
+                const fs::path& library) const {
+    Words words{"-shared", "-Wl,-z,relro,-z,now,-z,noexecstack", "-o", library};
+    extend(words, more);
+    return compiling(compiler, files, words);
   }
 
   // The linker options for those of `libraries` that the toolkit has in one of `folders`.
@@ -116,8 +127,28 @@ class PackageBuilder {
     Words more{"-DHOST_COMPILE", "-pthread", "-Wl,--as-needed,--no-undefined"};
     extend(more, links({"lib64"}, {"hcomm", "hccl", "ascendcl", "c_sec", "unified_dlog"}));
     more.emplace_back("-ldl");
-    compile("compiling op_host", host_compiler(), sources_.host, more,
-            staged("lib64") / fmt::format("libhccl_custom_{}.so", name_));
+    const auto files = sources_.foreign.empty() ? sources_.host : host_with_refusals(more);
+    run_tool("compiling op_host",
+             linking(host_compiler(), files, more,
+                     staged("lib64") / fmt::format("libhccl_custom_{}.so", name_)));
+  }
+
+  // The host's code may call functions of the sources that are left out, on a path that it seldom
+  // takes. A trial link tells which those are, so that no library's function is replaced.
+  std::vector<fs::path> host_with_refusals(Words link_options) const {
+    const fs::path object = scratch_.path() / "host.o";
+    const fs::path output = scratch_.path() / "link.txt";
+    const fs::path refusals = scratch_.path() / "refusals.cc";
+    run_tool("compiling op_host",
+             compiling(host_compiler(), sources_.host,
+                       {"-DHOST_COMPILE", "-pthread", "-r", "-nostdlib", "-o", object}));
+    // Whatever else makes the trial fail also makes the real link fail, which reports it.
+    Words trial{"sh", "-c", R"(LC_ALL=C "$@" >"$0" 2>&1 || true)", output};
+    link_options.emplace_back("-Wl,--no-demangle");
+    extend(trial, linking(host_compiler(), {object}, link_options, scratch_.path() / "trial.so"));
+    run_tool("linking op_host", trial);
+    text::write_atomically(refusals, refusing_definitions(output, sources_.foreign));
+    return {object, refusals};
   }
 
   // Returns the folder that holds the kernel.
@@ -129,9 +160,9 @@ class PackageBuilder {
                              : links({"lib64/device/lib64", "devlib/device"}, {"ccl_kernel"});
     more.emplace_back("-DAICPU_COMPILE");
     if (is_virtual_) more.emplace_back("-Wl,--no-undefined");
-    compile("compiling op_kernel_aicpu",
-            is_virtual_ ? host_compiler() : words_of_variable("AICPU_CXX", {cross}),
-            sources_.kernel, more, folder / sources_.kernel_library);
+    run_tool("compiling op_kernel_aicpu",
+             linking(is_virtual_ ? host_compiler() : words_of_variable("AICPU_CXX", {cross}),
+                     sources_.kernel, more, folder / sources_.kernel_library));
     return folder;
   }
 
@@ -166,6 +197,7 @@ class PackageBuilder {
   // The virtual CANN runs kernels on the host, against its own libhcomm.so.
   bool is_virtual_ = fs::exists(toolkit_ / "include/plait_cann");
   TemporaryFolder work_;
+  TemporaryFolder scratch_;
   fs::path staged_;
 };
 

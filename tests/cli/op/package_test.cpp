@@ -157,6 +157,62 @@ TEST_F(Package, UsesARealToolkitsCrossCompiler) {
   EXPECT_THAT(run("readelf -h aicpu_kernels_device/libtiny.so"), HasSubstr("AArch64"));
 }
 
+TEST_F(Package, LeavesOutAnOptionalLaunchInAscAndSaysSoIfItIsCalled) {
+  write("op/op_host/host.cc", R"(
+    #include <cstdlib>
+    #include <string>
+    namespace tiny { std::string Launch(int (*)(int), const std::string&); }
+    extern "C" int LaunchFromC();
+    int Tiny(const char* way) {
+      if (*way == 'n') return tiny::Launch(nullptr, way).size();
+      return *way == 'c' ? LaunchFromC() : std::getenv(way) == nullptr ? 7 : 8;
+    })");
+  // Its getenv must not take the place of the C library's.
+  write("op/op_host/launch \"1\".asc", R"(
+    struct Settings { int getenv(int key) { return key; } };
+    std::string tiny::Launch(int (*f)(int), const std::string& way)  // Not; a call.
+    { Kernel<<<1, nullptr, nullptr>>>("//"); }
+    extern "C" int LaunchFromC() noexcept { return 0; })");
+  write("op/op_kernel_aicpu/kernel.aicpu", "__global__ __aicpu__ unsigned Kernel(void*) {}\n");
+  write("main.cc", "int Tiny(const char*); int main(int, char** words) { return Tiny(words[1]); }");
+
+  const Ran built = attempt(building("tiny"));
+  ASSERT_EQ(built.status, 0) << built.err;
+  EXPECT_THAT(built.err, HasSubstr("left out op_host/launch \"1\".asc: ASC sources"));
+  EXPECT_THAT(built.err, HasSubstr("left out op_kernel_aicpu/kernel.aicpu"));
+  run("build_out/*.run --install --install-path=cann && "
+      "c++ main.cc \"$PWD\"/cann/opp/vendors/cust/lib64/*.so -o main");
+  EXPECT_EQ(attempt("./main PATH").status, 8);
+  expect_no_change("./main namespace", 1,
+                   "Launch was called, but `plait op build` left out launch \"1\".asc");
+  expect_no_change("./main c", 1, "LaunchFromC was called");
+}
+
+TEST_F(Package, StillReportsAMissingFunctionThatAscOnlyMentions) {
+  write("op/op_host/host.cc", "int Lost();\nint Tiny() { return Lost(); }\n");
+  write("op/op_host/launch.asc", R"(
+    int Lost();
+    // int Lost() {}
+    /* int Lost() {} */
+    int NotLost() { if (Lost()) { puts("Lost() {"); } return Lost(); })");
+  expect_no_change(building("tiny"), 1, "Lost()");
+}
+
+TEST_F(Package, NamesTheEngineOfAKernelThatItCannotCompile) {
+  run("rm op/op_kernel_aicpu/* && mkdir op/op_kernel op/op_kernel_ccu");
+  const std::pair<std::string, const char*> kernels[] = {
+      {"op_kernel/gather.asc", "gather.asc: it is a kernel for the AI Cores (AIV)"},
+      {"op_kernel_ccu/gather.cc", "gather.cc: it is a kernel for the CCU"},
+      {"op_kernel_aicpu/gather.aicpu", "gather.aicpu: ASC sources need the vendor's compiler"},
+      {"op_host/launch.asc", "launch.asc: ASC sources need the vendor's compiler"}};
+  for (const auto& [file, cause] : kernels) {
+    run("touch op/" + file);
+    expect_no_change(building("tiny"), 2, cause);
+    run("rm op/" + file);
+  }
+  EXPECT_EQ(run("find . -name '*.run'"), "");
+}
+
 TEST_F(Package, RefusesWhatItCannotBuild) {
   expect_no_change(building("../up"), 2, "must be a file name");
   expect_no_change(building("tiny", ".."), 2, "must be a file name");
@@ -164,8 +220,6 @@ TEST_F(Package, RefusesWhatItCannotBuild) {
                    "compiling op_host failed");
   expect_no_change("sed -i s,libtiny,../up, op/*/tiny.json; " + building("tiny"), 2, "tiny.json:1");
   expect_no_change("rm op/*/tiny.json; " + building("tiny"), 2, "JSON descriptor");
-  expect_no_change("touch op/op_host/launch.asc; " + building("tiny"), 2,
-                   "launch.asc: ASC sources");
   expect_no_change("rm -r op; " + building("tiny"), 2, "op: is not a folder");
   EXPECT_EQ(run("find . -name '*.run'"), "");
 }
