@@ -56,7 +56,8 @@ std::string function_name(const std::string& symbol) {
     if (letter == '>' || letter == ']') --depth;
     if (depth > 0 || letter == '>' || letter == ']') continue;
     if (letter == '(') break;
-    name = is_in_identifier(letter) ? name + letter : "";
+    name += letter;
+    if (!is_in_identifier(letter)) name.clear();
   }
   return name;
 }
