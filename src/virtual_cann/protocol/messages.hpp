@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -90,6 +91,18 @@ struct EndThread {};
 struct ProcessIdle {
   /// How many wait for the simulator, or -1 if the process is idle no longer.
   int waits = 0;
+};
+/// Says that the process's program waits for other ranks, within the simulator or outside it, and
+/// that its remaining threads only help. The sender repeats it for as long as it holds.
+struct ProcessStalled {
+  /// Where the program waits, as "train.py:12".
+  std::string line;
+  auto fields() { return std::tie(line); }
+};
+/// A function of the runtime or of HCCL has returned an error to the program.
+struct ErrorReturned {
+  std::string function;
+  auto fields() { return std::tie(function); }
 };
 struct SpendTime {
   Seconds time = 0;
@@ -198,6 +211,9 @@ struct OpenGate {
 struct MarkState {
   bool reached = false;
   Seconds time = 0;
+  /// If a deadline has passed first: what held the mark up.
+  std::string delay{};
+  auto fields() { return std::tie(reached, time, delay); }
 };
 struct Synchronize {
   using Reply = MarkState;
@@ -206,6 +222,8 @@ struct Synchronize {
   bool poll = false;
   /// The mark is never named again.
   bool forget = false;
+  /// When the caller gives up, on its own clock.
+  Seconds deadline = std::numeric_limits<Seconds>::infinity();
 };
 
 // Communicators.
@@ -324,6 +342,16 @@ struct Signature {
     return std::tie(op, type, reduction, root, count, counts, sent, received, items);
   }
 };
+/// What a Python program knows about the thread's next Join or call. Each text may be empty.
+struct CallDescription {
+  /// As "train.py:12".
+  std::string line;
+  /// As "mesh dimension 'tp', global ranks 2, 3".
+  std::string group;
+  /// The reduction that the program has asked for. HCCL may be given another, or none.
+  std::string reduction;
+  auto fields() { return std::tie(line, group, reduction); }
+};
 /// Until EndCall, the thread's tasks are this rank's part of a call that libhccl.so serves.
 struct BeginCall {
   CommId comm{};
@@ -396,8 +424,10 @@ struct JobSummary {
   std::vector<Usage> usage;
   /// Whether a process has sent FailJob.
   bool failed = false;
+  /// The first function that returned an error, and who called it. It is empty if none did.
+  std::string first_error{};
   ComputeUsage compute{};
-  auto fields() { return std::tie(usage, failed, compute); }
+  auto fields() { return std::tie(usage, failed, first_error, compute); }
 };
 /// Also writes the trace, if one was asked for.
 struct FinishJob {
@@ -427,7 +457,8 @@ using Requests =
                 Transfer, Fill, RecordMark, AwaitMark, ForgetMark, AddGate, OpenGate, Synchronize,
                 Join, AwaitMembers, ListMembers, ListBusyStreams, Leave, CheckHealth, ReadRankTable,
                 QueryLink, Connect, BeginCall, BeginSetUp, EndCall, VendorCall, JoinMessages,
-                LaunchGraph, AwaitVendorKernels, ProcessExited, FailJob, FinishJob, DescribeDevice,
-                LimitEventWaits, LimitOperators, LookAhead, AddOperator, EndStep>;
+                LaunchGraph, AwaitVendorKernels, ProcessExited, FailJob, FinishJob, ProcessStalled,
+                ErrorReturned, CallDescription, DescribeDevice, LimitEventWaits, LimitOperators,
+                LookAhead, AddOperator, EndStep>;
 
 }  // namespace plait::cann

@@ -42,6 +42,9 @@ class Connection {
   std::string receive(std::uint32_t ticket);
 
   std::uint64_t requests_made() const { return requests_made_; }
+  /// Whether the thread with this id of the kernel's is in `receive`.
+  bool is_awaiting(int thread);
+
   int descriptor() const { return socket_.descriptor(); }
 
  private:
@@ -49,7 +52,8 @@ class Connection {
 
   struct Answer {
     std::condition_variable changed;
-    bool awaited = false;
+    /// The thread that waits for it, or 0.
+    int awaited_by = 0;
     bool arrived = false;
     Status status = Status::ok;
     std::string body;
