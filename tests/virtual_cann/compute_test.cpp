@@ -20,7 +20,7 @@ aclError add_operator(aclrtStream stream, const PlaitSimOperand& operand, PlaitS
   return PlaitSimAddOperator(stream, "scale", &operand, 1, &cost);
 }
 
-double host_clock() {
+double seconds_on_host() {
   double seconds = 0;
   EXPECT_OK(PlaitSimGetTime(&seconds));
   return seconds;
@@ -49,14 +49,14 @@ TEST(Compute, CatchingUpBringsTheDataButTakesNoTime) {
   run_ranks(round_figures, [](Member& member) {
     const DeviceArray<float> data(4, static_cast<float>(member.rank + 1));
     ASSERT_OK(sum(member, data.get(), 4));
-    const double before = host_clock();
+    const double before = seconds_on_host();
     ASSERT_OK(PlaitSimCatchUp(member.stream));
     void* view = nullptr;
     ASSERT_OK(PlaitSimViewMemory(data.get() + 3, sizeof(float), &view));
     EXPECT_EQ(*static_cast<float*>(view), 3);
-    EXPECT_EQ(host_clock(), before);
+    EXPECT_EQ(seconds_on_host(), before);
     ASSERT_OK(member.synchronize());
-    EXPECT_GT(host_clock(), before);
+    EXPECT_GT(seconds_on_host(), before);
   });
 }
 
@@ -92,11 +92,11 @@ TEST(Compute, APollInPassingDoesNotHoldUpTheHostButALoopOfPollsEnds) {
     aclrtStreamStatus status{};
     ASSERT_OK(aclrtStreamQuery(nullptr, &status));
     EXPECT_EQ(status, ACL_STREAM_STATUS_NOT_READY);
-    EXPECT_LT(host_clock(), 0.001);
+    EXPECT_LT(seconds_on_host(), 0.001);
     for (int polls = 0; polls < 100 && status != ACL_STREAM_STATUS_COMPLETE; ++polls) {
       ASSERT_OK(aclrtStreamQuery(nullptr, &status));
     }
-    EXPECT_NEAR(host_clock(), 1, 0.001);
+    EXPECT_NEAR(seconds_on_host(), 1, 0.001);
   });
 }
 
