@@ -5,6 +5,10 @@ from typing import Any
 
 import pytest
 
+from plait._torch_npu import provide_toolkit_on_import
+
+provide_toolkit_on_import()
+
 
 @pytest.fixture(scope="session")
 def run_ranks() -> Callable[..., list[Any]]:

@@ -76,8 +76,18 @@ function(toolkit_aliases library)
   endforeach()
 endfunction()
 toolkit_aliases(ascendcl acl_rt msprofiler c_sec unified_dlog ascendc_runtime)
-toolkit_aliases(ascendcl acl_op_compiler acl_tdt_channel ge_runner graph nnopbase opapi)
 toolkit_aliases(hcomm ccl_kernel)
+
+# torch_npu loads these, and finds their functions in the runtime that each brings with it. They are
+# not links, because a wheel would turn a link into a copy, and so into a second runtime.
+foreach(name acl_op_compiler acl_tdt_channel ge_runner graph nnopbase opapi)
+  add_library(cann_${name} SHARED ${CMAKE_CURRENT_BINARY_DIR}/ccl_kernel.c)
+  target_link_libraries(cann_${name} PRIVATE -Wl,--push-state,--no-as-needed ascendcl -Wl,--pop-state)
+  set_target_properties(cann_${name} PROPERTIES OUTPUT_NAME ${name}
+    LIBRARY_OUTPUT_DIRECTORY ${toolkit}/lib64 BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
+  install(TARGETS cann_${name} DESTINATION ${PLAIT_CANN_DIR}/lib64)
+  add_dependencies(plait_virtual_cann cann_${name})
+endforeach()
 
 configure_file(set_env.sh ${toolkit}/set_env.sh COPYONLY)
 configure_file(ascend_package_load.ini ${toolkit}/conf/ascend_package_load.ini COPYONLY)

@@ -19,9 +19,9 @@ def examples():
 def launch():
     """Runs Python with these arguments, under `plait run` unless the topology is None."""
 
-    def run(*arguments, ranks=None, topology="atlas-800t-a2", **options):
+    def run(*arguments, ranks=None, topology="atlas-800t-a2", flags=(), **options):
         processes = ["-n", str(ranks)] if ranks else []
-        launcher = ["plait", "run", "-t", topology, *processes, "--"] if topology else []
+        launcher = ["plait", "run", "-t", topology, *processes, *flags, "--"] if topology else []
         command = [*launcher, sys.executable, *arguments]
         return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
 

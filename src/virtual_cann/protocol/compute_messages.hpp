@@ -51,7 +51,9 @@ struct AddOperator {
   double flops_16 = 0;
   double flops_32 = 0;
   double bytes = 0;
-  auto fields() { return std::tie(queue, name, operands, flops_16, flops_32, bytes); }
+  /// It comes from a graph, and so costs the host nothing.
+  bool is_replayed = false;
+  auto fields() { return std::tie(queue, name, operands, flops_16, flops_32, bytes, is_replayed); }
 };
 struct EndStep {
   QueueId queue{};

@@ -1,5 +1,6 @@
 #include "virtual_cann/runtime/compute.h"
 
+#include <array>
 #include <cmath>
 #include <span>
 
@@ -47,9 +48,7 @@ MemoryAccess placed(Runtime& runtime, const Device& device, const PlaitSimOperan
 aclError PlaitSimCatchUp(aclrtStream stream) {
   return enter_acl(__func__, [&](Runtime& runtime) {
     const std::shared_ptr<Stream> on = stream_of(runtime, stream);
-    if (on->capture) {
-      refuse(Status::unsupported, "the virtual CANN cannot capture compute operators in a graph");
-    }
+    require_not_capturing(*on, "a compute operator that runs at once");
     if (is_up_to_date(runtime, *on)) return;
     const std::uint64_t before = runtime.requests_made();
     {
@@ -73,13 +72,14 @@ aclError PlaitSimAddOperator(aclrtStream stream, const char* name, const PlaitSi
                              size_t count, const PlaitSimCost* cost) {
   return enter_acl(__func__, [&](Runtime& runtime) {
     const std::shared_ptr<Stream> on = stream_of(runtime, stream);
-    require_not_capturing(*on, "a compute operator");
+    require_not_capturing(*on, "a compute operator that has run");
     const auto [flops_16, flops_32, bytes] = required(cost, "cost");
     for (const double amount : {flops_16, flops_32, bytes}) {
       if (!std::isfinite(amount) || amount < 0)
         refuse(Status::bad_argument, "{} is no cost", amount);
     }
     AddOperator request{on->queue, &required(name, "name"), {}, flops_16, flops_32, bytes};
+    request.is_replayed = on->is_replaying;
     if (count > 0) required(operands, "operands");
     for (const PlaitSimOperand& operand : std::span(operands, count)) {
       request.operands.push_back(placed(runtime, *on->device, operand));
@@ -91,10 +91,24 @@ aclError PlaitSimAddOperator(aclrtStream stream, const char* name, const PlaitSi
   });
 }
 
+aclError PlaitSimCaptureOperator(aclrtStream stream, PlaitSimReplay replay, uint64_t id) {
+  return enter_acl(__func__, [&](Runtime& runtime) {
+    const std::shared_ptr<Stream> capturing = stream_of(runtime, stream);
+    required(replay, "replay");
+    if (!capturing->capture) refuse(Status::bad_argument, "the stream is not capturing");
+    submit(runtime, *capturing, [replay, id](Runtime&, Stream& on) {
+      std::array<char, 1024> failure{};
+      on.is_replaying = true;
+      Runtime::unlocked([&] { replay(id, &on, failure.data(), failure.size() - 1); });
+      on.is_replaying = false;
+      if (failure[0] != '\0') refuse(Status::internal, "{}", failure.data());
+    });
+  });
+}
+
 aclError PlaitSimEndStep(aclrtStream stream) {
   return enter_acl(__func__, [&](Runtime& runtime) {
-    const std::shared_ptr<Stream> on = stream_of(runtime, stream);
-    runtime.post(on->device, EndStep{on->queue});
-    runtime.flush();
+    submit(runtime, *stream_of(runtime, stream),
+           [](Runtime& now, Stream& on) { now.post(on.device, EndStep{on.queue}); });
   });
 }

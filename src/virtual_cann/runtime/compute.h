@@ -36,6 +36,11 @@ PLAIT_ABI aclError PlaitSimViewMemory(const void* start, size_t length, void** v
 PLAIT_ABI aclError PlaitSimAddOperator(aclrtStream stream, const char* name,
                                        const struct PlaitSimOperand* operands, size_t count,
                                        const struct PlaitSimCost* cost);
+/* For a stream that is capturing. Each execution of the graph calls `replay` with `id` and the
+ * stream that it runs on, to go through the calls above. That leaves `failure` empty, or says why
+ * not. */
+typedef void (*PlaitSimReplay)(uint64_t id, aclrtStream stream, char* failure, size_t room);
+PLAIT_ABI aclError PlaitSimCaptureOperator(aclrtStream stream, PlaitSimReplay replay, uint64_t id);
 /* A training step ends when the stream gets here. */
 PLAIT_ABI aclError PlaitSimEndStep(aclrtStream stream);
 

@@ -35,6 +35,8 @@ struct Stream : std::enable_shared_from_this<Stream> {
   /// had moved its data, and how many operators have been added since it last caught up.
   std::uint64_t up_to_date_at = 0;
   int pending_operators = 0;
+  /// The operator that is being added comes from a graph.
+  bool is_replaying = false;
 
   bool has_worker = false;
   std::deque<WorkerTask> worker_tasks;

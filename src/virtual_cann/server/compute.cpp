@@ -96,7 +96,7 @@ void Service::serve(const Caller& caller, const AddOperator& request) {
   caller.host().runs_operators = true;
   caller.thread.runs_operators = true;
   caller.thread.polls_since_operator = 0;
-  caller.issuer().clock += model.issue;
+  if (!request.is_replayed) caller.issuer().clock += model.issue;
 
   const Seconds duration = duration_of(request, model);
   const Seconds limit = caller.process.operator_limit;

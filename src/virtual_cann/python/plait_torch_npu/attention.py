@@ -12,7 +12,7 @@ import torch
 import torch_npu
 from torch import Tensor
 
-from plait_torch_npu import random_numbers
+from plait_torch_npu import random_numbers, runtime
 from plait_torch_npu.fused import widened
 
 _NO_LIMIT = 2**31 - 1
@@ -163,10 +163,13 @@ class _Attention:
         return total / 2 if is_causal and self.atten_mask is not None else total
 
 
-def _forward(*args: Any, **kwargs: Any) -> tuple[Tensor, Tensor, Tensor, Tensor, int, int, int]:
-    call = _Attention(*args, **kwargs)
+def _is_capturing() -> bool:
+    return runtime.is_capturing(runtime.current_stream(torch_npu.npu.current_device()))
+
+
+def _attend(call: _Attention) -> tuple[Tensor, Tensor, Tensor, Tensor, int, int, int]:
     seed = 0
-    if call.keep_prob < 1:
+    if call.keep_prob < 1 and not _is_capturing():
         seed = random_numbers.next_seed(None, torch_npu.npu.current_device())
     generator = random_numbers.cpu_generator(seed)
     results, maxima, sums, elements = [], [], [], 0
@@ -182,8 +185,16 @@ def _forward(*args: Any, **kwargs: Any) -> tuple[Tensor, Tensor, Tensor, Tensor,
     return call.joined(results, call.query), *statistics, call.query.new_empty(0), seed, 0, elements
 
 
+def _forward(*args: Any, **kwargs: Any) -> tuple[Tensor, Tensor, Tensor, Tensor, int, int, int]:
+    call = _Attention(*args, **kwargs)
+    # Its seed is a number and not a tensor, so a replay could not pass a new one to the gradient.
+    if call.keep_prob < 1 and _is_capturing():
+        raise NotImplementedError("a graph cannot capture npu_fusion_attention with dropout")
+    return _attend(call)
+
+
 def _forward_v3(*args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
-    result, maxima, sums, unused, seed, offset, _ = _forward(*args, **kwargs)
+    result, maxima, sums, unused, seed, offset, _ = _attend(_Attention(*args, **kwargs))
     return result, maxima, sums, unused, torch.tensor([seed]), torch.tensor([offset])
 
 

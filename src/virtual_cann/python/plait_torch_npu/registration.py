@@ -29,7 +29,7 @@ _KEPT = {
     *("_npu_format_cast", "_pin_memory", "_reshape_alias", "_to_copy", "as_strided", "as_strided_"),
     *("contiguous", "copy_memory_", "empty", "empty_like", "empty_strided", "empty_with_format"),
     *("get_npu_format", "get_storage_size", "is_pinned", "is_set_to", "new_empty_strided"),
-    *("npu_change_data_ptr", "npu_format_cast", "npu_format_cast_", "record_stream", "resize_"),
+    *("npu_change_data_ptr", "npu_format_cast", "npu_format_cast_", "npu_reshape", "record_stream", "resize_"),
     *("resize_as_", "scaled_dot_product_attention", "set_", "squeeze", "unfold", "unsqueeze"),
     *("unsafe_empty_with_format", "view", "view_as_complex", "view_as_real"),
 }

@@ -2,7 +2,8 @@
 
 import ctypes
 from array import array
-from ctypes import c_char_p, c_size_t, c_void_p
+from collections.abc import Callable
+from ctypes import c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -46,6 +47,34 @@ end_step = _bind("PlaitSimEndStep", c_void_p)
 synchronize = _bind("aclrtSynchronizeStream", c_void_p)
 _view_memory = _bind("PlaitSimViewMemory", c_void_p, c_size_t, c_void_p)
 _add_operator = _bind("PlaitSimAddOperator", c_void_p, c_char_p, c_void_p, c_size_t, c_void_p)
+_get_capture = _bind("aclmdlRICaptureGetInfo", c_void_p, c_void_p, c_void_p)
+_capture_operator = _bind("PlaitSimCaptureOperator", c_void_p, c_void_p, c_uint64)
+
+# They hold no device memory, and stay for as long as the process.
+_captured: list[Callable[[int], None]] = []
+
+
+def _call_captured(number: int, stream: int, failure: int, room: int) -> None:
+    try:
+        _captured[number](stream)
+    except BaseException as error:
+        reason = f"a captured operator has failed: {error!r}".encode()[:room]
+        ctypes.memmove(failure, reason, len(reason))
+
+
+_replay = ctypes.CFUNCTYPE(None, c_uint64, c_void_p, c_void_p, c_size_t)(_call_captured)
+
+
+def is_capturing(stream: int) -> bool:
+    status = c_int()
+    _get_capture(stream, ctypes.byref(status), None)
+    return status.value != 0
+
+
+def capture(stream: int, replay: Callable[[int], None]) -> None:
+    """Each execution of the stream's graph will call `replay`, with the stream that it is on."""
+    _captured.append(replay)
+    _capture_operator(stream, _replay, len(_captured) - 1)
 
 
 def current_stream(device: int) -> int:
