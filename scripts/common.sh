@@ -52,3 +52,12 @@ download_packages() {
   for package in "$state"/archives/*.deb; do dpkg --extract "$package" "$folder"; done
   rm -r "$state"
 }
+
+# use_torch_npu: puts the Python that has torch_npu first on PATH. Each rank imports thousands of
+# modules, so their bytecode is kept, and in a place that leaves the other environments as they are.
+use_torch_npu() {
+  local environment
+  environment=$("$root/scripts/python-env" torch-npu)
+  export PATH=$environment/bin:$PATH PYTHONPYCACHEPREFIX=$environment/bytecode
+  unset PYTHONDONTWRITEBYTECODE
+}

@@ -12,6 +12,7 @@ PAGES = sorted([SOURCE / "README.md", *SOURCE.glob("docs/**/*.md")])
 STEPS = {
     "45-fuzz": r"\bscripts/fuzz\b",
     "61-python-wheel": r"\bpip install\b|\bscripts/build-wheel\b",
+    "63-torch-npu": r"\btorch[-_]npu\b",
     "62-python-frameworks": r"\b(torch|torchrun|tensorflow|mindspore)\b|train_\w+\.py",
 }
 

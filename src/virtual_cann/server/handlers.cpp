@@ -350,7 +350,7 @@ Done Service::serve(const Caller&, const FailJob&) {
 
 JobSummary Service::serve(const Caller&, const FinishJob&) {
   if (const auto& trace = world_.time_report.trace()) trace->write(settings_.trace_file);
-  return {world_.time_report.usage(), job_failed_, first_error_,
+  return {world_.time_report.usage(), job_failed_ || world_.has_race_in_framework, first_error_,
           world_.time_report.compute_usage()};
 }
 

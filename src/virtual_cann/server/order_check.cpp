@@ -49,6 +49,7 @@ class OrderChecker {
         if (step.call) *finding += fmt::format("\n  in {}", describe(*step.call));
         if (queue.host->runs_operators && finding->starts_with("race")) {
           *finding += "\n  a wait() on a collective, or a wait between streams, may be missing";
+          world_.has_race_in_framework = true;
         }
         result_.findings.push_back({result_.steps.size(), Status::internal, std::move(*finding)});
       }

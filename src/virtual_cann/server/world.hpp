@@ -28,6 +28,8 @@ class World {
   TimeReport time_report;
   /// The race checker may name a compute operator long after it has run.
   std::set<std::string> operator_names;
+  /// It fails the job. A framework only warns of an error that it meets while it shuts down.
+  bool has_race_in_framework = false;
 
   /// Takes the same NPUs with other links. Only before any memory or work exists.
   void replace_links(Cluster hardware) noexcept;

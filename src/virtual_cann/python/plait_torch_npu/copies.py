@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+import torch_npu
 from torch import Tensor
 from torch._C import DispatchKey, DispatchKeySet
 
@@ -49,7 +50,15 @@ class Copy:
 
     def _move_bytes(self, to: Tensor, source: Tensor, non_blocking: bool) -> None:
         keys = DispatchKeySet(DispatchKey.PrivateUse1)
+        if to.is_cpu or source.is_cpu:
+            self._vendor_kernel.call_boxed(keys, to, source, non_blocking)
+            return
+        # torch_npu orders the two streams through the host, but the simulator gives each device a
+        # host of its own. Events state the same order in a way that it can see.
+        sender, receiver = (torch_npu.npu.current_stream(each.device) for each in (source, to))
+        sender.wait_stream(receiver)
         self._vendor_kernel.call_boxed(keys, to, source, non_blocking)
+        receiver.wait_stream(sender)
 
 
 def _is_plain(tensor: Tensor, like: Tensor) -> bool:

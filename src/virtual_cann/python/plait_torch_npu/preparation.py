@@ -8,7 +8,7 @@ _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 
 def prepare() -> None:
     _turn_off_speed_ups()
-    _make_npu_the_accelerator()
+    _hide_cuda_from_check()
 
 
 def _turn_off_speed_ups() -> None:
@@ -21,10 +21,10 @@ def _turn_off_speed_ups() -> None:
             os.environ[name] = re.sub(r"(expandable_segments\s*:\s*)True", r"\1False", os.environ[name])
 
 
-def _make_npu_the_accelerator() -> None:
+def _hide_cuda_from_check() -> None:
     """On x86, PyPI's PyTorch is built for CUDA, and torch_npu refuses to be the second accelerator.
 
-    A backend that has been named takes the first place, so this names it before torch_npu looks.
+    Its check gets the answer of a build for the CPU. Once it is loaded, PyTorch prefers the NPU.
     """
     # PyTorch would otherwise import torch_npu, which is only half made.
     autoload = os.environ.get(_AUTOLOAD, "1")
@@ -33,5 +33,12 @@ def _make_npu_the_accelerator() -> None:
         import torch
     finally:
         os.environ[_AUTOLOAD] = autoload
-    if torch.version.cuda is not None:
-        torch._C._rename_privateuse1_backend("npu")
+    if torch.version.cuda is None:
+        return
+    get_accelerator = torch._C._get_accelerator
+
+    def answer_once(check: bool = False) -> torch.device:
+        torch._C._get_accelerator = get_accelerator
+        return torch.device("cpu")
+
+    torch._C._get_accelerator = answer_once
