@@ -1,6 +1,7 @@
 """Collectives on PyTorch's CPU tensors."""
 
 import functools
+import os
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -25,6 +26,8 @@ _WITH_PRODUCT = {torch.int8, torch.int32, torch.int64, torch.float16, torch.floa
 _REDUCIBLE = {"prod": _WITH_PRODUCT} | dict.fromkeys(
     ("sum", "max", "min"), _WITH_PRODUCT | {torch.int16, torch.bfloat16}
 )
+# torch_npu reduces these as int32.
+_WIDENED = {torch.bool, torch.uint8}
 
 
 def as_array(tensor: Tensor) -> Array:
@@ -62,6 +65,7 @@ class Collectives:
 
     def __init__(self, comm: Communicator) -> None:
         self._comm = comm
+        self._is_strict = os.environ.get("PLAIT_TORCH_STRICT", "") not in ("", "0")
 
     def all_reduce(self, tensors: list[Tensor], op: str) -> None:
         fill(tensors, self._reduced(_joined(tensors), op, self._comm.all_reduce))
@@ -117,7 +121,13 @@ class Collectives:
         how = {"avg": "sum", "product": "prod"}.get(op, op)
         if how not in _ON_HOST:
             raise Unsupported(f"Plait has no ReduceOp.{op.upper()}")
-        if _tensor(values).dtype in _REDUCIBLE.get(how, ()):
+        dtype = _tensor(values).dtype
+        if self._is_strict and how not in _REDUCIBLE:
+            raise Unsupported(
+                f"torch_npu has no ReduceOp.{op.upper()}, and PLAIT_TORCH_STRICT is set"
+            )
+        # When strict, HCCL gets every type that torch_npu gives it, and refuses as on the product.
+        if dtype in _REDUCIBLE.get(how, ()) or (self._is_strict and dtype not in _WIDENED):
             result = _tensor(native(values, how))
         else:
             # HCCL only moves the operands, and the host combines them.

@@ -10,6 +10,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from plait._runtime import diagnosis
 from plait._runtime.cann import Array
 from plait._runtime.communicator import Communicator
 from plait._runtime.device import Device
@@ -59,30 +60,46 @@ class _Operators:
     _group: Group
     _collectives: Collectives
     _timeout: timedelta
+    #: How many collectives there have been.
+    _started = 0
 
     def allreduce(self, tensors: Tensors | Tensor, opts: Any = None) -> _Work:
-        listed = _listed(tensors)
-        return self._start(listed, self._collectives.all_reduce, listed, _reduction(opts))
+        listed, op = _listed(tensors), _reduction(opts)
+        return self._start(
+            "all_reduce", listed, self._collectives.all_reduce, listed, op, reduction=op
+        )
 
     allreduce_coalesced = allreduce
 
     def reduce(self, tensors: Tensors | Tensor, opts: Any, op: Any = None) -> _Work:
         listed, root = _listed(tensors), self._root(opts)
         reduction = _reduction(op if isinstance(opts, int) else opts)
-        return self._start(listed, self._collectives.reduce, listed[0], reduction, root)
+        return self._start(
+            "reduce",
+            listed,
+            self._collectives.reduce,
+            listed[0],
+            reduction,
+            root,
+            reduction=reduction,
+        )
 
     def broadcast(self, tensors: Tensors | Tensor, opts: Any) -> _Work:
         listed = _listed(tensors)
-        return self._start(listed, self._collectives.broadcast, listed[0], self._root(opts))
+        return self._start(
+            "broadcast", listed, self._collectives.broadcast, listed[0], self._root(opts)
+        )
 
     def allgather(self, outputs: list[Tensors], inputs: Tensors, opts: Any = None) -> _Work:
-        return self._start(outputs[0], self._collectives.all_gather, outputs[0], inputs[0])
+        return self._start(
+            "all_gather", outputs[0], self._collectives.all_gather, outputs[0], inputs[0]
+        )
 
     def allgather_coalesced(
         self, outputs: list[Tensors], inputs: Tensors, opts: Any = None
     ) -> _Work:
         flat = [output for of_rank in outputs for output in of_rank]
-        return self._start(flat, self._collectives.all_gather_coalesced, flat, inputs)
+        return self._start("all_gather", flat, self._collectives.all_gather_coalesced, flat, inputs)
 
     def all_gather_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> _Work:
         return self.all_gather_single_coalesced([output], [tensor])
@@ -94,7 +111,7 @@ class _Operators:
             for output, tensor in zip(outputs, inputs, strict=True):
                 self._collectives.all_gather([output], tensor)
 
-        return self._start(outputs, gather_each)
+        return self._start("all_gather", outputs, gather_each)
 
     def reduce_scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any = None) -> _Work:
         reduction = _reduction(opts)
@@ -103,7 +120,7 @@ class _Operators:
             for output, blocks in zip(outputs, inputs, strict=True):
                 self._collectives.reduce_scatter(output, blocks, reduction)
 
-        return self._start(outputs, scatter_each)
+        return self._start("reduce_scatter", outputs, scatter_each, reduction=reduction)
 
     def reduce_scatter_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> _Work:
         return self.reduce_scatter([output], [[tensor]], opts)
@@ -115,15 +132,19 @@ class _Operators:
 
     def gather(self, outputs: list[Tensors], inputs: Tensors, opts: Any) -> _Work:
         targets = outputs[0] if outputs else []
-        return self._start(targets, self._collectives.gather, targets, inputs[0], self._root(opts))
+        return self._start(
+            "gather", targets, self._collectives.gather, targets, inputs[0], self._root(opts)
+        )
 
     def scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any) -> _Work:
         sources, root = inputs[0] if inputs else [], self._root(opts)
-        return self._start(outputs, self._collectives.scatter, outputs[0], sources, root)
+        return self._start("scatter", outputs, self._collectives.scatter, outputs[0], sources, root)
 
     def alltoall(self, outputs: Tensors, inputs: Tensors, opts: Any = None) -> _Work:
         counts = ([tensor.numel() for tensor in side] for side in (outputs, inputs))
-        return self._start(outputs, self._collectives.all_to_all, outputs, inputs, *counts)
+        return self._start(
+            "all_to_all", outputs, self._collectives.all_to_all, outputs, inputs, *counts
+        )
 
     def all_to_all_single(
         self,
@@ -135,13 +156,17 @@ class _Operators:
     ) -> _Work:
         if rows_out or rows_in:
             return self.alltoall(self._split(output, rows_out), self._split(tensor, rows_in))
-        return self._start([output], self._collectives.all_to_all, [output], [tensor], [], [])
+        return self._start(
+            "all_to_all", [output], self._collectives.all_to_all, [output], [tensor], [], []
+        )
 
     def barrier(self, opts: Any = None) -> _Work:
-        return self._start([], self._group.comm.barrier)
+        return self._start("barrier", [], self._group.comm.barrier)
 
     def send(self, tensors: Tensors, peer: int, tag: int) -> _Work:
-        return _Work(self._group.send(as_array(tensors[0]), peer, tag), tensors, self._timeout)
+        with torch.profiler.record_function("plait:send"):
+            sent = self._group.send(as_array(tensors[0]), peer, tag)
+        return _Work(sent, tensors, self._timeout)
 
     def recv(self, tensors: Tensors, peer: int, tag: int) -> _Work:
         target = as_array(tensors[0])
@@ -154,14 +179,28 @@ class _Operators:
                 fill(tensors, message.result())
                 filled.set_result(None)
 
-        self._group.receive(target.shape, target.dtype, peer, tag).add_done_callback(take)
+        with torch.profiler.record_function("plait:recv"):
+            self._group.receive(target.shape, target.dtype, peer, tag).add_done_callback(take)
         return _Work(filled, tensors, self._timeout)
 
     def recv_anysource(self, tensors: Tensors, tag: int) -> _Work:
         raise Unsupported("HCCL, like NCCL, cannot receive from any source: give recv a src")
 
-    def _start(self, results: Tensors, job: Callable[..., None], *arguments: object) -> _Work:
-        return _Work(self._group.in_background(lambda: job(*arguments)), results, self._timeout)
+    def _start(
+        self,
+        name: str,
+        results: Tensors,
+        job: Callable[..., None],
+        *arguments: object,
+        reduction: str = "",
+    ) -> _Work:
+        self._started += 1
+        # PyTorch's profiler follows only the caller's thread, so its event is the enqueueing.
+        with torch.profiler.record_function(f"plait:{name}"):
+            future = self._group.in_background(
+                diagnosis.described(lambda: job(*arguments), reduction)
+            )
+        return _Work(future, results, self._timeout)
 
     def _root(self, opts: Any) -> int:
         """The root, from options or a number. A bad one fails now, since nobody may ever wait."""
@@ -185,6 +224,10 @@ def _reduction(opts: Any) -> str:
 
 
 class _ProcessGroup(_Operators, dist.ProcessGroup):  # type: ignore[misc]
+    """It is its own backend, and so has a backend's flags."""
+
+    supports_splitting = supports_coalescing = supports_time_estimate = False
+
     def __init__(self, options: Any, backend_options: object = None) -> None:
         rank, size = options.group_rank, options.group_size
         # Only this overload, which the stubs lack, can make a subclass.
@@ -194,6 +237,7 @@ class _ProcessGroup(_Operators, dist.ProcessGroup):  # type: ignore[misc]
         def share(root_info: bytes) -> bytes:
             return _from_first_rank(options.store, rank, root_info)
 
+        diagnosis.start()
         # The list is empty for the world. In another backend's world, a subgroup comes first.
         device = Device.of_rank((options.global_ranks_in_group or range(size))[rank])
         name = f"torch_{self._name}"
@@ -204,6 +248,17 @@ class _ProcessGroup(_Operators, dist.ProcessGroup):  # type: ignore[misc]
         self._group.close()
 
     # The base class keeps these in a backend object, which a group written in Python lacks.
+    def _get_backend(self, device: torch.device) -> Any:
+        if torch.device(device).type != "cpu":
+            raise RuntimeError(f"No backend type associated with device type {device}")
+        return self
+
+    def _get_sequence_number_for_group(self) -> int:
+        return self._started
+
+    def _set_sequence_number_for_group(self) -> None:
+        """All ranks count from 0, so there is nothing to agree on."""
+
     def getBackendName(self) -> str:
         return "plait"
 

@@ -14,6 +14,7 @@ import numpy as np
 from plait._runtime import cann
 from plait._runtime.cann import Array
 from plait._runtime.communicator import Communicator
+from plait._runtime.diagnosis import described
 from plait._runtime.worker import Worker
 from plait.errors import CannError, InputError
 
@@ -70,7 +71,7 @@ class Outbox(_Endpoint):
         self._report_failure()
         content = np.frombuffer(cann.native(array).tobytes(), np.uint8)
         header = np.array((tag, content.size, cann.type_name(array.dtype)), _HEADER)
-        return self.worker.submit(lambda: self._deliver(tag, header, content))
+        return self.worker.submit(described(lambda: self._deliver(tag, header, content)))
 
     def close(self) -> None:
         super().close()
@@ -105,7 +106,7 @@ class Inbox(_Endpoint):
                 receive.complete(messages.popleft())
                 return receive.result
             self._pending.append(receive)
-        self.worker.submit(self._complete_pending)
+        self.worker.submit(described(self._complete_pending))
         return receive.result
 
     def close(self) -> None:

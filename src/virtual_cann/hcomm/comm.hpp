@@ -101,6 +101,8 @@ struct Communication {
   Handles<CommChannel> channels{"channel"};
   /// Those of destroyed communicators too, since a thread may still point at one.
   Handles<Dispatcher> dispatchers{"dispatcher"};
+  /// By whether two NPUs share a super-pod, and by their ids if they share a server.
+  std::map<std::tuple<bool, int, int>, LinkKind> link_kinds{};
   /// From HcclSetConfig.
   int deterministic = 0;
   int root_infos = 0;

@@ -10,6 +10,18 @@ using namespace plait::cann;
 
 namespace {
 
+// The simulator is asked once for each way in which two NPUs can lie. Every rank locates all the
+// others by their links, so asking each time would take messages in the square of the ranks.
+LinkKind link_kind(Runtime& runtime, const MemberPlace& from, const MemberPlace& to) {
+  const bool same_server = from.server == to.server;
+  const std::tuple way(from.pod == to.pod, same_server ? from.physical_id : -1,
+                       same_server ? to.physical_id : -1);
+  auto& known = communication(runtime).link_kinds;
+  if (!known.contains(way))
+    known[way] = runtime.ask(nullptr, QueryLink{from.device, to.device}).kind;
+  return known[way];
+}
+
 class RankGraph {
  public:
   RankGraph(Runtime& runtime, HcclComm handle)
@@ -66,8 +78,7 @@ class RankGraph {
       return places_[rank].server == places_[comm_->rank].server;
     };
     if (from == to || (is_local_view() && !is_local(from) && !is_local(to))) return {};
-    const LinkKind kind =
-        runtime_.ask(nullptr, QueryLink{places_[from].device, places_[to].device}).kind;
+    const LinkKind kind = link_kind(runtime_, places_[from], places_[to]);
     const bool inside =
         instance(layer, static_cast<Rank>(from)) == instance(layer, static_cast<Rank>(to));
     if (kind == LinkKind::pcie || !inside || (kind == LinkKind::roce) != (layer == top_layer()))
