@@ -35,7 +35,7 @@ cat >checks.sh <<'CHECKS'
 set -euo pipefail
 trap 'echo "Failed in the bare root: $BASH_COMMAND" >&2' ERR
 shopt -s nullglob
-unwanted=(/usr/bin/{cc,c++,gcc*,g++*,clang*} /usr/lib/*/lib{simgrid,spdlog,fmt,yaml-cpp,hwy}*)
+unwanted=(/usr/bin/{cc,c++,gcc,g++,clang}* /usr/lib/*/lib{simgrid,spdlog,fmt,yaml-cpp,hwy}*)
 ((${#unwanted[@]} == 0))
 
 ./use_python_package.sh "$PWD/examples"

@@ -39,6 +39,12 @@ class Participant {
   void sum() {
     check(HcclAllReduce(data_, data_, 1, HCCL_DATA_TYPE_FP32, HCCL_REDUCE_SUM, comm_, stream_));
   }
+  /// As a program that checks no result: once where the runtime refuses, and once libhccl.so.
+  void ignore_error(bool of_hccl) {
+    if (of_hccl)
+      HcclAllReduce(nullptr, data_, 1, HCCL_DATA_TYPE_FP32, HCCL_REDUCE_SUM, comm_, stream_);
+    if (!of_hccl) aclrtMemset(data_, 1, 0, 2);
+  }
   void send(int peer) { check(HcclSend(data_, 1, HCCL_DATA_TYPE_FP32, peer, comm_, stream_)); }
   void receive(int peer) { check(HcclRecv(data_, 1, HCCL_DATA_TYPE_FP32, peer, comm_, stream_)); }
 
@@ -65,6 +71,7 @@ void run_process(const std::string& scenario) {
   self.join(std::getenv("RANK_TABLE_FILE"));
   self.sum();
   self.print();
+  if (rank == 1 && scenario.starts_with("ignores-")) self.ignore_error(scenario == "ignores-hccl");
   if (scenario == "pauses") pause();
   if (scenario != "leaves" || rank == 1) return;
   self.sum();

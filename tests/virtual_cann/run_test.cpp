@@ -71,6 +71,26 @@ TEST_F(Jobs, TheLibraryIsToldTheProductOfARankTable) {
   EXPECT_THAT(sorted_lines(ran.out), ElementsAre("rank 0 has 1", "rank 1 has 1")) << ran.err;
 }
 
+TEST_F(Jobs, AnIgnoredErrorFailsTheJobOnlyOnRequest) {
+  EXPECT_EQ(run("-n 2 --fail-on-error -- rank_program").status, 0);
+  EXPECT_EQ(run("-n 2 -- rank_program ignores-acl").status, 0);
+  for (const auto& [scenario, function] :
+       {std::pair{"acl", "aclrtMemset"}, {"hccl", "HcclAllReduce"}}) {
+    const Ran ran = run("-n 2 --fail-on-error -- rank_program ignores-" + std::string(scenario));
+    EXPECT_EQ(ran.status, 1);
+    EXPECT_THAT(ran.err, HasSubstr(function + std::string(" in process 1")));
+  }
+}
+
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+TEST_F(Jobs, RunningOutOfAddressSpaceNamesTheBufferAndTheLimit) {
+  const Ran ran =
+      shell("ulimit -v 3000000; HCCL_BUFFSIZE=600 plait run -t three.yaml -n 3 -- rank_program");
+  EXPECT_EQ(ran.status, 1);
+  EXPECT_THAT(ran.err, testing::AllOf(HasSubstr("HCCL_BUFFSIZE"), HasSubstr("3000000 KiB")));
+}
+#endif
+
 TEST_F(Jobs, BuffersOfDifferentSizesAreNamed) {
   EXPECT_THAT(run("-n 2 -- sh -c 'HCCL_BUFFSIZE=$((RANK + 1)) rank_program'").err,
               ContainsRegex("in the set-up for the first collective .*HCCL_BUFFSIZE=2"));

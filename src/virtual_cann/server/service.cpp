@@ -2,8 +2,9 @@
 // handlers.
 #include "virtual_cann/server/service.hpp"
 
-#include <poll.h>
+#include <sys/epoll.h>
 
+#include <algorithm>
 #include <type_traits>
 
 #include "core/base/log.hpp"
@@ -20,28 +21,34 @@ Service::Service(SimulatorSettings settings)
 void Service::run(Socket parent, const File& listener) {
   constexpr std::chrono::milliseconds watch_period{200};
   constexpr int linger_period_ms = 2;
-  job_.processes.push_back({std::move(parent)});
-  RealTime next_watch = std::chrono::steady_clock::now();
-  while (true) {
-    std::vector<Process*> present;
-    std::vector<pollfd> sockets;
-    for (Process& process : job_.processes) {
-      if (process.gone) continue;
-      present.push_back(&process);
-      sockets.push_back({process.socket.descriptor(), POLLIN});
+  // Closing a socket takes it out of this set.
+  const File sockets(epoll_create1(EPOLL_CLOEXEC));
+  const auto listen_to = [&](int descriptor, Process* process) {
+    epoll_event event{EPOLLIN, {.ptr = process}};
+    if (epoll_ctl(sockets.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) {
+      fail_system_call("listen to a process");
     }
-    if (present.empty()) return;
-    sockets.push_back({listener.get(), POLLIN});
+  };
+  const auto admit = [&](Socket socket) {
+    Process& process = job_.processes.emplace_back(Process{std::move(socket)});
+    listen_to(process.socket.descriptor(), &process);
+  };
+  admit(std::move(parent));
+  if (listener) listen_to(listener.get(), nullptr);
+
+  RealTime next_watch = std::chrono::steady_clock::now();
+  std::vector<epoll_event> events;
+  while (!std::ranges::all_of(job_.processes, &Process::gone)) {
     int timeout = waits_.all().empty() ? -1 : static_cast<int>(watch_period.count());
     if (waits_.any_lingers()) timeout = linger_period_ms;
-    poll(sockets.data(), sockets.size(), timeout);
-
-    for (std::size_t at = 0; at < present.size(); ++at) {
-      if (sockets[at].revents != 0) receive_from(*present[at]);
-    }
-    if (sockets.back().revents != 0) {
-      if (File accepted = accept_from(listener)) {
-        job_.processes.push_back({Socket(std::move(accepted))});
+    events.resize(job_.processes.size() + 1);
+    const int ready =
+        epoll_wait(sockets.get(), events.data(), static_cast<int>(events.size()), timeout);
+    for (int at = 0; at < ready; ++at) {
+      if (auto* process = static_cast<Process*>(events[at].data.ptr)) {
+        receive_from(*process);
+      } else if (File accepted = accept_from(listener)) {
+        admit(Socket(std::move(accepted)));
       }
     }
     waits_.settle();

@@ -98,7 +98,11 @@ bool Waits::try_to_end(Wait& wait) {
     if (comm.members[comm.rank_on(wait.caller.host().device)].left) {
       refuse(Status::unavailable, "communicator '{}' was destroyed meanwhile", comm.name);
     }
-    if (!comms_.awaited_peers(wait.caller.host(), *connect).empty()) return false;
+    if (still_lacks_work(wait)) return false;
+    if (const auto peers = comms_.awaited_peers(wait.caller.host(), *connect); !peers.empty()) {
+      note_lack(wait, comm.members[peers.back()].host);
+      return false;
+    }
     wait.reply.send(comms_.ends(wait.caller.host(), *connect));
   } else {
     const Communicator& comm = *comms_.at(std::get<AwaitMembers>(wait.goal).comm);
@@ -109,15 +113,20 @@ bool Waits::try_to_end(Wait& wait) {
   return true;
 }
 
+void Waits::note_lack(Wait& wait, const Host* host) const {
+  wait.lacked = {host, host != nullptr ? host->submissions : 0, world_.failures()};
+}
+
+bool Waits::still_lacks_work(const Wait& wait) const {
+  const auto& [host, submissions, failures] = wait.lacked;
+  return host != nullptr && host->submissions == submissions && world_.failures() == failures;
+}
+
 bool Waits::try_to_reach(Wait& wait, const Mark& mark) {
-  const auto state_of = [this](const Host* host) {
-    return std::tuple(host, host->submissions, world_.failures());
-  };
-  if (const Host* host = std::get<0>(wait.lacked); host != nullptr && wait.lacked == state_of(host))
-    return false;
+  if (still_lacks_work(wait)) return false;
   PendingWork work(world_);
   if (!work.add(mark)) {
-    if (const Host* host = work.missing().front().host) wait.lacked = state_of(host);
+    note_lack(wait, work.missing().front().host);
     return false;
   }
 

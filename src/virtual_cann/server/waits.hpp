@@ -70,6 +70,8 @@ class Waits {
 
  private:
   bool try_to_end(Wait& wait);
+  void note_lack(Wait& wait, const Host* host) const;
+  bool still_lacks_work(const Wait& wait) const;
   bool try_to_reach(Wait& wait, const Mark& mark);
   std::vector<Host*> add_contending_work(PendingWork& work, const Wait& wait);
 
