@@ -12,6 +12,7 @@
 #include "core/fabric/device_task.hpp"
 #include "core/text/vendor_variables.hpp"
 #include "core/topology/expansion_mode.hpp"
+#include "virtual_cann/protocol/compute_messages.hpp"
 #include "virtual_cann/protocol/status.hpp"
 
 namespace plait::cann {
@@ -425,7 +426,8 @@ struct JobSummary {
   bool failed = false;
   /// The first function that returned an error, and who called it. It is empty if none did.
   std::string first_error{};
-  auto fields() { return std::tie(usage, failed, first_error); }
+  ComputeUsage compute{};
+  auto fields() { return std::tie(usage, failed, first_error, compute); }
 };
 /// Also writes the trace, if one was asked for.
 struct FinishJob {
@@ -456,6 +458,7 @@ using Requests =
                 Join, AwaitMembers, ListMembers, ListBusyStreams, Leave, CheckHealth, ReadRankTable,
                 QueryLink, Connect, BeginCall, BeginSetUp, EndCall, VendorCall, JoinMessages,
                 LaunchGraph, AwaitVendorKernels, ProcessExited, FailJob, FinishJob, ProcessStalled,
-                ErrorReturned, CallDescription>;
+                ErrorReturned, CallDescription, DescribeDevice, LimitEventWaits, LimitOperators,
+                LookAhead, AddOperator, EndStep>;
 
 }  // namespace plait::cann

@@ -44,6 +44,14 @@ aclError synchronize_device(const char* function, int32_t milliseconds) {
   });
 }
 
+// Programs ask for the device to learn whether one is set, so "none" is an answer and is not
+// logged.
+bool lacks_device() {
+  const std::scoped_lock lock(runtime_mutex());
+  const std::shared_ptr<Context>& context = this_thread().context;
+  return !context || context->device == nullptr;
+}
+
 }  // namespace
 
 aclError aclInit(const char*) {
@@ -109,6 +117,7 @@ aclError aclrtSetDevice(int32_t deviceId) {
 }
 
 aclError aclrtGetDevice(int32_t* deviceId) {
+  if (deviceId != nullptr && lacks_device()) return ACL_ERROR_RT_CONTEXT_NULL;
   return enter_acl(__func__, [&](Runtime& runtime) {
     required(deviceId, "deviceId") = runtime.current_device().id;
   });
@@ -178,6 +187,7 @@ aclError aclrtSetCurrentContext(aclrtContext context) {
 }
 
 aclError aclrtGetCurrentContext(aclrtContext* context) {
+  if (context != nullptr && lacks_device()) return ACL_ERROR_RT_CONTEXT_NULL;
   return enter_acl(__func__, [&](Runtime& runtime) {
     runtime.current_device();
     required(context, "context") = this_thread().context.get();
