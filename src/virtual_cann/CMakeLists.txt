@@ -81,7 +81,6 @@ toolkit_aliases(hcomm ccl_kernel)
 
 configure_file(set_env.sh ${toolkit}/set_env.sh COPYONLY)
 configure_file(ascend_package_load.ini ${toolkit}/conf/ascend_package_load.ini COPYONLY)
-configure_file(python/plait_torch_diagnosis.py ${toolkit}/python/plait_torch_diagnosis.py COPYONLY)
 file(COPY mpi DESTINATION ${toolkit})
 install(FILES set_env.sh DESTINATION ${PLAIT_CANN_DIR})
 install(DIRECTORY mpi DESTINATION ${PLAIT_CANN_DIR} USE_SOURCE_PERMISSIONS)

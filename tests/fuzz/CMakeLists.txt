@@ -10,7 +10,8 @@ if(NOT PLAIT_SANITIZE MATCHES fuzzer)
 endif()
 
 # Linking plait_replay would build the planner and the simulator too, though its parser needs neither.
-set(step_parser replay/graph.cpp replay/model.cpp replay/step_file.cpp service/groups.cpp service/sizes.cpp)
+set(step_parser replay/step_file.cpp replay/step_graph.cpp replay/transformer.cpp replay/workload.cpp
+  service/groups.cpp service/sizes.cpp)
 list(TRANSFORM step_parser PREPEND ${PROJECT_SOURCE_DIR}/src/)
 plait_library(plait_step_parser SOURCES ${step_parser} USES plait_fabric plait_topology)
 list(TRANSFORM libraries REPLACE plait_replay plait_step_parser)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <string_view>
 
 namespace plait {
@@ -409,8 +410,9 @@ inline constexpr ChipTraits ascend950{
                    .locates_all_ranks = false},
 };
 
-/// Null for a number that is no enumerator.
-constexpr const ChipTraits* row_of(Chip chip) {
+/// Nothing for a number that is no enumerator. It is not null for that, since under its sanitizers
+/// GCC cannot compare an address with null at compile time.
+constexpr std::optional<const ChipTraits*> row_of(Chip chip) {
   switch (chip) {
     case Chip::ideal: return &ideal;
     case Chip::ascend910: return &ascend910;
@@ -418,7 +420,7 @@ constexpr const ChipTraits* row_of(Chip chip) {
     case Chip::a3: return &a3;
     case Chip::ascend950: return &ascend950;
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 }  // namespace chip_table
@@ -428,11 +430,11 @@ constexpr const ChipTraits* row_of(Chip chip) {
 /// The enumerators of Chip have the values from 0 to one below this.
 inline constexpr int chip_count = [] {
   int count = 0;
-  while (chip_table::row_of(static_cast<Chip>(count)) != nullptr) ++count;
+  while (chip_table::row_of(static_cast<Chip>(count))) ++count;
   return count;
 }();
 
-constexpr const ChipTraits& traits_of(Chip chip) { return *chip_table::row_of(chip); }
+constexpr const ChipTraits& traits_of(Chip chip) { return **chip_table::row_of(chip); }
 constexpr std::string_view name(Chip chip) { return traits_of(chip).names.key; }
 
 }  // namespace plait

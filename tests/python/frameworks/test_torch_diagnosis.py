@@ -1,19 +1,31 @@
 """What a report says about a PyTorch program that is wrong, and that a slow one draws none."""
 
+import functools
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
 PRELUDES = {
     "plait": "import plait.torch; device = 'cpu'",
+    "hccl": "import torch_npu; device = 'npu'; torch.npu.set_device(int(os.environ['LOCAL_RANK']))",
 }
 
 
 @pytest.fixture(params=PRELUDES)
 def backend(request):
     return request.param
+
+
+@functools.cache
+def python_for(backend):
+    """torch_npu has an environment of its own."""
+    if backend == "plait":
+        return sys.executable
+    script = Path(__file__).parents[3] / "scripts/python-env"
+    return subprocess.check_output([script, "torch-npu"], text=True).strip() + "/bin/python"
 
 
 def run(folder, backend, body, ranks=2, variables=()):
@@ -28,7 +40,7 @@ def run(folder, backend, body, ranks=2, variables=()):
     lines = [*head, *[""] * (9 - len(head)), textwrap.dedent(body).strip()]
     (folder / "job.py").write_text("\n".join(lines))
     launch = ["plait", "run", "-t", "atlas-800t-a2", "-n", str(ranks), "--"]
-    command = ["env", "OMP_NUM_THREADS=1", *variables, *launch, sys.executable, "job.py"]
+    command = ["env", "OMP_NUM_THREADS=1", *variables, *launch, python_for(backend), "job.py"]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=90)
 
 

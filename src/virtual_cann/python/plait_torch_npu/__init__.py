@@ -18,7 +18,9 @@ def before_import() -> None:
 
 
 def after_import() -> None:
+    import plait_torch_diagnosis
     from plait_torch_npu import registration, steps
 
     registration.replace_kernels()
     steps.follow_optimizers()
+    plait_torch_diagnosis.install()
