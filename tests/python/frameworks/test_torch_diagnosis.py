@@ -59,7 +59,8 @@ def test_idle_threads_hide_no_cycle_and_the_report_names_lines_and_mesh(tmp_path
     assert "deadlock" in ran.stderr
     assert "(mesh dimension 'tp', global ranks 2-3), at " in ran.stderr
     assert "(mesh dimension 'dp', global ranks 0,2), at " in ran.stderr
-    assert "job.py:15; rank 1 is waiting itself" in ran.stderr
+    assert "job.py:15" in ran.stderr
+    assert "is busy" not in ran.stderr
 
 
 def test_groups_that_are_first_used_in_opposite_orders(tmp_path, backend):

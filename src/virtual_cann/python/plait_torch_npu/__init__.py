@@ -14,7 +14,9 @@ def before_import() -> None:
     # A tensor could span several allocations, and the simulator's tasks stay within one.
     for name in ("PYTORCH_NPU_ALLOC_CONF", "PYTORCH_ALLOC_CONF"):
         if name in os.environ:
-            os.environ[name] = re.sub(r"(expandable_segments\s*:\s*)True", r"\1False", os.environ[name])
+            os.environ[name] = re.sub(
+                r"(expandable_segments\s*:\s*)True", r"\1False", os.environ[name]
+            )
 
 
 def after_import() -> None:

@@ -59,7 +59,9 @@ class _Attention:
         if not 0 < self.keep_prob <= 1:
             raise RuntimeError("npu_fusion_attention: keep_prob must be above 0, and at most 1")
         if self._is_packed and (self.actual_seq_qlen is None or self.actual_seq_kvlen is None):
-            raise RuntimeError("npu_fusion_attention: TND needs actual_seq_qlen and actual_seq_kvlen")
+            raise RuntimeError(
+                "npu_fusion_attention: TND needs actual_seq_qlen and actual_seq_kvlen"
+            )
         unserved = {
             f"sparse_mode {self.sparse_mode}": not _DEFAULT <= self.sparse_mode <= _PREFIX,
             "a dropout_mask": self.dropout_mask is not None,

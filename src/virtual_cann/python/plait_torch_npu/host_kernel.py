@@ -93,7 +93,8 @@ class HostKernel:
         # Batch normalisation changes its statistics, although its schema does not say so.
         self._written = set(aliases)
         if self._short_name.startswith(("native_batch_norm", "batch_norm_gather")) and not (
- self._short_name.endswith("backward")):
+            self._short_name.endswith("backward")
+        ):
             self._written |= {"running_mean", "running_var"}
         # For each result, the argument that it is, if any.
         self._returned = [

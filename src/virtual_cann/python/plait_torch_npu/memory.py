@@ -32,7 +32,9 @@ class HostViews:
         storage = tensor.untyped_storage()
         start, length = storage.data_ptr(), storage.nbytes()
         if length == 0:
-            raise RuntimeError(f"the memory of a tensor of shape {list(tensor.shape)} has been freed")
+            raise RuntimeError(
+                f"the memory of a tensor of shape {list(tensor.shape)} has been freed"
+            )
         if start not in self._storages:
             address = runtime.host_address(start, length)
             self._storages[start] = torch._C._construct_storage_from_data_pointer(

@@ -76,7 +76,11 @@ def _replace(library: torch.library.Library, full_name: str, overload: str) -> N
     else:
         library.impl(overload, partial(_refuse, full_name), _NPU)
     # torch_npu's formulas for the gradients of PyTorch's operators call kernels of its own.
-    if library.ns == "aten" and (runs_on_cpu or is_composite) and _has_kernel(full_name, _NPU_AUTOGRAD):
+    if (
+        library.ns == "aten"
+        and (runs_on_cpu or is_composite)
+        and _has_kernel(full_name, _NPU_AUTOGRAD)
+    ):
         kernel = _on_first_call(full_name, _kernel_at, "AutogradCPU")
         library.impl(overload, kernel, _NPU_AUTOGRAD, with_keyset=True)
 
@@ -90,7 +94,9 @@ def _on_first_call(full_name: str, make: Callable[..., Kernel], *arguments: obje
 def _operator_named(full_name: str) -> OpOverload:
     namespace, _, rest = full_name.partition("::")
     name, _, overload = rest.partition(".")
-    operator: OpOverload = getattr(getattr(getattr(torch.ops, namespace), name), overload or "default")
+    operator: OpOverload = getattr(
+        getattr(getattr(torch.ops, namespace), name), overload or "default"
+    )
     return operator
 
 
