@@ -30,9 +30,7 @@ def new_model() -> nn.Sequential:
     """A block for each rank."""
     torch.manual_seed(0)
     blocks = [
-        nn.Sequential(
-            nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 64), nn.GELU(), nn.Linear(64, WIDTH)
-        )
+        nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 64), nn.GELU(), nn.Linear(64, WIDTH))
         for _ in range(dist.get_world_size())
     ]
     return nn.Sequential(*blocks)

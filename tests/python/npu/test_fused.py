@@ -14,7 +14,9 @@ COMPRESSED_MASK = torch.ones(2048, 2048, dtype=torch.bool).triu(1)
 def compare(fused, formula, *shapes):
     def run(function, device):
         random = torch.Generator().manual_seed(0)
-        inputs = [torch.randn(each, generator=random).to(device).requires_grad_() for each in shapes]
+        inputs = [
+            torch.randn(each, generator=random).to(device).requires_grad_() for each in shapes
+        ]
         result = function(*inputs)
         weights = torch.randn(result.shape, generator=random).to(device)
         return result, torch.autograd.grad(result, inputs, weights)
@@ -75,7 +77,9 @@ def test_activation(name, formula):
 
 
 def test_dtype_cast():
-    compare(lambda x: torch_npu.npu_dtype_cast(x, torch.half).float(), lambda x: x.half().float(), 5)
+    compare(
+        lambda x: torch_npu.npu_dtype_cast(x, torch.half).float(), lambda x: x.half().float(), 5
+    )
 
 
 def attention(query, key, value, visible=None):
@@ -97,7 +101,9 @@ FROM_BNSD = {
 def test_attention_layout(layout):
     laid_out = FROM_BNSD[layout]
     compare(
-        lambda *qkv: torch_npu.npu_fusion_attention(*map(laid_out, qkv), HEADS, layout, scale=SCALE)[0],
+        lambda *qkv: torch_npu.npu_fusion_attention(
+            *map(laid_out, qkv), HEADS, layout, scale=SCALE
+        )[0],
         lambda *qkv: laid_out(attention(*qkv)),
         *SHAPES,
     )
@@ -139,7 +145,9 @@ def test_attention_on_packed_sequences(softmax_layout):
 
 def test_attention_statistics_give_the_log_sum():
     query, key = torch.randn(2, 1, 2, 5, WIDTH)
-    _, most, total, *_ = torch_npu.npu_fusion_attention(query.npu(), key.npu(), key.npu(), 2, "BNSD")
+    _, most, total, *_ = torch_npu.npu_fusion_attention(
+        query.npu(), key.npu(), key.npu(), 2, "BNSD"
+    )
     expected = (query @ key.mT).logsumexp(-1, keepdim=True).expand(1, 2, 5, 8)
     assert_close((most + total.log()).cpu(), expected)
 

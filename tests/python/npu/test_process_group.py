@@ -41,7 +41,10 @@ def collectives():
     run("all_to_all_single", own(0, 0, 0), own(1, 2, 3))
 
     received = own(0)
-    ring = dist.P2POp(dist.isend, own(5), (rank + 1) % 3), dist.P2POp(dist.irecv, received, (rank - 1) % 3)
+    ring = (
+        dist.P2POp(dist.isend, own(5), (rank + 1) % 3),
+        dist.P2POp(dist.irecv, received, (rank - 1) % 3),
+    )
     for work in dist.batch_isend_irecv(list(ring)):
         work.wait()
     results["ring"] = (received + 1).tolist()

@@ -21,7 +21,9 @@ def serve_when_imported() -> None:
 class _Finder:
     """Lets the finders behind it find torch_npu, and adds to what its loader does."""
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
+    def find_spec(
+        self, name: str, path: object = None, target: object = None
+    ) -> "ModuleSpec | None":
         if name != "torch_npu" or not _runtime_is_virtual():
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
@@ -51,9 +53,15 @@ def _extend_loader(spec: "ModuleSpec") -> None:
         preparation.prepare()
         run_module(module)
 
+        # The program may have replaced sys.path by now.
+        folder = os.path.dirname(os.path.dirname(__file__))
+        if folder not in sys.path:
+            sys.path.append(folder)
+        import plait_torch_diagnosis
         from plait_torch_npu import registration, steps
 
         registration.replace_kernels()
         steps.follow_optimizers()
+        plait_torch_diagnosis.install()
 
     spec.loader.exec_module = run_and_serve  # type: ignore[method-assign]

@@ -210,7 +210,9 @@ class HostKernel:
     def _split(self, arguments: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """Into those that go by position, and those that go by name."""
         rest = dict(arguments)
-        return [rest.pop(name) for name in takewhile(arguments.__contains__, self._positional)], rest
+        return [
+            rest.pop(name) for name in takewhile(arguments.__contains__, self._positional)
+        ], rest
 
     def _results(
         self,
@@ -229,7 +231,9 @@ class HostKernel:
     def _listed(self, computed: Any) -> Any:
         return [computed] * len(self._returned) if len(self._returned) < 2 else computed
 
-    def _allocated(self, value: Any, device: torch.device, made: list[tuple[Tensor, Tensor]]) -> Any:
+    def _allocated(
+        self, value: Any, device: torch.device, made: list[tuple[Tensor, Tensor]]
+    ) -> Any:
         if isinstance(value, list | tuple):
             return [self._allocated(each, device, made) for each in value]
         if not isinstance(value, Tensor):

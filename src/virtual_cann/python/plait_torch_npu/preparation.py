@@ -18,7 +18,9 @@ def _turn_off_speed_ups() -> None:
     # A tensor could span several allocations, and the simulator's tasks stay within one.
     for name in ("PYTORCH_NPU_ALLOC_CONF", "PYTORCH_ALLOC_CONF"):
         if name in os.environ:
-            os.environ[name] = re.sub(r"(expandable_segments\s*:\s*)True", r"\1False", os.environ[name])
+            os.environ[name] = re.sub(
+                r"(expandable_segments\s*:\s*)True", r"\1False", os.environ[name]
+            )
 
 
 def _hide_cuda_from_check() -> None:

@@ -29,7 +29,14 @@ _KEPT = {
     *("_npu_format_cast", "_pin_memory", "_reshape_alias", "_to_copy", "as_strided", "as_strided_"),
     *("contiguous", "copy_memory_", "empty", "empty_like", "empty_strided", "empty_with_format"),
     *("get_npu_format", "get_storage_size", "is_pinned", "is_set_to", "new_empty_strided"),
-    *("npu_change_data_ptr", "npu_format_cast", "npu_format_cast_", "npu_reshape", "record_stream", "resize_"),
+    *(
+        "npu_change_data_ptr",
+        "npu_format_cast",
+        "npu_format_cast_",
+        "npu_reshape",
+        "record_stream",
+        "resize_",
+    ),
     *("resize_as_", "scaled_dot_product_attention", "set_", "squeeze", "unfold", "unsqueeze"),
     *("unsafe_empty_with_format", "view", "view_as_complex", "view_as_real"),
 }
@@ -76,7 +83,11 @@ def _replace(library: torch.library.Library, full_name: str, overload: str) -> N
     else:
         library.impl(overload, partial(_refuse, full_name), _NPU)
     # torch_npu's formulas for the gradients of PyTorch's operators call kernels of its own.
-    if library.ns == "aten" and (runs_on_cpu or is_composite) and _has_kernel(full_name, _NPU_AUTOGRAD):
+    if (
+        library.ns == "aten"
+        and (runs_on_cpu or is_composite)
+        and _has_kernel(full_name, _NPU_AUTOGRAD)
+    ):
         kernel = _on_first_call(full_name, _kernel_at, "AutogradCPU")
         library.impl(overload, kernel, _NPU_AUTOGRAD, with_keyset=True)
 
@@ -90,7 +101,9 @@ def _on_first_call(full_name: str, make: Callable[..., Kernel], *arguments: obje
 def _operator_named(full_name: str) -> OpOverload:
     namespace, _, rest = full_name.partition("::")
     name, _, overload = rest.partition(".")
-    operator: OpOverload = getattr(getattr(getattr(torch.ops, namespace), name), overload or "default")
+    operator: OpOverload = getattr(
+        getattr(getattr(torch.ops, namespace), name), overload or "default"
+    )
     return operator
 
 
