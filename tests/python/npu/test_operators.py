@@ -211,6 +211,17 @@ def test_graph_runs_its_operators_at_each_replay_only():
     assert (squares.tolist(), total.tolist()) == ([9] * 3, [13] * 3)
 
 
+def test_torch_compile_sees_the_program_and_not_the_kernels():
+    graphs = []
+
+    def program(x):
+        return (x + 1).nonzero().sum().item() * x
+
+    compiled = torch.compile(program, backend=lambda graph, _: graphs.append(graph) or graph)
+    assert compiled(torch.ones(3, device="npu")).tolist() == [3, 3, 3]
+    assert "plait_torch_npu" not in str([n.stack_trace for g in graphs for n in g.graph.nodes])
+
+
 def test_mixed_devices_are_refused_as_on_an_npu():
     with pytest.raises(RuntimeError, match="same device, but aten::add found npu and cpu"):
         torch.ones(2, device="npu") + torch.ones(2)

@@ -10,6 +10,7 @@ from functools import cache, partial
 from typing import Any
 
 import torch
+from torch._C._dynamo import eval_frame
 from torch._ops import OpOverload
 
 from plait_torch_npu import attention, batch_norm, fused, recurrent
@@ -73,7 +74,7 @@ def _replace(library: torch.library.Library, full_name: str, overload: str) -> N
     runs_on_cpu = any(_has_kernel(full_name, key) for key in _RUN_ON_CPU)
     is_composite = _has_kernel(full_name, _COMPOSITE) and not runs_on_cpu
     if overload == "copy_":
-        library.impl(overload, Copy(), _NPU)
+        library.impl(overload, _untraced(Copy()), _NPU)
     elif overload in _ON_HOST:
         library.impl(overload, _on_first_call(full_name, HostKernel, _ON_HOST[overload]), _NPU)
     elif is_composite or name in _COMPOSED:
@@ -95,7 +96,18 @@ def _replace(library: torch.library.Library, full_name: str, overload: str) -> N
 def _on_first_call(full_name: str, make: Callable[..., Kernel], *arguments: object) -> Kernel:
     """A program uses few of the 2,000 operators, so each kernel is made when it is needed."""
     kernel = cache(lambda: make(_operator_named(full_name), *arguments))
-    return lambda *args, **kwargs: kernel()(*args, **kwargs)
+    return _untraced(lambda *args, **kwargs: kernel()(*args, **kwargs))
+
+
+def _untraced(kernel: Kernel) -> Kernel:
+    """torch.compile would trace a kernel that is written in Python as if it were the program."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return kernel(*args, **kwargs)
+
+    skip = eval_frame._FrameAction.SKIP
+    eval_frame.set_code_exec_strategy(call.__code__, eval_frame._FrameExecStrategy(skip, skip))
+    return call
 
 
 def _operator_named(full_name: str) -> OpOverload:
