@@ -40,6 +40,7 @@ toolkit_library(ascendcl EXPORTS runtime/exports.map
     runtime/acl_profiler.cpp runtime/acl_stream.cpp runtime/acl_virtual_memory.cpp
     runtime/address_space.cpp runtime/connection.cpp runtime/idle_detection.cpp runtime/job.cpp
     runtime/acl_padding.cpp runtime/acl_settings.cpp runtime/acl_unsimulated.cpp runtime/compute.cpp
+    runtime/string_set.cpp
     runtime/kernel_package.cpp runtime/runtime.cpp runtime/stream.cpp
     runtime/acl_capture.cpp runtime/capture.cpp runtime/python_hooks.cpp runtime/visible_devices.cpp
   USES plait_cann_protocol plait_text Threads::Threads ${CMAKE_DL_LIBS})

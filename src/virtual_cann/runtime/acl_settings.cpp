@@ -7,7 +7,7 @@
 #include <cstdio>
 
 #include "core/base/log.hpp"
-#include "virtual_cann/runtime/runtime.hpp"
+#include "virtual_cann/runtime/stream.hpp"
 
 using namespace plait;
 using namespace plait::cann;
@@ -98,6 +98,20 @@ aclError aclrtCtxSetSysParamOpt(aclSysParamOpt opt, int64_t value) {
 aclError aclrtCtxGetSysParamOpt(aclSysParamOpt opt, int64_t* value) {
   return enter_acl(__func__, [&](Runtime& runtime) {
     required(value, "value") = current_context(runtime).parameters[known_parameter(opt)];
+  });
+}
+
+// The switch is only kept. The operators that would read the notes of overflows fail by name.
+aclError aclrtSetStreamOverflowSwitch(aclrtStream stream, uint32_t flag) {
+  return enter_acl(__func__, [&](Runtime& runtime) {
+    if (flag > 1) refuse(Status::bad_argument, "the flag is neither 0 nor 1");
+    stream_of(runtime, stream)->notes_overflows = flag == 1;
+  });
+}
+
+aclError aclrtGetStreamOverflowSwitch(aclrtStream stream, uint32_t* flag) {
+  return enter_acl(__func__, [&](Runtime& runtime) {
+    required(flag, "flag") = stream_of(runtime, stream)->notes_overflows ? 1 : 0;
   });
 }
 

@@ -37,6 +37,7 @@ struct Stream : std::enable_shared_from_this<Stream> {
   int pending_operators = 0;
   /// The operator that is being added comes from a graph.
   bool is_replaying = false;
+  bool notes_overflows = false;
 
   bool has_worker = false;
   std::deque<WorkerTask> worker_tasks;

@@ -32,6 +32,25 @@ def test_rms_norm():
     )
 
 
+def test_add_rms_norm():
+    first, second, gamma = torch.randn(3, 8), torch.randn(3, 8), torch.randn(8)
+    y, _, total = torch_npu.npu_add_rms_norm(first.npu(), second.npu(), gamma.npu(), 0.01)
+    assert_close(total.cpu(), first + second)
+    assert_close(y.cpu(), functional.rms_norm(first + second, [8], gamma, 0.01))
+
+
+def test_statistics_of_two_batches_give_those_of_both():
+    batch = torch.randn(7, 3, 2)
+    parts = [torch.batch_norm_stats(part.npu(), 0.01) for part in batch.split([2, 5])]
+    means, invstds = map(torch.stack, zip(*parts, strict=True))
+    counts = torch.tensor([4.0, 10.0]).npu()
+    got = torch.batch_norm_gather_stats_with_counts(
+        batch.npu(), means, invstds, None, None, 0.1, 0.01, counts
+    )
+    variance, mean = torch.var_mean(batch, [0, 2], correction=0)
+    assert_close(got, (mean, (variance + 0.01).rsqrt()), check_device=False)
+
+
 def test_rms_norm_keeps_sixteen_bits():
     x = torch.randn(3, 8, device="npu", dtype=torch.bfloat16, requires_grad=True)
     gamma = torch.ones(8, device="npu", dtype=torch.bfloat16, requires_grad=True)

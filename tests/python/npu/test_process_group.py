@@ -173,6 +173,12 @@ def test_four_ways_of_training_under_torchrun(launch, examples):
     assert "plait: error" not in job.stderr
 
 
+@pytest.mark.parametrize("product", ["atlas-800", "ascend-950"])
+def test_other_products(launch, examples, product):
+    job = launch(examples.parent / "torch-npu/parallel.py", "ddp", ranks=2, topology=product)
+    assert (job.returncode, job.stdout.count(SAME_WEIGHTS)) == (0, 2), job.stderr
+
+
 def test_hugging_face_trainer(launch, examples):
     job = launch(examples.parent / "torch-npu/trainer.py", ranks=2)
     assert job.returncode == 0, job.stderr

@@ -33,6 +33,10 @@ PLAIT_ABI aclError aclrtGetSysParamOpt(aclSysParamOpt opt, int64_t* value);
 PLAIT_ABI aclError aclrtCtxSetSysParamOpt(aclSysParamOpt opt, int64_t value);
 PLAIT_ABI aclError aclrtCtxGetSysParamOpt(aclSysParamOpt opt, int64_t* value);
 
+/* Whether the stream's operators are to note overflows, on a device that saturates. */
+PLAIT_ABI aclError aclrtSetStreamOverflowSwitch(aclrtStream stream, uint32_t flag);
+PLAIT_ABI aclError aclrtGetStreamOverflowSwitch(aclrtStream stream, uint32_t* flag);
+
 /* How many seconds a stream may wait for an event, and an operator may run. 0 is no limit. */
 PLAIT_ABI aclError aclrtSetOpWaitTimeout(uint32_t timeout);
 PLAIT_ABI aclError aclrtSetOpExecuteTimeOut(uint32_t timeout);

@@ -1,14 +1,19 @@
 """What must be settled before torch_npu is imported."""
 
+import importlib
 import os
 import re
+from types import ModuleType
 
 _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 
 
 def prepare() -> None:
     _turn_off_speed_ups()
-    _hide_cuda_from_check()
+    if _import_torch().version.cuda is not None:
+        from plait_torch_npu import cuda_build
+
+        cuda_build.make_room_for_npu()
 
 
 def _turn_off_speed_ups() -> None:
@@ -23,24 +28,11 @@ def _turn_off_speed_ups() -> None:
             )
 
 
-def _hide_cuda_from_check() -> None:
-    """On x86, PyPI's PyTorch is built for CUDA, and torch_npu refuses to be the second accelerator.
-
-    Its check gets the answer of a build for the CPU. Once it is loaded, PyTorch prefers the NPU.
-    """
+def _import_torch() -> ModuleType:
     # PyTorch would otherwise import torch_npu, which is only half made.
     autoload = os.environ.get(_AUTOLOAD, "1")
     os.environ[_AUTOLOAD] = "0"
     try:
-        import torch
+        return importlib.import_module("torch")
     finally:
         os.environ[_AUTOLOAD] = autoload
-    if torch.version.cuda is None:
-        return
-    get_accelerator = torch._C._get_accelerator
-
-    def answer_once(check: bool = False) -> torch.device:
-        torch._C._get_accelerator = get_accelerator
-        return torch.device("cpu")
-
-    torch._C._get_accelerator = answer_once
