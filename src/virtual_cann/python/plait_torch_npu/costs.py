@@ -24,7 +24,7 @@ class CostModel:
         self._is_lookup = name in _LOOKUPS
         self._updates = name.endswith("_") and name not in _OVERWRITERS
         self._attention_flops = attention.FLOPS.get(name)
-        self._matrix_flops: Callable[..., int] | None = flop_registry.get(
+        self._matrix_flops: Callable[..., float] | None = flop_registry.get(
             getattr(torch.ops.aten, name.removesuffix("_"), None)
         )
 

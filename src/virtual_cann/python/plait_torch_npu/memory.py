@@ -1,5 +1,7 @@
 """NPU tensors as the host and the race checker see them."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -17,7 +19,7 @@ class HostViews:
 
     def __init__(self) -> None:
         # PyTorch finds operands that overlap by their storage, so it must be shared here too.
-        self._storages: dict[int, torch.UntypedStorage] = {}
+        self._storages: dict[int, Any] = {}
 
     def of(self, tensor: Tensor) -> Tensor:
         if tensor.numel() == 0:
@@ -28,7 +30,7 @@ class HostViews:
             view = view.conj()
         return torch._neg_view(view) if tensor.is_neg() else view
 
-    def _storage_of(self, tensor: Tensor) -> torch.UntypedStorage:
+    def _storage_of(self, tensor: Tensor) -> Any:
         storage = tensor.untyped_storage()
         start, length = storage.data_ptr(), storage.nbytes()
         if length == 0:

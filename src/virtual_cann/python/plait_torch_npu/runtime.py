@@ -29,7 +29,7 @@ class Cost(NamedTuple):
     bytes: float
 
 
-def _raise_on_error(code: int, *_: object) -> Any:
+def _raise_on_error(code: Any, *_: object) -> Any:
     if code != 0:
         reason = (_library.aclGetRecentErrMsg() or b"").decode(errors="replace")
         raise RuntimeError(f"{reason.partition(': ')[2]} (error code {code})")
