@@ -55,6 +55,8 @@ struct AddOperator {
   bool is_replayed = false;
   auto fields() { return std::tie(queue, name, operands, flops_16, flops_32, bytes, is_replayed); }
 };
+/// The thread counts as one that runs operators, although it may only have copied so far.
+struct NoteFramework {};
 struct EndStep {
   QueueId queue{};
 };

@@ -459,6 +459,6 @@ using Requests =
                 QueryLink, Connect, BeginCall, BeginSetUp, EndCall, VendorCall, JoinMessages,
                 LaunchGraph, AwaitVendorKernels, ProcessExited, FailJob, FinishJob, ProcessStalled,
                 ErrorReturned, CallDescription, DescribeDevice, LimitEventWaits, LimitOperators,
-                LookAhead, AddOperator, EndStep>;
+                LookAhead, AddOperator, NoteFramework, EndStep>;
 
 }  // namespace plait::cann

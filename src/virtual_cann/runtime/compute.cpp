@@ -106,6 +106,12 @@ aclError PlaitSimCaptureOperator(aclrtStream stream, PlaitSimReplay replay, uint
   });
 }
 
+aclError PlaitSimNoteFramework(aclrtStream stream) {
+  return enter_acl(__func__, [&](Runtime& runtime) {
+    runtime.post(stream_of(runtime, stream)->device, NoteFramework{});
+  });
+}
+
 aclError PlaitSimEndStep(aclrtStream stream) {
   return enter_acl(__func__, [&](Runtime& runtime) {
     submit(runtime, *stream_of(runtime, stream),

@@ -41,6 +41,9 @@ PLAIT_ABI aclError PlaitSimAddOperator(aclrtStream stream, const char* name,
  * not. */
 typedef void (*PlaitSimReplay)(uint64_t id, aclrtStream stream, char* failure, size_t room);
 PLAIT_ABI aclError PlaitSimCaptureOperator(aclrtStream stream, PlaitSimReplay replay, uint64_t id);
+/* Says that the calling thread gives the stream's device a framework's work, as adding an operator
+ * does. That changes what its polls mean, and makes a race fail the job. */
+PLAIT_ABI aclError PlaitSimNoteFramework(aclrtStream stream);
 /* A training step ends when the stream gets here. */
 PLAIT_ABI aclError PlaitSimEndStep(aclrtStream stream);
 

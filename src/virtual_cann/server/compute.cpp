@@ -60,7 +60,7 @@ verify::Finding check_operator(World& world, verify::TaskContext context, const 
 }
 
 MarkState poll_in_passing(World& world, Waits& waits, const Caller& caller, Mark& mark) {
-  const MarkState state = peek(world, waits, caller, mark);
+  MarkState state = peek(world, waits, caller, mark);
   Thread& thread = caller.thread;
   if (!state.reached || !thread.runs_operators) return state;
   const bool is_in_the_past = state.time <= caller.issuer().clock;
@@ -93,8 +93,7 @@ void Service::serve(const Caller& caller, const LookAhead& request) {
 
 void Service::serve(const Caller& caller, const AddOperator& request) {
   const ComputeModel& model = world_.cluster.product().compute;
-  caller.host().runs_operators = true;
-  caller.thread.runs_operators = true;
+  serve(caller, NoteFramework{});
   caller.thread.polls_since_operator = 0;
   if (!request.is_replayed) caller.issuer().clock += model.issue;
 
@@ -109,6 +108,11 @@ void Service::serve(const Caller& caller, const AddOperator& request) {
   push(caller, request.queue,
        {.kind = QueuedStep::Kind::compute,
         .compute = std::make_shared<Operator>(Operator{name, request.operands, duration})});
+}
+
+void Service::serve(const Caller& caller, const NoteFramework&) {
+  caller.host().runs_operators = true;
+  caller.thread.runs_operators = true;
 }
 
 void Service::serve(const Caller& caller, const EndStep& request) {

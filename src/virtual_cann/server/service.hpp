@@ -80,6 +80,7 @@ class Service {
   void serve(const Caller& caller, const LimitOperators& request);
   void serve(const Caller& caller, const LookAhead& request);
   void serve(const Caller& caller, const AddOperator& request);
+  void serve(const Caller& caller, const NoteFramework& request);
   void serve(const Caller& caller, const EndStep& request);
 
   void serve(const Caller& caller, const ProcessExited& request);

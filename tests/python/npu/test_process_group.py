@@ -135,6 +135,20 @@ def test_missing_wait_is_a_race(run_ranks, capsys):
     assert re.search(r"race on .* a read by aten::div on stream", capsys.readouterr().err)
 
 
+def read_too_early_and_leave():
+    """The race shows only while torch_npu shuts down, which does no more than warn."""
+    rank, gradient = join(), torch.ones(4).npu()
+    dist.all_reduce(gradient)
+    time.sleep(rank)
+    dist.all_reduce(gradient, async_op=True)
+    return gradient.tolist() if rank == 0 else None
+
+
+def test_race_that_the_program_never_hears_of_fails_the_job(run_ranks):
+    with pytest.raises(JobFailure, match="race on"):
+        run_ranks(read_too_early_and_leave, 2)
+
+
 def test_trace_shows_overlap_and_the_summary_a_step_time(launch, tmp_path):
     program = """
         import os, torch, torch.distributed as dist

@@ -7,6 +7,7 @@ import torch_npu
 from torch import Tensor
 from torch._C import DispatchKey, DispatchKeySet
 
+from plait_torch_npu import runtime
 from plait_torch_npu.host_kernel import HostKernel
 from plait_torch_npu.memory import CPU, empty
 
@@ -51,6 +52,9 @@ class Copy:
     def _move_bytes(self, to: Tensor, source: Tensor, non_blocking: bool) -> None:
         keys = DispatchKeySet(DispatchKey.PrivateUse1)
         if to.is_cpu or source.is_cpu:
+            runtime.note_framework(
+                runtime.current_stream(max(to.get_device(), source.get_device()))
+            )
             self._vendor_kernel.call_boxed(keys, to, source, non_blocking)
             return
         # torch_npu orders the two streams through the host, but the simulator gives each device a

@@ -14,14 +14,10 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from plait_torch_npu import random_numbers, runtime
 from plait_torch_npu.costs import CostModel
-from plait_torch_npu.memory import CPU, HostViews, access_to, empty
+from plait_torch_npu.memory import HostViews, access_to, empty
+from plait_torch_npu.operands import Operands
 from plait_torch_npu.runtime import Access, Cost
 
-# The arguments that an NPU operator also takes from the host's memory.
-_MAY_BE_ON_HOST = {
-    *("actual_seq_kvlen", "actual_seq_qlen", "indices", "input_lengths", "offset", "scalars"),
-    *("seed", "state_steps", "target_lengths"),
-}
 # torch_npu's other results are contiguous, whatever the strides of the operands.
 _KEEP_STRIDES = {"clone", "ones_like"}
 # The program's autocast for the CPU must not reach the kernel, and autograd has had its turn.
@@ -30,52 +26,6 @@ _SKIPPED_KEYS = (
     | DispatchKeySet(DispatchKey.AutogradFunctionality)
     | DispatchKeySet(DispatchKey.ADInplaceOrView)
 )
-
-
-class _Operands:
-    """The NPU tensors of one call, and the CPU tensors that stand for them."""
-
-    def __init__(self, operator: str) -> None:
-        self.device: torch.device | None = None
-        self.read: list[Tensor] = []
-        self.written: list[tuple[Tensor, Tensor]] = []
-        self._operator = operator
-        self._views = HostViews()
-
-    def on_host(self, value: Any, name: str, is_written: bool, is_detached: bool) -> Any:
-        """A detached tensor is a new one, which the kernel may resize."""
-        if isinstance(value, Tensor):
-            if value.is_cpu:
-                self._check_host_tensor(value, name, is_written)
-                return value
-            self._note_device(value.device)
-            view = empty(0, dtype=value.dtype, device=CPU) if is_detached else self._views.of(value)
-            if is_written:
-                self.written.append((value, view))
-            else:
-                self.read.append(value)
-            return view
-        if isinstance(value, list | tuple):
-            return [self.on_host(each, name, is_written, is_detached) for each in value]
-        if isinstance(value, torch.device) and value.type == "npu":
-            self.device = value
-            return CPU
-        return value
-
-    def _note_device(self, device: torch.device) -> None:
-        if self.device is None:
-            self.device = device
-        elif device != self.device:
-            raise self._mixed_devices(f"{self.device} and {device}")
-
-    def _check_host_tensor(self, tensor: Tensor, name: str, is_written: bool) -> None:
-        if (tensor.dim() > 0 or is_written) and tensor.numel() > 0 and name not in _MAY_BE_ON_HOST:
-            raise self._mixed_devices(f"npu and cpu (its argument '{name}')")
-
-    def _mixed_devices(self, which: str) -> RuntimeError:
-        return RuntimeError(
-            f"Expected all tensors to be on the same device, but {self._operator} found {which}"
-        )
 
 
 class HostKernel:
@@ -178,10 +128,8 @@ class HostKernel:
         runtime.capture(stream, replay)
         return results
 
-    def _on_host(
-        self, given: dict[str, Any], detach_outs: bool
-    ) -> tuple[_Operands, dict[str, Any]]:
-        operands = _Operands(self._name)
+    def _on_host(self, given: dict[str, Any], detach_outs: bool) -> tuple[Operands, dict[str, Any]]:
+        operands = Operands(self._name)
         return operands, {
             name: operands.on_host(
                 value, name, name in self._written, detach_outs and name in self._outs

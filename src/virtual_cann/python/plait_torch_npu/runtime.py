@@ -44,6 +44,7 @@ def _bind(name: str, *types: type) -> Any:
 
 catch_up = _bind("PlaitSimCatchUp", c_void_p)
 end_step = _bind("PlaitSimEndStep", c_void_p)
+note_framework = _bind("PlaitSimNoteFramework", c_void_p)
 synchronize = _bind("aclrtSynchronizeStream", c_void_p)
 _view_memory = _bind("PlaitSimViewMemory", c_void_p, c_size_t, c_void_p)
 _add_operator = _bind("PlaitSimAddOperator", c_void_p, c_char_p, c_void_p, c_size_t, c_void_p)
