@@ -126,7 +126,8 @@ def test_different_reductions_fail_wherever_the_arithmetic_is_done(tmp_path, dty
 
 def test_a_strict_backend_refuses_what_an_npu_does(tmp_path):
     body = """
-        for dtype, op in ("float64", "SUM"), ("int32", "BOR"), ("bfloat16", "PRODUCT"), ("bool", "MAX"):
+        asked = {"float64": "SUM", "int32": "BOR", "bfloat16": "PRODUCT", "bool": "MAX"}
+        for dtype, op in asked.items():
             try: dist.all_reduce(ones(dtype=getattr(torch, dtype)), getattr(dist.ReduceOp, op))
             except plait.Error: print(dtype) if rank == 0 else None
     """
