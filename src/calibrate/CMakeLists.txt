@@ -4,7 +4,7 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 # The readers are a library of their own, so that the fuzzer need not build the simulator.
 plait_library(plait_measurements
   SOURCES hccl_test_log.cpp launch_lines.cpp measurements.cpp shell_words.cpp
-  USES plait_text)
+  USES plait_text plait_topology)
 
 plait_library(plait_calibrate
   SOURCES advice.cpp coverage.cpp explanations.cpp fit.cpp least_squares.cpp local_fit.cpp
