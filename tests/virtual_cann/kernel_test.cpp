@@ -1,4 +1,7 @@
 // AICPU kernels: how they are found, and what is checked of the tasks that they issue.
+#include <list>
+#include <mutex>
+
 #include <hccl/hccl_res_expt.h>
 
 #include "virtual_cann/custom_operator.hpp"
@@ -46,6 +49,38 @@ struct Surroundings {
   bool held = false;
 };
 
+// A peer's failure can end a rank's synchronisation before its own kernel has returned, or even
+// begun. This keeps the kernel from using the caller's variables after they have gone.
+class ScopedKernel {
+ public:
+  explicit ScopedKernel(const KernelBody& body) {
+    static std::mutex mutex;
+    static auto* const kept = new std::list<State>;
+    const std::scoped_lock lock(mutex);
+    state_ = &kept->emplace_back();
+    state_->guarded = [state = state_, &body] {
+      const std::scoped_lock running(state->mutex);
+      return state->is_over ? 1 : body();
+    };
+  }
+  ScopedKernel(const ScopedKernel&) = delete;
+  ScopedKernel& operator=(const ScopedKernel&) = delete;
+  ~ScopedKernel() {
+    const std::scoped_lock lock(state_->mutex);
+    state_->is_over = true;
+  }
+
+  const KernelBody* body() const { return &state_->guarded; }
+
+ private:
+  struct State {
+    std::mutex mutex;
+    bool is_over = false;
+    KernelBody guarded;
+  };
+  State* state_;
+};
+
 // Runs `tasks` in a kernel, between the notifies that order it with the stream, and synchronises.
 aclError run_in_kernel(const CustomOperator& op, const KernelBody& tasks,
                        const Surroundings& around = {}) {
@@ -71,7 +106,8 @@ aclError run_in_kernel(const CustomOperator& op, const KernelBody& tasks,
   aclrtFuncHandle function = nullptr;
   aclrtArgsHandle arguments = nullptr;
   aclrtParamHandle parameter = nullptr;
-  const void* pointer = &body;
+  const ScopedKernel kernel(body);
+  const void* pointer = kernel.body();
   EXPECT_OK(load_kernel(binary));
   EXPECT_OK(aclrtBinaryGetFunction(binary, "Run", &function));
   EXPECT_OK(aclrtKernelArgsInit(function, &arguments));

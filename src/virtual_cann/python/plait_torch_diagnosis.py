@@ -1,4 +1,4 @@
-"""Lets the virtual CANN's reports name a PyTorch program's lines and groups, and find its deadlocks.
+"""Lets the virtual CANN name a PyTorch program's lines and groups, and find its deadlocks.
 
 It serves the backends "hccl" and "plait" alike, through runtime/python_hooks.h.
 """

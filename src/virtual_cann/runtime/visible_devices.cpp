@@ -20,8 +20,8 @@ VisibleIds visible_ids(std::string_view list, const std::vector<int>& present) {
     const std::string_view entry = list.substr(start, list.find(',', start) - start);
     start += entry.size() + 1;
     int id = -1;
-    const char* const end = entry.data() + entry.size();
-    if (std::from_chars(entry.data(), end, id).ptr != end) break;
+    const auto parsed = std::from_chars(entry.data(), entry.data() + entry.size(), id);
+    if (parsed.ptr != entry.data() + entry.size()) break;
     if (std::ranges::count(present, id) == 0) break;
     if (std::ranges::count(ids, id) > 0) return refusal("an id must not be repeated");
     if (!ids.empty() && id < ids.back()) return refusal("the ids must be in ascending order");

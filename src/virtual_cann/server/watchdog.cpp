@@ -249,7 +249,8 @@ class Watchdog {
     const std::size_t missing = one.forming != nullptr ? one.forming->size() - one.forming->joined
                                                        : one.missing_work.size();
     if (std::exchange(wait.last_missing, missing) > missing) wait.last_progress = now_;
-    if (wait.caller.thread.issuer || now_ - wait.last_progress < time_to_warn) return;
+    const bool is_worker = wait.caller.thread.issuer && !wait.caller.thread.is_looking_ahead;
+    if (is_worker || now_ - wait.last_progress < time_to_warn) return;
     if (std::exchange(wait.warned, true) || std::exchange(warned_, true)) return;
     log::warn("{}", as_report(fmt::format("still waiting after {} s", time_to_warn.count()),
                               explain(one)));
