@@ -1,9 +1,11 @@
 #include "backend_npu/status.hpp"
 
+#include <dlfcn.h>
+
 #include <new>
 #include <utility>
 
-#include "backend_npu/toolkit.hpp"
+#include "cann_abi/announce.h"
 #include "core/base/log.hpp"
 
 namespace plait::npu {
@@ -44,7 +46,7 @@ HcclResult report_exception(std::string_view function) noexcept {
   const auto [result, message] = classify_exception();
   try {
     log::error("{}: {}", function, message);
-    if (void* failed = hcomm_symbol("PlaitCallFailed")) {
+    if (void* failed = dlsym(RTLD_DEFAULT, "PlaitCallFailed")) {
       reinterpret_cast<decltype(&PlaitCallFailed)>(failed)(std::string(function).c_str());
     }
   } catch (...) {
