@@ -5,11 +5,9 @@ It serves the backends "hccl" and "plait" alike, through runtime/python_hooks.h.
 
 import atexit
 import ctypes
-import functools
 import os
 import re
 import sys
-import sysconfig
 import threading
 import time
 from collections.abc import Iterator
@@ -21,7 +19,10 @@ _SAMPLE_SECONDS = 0.25
 #: A process that uses more of a core than this is at work, whatever a sample shows.
 _IDLE_LOAD = 0.2
 #: A thread that sleeps in one of these waits for other ranks, or for a thread that does.
-_COMMUNICATING = re.compile(r"(plait\w*|torch_npu|torch\.(distributed|autograd|futures))(\.|$)")
+_COMMUNICATING = re.compile(
+    r"(plait\w*|torch_npu\.(npu|distributed)|torch\.(autograd|futures)"
+    r"|torch\.distributed(?!\.(checkpoint|elastic|rpc)))(\.|$)"
+)
 _FRAMEWORK = re.compile(r"(plait\w*|torch|torch_npu)(\.|$)")
 #: As torch_npu and the backend "plait" name the communicators of a process group.
 _COMMUNICATOR = re.compile(r"(?:group_name_|torch_)([^:]+)")
@@ -42,6 +43,8 @@ class _Request(threading.local):
 
 
 _request = _Request()
+#: The threads that have made calls of their own, by `threading.get_ident`.
+_callers: set[int] = set()
 _installed: list["_Diagnosis"] = []
 
 
@@ -57,9 +60,8 @@ def _module(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__", ""))
 
 
-@functools.cache
 def _is_installed(file: str) -> bool:
-    return file.startswith((sysconfig.get_path("purelib"), sysconfig.get_path("platlib")))
+    return "/site-packages/" in file or "/dist-packages/" in file
 
 
 def _line_in(frame: FrameType | None) -> str:
@@ -70,9 +72,17 @@ def _line_in(frame: FrameType | None) -> str:
     return ""
 
 
+def _is_communicating(frame: FrameType | None) -> bool:
+    innermost = next(_stack(frame), None)
+    return innermost is not None and bool(_COMMUNICATING.match(_module(innermost)))
+
+
 def calling_line() -> str:
     """A thread of autograd's has no line of its own, and works for the main thread's."""
-    line = _request.line or _line_in(sys._getframe())
+    if _request.line:
+        return _request.line
+    if line := _line_in(sys._getframe()):
+        _callers.add(threading.get_ident())
     return line or _line_in(sys._current_frames().get(threading.main_thread().ident or 0))
 
 
@@ -157,8 +167,8 @@ class _Diagnosis:
     def _waits(self) -> list[str]:
         """If the program only waits for other ranks: where, and then what shows that it stays so.
 
-        Daemon threads, and those that Python did not start, are taken to be helpers while they
-        sleep. Any other must wait for communication, or without a time limit for another thread.
+        The main thread, and those that have communicated, must wait for communication, or without
+        a time limit for another thread. Any other is taken to be a helper while it sleeps.
         """
         threads = {int(task) for task in os.listdir("/proc/self/task")}
         threads.remove(threading.get_native_id())
@@ -166,15 +176,20 @@ class _Diagnosis:
         if _ThreadState.RUNNING in states.values():
             return []
         frames, lines, evidence = sys._current_frames(), [], []
-        for thread in threading.enumerate():
-            if thread.daemon or thread.native_id not in states:
+        started = [one for one in threading.enumerate() if not one.name.startswith("Dummy-")]
+        # Autograd's threads run the program's hooks, although Python did not start them.
+        for foreign in frames.keys() - {thread.ident for thread in started}:
+            if not _is_communicating(frames[foreign]):
+                return []
+        for thread in started:
+            is_helper = thread is not threading.main_thread() and thread.ident not in _callers
+            if is_helper or thread.native_id not in states:
                 continue
             state, frame = states[thread.native_id], frames.get(thread.ident or 0)
-            innermost = next(_stack(frame), None)
             if state == _ThreadState.IN_SIMULATOR:
                 lines.append(_line_in(frame))
                 continue
-            if innermost is not None and _COMMUNICATING.match(_module(innermost)):
+            if _is_communicating(frame):
                 lines.append(_line_in(frame))
             elif state != _ThreadState.BLOCKED:
                 return []

@@ -226,6 +226,17 @@ class Watchdog {
     return lines;
   }
 
+  // Whether it is an operator's wait, for a rank that waits outside the simulator.
+  bool may_be_artefact(const WaitAnalysis& one) const {
+    const auto waits_outside = [this](const MissingWork& missing) {
+      const Process& process = *missing.host->process;
+      const auto is_blocked = [](const auto& entry) { return entry.second.blocked; };
+      return is_stalled(process) && std::ranges::none_of(process.threads, is_blocked);
+    };
+    return one.wait->caller.thread.is_looking_ahead &&
+           std::ranges::any_of(one.missing_work, waits_outside);
+  }
+
   std::vector<std::string> lines_of_stalls() const {
     std::map<std::string, std::vector<Rank>> ranks_at;
     for (const Process& process : job_.processes) {
@@ -266,6 +277,11 @@ class Watchdog {
     }
     std::ranges::sort(lines);
     std::ranges::move(lines_of_stalls(), std::back_inserter(lines));
+    if (std::ranges::any_of(analyses_, [this](const auto& one) { return may_be_artefact(one); })) {
+      lines.emplace_back(
+          "a PyTorch operator waits here for its stream, where an NPU's host would go on. If the "
+          "other rank waits only for what this host does next, NPUs would not deadlock");
+    }
     for (const auto& comm : comms) {
       for (const auto& [place, meeting] : comm->collectives) {
         if (auto mismatch = disagreement(*meeting)) lines.insert(lines.begin(), *mismatch);

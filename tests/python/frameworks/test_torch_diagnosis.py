@@ -36,8 +36,9 @@ def run(folder, backend, body, ranks=2, variables=()):
         f"dist.init_process_group({backend!r})",
         "rank = dist.get_rank()",
         "def ones(**options): return torch.ones(4, device=device, **options)",
+        "def heartbeat():\n    while threading.main_thread().is_alive(): time.sleep(0.5)",
     ]
-    lines = [*head, *[""] * (9 - len(head)), textwrap.dedent(body).strip()]
+    lines = [*head, *[""] * (8 - len(head)), textwrap.dedent(body).strip()]
     (folder / "job.py").write_text("\n".join(lines))
     launch = ["plait", "run", "-t", "atlas-800t-a2", "-n", str(ranks), "--"]
     command = ["env", "OMP_NUM_THREADS=1", *variables, *launch, python_for(backend), "job.py"]
@@ -51,8 +52,7 @@ def test_idle_threads_hide_no_cycle_and_the_report_names_lines_and_mesh(tmp_path
         x = ones()
         for group in a, b: dist.all_reduce(x, group=group)
         threading.Thread(target=lambda: [time.sleep(0.1) for _ in range(9999)], daemon=True).start()
-        for group in (a, b) if rank in (0, 3) else (b, a): dist.all_reduce(x, group=group)
-        print(x)
+        for group in (a, b) if rank in (0, 3) else (b, a): dist.all_reduce(x, group=group), x.cpu()
     """
     ran = run(tmp_path, backend, body, ranks=4)
     assert ran.returncode == 1
@@ -65,7 +65,7 @@ def test_idle_threads_hide_no_cycle_and_the_report_names_lines_and_mesh(tmp_path
 
 def test_groups_that_are_first_used_in_opposite_orders(tmp_path, backend):
     body = """
-        dist.all_reduce(ones())
+        dist.all_reduce(ones()), threading.Thread(target=heartbeat).start()
         a, b, x = dist.new_group([0, 1]), dist.new_group([0, 1]), ones()
         for group in (a, b) if rank else (b, a): dist.all_reduce(x, group=group)
         print(x)
@@ -75,6 +75,17 @@ def test_groups_that_are_first_used_in_opposite_orders(tmp_path, backend):
     assert "deadlock" in ran.stderr
     assert "the program is at " in ran.stderr
     assert "job.py:12 on global ranks 0-1" in ran.stderr
+
+
+def test_a_deadlock_that_only_the_simulated_operators_cause_says_so(tmp_path):
+    body = """
+        gloo, x = dist.new_group(backend="gloo"), ones()
+        dist.all_reduce(x)
+        if rank == 0: dist.all_reduce(x), x + 1
+        dist.barrier(gloo)
+        if rank == 1: dist.all_reduce(x)
+    """
+    assert "NPUs would not deadlock" in run(tmp_path, "hccl", body).stderr
 
 
 def test_a_backward_pass_that_one_rank_skips(tmp_path, backend):
@@ -104,6 +115,11 @@ def test_a_slow_rank_is_no_deadlock_however_it_waits(tmp_path, backend):
         dist.barrier(gloo)
         (pending or dist.all_reduce(x, async_op=True)).wait()
         assert x.tolist() == [8] * 4
+        model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 1).to(device))
+        result = model(ones())
+        if rank == 0: result.register_hook(lambda _: time.sleep(3))
+        result.sum().backward()
+        assert model.module.bias.grad.item() == 1
     """
     ran = run(tmp_path, backend, body)
     assert ran.returncode == 0, ran.stderr

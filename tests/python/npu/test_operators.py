@@ -211,6 +211,15 @@ def test_graph_runs_its_operators_at_each_replay_only():
     assert (squares.tolist(), total.tolist()) == ([9] * 3, [13] * 3)
 
 
+def test_graph_captures_a_division_of_integers():
+    x = torch.tensor([1, 2, 5]).npu()
+    graph = torch.npu.NPUGraph()
+    with torch.npu.graph(graph):
+        quotients = torch.full_like(x, 10) // x
+    graph.replay()
+    assert quotients.tolist() == [10, 5, 2]
+
+
 def test_torch_compile_sees_the_program_and_not_the_kernels():
     graphs = []
 

@@ -52,9 +52,12 @@ class Copy:
     def _move_bytes(self, to: Tensor, source: Tensor, non_blocking: bool) -> None:
         keys = DispatchKeySet(DispatchKey.PrivateUse1)
         if to.is_cpu or source.is_cpu:
-            runtime.note_framework(
-                runtime.current_stream(max(to.get_device(), source.get_device()))
-            )
+            stream = runtime.current_stream(max(to.get_device(), source.get_device()))
+            runtime.note_framework(stream)
+            # The kernel would wait with the interpreter's lock held, and so stop all other threads.
+            waits = not (non_blocking and (to if to.is_cpu else source).is_pinned())
+            if waits and not runtime.is_capturing(stream):
+                runtime.synchronize(stream)
             self._vendor_kernel.call_boxed(keys, to, source, non_blocking)
             return
         # torch_npu orders the two streams through the host, but the simulator gives each device a

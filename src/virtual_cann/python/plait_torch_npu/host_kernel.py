@@ -98,9 +98,14 @@ class HostKernel:
         """Makes room for the results, and leaves the work to each execution of the graph."""
         if self._waits_for_result(given):
             runtime.synchronize(stream)  # A capturing stream refuses this, as on an NPU.
-        # The operands have no values yet, so a trial on zeros gives the shapes of the results.
-        trial = tree_map_only(Tensor, torch.zeros_like, on_host)
-        shapes = self._compute(trial, seed=0)
+        # The operands have no values yet, so a trial gives the shapes of the results. Zeros are
+        # always valid as indices, and ones as divisors.
+        try:
+            trial = tree_map_only(Tensor, torch.zeros_like, on_host)
+            shapes = self._compute(trial, seed=0)
+        except RuntimeError:
+            trial = tree_map_only(Tensor, torch.ones_like, on_host)
+            shapes = self._compute(trial, seed=0)
         for name in self._outs:
             for tensor, shaped in zip(*map(tree_leaves, (given[name], trial[name])), strict=True):
                 tensor.resize_(shaped.shape)
