@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the cost of `plait predict`, and prints a Markdown table.
+"""Measures the cost of `plait predict` and `plait replay`, and prints a Markdown table.
 
 Each row is compared with SimGrid's MPI simulator (SMPI), or with another run of Plait. With
 --baseline, each is compared with the same work on another build instead. Every figure is of a whole
@@ -9,11 +9,12 @@ process and its children: CPU time, user and system, and peak resident memory.
 import argparse
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -21,6 +22,14 @@ MIB = 1 << 20
 SMPI_ALGORITHMS = {"allreduce": "lr", "alltoall": "pair"}
 TITLES = {"allreduce": "Ring AllReduce", "alltoall": "Pairwise AlltoAll"}
 PLAIT_ALGORITHMS = {"allreduce": "ring", "alltoall": "pairwise"}
+
+DENSE_MODEL = Path(__file__).resolve().parents[1] / "examples/replay/dense.yaml"
+TWO_TO_ONE = "servers_per_leaf: 16, oversubscription: 2"
+HASHED = "servers_per_leaf: 4, routing: ecmp, seed: 1"
+THREE_TIERS = (
+    "servers_per_leaf: 8, leaves_per_block: 16, core_oversubscription: 4, hop_latency: 1us"
+)
+SLOW_NIC = "{nic: 9, bandwidth_factor: 0.5}"
 
 # A message costs its latency plus its bytes, and SMPI does nothing that it can leave out.
 SMPI_SETTINGS = [
@@ -50,6 +59,8 @@ class Cost:
     cpu_seconds: float
     mib: float
     simulated_ms: float
+    approximate: bool = False
+    expected_seconds: float = 0
 
     def __str__(self) -> str:
         return f"{self.cpu_seconds:.2f} s, {self.mib:.0f} MiB"
@@ -57,11 +68,12 @@ class Cost:
 
 @dataclass(frozen=True)
 class Work:
-    """One run of `plait predict`."""
+    """One run of `plait predict`, or of `plait replay` if it has a model."""
 
     title: str
     topology: str
     flags: tuple[str, ...]
+    model: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,13 +91,22 @@ class Row:
 
 
 def measure(command: list[str], folder: Path) -> tuple[float, float, str]:
-    """Returns the CPU seconds, peak MiB and output of a command and all its children."""
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+    """Returns the CPU seconds, peak MiB and output of a command and all its children.
+
+    Its log is left in the folder.
+    """
+    environment = {**os.environ, "PLAIT_LOG": "debug"}
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=log, text=True
+        ) as process,
+    ):
         assert process.stdout is not None
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
-        sys.exit(f"this failed: {' '.join(command)}")
+        sys.exit(f"this failed: {' '.join(command)}\n{(folder / 'log').read_text()}")
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output
 
 
@@ -105,9 +126,14 @@ def smpi(folder: Path, op: str, ranks: int) -> Cost:
 
 def predict(plait: Path, folder: Path, work: Work) -> Cost:
     (folder / "topology.yaml").write_text(work.topology)
-    command = [str(plait), "predict", "-t", "topology.yaml", "--format", "json", *work.flags]
+    (folder / "model.yaml").write_text(work.model)
+    action = ["replay", "model.yaml"] if work.model else ["predict"]
+    command = [str(plait), *action, "-t", "topology.yaml", "--format", "json", *work.flags]
     seconds, mib, output = measure(command, folder)
-    return Cost(seconds, mib, json.loads(output)["results"][0]["time_us"] / 1e3)
+    result = json.loads(output)["results"][0]
+    simulated = result["step_ms"] if work.model else result["time_us"] / 1e3
+    expected = re.findall(r"should take ([\d.]+) s", (folder / "log").read_text())
+    return Cost(seconds, mib, simulated, result["approximate"], sum(map(float, expected)))
 
 
 def predict_in_turns(programs: list[Path], folder: Path, work: Work, repeats: int) -> list[Cost]:
@@ -119,10 +145,10 @@ def predict_in_turns(programs: list[Path], folder: Path, work: Work, repeats: in
             costs.append(predict(program, folder, work))
         turns.reverse()
     return [
-        Cost(
-            statistics.median(cost.cpu_seconds for cost in costs),
-            statistics.median(cost.mib for cost in costs),
-            costs[0].simulated_ms,
+        replace(
+            costs[0],
+            cpu_seconds=statistics.median(cost.cpu_seconds for cost in costs),
+            mib=statistics.median(cost.mib for cost in costs),
         )
         for costs in runs
     ]
@@ -147,17 +173,112 @@ def a2(servers: int, algorithm: str, slow_link: bool = False) -> Work:
 
 
 def ecmp(servers: int) -> Work:
-    network = "{servers_per_leaf: 4, routing: ecmp, seed: 1}"
     size = f"{16 * servers}MiB"
     return Work(
-        f"ECMP, {servers} servers",
-        f"{{product: atlas-800t-a2, servers: {servers}, network: {network}}}",
+        f"`direct` AlltoAll, ECMP, {8 * servers:,}",
+        cluster(servers, HASHED),
         ("--op", "alltoall", "--bytes", size, "--algo", "direct", "--engine", "aicpu"),
     )
 
 
 def with_flags(work: Work, *flags: str) -> Work:
-    return Work(f"{work.title}, `{' '.join(flags)}`", work.topology, work.flags + flags)
+    return replace(work, title=f"{work.title}, `{' '.join(flags)}`", flags=work.flags + flags)
+
+
+def unlimited(work: Work) -> Work:
+    return with_flags(work, "--effort", "unlimited")
+
+
+def cluster(servers: int, network: str, faults: str = "") -> str:
+    return f"{{product: atlas-800t-a2, servers: {servers}, network: {{{network}}}, faults: [{faults}]}}"
+
+
+def ten_faults(servers: int) -> str:
+    """They are spread over the cluster, whose leaves must have 8 servers."""
+    return ", ".join(
+        [
+            SLOW_NIC,
+            f"{{nic: {4 * servers + 4}, bandwidth_factor: 0.7}}",
+            "{link: [16, 19], bandwidth_factor: 0.25}",
+            f"{{link: [{8 * servers - 2}, {8 * servers - 1}], bandwidth_factor: 0.5}}",
+            "{uplink: [1, 0], down_at: 0}",
+            f"{{uplink: [{servers // 12}, 5], down_at: 0}}",
+            f"{{uplink: [{servers // 24}, 1], bandwidth_factor: 0.5}}",
+            "{spine: 7, down_at: 0}",
+            f"{{server: {servers * 3 // 5}, bandwidth_factor: 0.5}}",
+            f"{{npu: {servers + 3}, late_by: 200us}}",
+        ]
+    )
+
+
+def call(op: str, size: str, *flags: str) -> tuple[str, ...]:
+    return ("--op", op, "--bytes", size, *flags)
+
+
+def dense_step(replicas: int, topology: str) -> Work:
+    model = DENSE_MODEL.read_text().replace("data: 16", f"data: {replicas}")
+    return Work(f"A training step, {32 * replicas:,}", topology, (), model)
+
+
+def large_works(shrink: int) -> list[Work]:
+    """On the networks of topologies/a2-16384.yaml and a2-1024-ecmp.yaml, and on three tiers."""
+    large, hashed, huge = 2048 // shrink, 128 // shrink, 8192 // shrink
+    two_tiers = cluster(large, TWO_TO_ONE)
+    all_reduce = call("allreduce", "256MiB")
+    return [
+        Work(f"Broadcast of 1 GiB, {8 * large:,}", two_tiers, call("broadcast", "1GiB")),
+        Work(f"Scatter of 1 GiB, {8 * large:,}", two_tiers, call("scatter", "1GiB")),
+        Work(f"One slow NIC, {8 * large:,}", cluster(large, TWO_TO_ONE, SLOW_NIC), all_reduce),
+        Work(
+            f"AlltoAll of 64 MiB, ECMP, {8 * hashed:,}",
+            cluster(hashed, HASHED),
+            call("alltoall", "64MiB"),
+        ),
+        ecmp(hashed),
+        Work(
+            f"`ring`, ECMP, {8 * hashed:,}",
+            cluster(hashed, HASHED),
+            (*all_reduce, "--algo", "ring"),
+        ),
+        dense_step(160 // shrink, two_tiers),
+        Work(f"Ten faults, {8 * huge:,}", cluster(huge, THREE_TIERS, ten_faults(huge)), all_reduce),
+    ]
+
+
+def works_for_errors(shrink: int) -> list[Work]:
+    """Jobs like the large ones, but small enough to be simulated rank by rank."""
+
+    def work(title: str, servers: int, network: str, faults: str, *flags: str) -> Work:
+        servers = max(2, servers // shrink)
+        return Work(f"{title}, {8 * servers:,}", cluster(servers, network, faults), call(*flags))
+
+    nhr = ("allreduce", "256MiB", "--algo", "mesh+nhr")
+    servers = max(32, 512 // shrink)
+    return [
+        work(
+            "`mesh+radix` Broadcast",
+            64,
+            TWO_TO_ONE,
+            "",
+            "broadcast",
+            "1GiB",
+            "--algo",
+            "mesh+radix",
+        ),
+        work("`relay` Broadcast", 128, TWO_TO_ONE, "", "broadcast", "1GiB", "--algo", "relay"),
+        work("AllReduce, one slow NIC", 128, TWO_TO_ONE, SLOW_NIC, *nhr),
+        work("AllGather, one slow NIC", 128, TWO_TO_ONE, SLOW_NIC, "allgather", "1GiB"),
+        work("AlltoAll, one slow NIC", 64, TWO_TO_ONE, SLOW_NIC, "alltoall", "64MiB"),
+        Work(
+            f"AllReduce, ten faults, {8 * servers:,}",
+            cluster(servers, THREE_TIERS, ten_faults(servers)),
+            call(*nhr),
+        ),
+        dense_step(max(1, 32 // shrink), cluster(128, TWO_TO_ONE)),
+        work("AllReduce, ECMP", 128, HASHED, "", "allreduce", "256MiB"),
+        work("AllGather, ECMP", 128, HASHED, "", "allgather", "256MiB"),
+        work("AlltoAll, ECMP", 32, HASHED, "", "alltoall", "64MiB"),
+    ]
 
 
 def all_rows(shrink: int) -> list[Row]:
@@ -183,9 +304,10 @@ def all_rows(shrink: int) -> list[Row]:
         ),
         Row(a2(size(2048), "auto"), smpi_ring(small)),
         Row(a2(size(128), "auto", slow_link=True), smpi_ring(large)),
+        *(Row(work, smpi_ring(small)) for work in large_works(shrink)),
         *(Row(a2(size(2000), name), a2(size(200), name)) for name in ("auto", "mesh+bruck")),
-        Row(ecmp(size(128)), ecmp(size(32)), takes_minutes=True),
-        Row(ecmp(size(16)), with_flags(ecmp(size(16)), "--exact")),
+        Row(unlimited(ecmp(size(128))), unlimited(ecmp(size(32))), takes_minutes=True),
+        Row(unlimited(ecmp(size(16))), with_flags(ecmp(size(16)), "--exact")),
         beside_reference(flat("allreduce", size(256))),
         beside_reference(a2(size(16), "hierarchical")),
         beside_reference(ecmp(size(8))),
@@ -204,20 +326,22 @@ def print_header(*titles: str) -> None:
 def compare_with_others(
     rows: list[Row], plait: Path, folder: Path, repeats: int, with_smpi: bool
 ) -> None:
-    print_header("Work", "Plait", "Compared with", "Its CPU time over Plait's")
+    print_header("Work", "Plait", "Expected", "Compared with", "Its CPU time over Plait's")
     for row in rows:
         (ours,) = predict_in_turns([plait], folder, row.work, repeats)
+        cost = f"{ours}{', approximate' * ours.approximate}"
+        expected = f"{ours.expected_seconds:.1f} s"
         other = row.compared_with
         if isinstance(other, Work):
             (theirs,) = predict_in_turns([plait], folder, other, repeats)
         elif with_smpi:
             theirs = smpi(folder, other.op, other.ranks)
         else:
-            print_cells(row.work.title, ours, "", "")
+            print_cells(row.work.title, cost, expected, "", "")
             continue
         name = other.title.removeprefix(f"{row.work.title}, ")
         ratio = theirs.cpu_seconds / ours.cpu_seconds
-        print_cells(row.work.title, ours, f"{name}: {theirs}", f"{ratio:.3g}")
+        print_cells(row.work.title, cost, expected, f"{name}: {theirs}", f"{ratio:.3g}")
         times = f"{ours.simulated_ms:.6f} ms; {name}: {theirs.simulated_ms:.6f} ms"
         print(f"{row.work.title}: {times}", file=sys.stderr)
 
@@ -226,15 +350,24 @@ def compare_builds(
     rows: list[Row], plait: Path, baseline: Path, folder: Path, repeats: int
 ) -> None:
     print_header("Work", "Plait", "Baseline", "CPU time over the baseline's", "Simulated time")
-    # The reference simulator's runs are left out, since an older build may not have it.
+    # Runs with these flags are left out, since an older build may not have them.
     works = [work for row in rows for work in (row.work, row.compared_with)]
     for work in dict.fromkeys(works):
-        if not isinstance(work, Work) or "--simulator" in work.flags:
+        if not isinstance(work, Work) or {"--simulator", "--effort"} & set(work.flags):
             continue
         ours, theirs = predict_in_turns([plait, baseline], folder, work, repeats)
         verdict = "same" if ours.simulated_ms == theirs.simulated_ms else "**differs**"
         ratio = ours.cpu_seconds / theirs.cpu_seconds
         print_cells(work.title, ours, theirs, f"{ratio:.3f}", verdict)
+
+
+def compare_efforts(works: list[Work], plait: Path, folder: Path) -> None:
+    print_header("Work", "Error with the fewest classes", "CPU time", "With `--effort unlimited`")
+    for work in works:
+        rough = predict(plait, folder, with_flags(work, "--effort", "0"))
+        exact = predict(plait, folder, unlimited(work))
+        error = f"{rough.simulated_ms / exact.simulated_ms - 1:+.1%}"
+        print_cells(work.title, error, f"{rough.cpu_seconds:.1f} s", f"{exact.cpu_seconds:.1f} s")
 
 
 def main() -> None:
@@ -245,6 +378,7 @@ def main() -> None:
     parser.add_argument("--no-smpi", action="store_true", help="skip the runs of SMPI")
     parser.add_argument("--no-long", action="store_true", help="skip the row that takes minutes")
     parser.add_argument("--only", default="", metavar="TEXT", help="rows whose title contains it")
+    parser.add_argument("--errors", action="store_true", help="measure the error of lockstep")
     parser.add_argument("--trial", action="store_true", help="tiny sizes, to try the script")
     options = parser.parse_args()
     if options.repeats < 1:
@@ -258,7 +392,9 @@ def main() -> None:
         parser.error(f"no row's title contains {options.only!r}")
     plait = options.plait.resolve()
     with tempfile.TemporaryDirectory() as name:
-        if options.baseline:
+        if options.errors:
+            compare_efforts(works_for_errors(64 if options.trial else 1), plait, Path(name))
+        elif options.baseline:
             compare_builds(rows, plait, options.baseline.resolve(), Path(name), options.repeats)
         else:
             compare_with_others(rows, plait, Path(name), options.repeats, not options.no_smpi)

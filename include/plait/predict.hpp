@@ -12,6 +12,9 @@
 
 namespace plait {
 
+/// The default of Settings::effort.
+inline constexpr Seconds usual_effort = 5;
+
 /// Who calls a collective, and how. Nothing is read from the environment.
 struct Settings {
   /// An algorithm's name; `auto`, which libhccl.so picks; `stock`, a model of the vendor's library;
@@ -50,6 +53,10 @@ struct Settings {
   /// Times one call between two synchronisations, as the program sees it: with the host's wait.
   /// `iterations` must then be 1.
   bool synchronised = false;
+  /// If an exact simulation would take more processor time than this, ranks that are only roughly
+  /// alike are simulated as one, and the result is `approximate`. The time is counted, not clocked,
+  /// so that every machine gives the same result. It may be infinite.
+  Seconds effort = usual_effort;
 };
 
 /// Whose algorithm runs a call.
@@ -84,8 +91,9 @@ struct Prediction {
   BytesPerSecond bus_bandwidth = 0;
   /// The link that was busy for longest.
   std::string bottleneck;
-  /// So many transfers started and ended at different times that their rates were approximated. It
-  /// is never set with `exact`, nor by `simgrid`.
+  /// The job was too large for Settings::effort, or so many transfers started and ended at
+  /// different times that their rates were estimated. It is never set with `exact`, nor by
+  /// `simgrid`.
   bool approximate = false;
   /// Only `predict` fills this in; `Simulation::run` does not.
   Confidence confidence{};

@@ -30,6 +30,7 @@ SettingsArguments settings_from(const Json& arguments) {
   arguments.at("iters").get_to(settings.iterations);
   arguments.at("sync").get_to(settings.synchronised);
   arguments.at("exact").get_to(settings.exact);
+  arguments.at("effort").get_to(settings.effort);
   arguments.at("buffsize").get_to(settings.buffsize);
   arguments.at("deterministic").get_to(settings.deterministic);
   arguments.at("hccl_algo").get_to(settings.hccl_algo);

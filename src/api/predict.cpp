@@ -8,8 +8,9 @@ namespace plait {
 Prediction predict(const Topology& topology, const Collective& collective,
                    const Settings& settings) {
   const Plan plan = Predictor(topology.cluster(), settings).plan({collective}, settings.algorithm);
-  Prediction prediction = simulate(plan).last;
-  prediction.confidence = confidence_of(plan, plan.groups.front(), prediction.time);
+  const PlanResult result = simulate(plan);
+  Prediction prediction = result.last;
+  prediction.confidence = confidence_of(plan, result);
   return prediction;
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "backend_sim/job/work_model.hpp"
 #include "backend_sim/network/deferred_updates.hpp"
 #include "backend_sim/shortcuts/period_skipper.hpp"
 #include "backend_sim/shortcuts/rank_reduction.hpp"
@@ -17,22 +18,24 @@ namespace plait::sim {
 namespace {
 
 // Rounded from the runs of benchmarks/simulator.py.
-constexpr Seconds time_to_record_task = 3e-7;
-constexpr Seconds time_to_simulate_task = 2e-7;
 constexpr Seconds time_to_check_task = 2e-6;
-constexpr Seconds time_to_compare_channel = 2e-7;
-constexpr Seconds time_to_solve_flow = 5e-7;
+/// A flow has about six resources.
+constexpr Seconds time_to_solve_and_visit = time_to_solve_flow + 6 * time_to_visit_use;
 constexpr BytesPerSecond data_rate = 4e9;
 constexpr double process_memory = 36 * MiB;
 constexpr double rank_memory = 2 * KiB;
 constexpr double lane_memory = 1 * KiB;
 constexpr double flow_memory = 1 * KiB;
+constexpr double channel_memory = 24;
 constexpr double route_memory = 512;
 constexpr double instruction_memory = 64;
 /// The reference simulator beside `--exact`, with its messages to SimGrid's process.
 constexpr double reference_slowdown = 3;
 /// Calls back to back usually settle into a period within this many.
 constexpr int calls_before_skipping = 8;
+constexpr int iterations_before_skipping = 8;
+/// How often the search for symmetry, and what follows it, goes through all channels.
+constexpr int passes_over_channels = 5;
 /// From this many flows of one rank at once, a narrow spine puts ranks out of step.
 constexpr double many_flows = 4;
 
@@ -40,6 +43,8 @@ constexpr double many_flows = 4;
 struct RankWork {
   double recorded = 0;
   double issued = 0;
+  /// Of those, the tasks in the later iterations of repeats that have a period.
+  double skippable = 0;
   double lanes = 0;
   double channels = 0;
   /// Transfers over wires that other peers' transfers share, and the most that flow at once.
@@ -51,11 +56,10 @@ struct RankWork {
   double schedule_memory = 0;
   double compiled_memory = 0;
   std::uint64_t signature = 0;
-  bool may_be_symmetric = true;
 
   void repeat(double times) {
-    for (double* sum :
-         {&recorded, &issued, &switched, &bytes_moved, &schedule_memory, &compiled_memory})
+    for (double* sum : {&recorded, &issued, &skippable, &switched, &bytes_moved, &schedule_memory,
+                        &compiled_memory})
       *sum *= times;
   }
 };
@@ -100,8 +104,12 @@ RankWork workload_of(const Job& job, Rank rank) {
                 .lanes = static_cast<double>(compiled.lanes->size()),
                 .channels = static_cast<double>(signature.ports.size()),
                 .compiled_memory = memory_of(compiled.motions) + memory_of(compiled.sections),
-                .signature = signature.tasks,
-                .may_be_symmetric = may_find_symmetry(signature)};
+                .signature = signature.tasks};
+  for (const CompiledSchedule::Section& section : compiled.sections) {
+    if (!section.steady || section.times <= iterations_before_skipping) continue;
+    work.skippable +=
+        static_cast<double>(section.size * (section.times - iterations_before_skipping));
+  }
   for (const Passage& passage : schedule.passages) {
     work.recorded += static_cast<double>(passage.body.size());
     work.schedule_memory += memory_of(passage.body) + memory_of(passage.motions);
@@ -128,14 +136,21 @@ bool is_hashed(const Cluster& cluster) {
   return cluster.leaves() > 1 && cluster.product().network.routing == Routing::ecmp;
 }
 
+/// Whether all servers are hindered alike.
+bool is_uniform(const Cluster& cluster) {
+  return cluster.faults().empty() && !is_hashed(cluster) &&
+         cluster.product().network.other_nics.empty();
+}
+
 bool has_narrow_spine(const Cluster& cluster) {
-  return cluster.leaves() > 1 && cluster.product().network.oversubscription > 1;
+  return cluster.has_narrow_uplinks() && !is_hashed(cluster);
 }
 
 /// How many ranks will be simulated if all islands have the same tasks.
 double rank_classes(const Team& team) {
   const Cluster& cluster = team.cluster();
   int groups = has_narrow_spine(cluster) ? cluster.leaves() : cluster.servers();
+  if (cluster.blocks() > 1) groups = cluster.blocks();
   if (cluster.product().servers_per_pod > 1) groups = cluster.pods();
   return std::min(team.size(), cluster.ranks() / groups);
 }
@@ -145,7 +160,7 @@ bool runs_in_step(const Job& job, const RankWork& work) {
   const Cluster& cluster = job.team.cluster();
   // Flows that stay under their leaf overtake those that cross the spine.
   if (has_narrow_spine(cluster) && work.at_once >= many_flows) return false;
-  return cluster.faults().empty() && !is_hashed(cluster) && job.team.shape().islands.is_even() &&
+  return is_uniform(cluster) && job.team.shape().islands.is_even() &&
          !takes_counts(job.calls(0).op);
 }
 
@@ -177,30 +192,39 @@ HostUsage host_usage_of(const Job& job, Extent extent, double scale) {
   // The last rank of the first island, of one in the middle, and of the last.
   const int width = std::max(1, team.cluster().ranks() / team.cluster().islands());
   const int step = std::min(width, team.size());
-  RankWork work;
+  std::vector<RankWork> samples;
   std::set<std::uint64_t> signatures;
   for (const Rank rank :
        std::set{step - 1, team.size() / step / 2 * step + step - 1, team.size() - 1}) {
-    const RankWork sample = workload_of(job, rank);
-    signatures.insert(sample.signature);
-    if (sample.issued >= work.issued) work = sample;
+    signatures.insert(samples.emplace_back(workload_of(job, rank)).signature);
   }
+  // The root's island may have far more to do than all others.
+  std::ranges::stable_sort(samples, {}, &RankWork::issued);
+  RankWork work = has_root(job.calls(0).op) ? samples[samples.size() / 2] : samples.back();
   work.repeat(scale);
 
-  const bool alike = signatures.size() == 1 && work.may_be_symmetric &&
-                     team.cluster().faults().empty() && !is_hashed(team.cluster());
+  const bool alike = signatures.size() == 1 && is_uniform(team.cluster());
   const bool is_reduced = shortens && alike;
-  const double simulated = is_reduced ? rank_classes(team) : ranks;
-  const double recorded = is_reduced && may_infer_signatures(job) ? simulated : ranks;
+  double simulated = is_reduced ? rank_classes(team) : ranks;
+  double recorded = is_reduced && may_infer_signatures(job) ? simulated : ranks;
   const bool in_step = extent != Extent::out_of_step && runs_in_step(job, work);
   // Many flows out of step may never find a period.
   const bool skips = shortens && may_skip(job) && (in_step || work.at_once < many_flows);
   const double calls = skips ? std::min(job.iterations, calls_before_skipping) : job.iterations;
-  Seconds time = recorded * work.recorded * time_to_record_task +
-                 simulated * calls * work.issued * time_to_simulate_task +
-                 (shortens ? ranks * work.channels * time_to_compare_channel : 0);
-  time += simulated * calls * work.switched * time_to_solve_flow *
-          times_solved(job, work, simulated, in_step);
+  // After a fault, a ring needs about as many steps to settle as it has.
+  const bool skips_steps = skips && team.cluster().faults().empty() && work.issued > 0;
+  const double part = skips_steps ? 1 - work.skippable / work.issued : 1;
+  const Seconds running =
+      simulated * calls * part *
+      (work.issued * time_to_simulate_task +
+       work.switched * time_to_solve_and_visit * times_solved(job, work, simulated, in_step));
+  Seconds time = recorded * work.recorded * time_to_record_task + running;
+  if (shortens && time > job.effort && !takes_counts(job.calls(0).op) &&
+      simulated >= fewest_to_approximate) {
+    time = std::max(job.effort / 2, time * fewest_classes / simulated);
+    simulated = recorded = std::min(simulated, job.effort / (work.recorded * time_to_record_task));
+  }
+  if (shortens) time += ranks * work.channels * time_to_compare_channel * passes_over_channels;
   double memory = process_memory + ranks * rank_memory + simulated * work.lanes * lane_memory +
                   simulated * work.at_once * flow_memory + work.schedule_memory +
                   recorded * work.compiled_memory;
@@ -209,7 +233,8 @@ HostUsage host_usage_of(const Job& job, Extent extent, double scale) {
     memory += simulated * (work.at_once * flow_memory + work.channels * route_memory);
   }
   // Ranks share their instructions, but unless they are alike, not their lengths.
-  if (signatures.size() > 1) memory += ranks * work.recorded * sizeof(Bytes);
+  if (signatures.size() > 1) memory += recorded * work.recorded * sizeof(Bytes);
+  if (shortens) memory += ranks * work.channels * channel_memory;
   if (in_full) memory += ranks * work.recorded * sizeof(Slice);
   if (with_data) {
     time += ranks * calls * (work.issued * time_to_check_task + work.bytes_moved / data_rate);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,11 +19,15 @@ struct Outcome {
   Seconds time = 0;
   /// The wire that was busy for longest.
   std::string bottleneck;
-  /// For each wire, the time that its bytes take at its full bandwidth, divided by the iterations.
-  std::vector<Seconds> wire_busy{};
+  /// For each wire that was used, in ascending order. Times are divided by the iterations.
+  std::vector<WireTime> wire_busy{};
   /// Tasks that were simulated, after shortcuts.
   std::uint64_t tasks = 0;
   SharingEffort sharing{};
+  /// Ranks that are not exactly alike were held in lockstep.
+  bool in_lockstep = false;
+
+  bool is_approximate() const { return in_lockstep || sharing.is_approximate(); }
 };
 
 /// Throws RuleViolation for a schedule that breaks a rule, and JobFailure if it cannot finish.
@@ -39,6 +44,17 @@ enum class Extent : std::uint8_t {
 /// With a `scale`, the estimate is for a job whose schedules are that many times as long.
 HostUsage host_usage_of(const Job& job, Extent extent = Extent::shortened, double scale = 1);
 
+struct SimulatedRanks;
+/// The schedules of a job, ready to run for their time alone, any number of times.
+using Prepared = std::shared_ptr<const SimulatedRanks>;
+Prepared prepare(const Job& job);
+/// The same for a rough simulation beside other jobs. It holds as many ranks in lockstep as leave
+/// the job's time alone within 1%, and with them the ranks of `copies`: other teams that run the
+/// same schedules at the same time. Null if the job's ranks cannot stand for any others.
+Prepared prepare_in_lockstep(const Job& job, std::span<const Team> copies);
+
+class SimulationState;
+
 /// Jobs that run at once on one cluster and contend for it. Their teams may overlap: each has its
 /// own lanes, scratch and issuer, as a communicator with its own stream and thread does.
 class Simulation {
@@ -50,19 +66,21 @@ class Simulation {
 
   /// Calls the job now, and `done` when its last rank has finished. Callbacks may start more.
   void start(Job job, std::function<void()> done = {});
+  /// The same with schedules that were prepared for the job. The machine must not be strict.
+  void start(Job job, Prepared prepared, std::function<void()> done);
   void after(Seconds delay, std::function<void()> call);
-  /// Runs until all is done. Throws as `run` does.
-  void run();
+  /// Runs until all is done, and calls `after_instant` whenever the clock is about to move while a
+  /// job is unfinished. Throws as `run` does.
+  void run(const std::function<void()>& after_instant = {});
 
   Seconds now() const;
+  /// The mean over all jobs so far, from 0 to 1. It takes time in proportion to those unfinished.
+  double fraction_done() const;
   /// Of all jobs so far. Its time is that at which the last of them ended.
   Outcome outcome() const;
 
  private:
-  friend Outcome run(const Job& job);
-
-  struct State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<SimulationState> state_;
 };
 
 }  // namespace plait::sim

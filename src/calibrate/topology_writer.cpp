@@ -8,6 +8,7 @@
 #include <map>
 
 #include "calibrate/row_plan.hpp"
+#include "core/text/units.hpp"
 #include "core/text/words.hpp"
 #include "core/topology/parameters.hpp"
 
@@ -19,6 +20,8 @@ namespace {
 struct Override {
   std::string value;
   Provenance provenance;
+  /// In place of the value, for `network.nics`.
+  const std::map<int, LinkModel>* nics = nullptr;
 };
 
 // The emitter quotes only what YAML requires. Quoting all other punctuation too lets a user move a
@@ -32,8 +35,22 @@ void emit_text(YAML::Emitter& yaml, const std::string& value) {
   yaml << value;
 }
 
+void emit_nics(YAML::Emitter& yaml, const std::map<int, LinkModel>& nics) {
+  std::map<std::pair<BytesPerSecond, BytesPerSecond>, std::vector<int>> servers_by_speed;
+  for (const auto& [server, nic] : nics) servers_by_speed[{nic.bandwidth, nic.peak}].push_back(server);
+  yaml << YAML::BeginSeq;
+  for (const auto& [speed, servers] : servers_by_speed) {
+    yaml << YAML::Flow << YAML::BeginMap << "servers" << text::format_ranks(servers);
+    yaml << "bandwidth" << fmt::format("{} B/s", speed.first);
+    if (speed.second > 0) yaml << "peak" << fmt::format("{} B/s", speed.second);
+    yaml << YAML::EndMap;
+  }
+  yaml << YAML::EndSeq;
+}
+
 void emit_override(YAML::Emitter& yaml, const Override& parameter) {
-  const auto& [value, provenance] = parameter;
+  const auto& [value, provenance, nics] = parameter;
+  if (nics != nullptr) return emit_nics(yaml, *nics);
   if (provenance.basis.empty() && provenance.spread == 0) return emit_text(yaml, value);
   yaml << YAML::Flow << YAML::BeginMap << "value";
   emit_text(yaml, value);
@@ -101,12 +118,13 @@ void emit_servers(YAML::Emitter& yaml, const Cluster& cluster) {
 
 // fmt gives the shortest digits that read back exactly, where the emitter would give 17.
 void emit_fault(YAML::Emitter& yaml, const Fault& fault) {
-  constexpr std::array parts{"link", "nic", "port", "npu"};
-  yaml << YAML::Flow << YAML::BeginMap << parts[static_cast<int>(fault.part)];
+  yaml << YAML::Flow << YAML::BeginMap << std::string(name(fault.part));
   if (fault.part == Fault::Part::link) {
     yaml << YAML::BeginSeq << fault.rank << fault.peer << YAML::EndSeq;
+  } else if (fault.part == Fault::Part::uplink) {
+    yaml << YAML::BeginSeq << fault.number << fault.uplink << YAML::EndSeq;
   } else {
-    yaml << fault.rank;
+    yaml << (fault.is_of_a_rank() ? fault.rank : fault.number);
   }
   if (fault.down_at != never) yaml << "down_at" << fmt::format("{}s", fault.down_at);
   if (fault.part == Fault::Part::npu) {
@@ -133,7 +151,9 @@ std::string topology_yaml(const Cluster& cluster) {
   yaml << YAML::Comment("Written by `plait calibrate`.");
   yaml << YAML::BeginMap << "version" << 1 << "product" << base.name << "servers";
   emit_servers(yaml, cluster);
-  emit_overrides(yaml, overrides_of(product, base));
+  std::map<std::string, Override> overrides = overrides_of(product, base);
+  if (!product.network.other_nics.empty()) overrides["network.nics"].nics = &product.network.other_nics;
+  emit_overrides(yaml, overrides);
   if (!cluster.faults().empty()) {
     yaml << "faults" << YAML::BeginSeq;
     for (const Fault& fault : cluster.faults()) emit_fault(yaml, fault);

@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 
 # What the commands share.
 plait_library(plait_cli_base
-  SOURCES command_line.cpp sweep.cpp table.cpp worker.cpp
+  SOURCES command_line.cpp progress_line.cpp sweep.cpp table.cpp worker.cpp
   USES plait_service
   PRIVATE CLI11::CLI11)
 set_source_files_properties(command_line.cpp PROPERTIES
@@ -36,7 +36,7 @@ plait_command(tune)
 plait_command(verify)
 add_subdirectory(op)
 plait_command(op USES plait_op)
-plait_command(topo USES plait_drawing)
+plait_command(topo SOURCES order_proposal.cpp server_listing.cpp USES plait_drawing plait_replay)
 
 # Running programs.
 plait_command(run USES plait_launcher)

@@ -60,6 +60,10 @@ void add_library_flags(Options& options, SettingsArguments& arguments) {
 
 void add_simulator_flags(Options& options, SettingsArguments& arguments) {
   options.flag("--exact", arguments.exact, "Turn off every simulation shortcut");
+  options
+      .add("--effort", arguments.effort,
+           "Approximate what would take longer than this to simulate: 5s by default, or unlimited")
+      .takes("TIME");
   std::vector<std::string> names;
   names.reserve(all_simulators.size());
   for (const Simulator simulator : all_simulators) names.emplace_back(name(simulator));

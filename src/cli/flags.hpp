@@ -24,7 +24,7 @@ void add_collective_flags(Options& options, CollectiveArguments& arguments);
 /// --engine, and a flag for each environment variable that changes what libhccl.so does.
 void add_library_flags(Options& options, SettingsArguments& arguments);
 
-/// --exact and --simulator.
+/// --exact, --effort and --simulator.
 void add_simulator_flags(Options& options, SettingsArguments& arguments);
 
 /// --ranks, which may be repeated, and --groups.

@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <csignal>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "cli/progress_line.hpp"
 #include "cli/worker.hpp"
 #include "core/base/log.hpp"
 #include "plait/error.hpp"
@@ -51,26 +51,6 @@ class Interruption {
   int descriptor_;
 };
 
-/// One line on a terminal, once the wait is long enough to notice.
-class ProgressLine {
- public:
-  void show(std::size_t done, std::size_t total, std::string_view running) {
-    const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start_;
-    if (!terminal_ || waited.count() < 0.5) return;
-    fmt::print(stderr, "\r\033[K{} of {} done in {:.0f} s; simulating {:.40}", done, total,
-               waited.count(), running);
-    shown_ = true;
-  }
-  void clear() {
-    if (std::exchange(shown_, false)) fmt::print(stderr, "\r\033[K");
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  bool terminal_ = isatty(STDERR_FILENO) == 1;
-  bool shown_ = false;
-};
-
 class Sweep {
  public:
   Sweep(const std::vector<SweepPoint>& points, int jobs, double memory)
@@ -81,7 +61,7 @@ class Sweep {
   SweepResults run() && {
     while (done() < points_.size()) {
       start_what_fits();
-      progress_.show(done(), points_.size(), points_[running_.begin()->first].label);
+      progress_.show({done(), points_.size(), fraction_done(), points_[running_.begin()->first].label});
       collect();
       if (!interruption_.happened()) continue;
       report(Exit::interrupted,
@@ -94,6 +74,19 @@ class Sweep {
 
  private:
   std::size_t done() const { return started_ - running_.size(); }
+
+  /// Each point counts in proportion to its expected cost.
+  double fraction_done() const {
+    double all = 0;
+    double done = 0;
+    for (std::size_t index = 0; index < points_.size(); ++index) {
+      const double weight = std::max(points_[index].cost.processor, 0.01);
+      const auto worker = running_.find(index);
+      all += weight;
+      if (index < started_) done += weight * (worker == running_.end() ? 1 : worker->second.progress());
+    }
+    return done / all;
+  }
 
   void start_what_fits() {
     for (; started_ < points_.size() && running_.size() < jobs_; ++started_) {

@@ -1,6 +1,7 @@
 #include "cli/worker.hpp"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include <utility>
 
 #include "cli/command.hpp"
+#include "core/base/progress.hpp"
 #include "plait/error.hpp"
 
 namespace plait::cli {
@@ -41,9 +43,18 @@ namespace {
   _exit(static_cast<int>(status));
 }
 
+std::atomic<double>* new_shared_fraction() {
+  void* memory = mmap(nullptr, sizeof(std::atomic<double>), PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) {
+    throw std::system_error(errno, std::generic_category(), "cannot start a worker");
+  }
+  return new (memory) std::atomic<double>(0);
+}
+
 }  // namespace
 
-Worker::Worker(const std::function<Json()>& work) {
+Worker::Worker(const std::function<Json()>& work) : progress_(new_shared_fraction()) {
   // If whatever started us ignores SIGCHLD, we inherit that, and waitpid would give no status.
   std::signal(SIGCHLD, SIG_DFL);
   std::array<int, 2> ends{};
@@ -53,6 +64,7 @@ Worker::Worker(const std::function<Json()>& work) {
   if (child_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(static_cast<int>(Exit::failed));
+    const ProgressObserver observer(*progress_);
     work_and_exit(work, ends[1]);
   }
   close(ends[1]);
@@ -61,6 +73,7 @@ Worker::Worker(const std::function<Json()>& work) {
 
 Worker::~Worker() {
   close(pipe_);
+  munmap(progress_, sizeof *progress_);
   if (child_ == 0) return;
   kill(child_, SIGKILL);
   waitpid(child_, nullptr, 0);

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <functional>
 #include <string>
 
@@ -22,10 +23,14 @@ class Worker {
   int descriptor() const { return pipe_; }
   /// Takes what the child has sent so far. True once it has ended.
   bool receive();
+  /// How far the function has reported to have come, from 0 to 1.
+  double progress() const { return progress_->load(std::memory_order_relaxed); }
   /// What the function returned. If it threw or crashed, this throws InputError or Error.
   Json result() const;
 
  private:
+  /// In memory that is shared with the child.
+  std::atomic<double>* progress_;
   pid_t child_ = 0;
   int pipe_ = -1;
   int wait_status_ = 0;

@@ -9,33 +9,49 @@
 #include <ranges>
 #include <set>
 #include <tuple>
+#include <utility>
 
+#include "backend_sim/job/work_model.hpp"
 #include "core/base/log.hpp"
+#include "core/base/progress.hpp"
 #include "core/text/file.hpp"
 #include "core/text/units.hpp"
+#include "core/topology/network/surviving_routes.hpp"
 #include "plait/error.hpp"
 #include "replay/late_ranks.hpp"
+#include "replay/pass.hpp"
 #include "service/confidence.hpp"
+#include "service/placement.hpp"
 
 namespace plait::replay {
 namespace {
 
-constexpr int no_call = -1;
+/// A flow in lockstep still visits the resources of all that it stands for. That takes about this
+/// part of the time that simulating them would.
+constexpr double least_cost_in_lockstep = 0.02;
+/// Such costs are too rough to compare, so the number of passes in lockstep is limited instead.
+constexpr int most_lockstep_passes = 5;
 
-/// After such a fault, a collective's time depends on when it is called.
-bool changes_with_time(const Fault& fault) { return fault.down_at != never || fault.late_by > 0; }
-
-/// The faults of the node's own NPUs.
-auto faults_of(const Node& node, const Cluster& cluster) {
-  return cluster.faults() | std::views::filter([&node](const Fault& fault) {
-           return fault.part == Fault::Part::npu && std::ranges::count(node.ranks, fault.rank) > 0;
-         });
+/// Whether a collective's time, or its failure, depends on when it is called.
+bool changes_with_time(const Cluster& cluster) {
+  const auto changes = [](const Fault& fault) {
+    const bool is_avoided = fault.is_rerouted() && fault.down_at == 0;
+    return (fault.down_at != never && !is_avoided) || fault.late_by > 0;
+  };
+  return std::ranges::any_of(cluster.faults(), changes) ||
+         SurvivingRoutes(cluster).find_partition();
 }
 
-Seconds earliest_start(const Node& node, const Cluster& cluster) {
-  Seconds start = 0;
-  for (const Fault& fault : faults_of(node, cluster)) start = std::max(start, fault.late_by);
-  return start;
+/// Whether groups that sit alike get the same algorithm. `best` also sees faults, and the planner
+/// sees the uplinks that ECMP chooses.
+bool chooses_by_placement(const Cluster& cluster, const std::vector<Rank>& ranks,
+                          const std::string& algorithm) {
+  if (algorithm == "best" && !cluster.faults().empty()) return false;
+  const auto on_other_leaf = [&](Rank rank) {
+    return rank != ranks.front() && cluster.level(ranks.front(), rank) == Level::spine;
+  };
+  return ranks.size() <= 2 || !cluster.switch_fabric().is_hashed() ||
+         std::ranges::none_of(ranks, on_other_leaf);
 }
 
 /// The time of the step if each collective took as long as `duration_of` says.
@@ -62,11 +78,6 @@ std::shared_ptr<const Workload> fitted_to_faults(std::shared_ptr<const Workload>
   return std::make_shared<const Workload>(with_late_ranks_apart(*workload, late));
 }
 
-std::string title_of(const Operation& operation) {
-  if (!operation.collective) return "compute";
-  return fmt::format("{} on {}", name(operation.collective->op), operation.group);
-}
-
 }  // namespace
 
 Replay::Replay(std::shared_ptr<const Workload> workload, const Cluster& cluster,
@@ -76,51 +87,75 @@ Replay::Replay(std::shared_ptr<const Workload> workload, const Cluster& cluster,
       cluster_(cluster),
       exact_(settings.exact || settings.simulator == Simulator::simgrid),
       simulator_(settings.simulator),
+      effort_(settings.effort),
       call_of_(nodes_.size(), no_call),
-      simulated_(nodes_.size(),
-                 exact_ || std::ranges::any_of(cluster.faults(), changes_with_time)) {
+      simulated_(nodes_.size(), exact_ || changes_with_time(cluster)) {
   if (workload_->ranks() > cluster.ranks()) {
     throw InputError(fmt::format("the step needs {} ranks, and the topology has {}",
                                  workload_->ranks(), cluster.ranks()));
   }
-  std::map<std::vector<Rank>, Predictor> predictors;
-  std::map<std::tuple<const Predictor*, const Collective*, std::string>, int> known;
+  plan_calls(settings);
+}
+
+void Replay::plan_calls(const Settings& settings) {
+  using Request = std::pair<const Collective*, std::string>;
+  std::map<std::vector<Rank>, std::map<Request, int>> calls_of_groups;
+  std::map<std::pair<PlacementKey, Request>, int> first_of_kinds;
   for (NodeId id = 0; id < nodes_.size(); ++id) {
     const auto& [operation, ranks, after] = nodes_[id];
     if (!operation->collective) continue;
-    auto group = predictors.find(ranks);
-    if (group == predictors.end()) {
-      group = predictors.emplace(ranks, Predictor(cluster, settings, {ranks})).first;
+    const Request request{operation->collective.get(),
+                          operation->algorithm.empty() ? settings.algorithm : operation->algorithm};
+    const auto [call, is_new] = calls_of_groups[ranks].try_emplace(request, calls_.size());
+    call_of_[id] = call->second;
+    if (!is_new) continue;
+
+    const int kind =
+        first_of_kinds.try_emplace({placement_of(cluster_, ranks), request}, calls_.size())
+            .first->second;
+    if (kind != call->second && chooses_by_placement(cluster_, ranks, request.second)) {
+      calls_.push_back({.plans = calls_[kind].plans, .kind = kind});
+      for (Plan& plan : calls_.back().plans) {
+        plan.groups.front().team = plan.groups.front().team.with_members(ranks);
+      }
+      continue;
     }
-    const Predictor& predictor = group->second;
-    const std::string& wanted =
-        operation->algorithm.empty() ? settings.algorithm : operation->algorithm;
-    const auto [call, is_new] =
-        known.try_emplace({&predictor, operation->collective.get(), wanted}, calls_.size());
+    const Predictor predictor(cluster_, settings, {ranks});
     try {
-      if (is_new) calls_.push_back({predictor.plans({*operation->collective}, wanted)});
+      calls_.push_back({.plans = predictor.plans({*request.first}, request.second), .kind = kind});
     } catch (const InputError& error) {
       text::fail_at(workload_->file(), operation->line, error.what());
     }
-    call_of_[id] = call->second;
   }
 }
 
 HostUsage Replay::cost() const {
   HostUsage total = cost_of_simulating(simulated_, sim::Extent::every_task);
-  for (const PlannedCall& call : calls_) total.then(host_usage_of(call.plans));
+  std::map<int, HostUsage> by_kind;
+  for (const PlannedCall& call : calls_) {
+    const auto [known, is_new] = by_kind.try_emplace(call.kind);
+    if (is_new) known->second = host_usage_of(call.plans);
+    total.then(known->second);
+  }
   return total;
 }
 
 HostUsage Replay::cost_of_simulating(const std::vector<bool>& chosen, sim::Extent extent) const {
   std::vector<std::optional<HostUsage>> costs(calls_.size());
   HostUsage total;
+  Seconds in_lockstep = 0;
   for (NodeId id = 0; id < nodes_.size(); ++id) {
     if (!chosen[id] || call_of_[id] == no_call) continue;
-    std::optional<HostUsage>& cost = costs[call_of_[id]];
-    if (!cost) cost = host_usage_of(calls_[call_of_[id]].plans.front(), extent);
+    const int kind = calls_[call_of_[id]].kind;
+    std::optional<HostUsage>& cost = costs[kind];
+    if (!cost) cost = host_usage_of(calls_[kind].plans.front(), extent);
     total.then(*cost);
+    const double classes = std::min<double>(sim::fewest_classes, std::ssize(nodes_[id].ranks));
+    const double part =
+        classes / static_cast<double>(nodes_[id].ranks.size()) / nodes_[id].operation->groups;
+    in_lockstep += cost->processor * std::max(part, least_cost_in_lockstep);
   }
+  if (needs_lockstep(total)) total.processor = in_lockstep;
   return total;
 }
 
@@ -129,7 +164,12 @@ StepTimes Replay::run(Tracer* tracer, const Admit& admit) {
   if (tracer != nullptr) choose_traced(*tracer);
   std::vector<Span> spans;
   if (std::ranges::count(simulated_, false) > 0) spans = run_until_overlaps_are_known(admit);
-  if (spans.empty() || tracer != nullptr) spans = run_pass(tracer);
+  if (spans.empty() || tracer != nullptr) {
+    const ProgressPart part(spans.empty() ? 0 : 0.5, 1);
+    in_lockstep_ =
+        !traces_tasks_ && needs_lockstep(cost_of_simulating(simulated_, sim::Extent::every_task));
+    spans = Pass(*this, tracer).run();
+  }
   require_live_npus(spans);
   return summarise(spans);
 }
@@ -139,20 +179,32 @@ std::vector<Replay::Span> Replay::run_until_overlaps_are_known(const Admit& admi
   const std::vector<bool> all(nodes_.size(), true);
   const HostUsage whole = cost_of_simulating(all, sim::Extent::out_of_step);
   HostUsage spent;
-  while (true) {
+  // The first pass simulates nothing. How many follow is not known, so each counts for most of the
+  // progress that is left.
+  double done = 0;
+  for (int passes = 0;; ++passes) {
+    const double next = passes == 0 ? 0.1 : done + (1 - done) * 0.7;
+    const ProgressPart part(std::exchange(done, next), next);
     HostUsage pass = cost_of_simulating(simulated_, sim::Extent::out_of_step);
     // Each pass may find only a few more, so in the end it is cheaper to simulate them all.
-    if (spent.processor + pass.processor > whole.processor) {
+    if (needs_lockstep(pass)
+            ? passes == most_lockstep_passes
+            : spent.processor + pass.processor > whole.processor && !needs_lockstep(whole)) {
       simulated_ = all;
       pass = whole;
     }
+    in_lockstep_ = !traces_tasks_ && needs_lockstep(pass);
     spent.then(pass);
     log::debug("replay: simulating {} of {} nodes", std::ranges::count(simulated_, true),
                simulated_.size());
     if (admit) admit(spent);
-    std::vector<Span> spans = run_pass(nullptr);
+    std::vector<Span> spans = Pass(*this, nullptr).run();
     if (!mark_overlaps(spans)) return spans;
   }
+}
+
+bool Replay::needs_lockstep(const HostUsage& pass) const {
+  return !exact_ && calls_for_lockstep(cluster_, workload_->ranks(), pass.tasks, effort_);
 }
 
 /// The simulator stops the collectives of a dead NPU, but knows nothing of compute.
@@ -172,11 +224,15 @@ void Replay::time_alone(PlannedCall& call) {
   const Plan::Group& group = plan.groups.front();
   const sim::Outcome outcome = sim::run(job_of(plan, group));
   call.alone = outcome.time;
-  approximate_ |= outcome.sharing.is_approximate();
+  note_approximations(outcome);
   call.resources = group.team.members();
-  for (WireId wire = 0; wire < std::ssize(outcome.wire_busy); ++wire) {
-    if (outcome.wire_busy[wire] > 0) call.resources.push_back(cluster_.ranks() + wire);
-  }
+  for (const auto [wire, busy] : outcome.wire_busy)
+    call.resources.push_back(cluster_.ranks() + wire);
+}
+
+void Replay::note_approximations(const sim::Outcome& outcome) {
+  approximate_ |= outcome.is_approximate();
+  used_lockstep_ |= outcome.in_lockstep;
 }
 
 /// A trace shows the tasks of its ranks' collectives if all of them fit.
@@ -198,60 +254,6 @@ void Replay::choose_traced(const Tracer& tracer) {
   }
   traces_tasks_ = spans < Trace::most_spans;
   if (traces_tasks_) simulated_ = std::move(wanted);
-}
-
-std::vector<Replay::Span> Replay::run_pass(Tracer* tracer) {
-  std::vector<std::vector<NodeId>> followers(nodes_.size());
-  std::vector<std::size_t> awaited(nodes_.size());
-  for (NodeId id = 0; id < nodes_.size(); ++id) {
-    awaited[id] = nodes_[id].after.size();
-    for (const NodeId before : nodes_[id].after) followers[before].push_back(id);
-  }
-
-  sim::Simulation simulation(cluster_, {.exact = exact_, .simulator = simulator_});
-  std::vector<Span> spans(nodes_.size());
-  std::function<void(NodeId)> start;
-  const auto finish = [&](NodeId id) {
-    spans[id].end = simulation.now();
-    if (tracer != nullptr) {
-      const Operation& operation = *nodes_[id].operation;
-      tracer->add(nodes_[id].ranks, operation.stream,
-                  {title_of(operation), spans[id].start, spans[id].end, operation.label});
-    }
-    for (const NodeId next : followers[id]) {
-      if (--awaited[next] == 0) start(next);
-    }
-  };
-  start = [&](NodeId id) {
-    spans[id].start = simulation.now();
-    const Operation& operation = *nodes_[id].operation;
-    const auto done = [&finish, id] { finish(id); };
-    if (!operation.collective) {
-      spans[id].start = std::max(simulation.now(), earliest_start(nodes_[id], cluster_));
-      return simulation.after(spans[id].start - simulation.now() + operation.compute, done);
-    }
-    const PlannedCall& call = calls_[call_of_[id]];
-    if (!simulated_[id]) return simulation.after(call.alone, done);
-    const Plan& plan = call.plans.front();
-    sim::Job job = job_of(plan, plan.groups.front());
-    if (tracer != nullptr && traces_tasks_) {
-      job.on_task = [tracer, &operation, &plan](const sim::TaskEvent& event) {
-        tracer->add(plan.groups.front().team, operation.stream + " ", event);
-      };
-    }
-    simulation.start(std::move(job), done);
-  };
-  for (NodeId id = 0; id < nodes_.size(); ++id) {
-    if (nodes_[id].after.empty()) start(id);
-  }
-  try {
-    simulation.run();
-  } catch (const JobFailure& failure) {
-    throw JobFailure(fmt::format("{}; ranks that cannot finish the step: {}", failure.what(),
-                                 text::format_ranks(unfinished_ranks(spans))));
-  }
-  approximate_ |= simulation.outcome().sharing.is_approximate();
-  return spans;
 }
 
 std::vector<NodeId> Replay::by_start(const std::vector<Span>& spans) {
@@ -317,6 +319,7 @@ Confidence Replay::confidence(const std::vector<Span>& spans, Seconds step) cons
     const auto [entry, is_new] = ranges.try_emplace(
         {nodes_[id].operation->collective.get(), group.team.size(), group.choice.algorithm.name});
     if (is_new) entry->second = relative_range_of(plan, group);
+    if (is_new && used_lockstep_) entry->second = widened_for_lockstep(entry->second, cluster_);
     range_of[id] = &entry->second;
     if (confidence.extrapolates.empty()) confidence.extrapolates = entry->second.extrapolates;
   }
@@ -333,15 +336,16 @@ Confidence Replay::confidence(const std::vector<Span>& spans, Seconds step) cons
 
 StepTimes Replay::summarise(const std::vector<Span>& spans) const {
   StepTimes times{.compute = longest_compute(spans), .approximate = approximate_};
-  std::map<std::tuple<std::string, Op, Library>, Traffic> traffic;
+  std::map<std::tuple<std::string_view, Op, Library>, Traffic> traffic;
   for (NodeId id = 0; id < nodes_.size(); ++id) {
     const Operation& operation = *nodes_[id].operation;
     times.step = std::max(times.step, spans[id].end);
     if (!operation.collective) continue;
-    const Traffic kind{.group = operation.group,
-                       .op = operation.collective->op,
-                       .library = calls_[call_of_[id]].plans.front().groups.front().library};
-    Traffic& sum = traffic.try_emplace({kind.group, kind.op, kind.library}, kind).first->second;
+    const Op op = operation.collective->op;
+    const Library library = calls_[call_of_[id]].plans.front().groups.front().library;
+    const auto [entry, is_new] = traffic.try_emplace({operation.group, op, library});
+    Traffic& sum = entry->second;
+    if (is_new) sum = {.group = operation.group, .op = op, .library = library};
     const auto groups = static_cast<double>(operation.groups);
     sum.calls += 1 / groups;
     sum.time += (spans[id].end - spans[id].start) / groups;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -38,7 +39,8 @@ struct StepTimes {
 /// A collective that shares no link and no NPU with another while it runs takes the time that it
 /// takes alone, which is simulated once. So a first pass runs the workload with those times.
 /// Collectives that turn out to overlap are simulated together in the next pass, until a pass finds
-/// no more overlaps.
+/// no more overlaps. If that is too much work, groups that sit alike and start a collective at the
+/// same instant run it in lockstep, as one job.
 class Replay {
  public:
   /// Chooses the algorithms, and simulates nothing. Throws InputError for a collective that none
@@ -62,17 +64,26 @@ class Replay {
     Seconds alone = 0;
     /// Its ranks, and then its wires, numbered after the ranks of the cluster.
     std::vector<int> resources{};
+    /// The first call that is the same collective on a group that sits alike.
+    int kind = 0;
+    /// Null until it is first simulated beside others.
+    sim::Prepared prepared{};
   };
   struct Span {
     Seconds start = 0;
     Seconds end = never;
   };
 
+  class Pass;
+  static constexpr int no_call = -1;
+
+  void plan_calls(const Settings& settings);
   HostUsage cost_of_simulating(const std::vector<bool>& chosen, sim::Extent extent) const;
   void time_alone(PlannedCall& call);
+  void note_approximations(const sim::Outcome& outcome);
   void choose_traced(const Tracer& tracer);
   std::vector<Span> run_until_overlaps_are_known(const Admit& admit);
-  std::vector<Span> run_pass(Tracer* tracer);
+  bool needs_lockstep(const HostUsage& pass) const;
   static std::vector<NodeId> by_start(const std::vector<Span>& spans);
   bool mark_overlaps(const std::vector<Span>& spans);
   void require_live_npus(const std::vector<Span>& spans) const;
@@ -86,13 +97,19 @@ class Replay {
   Cluster cluster_;
   bool exact_;
   Simulator simulator_;
+  Seconds effort_;
   std::vector<PlannedCall> calls_;
   /// For each node, its index in `calls_`. Compute has none.
   std::vector<int> call_of_;
   /// For each node, whether a pass simulates its tasks, or only lets its time alone go by.
   std::vector<bool> simulated_;
+  /// The schedules of each set of calls that has run in lockstep.
+  std::map<std::vector<int>, sim::Prepared> prepared_in_lockstep_;
+  /// Whether the next pass does that.
+  bool in_lockstep_ = false;
   bool traces_tasks_ = false;
   bool approximate_ = false;
+  bool used_lockstep_ = false;
 };
 
 }  // namespace plait::replay

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <span>
+#include <unordered_map>
 
 namespace plait::replay {
 namespace {
@@ -16,16 +17,25 @@ class StepGraphBuilder {
     const std::shared_ptr<const Operation>& operation = operation_of(action);
     // Ranks that wait for the same nodes compute at the same time, so one node serves them all.
     std::map<std::vector<NodeId>, std::vector<Rank>> ranks_by_edges;
+    auto latest = ranks_by_edges.end();
+    LatestNodes& stream = streams_[action.stream];
     for (const std::vector<Rank>& group : action.groups->members) {
       if (action.collective) {
-        workload_.add({operation, group, awaited(action, group)});
+        workload_.add({operation, group, awaited(action, stream, group)});
         continue;
       }
-      for (const Rank& rank : group) ranks_by_edges[awaited(action, {&rank, 1})].push_back(rank);
+      for (const Rank& rank : group) {
+        const std::vector<NodeId>& after = awaited(action, stream, {&rank, 1});
+        // The ranks of a group mostly have the same edges, which spares the search.
+        if (latest == ranks_by_edges.end() || latest->first != after) {
+          latest = ranks_by_edges.try_emplace(after).first;
+        }
+        latest->second.push_back(rank);
+      }
     }
     for (auto& [after, ranks] : ranks_by_edges) workload_.add({operation, std::move(ranks), after});
 
-    note_as_latest(first, streams_[action.stream]);
+    note_as_latest(first, stream);
     for (const std::string& name : action.names) note_as_latest(first, names_[name] = {});
   }
 
@@ -33,7 +43,7 @@ class StepGraphBuilder {
 
  private:
   /// For each rank, its most recent node on one stream or under one name.
-  using LatestNodes = std::map<Rank, NodeId>;
+  using LatestNodes = std::unordered_map<Rank, NodeId>;
 
   const std::shared_ptr<const Operation>& operation_of(const Action& action) {
     std::shared_ptr<const Operation>& known = operations_[&action];
@@ -51,8 +61,11 @@ class StepGraphBuilder {
     return known;
   }
 
-  std::vector<NodeId> awaited(const Action& action, std::span<const Rank> ranks) {
-    std::vector<NodeId> after;
+  /// The result is valid until the next call.
+  const std::vector<NodeId>& awaited(const Action& action, const LatestNodes& stream,
+                                     std::span<const Rank> ranks) {
+    std::vector<NodeId>& after = awaited_;
+    after.clear();
     const auto wait_on_own_ranks = [&](const LatestNodes& latest) {
       const std::size_t before = after.size();
       for (const Rank rank : ranks) {
@@ -62,7 +75,7 @@ class StepGraphBuilder {
       }
       return after.size() > before;
     };
-    wait_on_own_ranks(streams_[action.stream]);
+    wait_on_own_ranks(stream);
     for (const std::string& name : action.after) {
       if (wait_on_own_ranks(names_.at(name))) continue;
       for (const auto& [rank, node] : names_.at(name)) after.push_back(node);
@@ -82,6 +95,7 @@ class StepGraphBuilder {
   std::map<const Action*, std::shared_ptr<const Operation>> operations_;
   std::map<std::string, LatestNodes> streams_;
   std::map<std::string, LatestNodes> names_;
+  std::vector<NodeId> awaited_;
 };
 
 }  // namespace

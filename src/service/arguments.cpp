@@ -79,6 +79,12 @@ Settings parse_settings(const SettingsArguments& arguments) {
       .exact = arguments.exact,
       .simulator = text::choose_value("simulator", arguments.simulator, all_simulators),
       .synchronised = arguments.synchronised};
+  if (text::same_name(arguments.effort, "unlimited")) {
+    settings.effort = never;
+  } else if (!arguments.effort.empty()) {
+    settings.effort =
+        with_error_prefix("--effort", [&] { return text::parse_duration(arguments.effort); });
+  }
   if (!arguments.engine.empty())
     settings.engine = text::choose_value("engine", arguments.engine, all_engines);
   use_flag_or_variable(

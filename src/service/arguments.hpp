@@ -45,6 +45,7 @@ struct SettingsArguments {
   int iterations = 1;
   bool synchronised = false;
   bool exact = false;
+  std::string effort{};
 
   /// Each of the rest defaults to the environment variable that libhccl.so reads for it.
   std::string buffsize{};

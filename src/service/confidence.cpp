@@ -11,6 +11,7 @@
 #include "core/algorithms/support.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/planner/estimate.hpp"
+#include "core/topology/network/switch_fabric.hpp"
 
 namespace plait {
 namespace {
@@ -100,6 +101,9 @@ std::string changed_parameter(const Team& team) {
 std::string changed_hardware(const Team& team) {
   const Product& product = team.cluster().product();
   if (!team.cluster().faults().empty()) return "faults were not measured";
+  if (team.cluster().has_pod_uplinks() && servers_of(team) > 1) {
+    return "an oversubscribed super-pod was not measured";
+  }
   if (team.limits().scratch != product.limits.scratch) return "another HCCL_BUFFSIZE was measured";
   if (product.cann != CannRelease{} && product.validated_cann != CannRelease{} &&
       product.cann != product.validated_cann) {
@@ -240,8 +244,18 @@ RelativeRange relative_range_of(const Plan& plan, const GroupPlan& group) {
   return range;
 }
 
-Confidence confidence_of(const Plan& plan, const GroupPlan& group, Seconds time) {
-  const RelativeRange range = relative_range_of(plan, group);
+// docs/performance.md has the errors from which these are rounded up.
+RelativeRange widened_for_lockstep(RelativeRange range, const Cluster& cluster) {
+  range.low /= cluster.switch_fabric().is_hashed() ? 1.5 : 1.15;
+  range.high *= 1.06;
+  return range;
+}
+
+Confidence confidence_of(const Plan& plan, const PlanResult& result) {
+  const GroupPlan& group = plan.groups[result.last_group];
+  const Seconds time = result.last.time;
+  RelativeRange range = relative_range_of(plan, group);
+  if (result.in_lockstep) range = widened_for_lockstep(std::move(range), group.team.cluster());
   const Product& product = group.team.cluster().product();
   const Seconds on_host = host_time(plan, group);
   const Seconds late = std::min(lateness(group.team) / plan.iterations, time - on_host);

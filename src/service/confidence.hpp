@@ -17,9 +17,11 @@ struct RelativeRange {
 };
 
 RelativeRange relative_range_of(const Plan& plan, const GroupPlan& group);
+/// The same with the error of a simulation that held unlike ranks in lockstep.
+RelativeRange widened_for_lockstep(RelativeRange range, const Cluster& cluster);
 
-/// `group` is one of the plan's groups, and `time` is its simulated time.
-Confidence confidence_of(const Plan& plan, const GroupPlan& group, Seconds time);
+/// Of the group that finishes last.
+Confidence confidence_of(const Plan& plan, const PlanResult& result);
 
 /// As results print it.
 inline std::string verdict_of(const Confidence& confidence) {

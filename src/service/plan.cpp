@@ -1,10 +1,16 @@
 #include "service/plan.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <map>
+#include <ranges>
+#include <tuple>
 
+#include "core/algorithms/support.hpp"
+#include "core/base/progress.hpp"
 #include "core/planner/scaled_sample.hpp"
 #include "core/topology/bound.hpp"
+#include "service/placement.hpp"
 #include "service/sizes.hpp"
 
 namespace plait {
@@ -18,20 +24,72 @@ bool takes_no_shortcuts(const Plan& plan) {
   return plan.exact || plan.simulator == Simulator::simgrid;
 }
 
-/// Runs the groups' jobs in one simulation, so that they contend, and fills in each group's time.
-sim::Outcome run_together(const Plan& plan, std::vector<sim::Job> jobs,
-                          std::vector<Seconds>& times) {
-  sim::Simulation simulation(jobs.front().team.cluster(),
-                             {.exact = takes_no_shortcuts(plan), .simulator = plan.simulator});
-  for (std::size_t group = 0; group < jobs.size(); ++group) {
-    simulation.start(std::move(jobs[group]),
-                     [&, group] { times[group] = simulation.now() / plan.iterations; });
+/// The plan's groups, in sets of those that have the same schedules.
+std::vector<std::vector<std::size_t>> alike_groups(const Plan& plan) {
+  std::map<std::tuple<PlacementKey, std::string, Bytes>, std::vector<std::size_t>> sets;
+  for (std::size_t index = 0; index < plan.groups.size(); ++index) {
+    const GroupPlan& group = plan.groups[index];
+    sets[{placement_of(group.team.cluster(), group.team.members()), group.choice.algorithm.name,
+          group.calls.bytes()}]
+        .push_back(index);
   }
-  simulation.run();
+  std::vector<std::vector<std::size_t>> alike;
+  for (auto& [kind, groups] : sets) alike.push_back(std::move(groups));
+  return alike;
+}
+
+/// Runs the groups' jobs in one simulation, so that they contend, and fills in each group's time.
+sim::Outcome run_together(const Plan& plan, const std::vector<sim::Job>& jobs,
+                          std::vector<Seconds>& times) {
+  const Cluster& cluster = jobs.front().team.cluster();
+  sim::Simulation simulation(cluster,
+                             {.exact = takes_no_shortcuts(plan), .simulator = plan.simulator});
+  const auto note_end_of = [&](std::vector<std::size_t> groups) {
+    return [&, groups = std::move(groups)] {
+      for (const std::size_t group : groups) times[group] = simulation.now() / plan.iterations;
+    };
+  };
+  int ranks = 0;
+  for (const sim::Job& job : jobs) ranks += job.team.size();
+  std::vector<bool> started(jobs.size());
+  const bool times_only = jobs.front().buffers.empty() && !jobs.front().on_task;
+  if (times_only && !takes_no_shortcuts(plan) &&
+      calls_for_lockstep(cluster, ranks, host_usage_of(plan).tasks, plan.effort)) {
+    for (const std::vector<std::size_t>& alike : alike_groups(plan)) {
+      std::vector<Team> copies;
+      for (const std::size_t group : alike | std::views::drop(1))
+        copies.push_back(jobs[group].team);
+      const sim::Prepared prepared = sim::prepare_in_lockstep(jobs[alike.front()], copies);
+      if (!prepared) continue;
+      simulation.start(jobs[alike.front()], prepared, note_end_of(alike));
+      for (const std::size_t group : alike) started[group] = true;
+    }
+  }
+  for (std::size_t group = 0; group < jobs.size(); ++group) {
+    if (!started[group]) simulation.start(jobs[group], note_end_of({group}));
+  }
+  simulation.run([&, instants = std::size_t{0}]() mutable {
+    if (++instants % jobs.size() == 0) report_progress(simulation.fraction_done());
+  });
   sim::Outcome outcome = simulation.outcome();
   outcome.time /= plan.iterations;
-  for (Seconds& busy : outcome.wire_busy) busy /= plan.iterations;
+  for (sim::WireTime& wire : outcome.wire_busy) wire.busy /= plan.iterations;
   return outcome;
+}
+
+/// Records the group's call in one chunk, on just enough data for every rank to have a block. It is
+/// empty for a plugin's algorithm, which might then have other peers.
+std::function<Schedule(Rank)> outline_of(const GroupPlan& group) {
+  const Team& team = group.team;
+  const Op op = group.collective.op;
+  const Bytes block = 4 * std::max(team.limits().alignment, size_of(group.collective.type));
+  const Count parts = std::bit_floor(group.calls.bytes() / (block * team.size()));
+  const Algorithm& whole = group.choice.algorithm;
+  if (takes_counts(op) || is_point_to_point(op) || !(whole.uniform || whole.in_chunks)) return {};
+  const Algorithm algorithm = whole.in_chunks ? whole.in_chunks(1) : whole;
+  const Calls calls(part_of(group.collective, std::max<Count>(parts, 1)), team.size());
+  if (algorithm.obstacle(team, calls(0))) return {};
+  return [=](Rank rank) { return record(algorithm, team, rank, calls(rank)); };
 }
 
 Prediction prediction_of(const GroupPlan& group, const sim::Outcome& outcome) {
@@ -47,7 +105,7 @@ Prediction prediction_of(const GroupPlan& group, const sim::Outcome& outcome) {
           .algorithm_bandwidth = rate,
           .bus_bandwidth = rate * bus_factor(group.collective.op, team.size()),
           .bottleneck = outcome.bottleneck.empty() ? "none" : outcome.bottleneck,
-          .approximate = outcome.sharing.is_approximate(),
+          .approximate = outcome.is_approximate(),
           .library = group.library};
 }
 
@@ -69,7 +127,9 @@ sim::Job job_of(const Plan& plan, const GroupPlan& group) {
           .exact = takes_no_shortcuts(plan),
           .simulator = plan.simulator,
           .uniform = group.choice.algorithm.uniform,
-          .cancel = plan.cancel};
+          .outline = outline_of(group),
+          .cancel = plan.cancel,
+          .effort = plan.effort};
 }
 
 PlanResult simulate(const Plan& plan, const RunOptions& options) {
@@ -82,8 +142,7 @@ PlanResult simulate(const Plan& plan, const RunOptions& options) {
   }
   std::vector<Seconds> times(jobs.size());
   const bool alone = jobs.size() == 1;
-  sim::Outcome outcome =
-      alone ? sim::run(jobs.front()) : run_together(plan, std::move(jobs), times);
+  sim::Outcome outcome = alone ? sim::run(jobs.front()) : run_together(plan, jobs, times);
   if (alone) times.front() = outcome.time;
   if (options.wire_busy != nullptr) *options.wire_busy = outcome.wire_busy;
   for (std::size_t group = 0; group < times.size(); ++group) {
@@ -91,7 +150,7 @@ PlanResult simulate(const Plan& plan, const RunOptions& options) {
   }
   if (plan.synchronised) outcome.time = std::ranges::max(times);
   const std::size_t last = std::ranges::max_element(times) - times.begin();
-  return {prediction_of(plan.groups[last], outcome), last, std::move(times)};
+  return {prediction_of(plan.groups[last], outcome), last, std::move(times), outcome.in_lockstep};
 }
 
 HostUsage host_usage_of(const Plan& plan, const GroupPlan& group, sim::Extent extent) {

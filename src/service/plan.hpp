@@ -35,6 +35,7 @@ struct Plan {
   bool synchronised = false;
   bool exact = false;
   Simulator simulator = Simulator::fast;
+  Seconds effort = usual_effort;
   /// Setting it from another thread ends the simulation with a JobFailure.
   const std::atomic<bool>* cancel = nullptr;
 };
@@ -46,8 +47,8 @@ struct RunOptions {
   /// One entry for each group. With none, no data moves and only time is simulated.
   std::vector<GroupBuffers> buffers{};
   std::function<void(std::size_t group, const sim::TaskEvent&)> on_task{};
-  /// If set, it receives for each wire the time that its bytes take at full bandwidth.
-  std::vector<Seconds>* wire_busy = nullptr;
+  /// If set, it receives Outcome::wire_busy.
+  std::vector<sim::WireTime>* wire_busy = nullptr;
 };
 
 /// What the host adds to the group's time on the devices. It is 0 unless the plan is synchronised.
@@ -63,6 +64,8 @@ struct PlanResult {
   std::size_t last_group = 0;
   /// When each group finishes.
   std::vector<Seconds> times;
+  /// As sim::Outcome has it.
+  bool in_lockstep = false;
 };
 
 PlanResult simulate(const Plan& plan, const RunOptions& options = {});

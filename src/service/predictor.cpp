@@ -6,6 +6,7 @@
 #include <exception>
 #include <set>
 
+#include "core/base/progress.hpp"
 #include "core/planner/deployment.hpp"
 #include "core/planner/fault_weights.hpp"
 #include "core/plugin/plugins.hpp"
@@ -44,7 +45,8 @@ Plan empty_plan(const Settings& settings) {
   return {.iterations = settings.iterations,
           .synchronised = settings.synchronised,
           .exact = settings.exact,
-          .simulator = settings.simulator};
+          .simulator = settings.simulator,
+          .effort = settings.effort};
 }
 
 GroupPlan plan_group(const Planner& planner, const Collective& collective,
@@ -80,6 +82,7 @@ Predictor::Predictor(const Cluster& cluster, const Settings& settings,
                      std::vector<std::vector<Rank>> groups)
     : settings_(settings) {
   if (settings.iterations < 1) throw InputError("iterations must be at least 1");
+  if (!(settings.effort >= 0)) throw InputError("the effort must not be negative");
   if (settings.synchronised && settings.iterations > 1) {
     throw InputError("a synchronised call is timed alone, so it cannot have several iterations");
   }
@@ -264,7 +267,10 @@ Plan fastest(const std::vector<Plan>& plans) {
   const Plan* winner = nullptr;
   Seconds least = never;
   std::exception_ptr failure;
-  for (const Plan& plan : plans) {
+  const auto count = static_cast<double>(plans.size());
+  for (double index = 0; const Plan& plan : plans) {
+    const ProgressPart part(index / count, (index + 1) / count);
+    ++index;
     try {
       const Seconds time = simulate(plan).last.time;
       if (time < least) winner = &plan;

@@ -48,7 +48,7 @@ Json simulated_row(const PlannedRow& planned, const Plan& plan, RowOptions optio
               {"bottleneck", prediction.bottleneck},
               {"approximate", prediction.approximate},
               {"library", name(prediction.library)}};
-  const Confidence confidence = confidence_of(plan, group, prediction.time);
+  const Confidence confidence = confidence_of(plan, result);
   row["low_us"] = confidence.low * microseconds_per_second;
   row["high_us"] = confidence.high * microseconds_per_second;
   row["validated"] = confidence.extrapolates.empty();

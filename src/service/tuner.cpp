@@ -8,8 +8,11 @@ namespace {
 Cluster with_lasting_faults(const Cluster& cluster) {
   std::vector<Fault> lasting;
   for (const Fault& fault : cluster.faults()) {
-    if (fault.bandwidth_factor == 1) continue;
-    lasting.push_back({fault.part, fault.rank, fault.peer, fault.bandwidth_factor});
+    // Traffic goes round an uplink or spine that is down from the start, so that lasts too.
+    const bool is_avoided = fault.is_rerouted() && fault.down_at == 0;
+    if (fault.bandwidth_factor == 1 && !is_avoided) continue;
+    lasting.push_back(fault);
+    if (!is_avoided) lasting.back().down_at = never;
   }
   return cluster.with_faults(std::move(lasting));
 }

@@ -129,6 +129,7 @@ TEST(HostUsage, KnowsThatExactSharingOutOfStepGrowsFasterThanTheFlows) {
     const auto on = [&](int servers) {
       Job job = job_of(hashed_team(servers, 1), {Op::alltoall, 64 * KiB}, "direct");
       job.exact = exact;
+      job.effort = never;
       return host_usage_of(job).processor;
     };
     return on(256) / on(64);

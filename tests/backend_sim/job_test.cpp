@@ -202,7 +202,7 @@ TEST_P(SimulationTest, JobsContendForWiresAndStartAfterOneAnother) {
   EXPECT_NEAR(shared_end, 80e-6, 1e-12);
   EXPECT_NEAR(simulation.outcome().time, 220e-6, 1e-12);
   EXPECT_EQ(simulation.outcome().bottleneck, "nic 0 out");
-  EXPECT_NEAR(simulation.outcome().wire_busy[route.front()], 120e-6, 1e-12);
+  EXPECT_NEAR(busy_time(simulation.outcome(), route.front()), 120e-6, 1e-12);
   EXPECT_NEAR(nic_load.begin()->second, 25e9, 1);
   EXPECT_EQ(nic_load.rbegin()->second, 0);
 }

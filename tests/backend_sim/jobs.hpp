@@ -1,6 +1,7 @@
 // Jobs of the built-in algorithms, and real data for them.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,6 +23,11 @@ inline Job job_of(const Team& team, const Collective& collective, const Algorith
 inline Job job_of(const Team& team, const Collective& collective, std::string_view algorithm) {
   const Call call = Calls(collective, team.size())(0);
   return job_of(team, collective, Planner(team).choose(call, algorithm).algorithm);
+}
+
+inline Seconds busy_time(const Outcome& outcome, WireId wire) {
+  const auto found = std::ranges::find(outcome.wire_busy, wire, &WireTime::wire);
+  return found == outcome.wire_busy.end() ? 0 : found->busy;
 }
 
 /// Gives a job its buffers, and checks them afterwards.

@@ -65,12 +65,12 @@ Dice dice_for_this_case() {
 
 /// Whether flows contend, and an uplink is busy for a good part of the time.
 bool depends_on_uplinks(const Scenario& scenario) {
-  if (scenario.cluster.uplinks() == 0) return false;
+  if (!scenario.cluster.has_narrow_uplinks()) return false;
   const Outcome outcome = run(scenario.job());
   if (outcome.sharing.flows_solved == 0) return false;
   for (WireId wire = 0; wire < scenario.cluster.wires(); ++wire) {
     if (scenario.cluster.wire(wire).level != Level::spine) continue;
-    if (outcome.wire_busy[wire] > outcome.time / 2) return true;
+    if (busy_time(outcome, wire) > outcome.time / 2) return true;
   }
   return false;
 }
@@ -106,6 +106,24 @@ INSTANTIATE_TEST_SUITE_P(Every, ReferenceOnNetwork,
                                           testing::Values(Wiring::leaf, Wiring::rail),
                                           testing::Values(Routing::balanced, Routing::ecmp)),
                          network_case_name);
+
+class ReferenceOnLargeNetwork : public testing::TestWithParam<int> {};
+
+TEST_P(ReferenceOnLargeNetwork, AgreesWithFastWhenHealthyAndWithFaults) {
+  Dice dice(GetParam());
+  const Wanted wanted{.routing = GetParam() % 2 == 0 ? Routing::balanced : Routing::ecmp,
+                      .large_network = true};
+  Scenario scenario = random_scenario(dice, 12, 16 * MiB, wanted);
+  for (int draws = 1; !depends_on_uplinks(scenario); ++draws) {
+    ASSERT_LT(draws, 10'000);
+    scenario = random_scenario(dice, 12, 16 * MiB, wanted);
+  }
+  expect_agreement(scenario);
+  add_network_faults(dice, scenario, run(scenario.job()).time);
+  expect_agreement(scenario);
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, ReferenceOnLargeNetwork, testing::Range(0, 24));
 
 using OperatorCase = std::tuple<Op, Engine>;
 class ReferenceOnOperator : public testing::TestWithParam<OperatorCase> {};
@@ -229,7 +247,7 @@ TEST(Reference, StopsWhenCancelledAndLeavesNoProcessBehind) {
 
 TEST(Reference, ThrowsIfSimGridsProcessEnds) {
   // More different limits than the engine has links for.
-  SimGridNetwork network({1e9});
+  SimGridNetwork network(1);
   for (std::uint32_t flow = 0; flow < 1000; ++flow) network.start({}, 1e6 + flow, 1e3, flow);
   network.share(0);
   EXPECT_THAT([&] { network.advance(never); },

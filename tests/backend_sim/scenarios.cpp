@@ -4,10 +4,26 @@
 
 #include <algorithm>
 
+#include "core/base/arithmetic.hpp"
 #include "core/base/enums.hpp"
+#include "core/topology/network/inventory.hpp"
 
 namespace plait::sim {
 namespace {
+
+void enlarge_network(Dice& dice, Product& product) {
+  Network& network = product.network;
+  network.servers_per_leaf = dice.pick({1, 2});
+  network.leaves_per_block = dice.pick({0, 2, 3});
+  if (network.leaves_per_block > 0) network.core_oversubscription = dice.pick({1, 2, 8});
+  network.hop_latency = dice.pick({0.0, 3e-6});
+  network.planes = dice.pick({1, 1, 2});
+  network.queue_pairs = dice.pick({1, 2, 4});
+  network.queue_pair_threshold = dice.pick({KiB, 64 * KiB});
+  if (dice.one_in(3))
+    network.other_nics[dice.below(3)] = {network.nic.bandwidth * dice.pick({0.5, 2.0})};
+  if (product.pod) product.pod_switches.oversubscription = dice.pick({1, 16});
+}
 
 Cluster random_cluster(Dice& dice, int most_ranks, const Wanted& wanted, std::string& text) {
   const std::vector<std::string_view> names = product_names();
@@ -25,6 +41,8 @@ Cluster random_cluster(Dice& dice, int most_ranks, const Wanted& wanted, std::st
   product.network.wiring = wanted.wiring.value_or(product.network.wiring);
   product.network.routing = wanted.routing.value_or(product.network.routing);
   if (product.chip != Chip::ideal && dice.one_in(4)) product.device.hbm = 100e9;
+
+  if (wanted.large_network) enlarge_network(dice, product);
 
   const int width = std::min({product.npus_per_server, most_ranks, dice.pick({1, 2, 4, 8, 16})});
   std::vector<int> npus(std::min(most_ranks / width, dice.pick({1, 2, 3, 4, 6, 8, 16})), width);
@@ -113,6 +131,28 @@ void add_faults(Dice& dice, Scenario& scenario, Seconds span) {
       fault.late_by = 1e-6 * (1 + dice.below(500));
     } else {
       fault.bandwidth_factor = dice.pick({0.1, 0.25, 0.9});
+    }
+    faults.push_back(fault);
+    scenario.text += ", with a fault of " + describe(fault);
+  }
+  scenario.cluster = cluster.with_faults(faults);
+}
+
+void add_network_faults(Dice& dice, Scenario& scenario, Seconds span) {
+  const Cluster& cluster = scenario.cluster;
+  const SwitchFabric& switches = cluster.switch_fabric();
+  std::vector<Fault> faults;
+  for (int left = 1 + dice.below(4); left > 0; --left) {
+    using enum Fault::Part;
+    Fault fault{dice.pick({uplink, uplink, uplink, spine, spine, server})};
+    fault.number = dice.below(fault.part == uplink  ? cluster.leaves()
+                              : fault.part == spine ? inventory_of(switches)[1].switches
+                                                    : cluster.servers());
+    fault.uplink = dice.below(switches.tiers().front().uplinks_per_subtree());
+    if (fault.part == server ? !dice.one_in(4) : dice.one_in(3)) {
+      fault.bandwidth_factor = dice.pick({0.1, 0.5});
+    } else {
+      fault.down_at = dice.one_in(2) ? 0 : span * dice.below(100) / 100;
     }
     faults.push_back(fault);
     scenario.text += ", with a fault of " + describe(fault);

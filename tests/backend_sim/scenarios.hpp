@@ -45,6 +45,8 @@ struct Wanted {
   std::optional<Routing> routing{};
   std::optional<Op> op{};
   std::optional<Engine> engine{};
+  /// Blocks, hops, planes, queue pairs, NICs of two speeds and oversubscribed super-pods may occur.
+  bool large_network = false;
 };
 
 /// Its algorithm can serve its collective, whose whole buffer has at most about `most_count`
@@ -53,5 +55,7 @@ Scenario random_scenario(Dice& dice, int most_ranks, Count most_count, const Wan
 
 /// Slow parts and late ranks; and with a positive `span`, parts that go down within that time.
 void add_faults(Dice& dice, Scenario& scenario, Seconds span);
+/// The same with uplinks, spines and servers. The cluster must have several leaves.
+void add_network_faults(Dice& dice, Scenario& scenario, Seconds span);
 
 }  // namespace plait::sim

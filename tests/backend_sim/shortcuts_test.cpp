@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "backend_sim/job/work_model.hpp"
 #include "backend_sim/scenarios.hpp"
 #include "backend_sim/shortcuts/signature_inference.hpp"
 #include "core/base/arithmetic.hpp"
@@ -15,10 +16,11 @@ namespace {
 
 TEST(Shortcuts, AgreeWithExactOverRandomTopologiesSubgroupsAndAlgorithms) {
   int shortened = 0;
-  constexpr int cases = 400;
+  constexpr int cases = 520;
   for (int seed = 0; seed < cases; ++seed) {
     Dice dice(seed);
-    Scenario scenario = random_scenario(dice, seed % 8 == 0 ? 32 : 16, 4 * MiB);
+    Scenario scenario =
+        random_scenario(dice, seed % 8 == 0 ? 32 : 16, 4 * MiB, {.large_network = seed >= 400});
     if (dice.one_in(6)) add_faults(dice, scenario, 0);
     Job job = scenario.job();
     job.iterations = dice.one_in(4) ? 8 : 1;
@@ -28,9 +30,9 @@ TEST(Shortcuts, AgreeWithExactOverRandomTopologiesSubgroupsAndAlgorithms) {
     SCOPED_TRACE(fmt::format("seed {}: {}", seed, scenario.text));
     ASSERT_NEAR(quick.time, exact.time, exact.time * 1e-4);
     ASSERT_EQ(quick.bottleneck, exact.bottleneck);
-    for (std::size_t wire = 0; wire < exact.wire_busy.size(); ++wire) {
-      ASSERT_NEAR(quick.wire_busy[wire], exact.wire_busy[wire], exact.wire_busy[wire] * 1e-9);
-    }
+    ASSERT_EQ(quick.wire_busy.size(), exact.wire_busy.size());
+    for (const auto [wire, busy] : exact.wire_busy)
+      ASSERT_NEAR(busy_time(quick, wire), busy, busy * 1e-9);
     shortened += quick.tasks < exact.tasks ? 1 : 0;
   }
   // Otherwise the comparison would say nothing of the shortcuts.
@@ -87,13 +89,14 @@ TEST(Shortcuts, ReduceRanksAndSkipPeriodsWhereTheyCanAndChangeNoBit) {
 TEST(Ports, HoldAnyPeersAsAListWould) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 200; ++trial) {
-    std::vector<Rank> peers(2 + trial % 12);
+    std::vector<Rank> peers(2 + trial % 61);
     std::iota(peers.begin(), peers.end(), 0);
     std::ranges::shuffle(peers, random);
     const Rank absent = peers.back();
     peers.pop_back();
     Ports ports;
     for (const Rank peer : peers) ports.add(peer);
+    if (trial % 2 == 0) ports.add_index();
 
     std::vector<Rank> visited;
     ports.for_each([&](int port, Rank peer) {
@@ -132,10 +135,10 @@ TEST(Shortcuts, WhatIsInferredIsWhatEveryRankRecords) {
             return signature_of(compile(record(algorithm, team, rank, calls(rank))), team.size());
           };
           const auto signatures = infer_signatures(team.cluster(), team.members(), signature_for);
-          if (!signatures) continue;
+          if (!signatures || !signatures->have_exact_tasks) continue;
           ++inferred;
           for (Rank rank = 0; rank < team.size(); ++rank) {
-            ASSERT_TRUE((*signatures)[rank] == signature_for(rank))
+            ASSERT_TRUE(signatures->signatures[rank] == signature_for(rank))
                 << algorithm.name << " " << name(op) << " of " << count << " on " << topology;
           }
         }
@@ -184,6 +187,16 @@ TEST(HostUsage, CountsTasksAndKnowsWhatTurnsShortcutsOff) {
   const Seconds reduced = host_usage_of(large).processor;
   large.exact = true;
   EXPECT_GT(host_usage_of(large).processor, 100 * reduced);
+}
+
+TEST(HostUsage, KnowsThatARingUnderEcmpSkipsItsSteps) {
+  const Team team(parse_cluster(
+      "{product: atlas-800t-a2, servers: 32, network: {servers_per_leaf: 4, routing: ecmp}}"));
+  const Job job = job_of(team, {Op::allreduce, 16 * MiB}, "ring");
+  const Outcome outcome = run(job);
+  const double ratio = host_usage_of(job).processor / time_spent(outcome.tasks, outcome.sharing);
+  EXPECT_GT(ratio, 1.0 / 3);
+  EXPECT_LT(ratio, 3);
 }
 
 TEST(HostUsage, CountsEveryCallIfAPartWillGoDown) {

@@ -21,6 +21,26 @@ TEST_F(Topo, TellsCardsFromDies) {
   EXPECT_EQ(json.at("figures").at(0).at("value"), "atlas-800t-a3");
 }
 
+TEST_F(Topo, CountsSwitchesPortsAndCables) {
+  // 128 leaves of 64 + 64 ports. A block's 1,024 + 256 ports fill 11 spines, and 2,048 cables 16
+  // switches of the core.
+  const Json json = plait("topo $SOURCE/topologies/a2-8192-three-tier.yaml --format json").json();
+  EXPECT_EQ(json.at("blocks"), 8);
+  EXPECT_EQ(json.at("switches"), 128 + 8 * 11 + 16);
+  EXPECT_EQ(json.at("cables"), 8192 + 8192 + 2048);
+  EXPECT_EQ(json.at("ports"), 8192 + 2 * 8192 + 2 * 2048);
+  EXPECT_EQ(json.at("tiers").at(2).at("tier"), "core");
+}
+
+TEST_F(Topo, NamesAPartition) {
+  write("t.yaml", R"({product: ideal, servers: 6, network: {servers_per_leaf: 2},
+      faults: [{uplink: [0, 0], down_at: 0}, {uplink: [2, 1], down_at: 1ms}]})");
+  EXPECT_THAT(plait("topo t.yaml").out,
+              testing::HasSubstr("partitioned: no path is left between leaf 0 and leaf 2"));
+  EXPECT_THAT(plait("topo t.yaml --format svg").out,
+              testing::HasSubstr("uplink 1 of leaf 2: down"));
+}
+
 TEST_F(Topo, WarnsOfARankTableThatHcclWouldReject) {
   write("t.json", R"({"version": "1.0", "status": "completed", "server_list": [
       {"server_id": "a", "device": [{"device_id": "12", "rank_id": "0"},]}]})");

@@ -58,6 +58,22 @@ TEST_F(VendorVariables, DrawOneWarningForAWholeSweep) {
   EXPECT_EQ(ran.err.rfind("HCCL_RDMA_QPS_PER_CONNECTION"), first);
 }
 
+TEST_F(VendorVariables, SetTheQueuePairsAsTheTopologyWould) {
+  const std::string network =
+      "{product: atlas-800t-a2, servers: 2, network: {planes: 2, routing: ecmp";
+  write("one.yaml", network + "}}");
+  write("two.yaml", network + ", queue_pairs: 2}}");
+  const auto time = [&](const std::string& variables, const std::string& topology) {
+    const Ran ran =
+        shell(variables + " plait predict --op sendrecv --bytes 4MiB --format json -t " + topology);
+    EXPECT_EQ(ran.err, "");
+    return ran.json().at("results").at(0).at("time_us").get<double>();
+  };
+  EXPECT_LT(time("", "two.yaml"), 0.8 * time("", "one.yaml"));
+  EXPECT_EQ(time("HCCL_RDMA_QPS_PER_CONNECTION=2", "one.yaml"), time("", "two.yaml"));
+  EXPECT_EQ(time("HCCL_MULTI_QP_THRESHOLD=8192", "two.yaml"), time("", "one.yaml"));
+}
+
 TEST_F(VendorVariables, AValueThatHcclRefusesStillGivesAPrediction) {
   const Ran ran =
       shell("HCCL_INTER_HCCS_DISABLE=1 plait predict -t hccs.yaml --op allreduce --bytes 1MiB");

@@ -23,6 +23,7 @@ pod:
 network:
   bandwidth: {value: 25GB/s, basis: estimated, source: "hccl: planning rate"}
   latency: {value: 7us, basis: estimated, source: "hcomm: RDMA task"}
+  efficiency: {value: 0.94, basis: estimated, spread: 1.06, source: "as measured on A3"}
 limits:
   scratch: {value: 400MiB, basis: nominal, source: "hccl-docs: twice HCCL_BUFFSIZE"}
   signals: {value: 65535, basis: nominal, source: "runtime-docs: notifies per device"}

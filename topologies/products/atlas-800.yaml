@@ -19,6 +19,7 @@ network:
   bandwidth: {value: 10GB/s, basis: estimated, source: "hcomm: 80% of 100 Gb/s"}
   latency: {value: 7us, basis: estimated, source: "hcomm: RDMA task"}
   peak: {value: 100Gb/s, basis: nominal, source: "second-hand notes on Hot Chips 31"}
+  efficiency: {value: 0.8, basis: estimated, source: "hcomm: 80% of 100 Gb/s"}
 device:
   memory: {value: 32GiB, basis: estimated, source: "the usual part; no source was read"}
   hbm: {value: 1.2TB/s, basis: estimated, source: "a guess: three quarters of A2"}

@@ -13,6 +13,7 @@ network:
   bandwidth: {value: 24.35GB/s, basis: measured, source: "profiles: transfers of 21 and 66 MB"}
   latency: {value: 9us, basis: measured, spread: 2, source: "profiles: short transfers, less the task"}
   peak: {value: 200Gb/s, basis: nominal, source: "hixl"}
+  efficiency: {value: 0.974, basis: measured, source: "profiles: 24.35 of 25 GB/s"}
 limits:
   scratch: {value: 400MiB, basis: nominal, source: "hccl-docs: twice HCCL_BUFFSIZE"}
   signals: {value: 8192, basis: nominal, source: "runtime-docs: notifies per device"}

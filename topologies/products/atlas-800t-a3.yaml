@@ -24,6 +24,7 @@ network:
   bandwidth: {value: 23.5GB/s, basis: measured, source: "hixl: 23.0 to 23.9; 25 nominal"}
   latency: {value: 7us, basis: estimated, source: "hcomm: RDMA task"}
   peak: {value: 200Gb/s, basis: nominal, source: "hixl"}
+  efficiency: {value: 0.94, basis: measured, source: "hixl: 23.5 of 25 GB/s"}
 limits:
   scratch: {value: 400MiB, basis: nominal, source: "hccl-docs: twice HCCL_BUFFSIZE"}
   signals: {value: 8192, basis: nominal, source: "runtime-docs: notifies per device"}

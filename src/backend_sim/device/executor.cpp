@@ -14,13 +14,13 @@
 namespace plait::sim {
 namespace {
 
-std::unique_ptr<FlowNetwork> make_network(std::vector<double> capacities,
+std::unique_ptr<FlowNetwork> make_network(std::size_t most_resources,
                                           const MachineOptions& options) {
   switch (options.simulator) {
     case Simulator::fast:
       return std::make_unique<MaxMinNetwork>(
-          capacities, options.exact, options.solve_budget.value_or(DeferredUpdates::usual_budget));
-    case Simulator::simgrid: return std::make_unique<SimGridNetwork>(std::move(capacities));
+          std::span<const double>(), options.exact, options.solve_budget.value_or(DeferredUpdates::usual_budget));
+    case Simulator::simgrid: return std::make_unique<SimGridNetwork>(most_resources);
   }
   throw InputError(fmt::format("there is no simulator {}", static_cast<int>(options.simulator)));
 }
@@ -29,13 +29,13 @@ std::unique_ptr<FlowNetwork> make_network(std::vector<double> capacities,
 
 Executor::Executor(Cluster cluster, MachineOptions options)
     : options_(std::move(options)),
-      resources_(std::move(cluster), options_.symmetry),
+      resources_(std::move(cluster), options_.resource_classes),
       device_model_(resources_.cluster().product().device),
-      network_(make_network(resources_.capacities(), options_)) {
+      network_(make_network(resources_.most_resources(), options_)) {
   if (options_.strict) checker_.emplace(options_.names);
   if (options_.on_wire) {
     network_->watch([this](int resource, BytesPerSecond load) {
-      if (resource < resources_.cluster().wires()) options_.on_wire(resource, now(), load);
+      if (const auto wire = resources_.wire_of(resource)) options_.on_wire(*wire, now(), load);
     });
   }
 }
@@ -86,6 +86,7 @@ void Executor::reset(NotifyId notify) {
 
 void Executor::run(const std::function<bool()>& done) {
   do {
+    if (resources_.routes().changes_with_time() && resources_.move_to(now())) reroute_flows();
     do {
       while (events_.has_due()) handle(events_.take_due());
       share_bandwidth();
@@ -96,8 +97,8 @@ void Executor::run(const std::function<bool()>& done) {
 
 /// False if nothing will ever happen again.
 bool Executor::advance_clock() {
-  const Seconds next_event =
-      events_.next_time([this](const Event& event) { return is_current(event); });
+  Seconds next_event = events_.next_time([this](const Event& event) { return is_current(event); });
+  if (network_transfers_ > 0) next_event = std::min(next_event, resources_.routes().next_change());
   const auto [time, ended] = network_->advance(next_event);
   if (time == never) return false;
   events_.advance_to(time);
@@ -174,11 +175,14 @@ bool Executor::fetch(Queue& queue) {
 
     const DeviceTask& task = queue.current.task;
     queue.times = {now(), std::max(now(), queue.current.issued)};
-    Seconds takes_effect = queue.times.start + lane_time(costs, task.verb, queue.current.cores);
+    Seconds takes_effect = queue.times.start;
+    if (!queue.current.is_repeat) takes_effect += lane_time(costs, task.verb, queue.current.cores);
     if (task.peer != no_peer && task.verb != Verb::wait) {
       const Detour detour = queue.current.detour;
       if (task.peer != queue.hop.peer || detour != queue.hop.detour) {
-        const Link link = resources_.cluster().link(queue.device, task.peer, detour);
+        const Bundle* bundle = queue.current.bundle;
+        const auto [from, to] = bundle != nullptr ? bundle->slowest : DevicePair{queue.device, task.peer};
+        const Link link = resources_.cluster().link(from, to, detour);
         queue.hop = {task.peer,     detour, link.kind, link.posted, whole_ticks(link.latency),
                      link.bandwidth};
       }
@@ -208,8 +212,8 @@ bool Executor::call_back(Queue& queue) {
 bool Executor::perform(Queue& queue) {
   queue.phase = Phase::running;
   const DeviceTask& task = queue.current.task;
-  if (resources_.has_outages()) {
-    const Fault* fault = resources_.outage(queue.device, queue.device);
+  if (resources_.routes().has_outages()) {
+    const Fault* fault = resources_.routes().outage(queue.device, queue.device);
     if (fault != nullptr && events_.is_due(fault->down_at)) fail(queue, task, *fault);
   }
   if (queue.failed) return false;
@@ -244,7 +248,7 @@ bool Executor::signal(Queue& queue) {
   }
   const Seconds arrival = now() + (task.peer == no_peer ? 0 : queue.hop.latency);
   if (const Fault* fault =
-          resources_.outage(queue.device, peer_or_self(queue), queue.current.detour);
+          resources_.routes().outage(queue.device, peer_or_self(queue), queue.current.detour);
       fault != nullptr && fault->down_at <= arrival) {
     // The signal will be lost. Treating it as a transfer makes the queue fail when it should
     // have arrived, and not already now.
@@ -295,10 +299,13 @@ void Executor::fail(Queue& queue, const DeviceTask& task, const Fault& fault) {
       task.peer == no_peer || task.verb == Verb::wait
           ? ""
           : fmt::format(" {} rank {}", reads_remote(task.verb) ? "from" : "to", task.peer);
-  fail(queue,
-       fmt::format("{} went down at {:.3f} us, which stopped a {} of rank {}{}", describe(fault),
-                   fault.down_at * 1e6, name(task.verb), queue.device, with_peer),
-       false);
+  std::string reason =
+      fmt::format("{} went down at {:.3f} us, which stopped a {} of rank {}{}", describe(fault),
+                  fault.down_at * 1e6, name(task.verb), queue.device, with_peer);
+  if (!fault.is_of_a_rank()) {
+    reason += "; " + resources_.routes().describe_partition(fault, queue.device, task.peer);
+  }
+  fail(queue, std::move(reason), false);
 }
 
 }  // namespace plait::sim

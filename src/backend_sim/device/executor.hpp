@@ -91,6 +91,8 @@ class Executor {
     bool dropped = false;
     bool unaligned = false;
     Detour detour = Detour::none;
+    bool uses_network = false;
+    const Bundle* bundle = nullptr;
     BytesPerSecond limit = 0;
     /// A posted task cannot start before this, when its link's latency has passed.
     Seconds earliest = 0;
@@ -160,6 +162,8 @@ class Executor {
   void post(Queue& queue);
   void begin_posted(std::uint32_t id);
   bool start_flow(std::uint32_t id);
+  ResourceMap::Usage usage_of(const Transfer& transfer);
+  void reroute_flows();
   void end_transfer(std::uint32_t id);
   void deliver(Transfer& transfer);
   void fail_by_outage(const Transfer& stopped);
@@ -173,6 +177,8 @@ class Executor {
   std::unique_ptr<FlowNetwork> network_;
   /// When the network must next share bandwidth, even if no flow starts or stops.
   Seconds share_deadline_ = never;
+  /// How many transfers are under way, or in line, on the RoCE network.
+  int network_transfers_ = 0;
   Memory memory_;
   std::optional<verify::RaceChecker> checker_;
   EventQueue<Event> events_;

@@ -93,8 +93,10 @@ verify::RaceChecker* Machine::checker() {
   return executor_->checker_ ? &*executor_->checker_ : nullptr;
 }
 
-Seconds Machine::busy_time(WireId wire) const {
-  return executor_->network_->busy_time(executor_->resources_.of_wire(wire));
+std::vector<Seconds> Machine::busy_times() const { return executor_->network_->busy_times(); }
+
+std::vector<WireTime> Machine::by_wire(std::span<const Seconds> busy_times) const {
+  return executor_->resources_.by_wire(busy_times);
 }
 
 SharingEffort Machine::sharing_effort() const { return executor_->network_->effort(); }

@@ -6,10 +6,12 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "backend_sim/network/sharing_effort.hpp"
+#include "backend_sim/network/wire_time.hpp"
 #include "core/fabric/device_task.hpp"
 #include "core/topology/cluster.hpp"
 #include "core/verify/race_checker.hpp"
@@ -17,7 +19,8 @@
 namespace plait::sim {
 
 class Executor;
-struct SymmetryClasses;
+struct Bundle;
+struct ResourceClasses;
 
 /// A number that the submitter gives a task, by which to recognise it in reports.
 using Tag = std::uint32_t;
@@ -75,8 +78,8 @@ struct MachineOptions {
   std::function<void(const FinishedTask&)> on_task{};
   /// Called when the traffic on a wire changes.
   std::function<void(WireId, Seconds when, BytesPerSecond load)> on_wire{};
-  /// Makes each device in use stand for all of its class.
-  std::shared_ptr<const SymmetryClasses> symmetry{};
+  /// Leaves out the resources that others represent. Every task must then have a bundle.
+  std::shared_ptr<const ResourceClasses> resource_classes{};
   /// Replaces the usual budget of DeferredUpdates, so that a test can make a small job defer.
   std::optional<std::int64_t> solve_budget{};
 };
@@ -94,6 +97,10 @@ struct Submission {
   /// It touches the caller's buffer in a call whose shares are unaligned: see UnalignedRates.
   bool unaligned = false;
   Detour detour = Detour::none;
+  /// The tasks of other devices that it stands for, or null. It must outlive the machine.
+  const Bundle* bundle = nullptr;
+  /// It is the task before once more, for another notify, and takes none of its queue's time.
+  bool is_repeat = false;
 };
 
 /// Tasks that are made only as their queue reaches them.
@@ -109,6 +116,7 @@ class TaskSource {
 /// A transfer costs its link's latency, then its bytes at its max-min share of every wire and
 /// memory that it crosses. Its data moves at the very end. On a posted link the queue goes on at
 /// once, and the channel carries its tasks one after another. A signal never holds its queue.
+/// When an uplink or a spine goes down, the transfers under way move to the paths that are left.
 /// Slow links, dead links and dead NPUs come from the cluster; a late NPU is modelled by whoever
 /// submits its tasks, through their times of issue.
 class Machine {
@@ -168,8 +176,11 @@ class Machine {
   /// queues. The caller adds the edges that only it knows, such as events.
   verify::RaceChecker* checker();
 
-  /// How long the bytes that a wire has carried take at its full bandwidth.
-  Seconds busy_time(WireId wire) const;
+  /// For each wire and memory in use, how long its bytes take at its full bandwidth. Later calls
+  /// list them in the same order, followed by any new ones.
+  std::vector<Seconds> busy_times() const;
+  /// Picks the wires out of such a list, in ascending order.
+  std::vector<WireTime> by_wire(std::span<const Seconds> busy_times) const;
   SharingEffort sharing_effort() const;
 
  private:

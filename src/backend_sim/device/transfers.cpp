@@ -29,10 +29,13 @@ std::uint32_t Executor::add_transfer(Queue& queue) {
               .live = true,
               .unaligned = queue.current.unaligned,
               .detour = queue.current.detour,
+              .uses_network = !is_local && queue.hop.kind == LinkKind::roce,
+              .bundle = queue.current.bundle,
               .limit = is_local ? rate : std::min(rate, queue.hop.bandwidth),
-              .outage = resources_.outage(queue.device, peer_or_self(queue), queue.current.detour),
+              .outage = resources_.routes().outage(queue.device, peer_or_self(queue), queue.current.detour),
               .version = transfer.version};
   ++queue.transfers;
+  if (transfer.uses_network) ++network_transfers_;
   return id;
 }
 
@@ -72,14 +75,33 @@ bool Executor::start_flow(std::uint32_t id) {
   const DeviceTask& task = transfer.record.task;
   if (transfer.dropped || !moves_data(task.verb) || task.length == 0) return false;
   if (transfer.outage != nullptr && events_.is_due(transfer.outage->down_at)) return false;
-  const Rank from = reads_remote(task.verb) ? task.peer : transfer.device;
-  const Rank to = writes_remote(task.verb) ? task.peer : transfer.device;
-  const auto [uses, paths] = resources_.uses(
-      transfer.device, from, to, {reduces(task.verb), transfer.unaligned, transfer.detour});
+  const auto [uses, paths] = usage_of(transfer);
   if (uses.empty() && transfer.limit == unlimited_rate) return false;
   transfer.flow =
       network_->start(uses, transfer.limit, static_cast<double>(task.length) / paths, id);
   return true;
+}
+
+ResourceMap::Usage Executor::usage_of(const Transfer& transfer) {
+  const DeviceTask& task = transfer.record.task;
+  const ResourceMap::Access access{reads_remote(task.verb), reduces(task.verb), transfer.unaligned,
+                                   transfer.detour, task.length};
+  if (transfer.bundle != nullptr) return resources_.uses(*network_, *transfer.bundle, access);
+  const Rank peer = task.peer == no_peer ? transfer.device : task.peer;
+  return resources_.uses(*network_, DevicePair{transfer.device, peer}, access);
+}
+
+/// Starts what is left of each flow over the network anew, on the route that it has now.
+void Executor::reroute_flows() {
+  for (std::uint32_t id = 0; id < transfers_.size(); ++id) {
+    Transfer& transfer = transfers_[id];
+    if (!transfer.live || !transfer.uses_network || transfer.flow == no_id) continue;
+    if (transfer.outage != nullptr && events_.is_due(transfer.outage->down_at)) continue;
+    // A flow that ends at this very instant gets one more byte, as a flow must have some.
+    const double left = std::max(1.0, network_->withdraw(transfer.flow, now()));
+    transfer.flow = network_->start(usage_of(transfer).uses, transfer.limit, left, id);
+    ++transfer.version;
+  }
 }
 
 void Executor::share_bandwidth() {
@@ -156,6 +178,7 @@ void Executor::release_transfer(std::uint32_t id) {
     channels_.erase(transfer.record.task.channel);
   }
   if (!transfer.dropped) --queue(transfer.record.queue).transfers;
+  if (transfer.uses_network) --network_transfers_;
   transfer.live = false;
   ++transfer.version;
   transfers_.release(id);

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string_view>
+#include <utility>
 
 #include "core/base/hash.hpp"
 
@@ -43,6 +44,7 @@ CompiledSchedule ScheduleCompiler::operator()(const Schedule& schedule) {
     lane.runs.clear();
   }
   lengths_.clear();
+  latest_remote_.reset();
   CompiledSchedule compiled{.deterministic = schedule.deterministic};
   for (const Passage& passage : schedule.passages) add_passage(compiled, passage);
   for (const Rank peer : compiled.peers) ports_[peer] = no_peer;
@@ -98,6 +100,15 @@ void ScheduleCompiler::add_instruction(CompiledSchedule& compiled, const Task& t
       compiled.peers.push_back(task.peer);
     }
     instruction.port = ports_[task.peer];
+  }
+  if (task.peer != no_peer) {
+    const auto bits = [](auto field) { return static_cast<std::uint64_t>(field); };
+    const std::uint64_t what =
+        bits(instruction.port) << 16U | bits(task.signal) << 8U | bits(task.verb);
+    // A message may be cut into more transfers on one rank than on another.
+    if (std::exchange(latest_remote_, what) != what || !moves_data(task.verb)) {
+      compiled.skeleton = mix(compiled.skeleton + compiled.sections.back().times, what);
+    }
   }
   if (motion != nullptr) {
     instruction.detail = static_cast<std::uint32_t>(compiled.motions.size());

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -79,6 +80,8 @@ struct CompiledSchedule {
   std::uint64_t tasks = 0;
   /// A hash of `lanes` and `lengths`.
   std::uint64_t hash = 0;
+  /// A hash of what it does with each port, in the order of issue, without lanes or lengths.
+  std::uint64_t skeleton = 0;
   bool deterministic = true;
 };
 
@@ -105,6 +108,8 @@ class ScheduleCompiler {
   std::vector<std::int32_t> ports_;
   std::vector<CompiledSchedule::LaneCode> lanes_;
   std::vector<Bytes> lengths_;
+  /// What the latest task with a peer added to the skeleton.
+  std::optional<std::uint64_t> latest_remote_;
   Known<std::vector<CompiledSchedule::LaneCode>> known_lanes_;
   Known<std::vector<Bytes>> known_lengths_;
 };

@@ -11,6 +11,7 @@
 #include "core/algorithms/team.hpp"
 #include "core/fabric/call.hpp"
 #include "core/fabric/schedule.hpp"
+#include "plait/predict.hpp"
 
 namespace plait::sim {
 
@@ -51,11 +52,17 @@ struct Job {
   /// count that is no power of two. A few islands' schedules are then enough to infer those of a
   /// large team.
   bool uniform = false;
+  /// If set, it records a rank's schedule for a shorter call of the same kind, in which each rank
+  /// has the same peers. The roles of a large team can then be told from these.
+  std::function<Schedule(Rank)> outline{};
   /// Sees every task of every rank, which turns off symmetry reduction and period skipping.
   std::function<void(const TaskEvent&)> on_task{};
   /// Setting it, from any thread or a signal handler, ends the job with a JobFailure. It must
   /// outlive the simulation.
   const std::atomic<bool>* cancel = nullptr;
+  /// If an exact simulation would take more processor time than this, ranks that are only roughly
+  /// alike are held in lockstep.
+  Seconds effort = usual_effort;
 };
 
 inline bool uses_shortcuts(const Job& job) {

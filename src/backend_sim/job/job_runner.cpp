@@ -5,15 +5,15 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/verify/rules.hpp"
-
+#include "backend_sim/device/id_map.hpp"
 #include "core/algorithms/realign.hpp"
+#include "core/verify/rules.hpp"
 
 namespace plait::sim {
 namespace {
 
-std::vector<Seconds> call_times(const Cluster& cluster, Seconds now) {
-  std::vector<Seconds> times(cluster.ranks(), now);
+IdMap<Rank, Seconds> lateness_by_device(const Cluster& cluster) {
+  IdMap<Rank, Seconds> times;
   for (const Fault& fault : cluster.faults()) {
     if (fault.part != Fault::Part::npu) continue;
     times[fault.rank] = std::max(times[fault.rank], whole_ticks(fault.late_by));
@@ -23,7 +23,7 @@ std::vector<Seconds> call_times(const Cluster& cluster, Seconds now) {
 
 }  // namespace
 
-JobRunner::JobRunner(Machine& machine, Job job, SimulatedRanks simulated, int communicator,
+JobRunner::JobRunner(Machine& machine, Job job, std::shared_ptr<const SimulatedRanks> simulated, int communicator,
                      Tagger tagger, std::function<void()> done)
     : machine_(machine),
       job_(std::move(job)),
@@ -38,13 +38,16 @@ JobRunner::JobRunner(Machine& machine, Job job, SimulatedRanks simulated, int co
                std::move(tagger),
                [this](Seconds issued) { lane_finished(issued); }},
       done_(std::move(done)) {
-  const std::vector<Seconds> called = call_times(job_.team.cluster(), machine_.now());
-  for (const RankProgram& program : ranks_.programs) {
+  const IdMap<Rank, Seconds> lateness = lateness_by_device(job_.team.cluster());
+  for (const RankProgram& program : ranks_->programs) {
+    all_tasks_ += static_cast<double>(program.schedule.tasks) * job_.iterations;
+    const auto late = lateness.find(job_.team.members()[program.rank]);
+    const Seconds called = std::max(machine_.now(), late == lateness.end() ? 0 : late->second);
     for (std::size_t lane = 0; lane < program.schedule.lanes->size(); ++lane) {
       if (lane > 0 && (*program.schedule.lanes)[lane].instructions.empty()) continue;
       LaneSource& source = lanes_.emplace_back(context_, program, static_cast<Lane>(lane),
-                                               called[job_.team.members()[program.rank]],
-                                               &program == &ranks_.programs.front());
+                                               called,
+                                               &program == &ranks_->programs.front());
       machine_.submit(source.queue(), source, job_.team.engine());
     }
   }
@@ -105,17 +108,19 @@ void JobRunner::lane_finished(Seconds issued) {
   if (++lanes_finished_ == lanes_.size()) machine_.at(all_issued_ - context_.skipped, done_);
 }
 
-std::uint64_t JobRunner::tasks_simulated() const {
-  std::uint64_t tasks = 0;
-  for (const LaneSource& source : lanes_) tasks += source.tasks_supplied();
-  return tasks;
+double JobRunner::fraction_done() const {
+  return static_cast<double>(context_.tasks_simulated + context_.tasks_skipped) /
+         std::max(all_tasks_, 1.0);
 }
 
 std::vector<Rank> JobRunner::unfinished_ranks() const {
   std::vector<Rank> ranks;
   for (const LaneSource& source : lanes_) {
     const Rank device = context_.lower.placement(source.program().rank).device;
-    if (!source.finished() && (ranks.empty() || ranks.back() != device)) ranks.push_back(device);
+    if (source.finished() || (!ranks.empty() && ranks.back() == device)) continue;
+    const std::vector<Rank>& same_class = source.program().devices;
+    ranks.insert(ranks.end(), same_class.begin(), same_class.end());
+    ranks.push_back(device);
   }
   return ranks;
 }

@@ -16,19 +16,27 @@ namespace plait::sim {
 class JobRunner {
  public:
   /// Calls the job at the machine's present time. `done` is called when all ranks have finished.
-  JobRunner(Machine& machine, Job job, SimulatedRanks simulated, int communicator, Tagger tagger,
+  JobRunner(Machine& machine, Job job, std::shared_ptr<const SimulatedRanks> simulated, int communicator, Tagger tagger,
             std::function<void()> done);
   JobRunner(const JobRunner&) = delete;
   JobRunner& operator=(const JobRunner&) = delete;
   ~JobRunner();
+
+  /// To be called if the machine is about to be destroyed, so that nothing is tidied up in it.
+  void abandon() {
+    lanes_.clear();
+    regions_.clear();
+  }
 
   const Job& job() const { return job_; }
   /// For period skipping, which moves the lanes and the job's time ahead.
   JobContext& context() { return context_; }
   std::deque<LaneSource>& lanes() { return lanes_; }
   Seconds time_skipped() const { return context_.skipped; }
-  std::uint64_t tasks_simulated() const;
-  /// Numbered in the cluster.
+  std::uint64_t tasks_simulated() const { return context_.tasks_simulated + context_.repeats_simulated; }
+  /// The part of its tasks that have begun, from 0 to 1.
+  double fraction_done() const;
+  /// Numbered in the cluster. Some may be listed twice.
   std::vector<Rank> unfinished_ranks() const;
 
   /// For error messages. Each returns nothing if the queue or memory belongs to another job.
@@ -45,7 +53,8 @@ class JobRunner {
 
   Machine& machine_;
   Job job_;
-  SimulatedRanks ranks_;
+  std::shared_ptr<const SimulatedRanks> ranks_;
+  double all_tasks_ = 0;
   std::vector<RegionId> regions_;
   JobContext context_;
   std::function<void()> done_;

@@ -19,12 +19,18 @@ LaneSource::LaneSource(JobContext& context, const RankProgram& program, Lane lan
       issue_(Issuer().begin(context.costs, called)) {}
 
 bool LaneSource::next(Submission& submission) {
+  if (!repeats_.empty()) {
+    take_repeat(submission);
+    submission.is_repeat = true;
+    ++context_.repeats_simulated;
+    return true;
+  }
   Task task;
   std::uint64_t number = 0;
   while (!cursor_.next(task, number)) {
     if (!next_call()) return false;
   }
-  ++tasks_supplied_;
+  ++context_.tasks_simulated;
   number_ = call_ * program_.schedule.tasks + number;
   issued_ = issue_.issued(number);
   submission = {context_.lower(program_.rank, task),
@@ -38,14 +44,28 @@ bool LaneSource::next(Submission& submission) {
   if (submission.issued > context_.machine.now()) ++issued_late_;
   if (context_.tagger)
     submission.tag = context_.tagger(context_.lower.placement(program_.rank).device, task);
-  if (task.verb == Verb::signal && task.peer != no_peer && !program_.equivalent_channels.empty()) {
-    // The peer may not be simulated, so the signal goes to the rank that represents it.
-    const RankPair channel = program_.equivalent_channels.at(task.peer);
-    task.peer = channel.to;
-    submission.task.notify = context_.lower(channel.from, task).notify;
-  }
+  if (!program_.devices.empty()) apply_to_class(task, submission);
   if (sets_marks_) mark_iteration();
   return true;
+}
+
+void LaneSource::apply_to_class(const Task& task, Submission& submission) {
+  if (task.peer == no_peer) {
+    submission.bundle = &program_.local_tasks;
+    return;
+  }
+  const ClassChannel& channel = program_.channels.at(task.peer);
+  submission.bundle = &channel.transfers;
+  if (moves_data(task.verb)) return;
+  signal_ = task.signal;
+  repeats_ = task.verb == Verb::signal ? channel.signals_sent : channel.signals_awaited;
+  take_repeat(submission);
+}
+
+void LaneSource::take_repeat(Submission& submission) {
+  const Task signal{.verb = Verb::signal, .signal = signal_, .peer = repeats_.front().to};
+  submission.task.notify = context_.lower(repeats_.front().from, signal).notify;
+  repeats_ = repeats_.subspan(1);
 }
 
 bool LaneSource::next_call() {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/base/progress.hpp"
 #include "core/verify/rules.hpp"
 #include "plait/error.hpp"
 
@@ -32,24 +33,28 @@ const CompiledSchedule* ScheduleCache::find(Rank rank) const {
   return compiled_[rank] ? &*compiled_[rank] : nullptr;
 }
 
-RankProgram ScheduleCache::take(Rank rank) {
+RankProgram ScheduleCache::program(Rank rank) {
   if (!checked_[rank] || !compiled_[rank]) {
     const Schedule schedule = record(rank);
     check(rank, schedule);
     if (!compiled_[rank]) return {rank, compiler_(schedule)};
   }
-  return {rank, *std::exchange(compiled_[rank], std::nullopt)};
+  return {rank, *compiled_[rank]};
 }
 
-SimulatedRanks ScheduleCache::take_all() {
+SimulatedRanks ScheduleCache::all_programs() {
   SimulatedRanks simulated;
   simulated.programs.reserve(job_.team.size());
-  for (Rank rank = 0; rank < job_.team.size(); ++rank) simulated.programs.push_back(take(rank));
+  for (Rank rank = 0; rank < job_.team.size(); ++rank) {
+    simulated.programs.push_back(program(rank));
+    compiled_[rank].reset();
+    report_progress(static_cast<double>(rank) / job_.team.size());
+  }
   return simulated;
 }
 
 SimulatedRanks every_rank(const Job& job, bool keep_operands) {
-  return ScheduleCache(job, keep_operands).take_all();
+  return ScheduleCache(job, keep_operands).all_programs();
 }
 
 }  // namespace plait::sim

@@ -8,7 +8,7 @@
 
 #include "backend_sim/job/compiled_schedule.hpp"
 #include "backend_sim/job/job.hpp"
-#include "backend_sim/network/symmetry_classes.hpp"
+#include "backend_sim/network/bundle.hpp"
 
 namespace plait::sim {
 
@@ -18,19 +18,33 @@ struct RankPair {
   Rank to = 0;
 };
 
+/// The channels that the ranks of a class have at one port.
+struct ClassChannel {
+  Bundle transfers;
+  /// They may lead to several classes, or ports. One channel is listed for each, and carries its
+  /// signals. So a signal is sent on each of the first list, and a wait needs one on each of the
+  /// second.
+  std::vector<RankPair> signals_sent;
+  std::vector<RankPair> signals_awaited;
+};
+
 /// A simulated rank, and its tasks.
 struct RankProgram {
   Rank rank = 0;
   CompiledSchedule schedule;
-  /// Under symmetry reduction: for each peer, the channel that is equivalent to the one from this
-  /// rank to that peer, and that ends at a simulated rank.
-  std::unordered_map<Rank, RankPair> equivalent_channels{};
+  /// The rest is empty unless the rank stands for a class. These are the class's ranks in the
+  /// cluster, and what its local tasks and those with each of this rank's peers stand for.
+  std::vector<Rank> devices{};
+  Bundle local_tasks{};
+  std::unordered_map<Rank, ClassChannel> channels{};
 };
 
 struct SimulatedRanks {
   std::vector<RankProgram> programs;
-  /// Null if every rank is simulated.
-  std::shared_ptr<const SymmetryClasses> symmetry{};
+  /// Null if every resource is simulated.
+  std::shared_ptr<const ResourceClasses> resources{};
+  /// Ranks that are not exactly alike are held in lockstep.
+  bool is_approximate = false;
 };
 
 /// Records, checks and compiles the schedules of a job's ranks, and keeps what it has compiled.
@@ -47,9 +61,10 @@ class ScheduleCache {
   /// Null unless the rank has been compiled.
   const CompiledSchedule* find(Rank rank) const;
 
-  /// Does whichever of those steps the rank still lacks, and moves the result out of the cache.
-  RankProgram take(Rank rank);
-  SimulatedRanks take_all();
+  /// Does whichever of those steps the rank still lacks.
+  RankProgram program(Rank rank);
+  /// The same for every rank. It empties the cache, to spare memory.
+  SimulatedRanks all_programs();
 
  private:
   const Job& job_;

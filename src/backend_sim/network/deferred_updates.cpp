@@ -8,7 +8,7 @@
 namespace plait::sim {
 
 DeferredUpdates::DeferredUpdates(FlowTable& table, std::int64_t budget)
-    : table_(table), full_budget_(budget), budget_(budget), change_times_(table.resources.size()) {}
+    : table_(table), full_budget_(budget), budget_(budget) {}
 
 void DeferredUpdates::note_start(FlowId id) {
   started_.push_back(id);
@@ -36,9 +36,9 @@ bool DeferredUpdates::defer(Seconds now) {
     began_ = now;
     // Even if nothing more changes, no flow may run on an estimate for much of its life.
     deadline_ = now + whole_ticks(median_flow_time() / static_cast<double>(3 * per_change));
-    // Most jobs never defer, and so never need this memory.
-    cached_shares_.resize(table_.resources.size());
   }
+  // Most jobs never defer, and so never need this memory.
+  cached_shares_.resize(table_.resources.size());
   for (const int index : changed_now_) {
     if (change_times_[index].count++ == 0) changed_in_deferral_.push_back(index);
     change_times_[index].sum += now - began_;

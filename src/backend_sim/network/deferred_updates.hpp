@@ -30,9 +30,10 @@ class DeferredUpdates {
     return std::max(least_solves_per_change, (1 << 18) / std::max<std::int64_t>(flows, 1));
   }
 
-  /// The table must outlive this, and have all its resources.
+  /// The table must outlive this, and have no resources yet.
   DeferredUpdates(FlowTable& table, std::int64_t budget);
 
+  void note_new_resource() { change_times_.emplace_back(); }
   void note_start(FlowId id);
   /// To be called while the flow still counts in the demand of its resources.
   void note_stop(const FlowTable::Flow& flow) { note_change(flow); }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <vector>
 
 #include "backend_sim/network/sharing_effort.hpp"
 #include "backend_sim/network/solver.hpp"
@@ -45,12 +46,16 @@ class FlowNetwork {
 
   virtual ~FlowNetwork() = default;
 
+  /// Resources are numbered from 0, in the order in which they are added.
+  virtual int add_resource(BytesPerSecond capacity) = 0;
   /// `limit` caps the flow's rate. It must be finite if there are no uses. `owner` is any number by
   /// which the caller wants to hear of the flow.
   virtual FlowId start(std::span<const Use> uses, BytesPerSecond limit, double bytes,
                        std::uint32_t owner) = 0;
   /// Removes a flow, whether or not it has ended.
   virtual void stop(FlowId id) = 0;
+  /// Stops a flow that was started at an earlier instant, and returns the bytes that it had left.
+  virtual double withdraw(FlowId id, Seconds now) = 0;
   /// Shares bandwidth again, after all the starts and stops of this instant.
   virtual Shared share(Seconds now) = 0;
   /// Moves the clock to `until`, which is the caller's next event or `never`, or to the end of a
@@ -61,8 +66,8 @@ class FlowNetwork {
 
   /// Has `share` report each resource whose load has changed.
   virtual void watch(LoadWatcher watcher) = 0;
-  /// How long the bytes of all flows so far would take at the resource's full capacity.
-  virtual Seconds busy_time(int resource) const = 0;
+  /// For each resource, how long the bytes of all flows so far would take at its full capacity.
+  virtual std::vector<Seconds> busy_times() const = 0;
   virtual SharingEffort effort() const = 0;
 };
 

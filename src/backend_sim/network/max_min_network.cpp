@@ -12,21 +12,19 @@ namespace {
 /// A resource is full if its load is within this fraction of its capacity.
 constexpr double load_tolerance = 1e-10;
 
-FlowTable table_of(std::span<const double> capacities, bool all_binding) {
-  FlowTable table;
-  table.resources.reserve(capacities.size());
-  for (const double capacity : capacities) {
-    table.resources.push_back({.capacity = capacity, .binding = all_binding});
-  }
-  return table;
-}
-
 }  // namespace
 
 MaxMinNetwork::MaxMinNetwork(std::span<const double> capacities, bool exact,
                              std::int64_t solve_budget)
-    : exact_(exact), table_(table_of(capacities, exact)), deferred_(table_, solve_budget) {
+    : exact_(exact), deferred_(table_, solve_budget) {
   load_solver();
+  for (const double capacity : capacities) add_resource(capacity);
+}
+
+int MaxMinNetwork::add_resource(BytesPerSecond capacity) {
+  table_.resources.push_back({.capacity = capacity, .binding = exact_});
+  deferred_.note_new_resource();
+  return static_cast<int>(table_.resources.size()) - 1;
 }
 
 FlowId MaxMinNetwork::start(std::span<const Use> uses, BytesPerSecond limit, double bytes,
@@ -34,6 +32,7 @@ FlowId MaxMinNetwork::start(std::span<const Use> uses, BytesPerSecond limit, dou
   const FlowId id = table_.flows.take();
   Flow& flow = table_.flows[id];
   flow.claims.clear();
+  uses_visited_ += uses.size();
   for (const auto [index, weight] : uses) {
     Resource& resource = table_.resources[index];
     limit = std::min(limit, resource.capacity / weight);
@@ -81,6 +80,16 @@ void MaxMinNetwork::stop(FlowId id) {
   table_.flows.release(id);
 }
 
+double MaxMinNetwork::withdraw(FlowId id, Seconds now) {
+  const Flow& flow = table_.flows[id];
+  const double left = std::max(0.0, flow.remaining - flow.applied_rate * (now - flow.since));
+  for (const Claim& claim : flow.claims) {
+    table_.resources[claim.resource].carried -= claim.weight * left;
+  }
+  stop(id);
+  return left;
+}
+
 FlowNetwork::Shared MaxMinNetwork::share(Seconds now) {
   table_.predictions.clear();
   if (!deferred_.is_deferring() && solve_changes()) {
@@ -100,8 +109,13 @@ FlowNetwork::Shared MaxMinNetwork::share(Seconds now) {
 
 void MaxMinNetwork::watch(LoadWatcher watcher) { watcher_ = std::move(watcher); }
 
-Seconds MaxMinNetwork::busy_time(int resource) const {
-  return table_.resources[resource].carried / table_.resources[resource].capacity;
+std::vector<Seconds> MaxMinNetwork::busy_times() const {
+  std::vector<Seconds> times;
+  times.reserve(table_.resources.size());
+  for (const Resource& resource : table_.resources) {
+    times.push_back(resource.carried / resource.capacity);
+  }
+  return times;
 }
 
 void MaxMinNetwork::set_rate(Flow& flow, BytesPerSecond rate) {
@@ -291,6 +305,7 @@ void MaxMinNetwork::solve_group() {
   flows_solved_ += group_.size();
   for (std::size_t i = 0; i < group_.size(); ++i) {
     set_rate(table_.flows[group_[i]], rates_[i]);
+    uses_visited_ += table_.flows[group_[i]].claims.size();
     for (const Use& use : problem_.uses_of(i)) {
       BytesPerSecond& fastest = fastest_[use.resource].in_group;
       fastest = std::max(fastest, rates_[i]);

@@ -27,17 +27,19 @@ class MaxMinNetwork final : public FlowNetwork {
   MaxMinNetwork(const MaxMinNetwork&) = delete;
   MaxMinNetwork& operator=(const MaxMinNetwork&) = delete;
 
+  int add_resource(BytesPerSecond capacity) override;
   FlowId start(std::span<const Use> uses, BytesPerSecond limit, double bytes,
                std::uint32_t owner) override;
   void stop(FlowId id) override;
+  double withdraw(FlowId id, Seconds now) override;
   Shared share(Seconds now) override;
   /// Every end is predicted, so the caller's events are all that there is.
   Advanced advance(Seconds until) override { return {until}; }
   void set_clock(Seconds /*time*/) override {}
 
   void watch(LoadWatcher watcher) override;
-  Seconds busy_time(int resource) const override;
-  SharingEffort effort() const override { return {flows_solved_, deferred_.count()}; }
+  std::vector<Seconds> busy_times() const override;
+  SharingEffort effort() const override { return {flows_solved_, uses_visited_, deferred_.count()}; }
 
  private:
   using Claim = FlowTable::Claim;
@@ -71,6 +73,7 @@ class MaxMinNetwork final : public FlowNetwork {
   /// Numbers the searches through flows and resources, so that their marks need no clearing.
   std::uint64_t visit_ = 0;
   std::uint64_t flows_solved_ = 0;
+  std::uint64_t uses_visited_ = 0;
 
   /// Binding resources whose flows are yet to be solved, are being solved, and have been solved.
   std::vector<int> dirty_;

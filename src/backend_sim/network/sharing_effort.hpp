@@ -8,6 +8,8 @@ namespace plait::sim {
 struct SharingEffort {
   /// How many rates the solver has been asked for.
   std::uint64_t flows_solved = 0;
+  /// The resources of each flow, summed over each time that it has been started or solved.
+  std::uint64_t uses_visited = 0;
   /// How often flows ran at estimated rates for a while: see DeferredUpdates.
   std::uint64_t deferrals = 0;
 

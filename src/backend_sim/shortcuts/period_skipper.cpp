@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 
 namespace plait::sim {
 namespace {
@@ -12,8 +13,14 @@ constexpr std::uint64_t longest_period = 8;
 
 }  // namespace
 
-PeriodSkipper::PeriodSkipper(JobContext& context, std::deque<LaneSource>& lanes, int wires)
-    : context_(context), lanes_(lanes), wires_(wires) {}
+PeriodSkipper::PeriodSkipper(JobContext& context, std::deque<LaneSource>& lanes)
+    : context_(context), lanes_(lanes) {}
+
+std::vector<Seconds> PeriodSkipper::busy_times() const {
+  std::vector<Seconds> times = context_.machine.busy_times();
+  std::ranges::transform(skipped_busy_, times, times.begin(), std::plus());
+  return times;
+}
 
 void PeriodSkipper::look_at_iteration() {
   const LaneSource::Progress marker_lane = context_.marker_lane->progress();
@@ -41,10 +48,8 @@ PeriodSkipper::Snapshot PeriodSkipper::take_snapshot() const {
   Snapshot snapshot{now(), context_.machine.fingerprint()};
   snapshot.lanes.reserve(lanes_.size());
   for (const LaneSource& source : lanes_) snapshot.lanes.push_back(source.progress());
-  snapshot.busy.resize(wires_);
-  for (WireId wire = 0; wire < wires_; ++wire) {
-    snapshot.busy[wire] = context_.machine.busy_time(wire) + busy_time(wire);
-  }
+  snapshot.busy = busy_times();
+  snapshot.tasks = context_.tasks_simulated + context_.tasks_skipped;
   return snapshot;
 }
 
@@ -57,7 +62,8 @@ std::int64_t PeriodSkipper::periods_ahead(const Snapshot& before) const {
     const LaneSource::Progress& then = *earlier++;
     const LaneSource::Progress here = source.progress();
     if (here.position.run != then.position.run ||
-        here.position.instruction != then.position.instruction)
+        here.position.instruction != then.position.instruction ||
+ here.repeats_left != then.repeats_left)
       return 0;
     const int calls = here.call - then.call;
     const std::int64_t iterations = here.position.iteration - then.position.iteration;
@@ -86,17 +92,20 @@ void PeriodSkipper::skip(const Snapshot& before, std::int64_t periods) {
                 periods * (here.position.iteration - then.position.iteration),
                 times * (here.issued - then.issued));
   }
-  skipped_busy_.resize(wires_);
-  for (WireId wire = 0; wire < wires_; ++wire) {
-    const Seconds busy = context_.machine.busy_time(wire) + skipped_busy_[wire];
-    skipped_busy_[wire] += times * (busy - before.busy[wire]);
+  const std::vector<Seconds> busy = busy_times();
+  skipped_busy_.resize(busy.size());
+  for (std::size_t resource = 0; resource < busy.size(); ++resource) {
+    const Seconds then = resource < before.busy.size() ? before.busy[resource] : 0;
+    skipped_busy_[resource] += times * (busy[resource] - then);
   }
+  context_.tasks_skipped +=
+      periods * (context_.tasks_simulated + context_.tasks_skipped - before.tasks);
   context_.skipped += times * (now() - before.time);
 }
 
 bool may_skip(const Job& job) {
   return std::ranges::all_of(job.team.cluster().faults(),
-                             [](const Fault& fault) { return fault.down_at == never; });
+                             [](const Fault& fault) { return fault.down_at == never || fault.down_at == 0; });
 }
 
 }  // namespace plait::sim

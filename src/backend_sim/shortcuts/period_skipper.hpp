@@ -21,15 +21,15 @@ namespace plait::sim {
 /// The job must be alone on its machine, with no data and no observer, and `may_skip` must hold.
 class PeriodSkipper {
  public:
-  PeriodSkipper(JobContext& context, std::deque<LaneSource>& lanes, int wires);
+  PeriodSkipper(JobContext& context, std::deque<LaneSource>& lanes);
 
   /// To be called between instants.
   void look_for_period() {
     if (std::exchange(context_.began_iteration, false)) look_at_iteration();
     if (std::exchange(context_.began_call, false)) look(calls_);
   }
-  /// What the skipped periods add to Machine::busy_time.
-  Seconds busy_time(WireId wire) const { return skipped_busy_.empty() ? 0 : skipped_busy_[wire]; }
+  /// Machine::busy_times, with what the skipped periods add.
+  std::vector<Seconds> busy_times() const;
 
  private:
   struct Snapshot {
@@ -37,6 +37,7 @@ class PeriodSkipper {
     std::uint64_t fingerprint = 0;
     std::vector<LaneSource::Progress> lanes;
     std::vector<Seconds> busy;
+    std::uint64_t tasks = 0;
   };
   /// The search for a period among the marks of calls, or of iterations: see JobContext.
   struct Search {
@@ -53,7 +54,6 @@ class PeriodSkipper {
 
   JobContext& context_;
   std::deque<LaneSource>& lanes_;
-  int wires_;
   std::vector<Seconds> skipped_busy_;
   Search calls_;
   Search iterations_;
@@ -61,7 +61,7 @@ class PeriodSkipper {
   std::tuple<QueueId, int, std::uint32_t> repeat_{};
 };
 
-/// False if a part goes down at some time, since a skip could jump past that time.
+/// False if a part goes down after time 0, since a skip could jump past that time.
 bool may_skip(const Job& job);
 
 }  // namespace plait::sim

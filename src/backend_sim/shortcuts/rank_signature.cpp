@@ -1,5 +1,7 @@
 #include "backend_sim/shortcuts/rank_signature.hpp"
 
+#include <algorithm>
+
 #include "core/base/hash.hpp"
 
 namespace plait::sim {
@@ -35,7 +37,19 @@ Rank Ports::at(int port) const {
   return no_peer;
 }
 
+void Ports::add_index() {
+  constexpr int few = 8;
+  if (stretches() <= few) return;
+  index_.reserve(size_);
+  for_each([this](int port, Rank peer) { index_.emplace_back(peer, port); });
+  std::ranges::sort(index_);
+}
+
 int Ports::find(Rank peer) const {
+  if (!index_.empty()) {
+    const auto found = std::ranges::lower_bound(index_, std::pair(peer, 0));
+    return found != index_.end() && found->first == peer ? found->second : -1;
+  }
   int port = 0;
   for (const Stretch& stretch : stretches_) {
     for (const int turn : {0, 1}) {
@@ -48,7 +62,7 @@ int Ports::find(Rank peer) const {
 }
 
 RankSignature signature_of(const CompiledSchedule& compiled, int ranks) {
-  RankSignature signature{compiled.hash};
+  RankSignature signature{.tasks = compiled.hash, .skeleton = compiled.skeleton, .issued = compiled.tasks};
   for (const Rank peer : compiled.peers) signature.ports.add(peer);
   std::vector<int> port_of;
   const auto port = [&](Rank peer) {
@@ -67,12 +81,16 @@ RankSignature signature_of(const CompiledSchedule& compiled, int ranks) {
   std::size_t motion = 0;
   for (const CompiledSchedule::Section& section : compiled.sections) {
     hash = mix(mix(hash, section.times), section.size);
+    signature.instructions += section.size;
     for (; motion < section.motions_end; ++motion) {
       const auto& [peer, to, from] = compiled.motions[motion];
       const std::int64_t lengths = changes_length(to) ? section.times : 1;
       for (std::int64_t i = 0; i < lengths; ++i) hash = mix(hash, to.at(i).length);
       if (!peer.moves()) continue;
-      for (std::int64_t i = 0; i < section.times; ++i) hash = mix(hash, port(peer.at(i)));
+      std::uint64_t ports = 0;
+      for (std::int64_t i = 0; i < section.times; ++i) ports = mix(ports, port(peer.at(i)));
+      hash = mix(hash, ports);
+      signature.skeleton = mix(signature.skeleton, ports);
     }
   }
   return signature;

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "backend_sim/job/compiled_schedule.hpp"
@@ -22,6 +23,8 @@ class Ports {
   Rank at(int port) const;
   /// The peer's port, or -1.
   int find(Rank peer) const;
+  /// If there are many stretches, spends memory to make `find` quick. No peer may be added later.
+  void add_index();
 
   template <class Visit>
   void for_each(Visit&& visit) const {
@@ -30,7 +33,7 @@ class Ports {
       for (int i = 0; i < stretch.size(); ++i) visit(port++, stretch.at(i));
     }
   }
-  bool operator==(const Ports&) const = default;
+  bool operator==(const Ports& other) const { return stretches_ == other.stretches_; }
 
  private:
   struct Series {
@@ -54,6 +57,8 @@ class Ports {
 
   std::vector<Stretch> stretches_;
   int size_ = 0;
+  /// Peers and their ports, in ascending order.
+  std::vector<std::pair<Rank, int>> index_;
 };
 
 struct RankSignature {
@@ -61,6 +66,12 @@ struct RankSignature {
   /// do not affect times.
   std::uint64_t tasks = 0;
   Ports ports;
+  /// A hash of only the signals, waits and kinds of transfer that it has with each port. Ranks that
+  /// agree in it fit the same peers, however much they move.
+  std::uint64_t skeleton = 0;
+  /// How many tasks its schedule lists, and how many it issues once repeats are written out.
+  std::uint64_t instructions = 0;
+  std::uint64_t issued = 0;
 
   bool operator==(const RankSignature&) const = default;
 };

@@ -2,11 +2,16 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_map>
+#include <utility>
+
+#include "core/base/hash.hpp"
+#include "core/base/progress.hpp"
 
 namespace plait::sim {
 namespace {
 
-/// How many consecutive members are in each island, server or pod, if that is the same throughout.
+/// How many consecutive members are in each island, server, pod or block, if that is the same throughout.
 std::optional<int> equal_runs(const Cluster& cluster, std::span<const Rank> members,
                               int Place::* part) {
   const auto starts_run = [&](int rank) {
@@ -42,7 +47,7 @@ std::vector<IslandMapping> island_mappings(const Cluster& cluster, std::span<con
                                            int width) {
   const int islands = static_cast<int>(members.size()) / width;
   std::set<int> low_bases{1};
-  for (int Place::* part : {&Place::server, &Place::pod}) {
+  for (int Place::* part : {&Place::server, &Place::pod, &Place::block}) {
     const std::optional<int> run = equal_runs(cluster, members, part);
     if (run && *run % width == 0) low_bases.insert(*run / width);
   }
@@ -65,7 +70,7 @@ std::vector<IslandMapping> island_mappings(const Cluster& cluster, std::span<con
 
 }  // namespace
 
-std::optional<std::vector<RankSignature>> infer_signatures(
+std::optional<InferredSignatures> infer_signatures(
     const Cluster& cluster, std::span<const Rank> members,
     const std::function<RankSignature(Rank)>& signature_for) {
   const int width = equal_runs(cluster, members, &Place::island).value_or(0);
@@ -75,13 +80,17 @@ std::optional<std::vector<RankSignature>> infer_signatures(
   std::set<int> samples{islands - 1, islands / 2, islands * 3 / 11, islands * 5 / 7, 1 % islands};
   samples.erase(0);
 
-  std::vector<RankSignature> signatures(members.size());
+  InferredSignatures inferred{std::vector<RankSignature>(members.size())};
+  std::vector<RankSignature>& signatures = inferred.signatures;
   for (int position = 0; position < width; ++position) {
     const RankSignature first = signature_for(position);
     std::vector<std::pair<int, Ports>> seen;
     for (const int island : samples) {
       RankSignature sample = signature_for(island * width + position);
-      if (sample.tasks != first.tasks) return std::nullopt;
+      if (sample.skeleton != first.skeleton || sample.ports.size() != first.ports.size()) {
+ return std::nullopt;
+}
+      if (sample.tasks != first.tasks) inferred.have_exact_tasks = false;
       seen.emplace_back(island, std::move(sample.ports));
     }
     for (int port = 0; port < first.ports.size(); ++port) {
@@ -100,10 +109,48 @@ std::optional<std::vector<RankSignature>> infer_signatures(
       }
     }
     for (int island = 0; island < islands; ++island) {
-      signatures[island * width + position].tasks = first.tasks;
+      RankSignature& signature = signatures[island * width + position];
+      signature = {first.tasks, std::move(signature.ports), first.skeleton, first.instructions,
+                   first.issued};
     }
   }
-  return signatures;
+  return inferred;
+}
+
+std::optional<InferredSignatures> infer_from_outlines(
+    int ranks, const std::function<RankSignature(Rank)>& outline_for,
+    const std::function<RankSignature(Rank)>& signature_for) {
+  struct Role {
+    /// Without its ports.
+    RankSignature signature;
+    /// For each port, the one that the same peer has in the outline.
+    std::vector<int> ports_in_outline{};
+  };
+  std::unordered_map<std::uint64_t, Role> roles;
+  InferredSignatures inferred{.have_exact_tasks = false};
+  std::vector<Rank> peers;
+  for (Rank rank = 0; rank < ranks; ++rank) {
+    RankSignature outline = outline_for(rank);
+    const auto [entry, is_new] = roles.try_emplace(mix(outline.skeleton, outline.ports.size()));
+    Role& role = entry->second;
+    if (is_new) {
+      role.signature = signature_for(rank);
+      outline.ports.add_index();
+      std::exchange(role.signature.ports, {}).for_each([&](int /*port*/, Rank peer) {
+        role.ports_in_outline.push_back(outline.ports.find(peer));
+      });
+      if (std::ssize(role.ports_in_outline) != outline.ports.size() ||
+          std::ranges::count(role.ports_in_outline, -1) > 0) {
+        return std::nullopt;
+      }
+    }
+    peers.clear();
+    outline.ports.for_each([&](int /*port*/, Rank peer) { peers.push_back(peer); });
+    RankSignature& signature = inferred.signatures.emplace_back(role.signature);
+    for (const int port : role.ports_in_outline) signature.ports.add(peers[port]);
+    report_progress(static_cast<double>(rank) / ranks);
+  }
+  return inferred;
 }
 
 }  // namespace plait::sim

@@ -1,13 +1,11 @@
-// Colour refinement: ranks and wires start with a colour for what they are, and each round mixes in
-// the colours of what they touch, until no colour splits any more.
 #include "backend_sim/shortcuts/symmetry.hpp"
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <utility>
 
 #include "backend_sim/device/id_map.hpp"
-#include "backend_sim/shortcuts/rank_signature.hpp"
 #include "core/base/hash.hpp"
 
 namespace plait::sim {
@@ -15,112 +13,166 @@ namespace {
 
 using Colours = std::vector<std::uint64_t>;
 
-/// With peers more scattered than this, finding ports would cost more than simulating every rank.
-constexpr int most_stretches = 64;
+std::uint64_t colour_of(double number) { return std::bit_cast<std::uint64_t>(number); }
 
-std::vector<SymmetryClasses::Class> classes_of(const Colours& colours) {
-  IdMap<std::uint64_t, SymmetryClasses::Class> by_colour;
-  for (std::int32_t i = 0; i < std::ssize(colours); ++i) {
-    ++by_colour.try_emplace(colours[i], SymmetryClasses::Class{i, 0}).first.value().size;
+std::uint64_t colour_of_outage(const Fault* outage) {
+  return colour_of(outage == nullptr ? never : outage->down_at);
+}
+
+// For each element, the first with the same colour.
+std::vector<std::int32_t> representatives_of(std::span<const std::uint64_t> colours) {
+  IdMap<std::uint64_t, std::int32_t> firsts;
+  std::vector<std::int32_t> representatives(colours.size());
+  for (std::int32_t index = 0; index < std::ssize(colours); ++index) {
+    representatives[index] = firsts.try_emplace(colours[index], index).first->second;
   }
-  std::vector<SymmetryClasses::Class> classes;
-  classes.reserve(colours.size());
-  for (const std::uint64_t colour : colours) classes.push_back(by_colour.at(colour));
+  return representatives;
+}
+
+RankClasses classes_of(const Colours& colours) {
+  RankClasses classes{representatives_of(colours)};
+  std::vector<int> sizes(colours.size());
+  for (const Rank representative : classes.representatives) {
+    classes.count += sizes[representative]++ == 0 ? 1 : 0;
+  }
+  classes.has_single = std::ranges::count(sizes, 1) > 0;
   return classes;
 }
 
-std::size_t count_classes(const std::vector<SymmetryClasses::Class>& classes) {
-  std::size_t count = 0;
-  for (std::int32_t i = 0; i < std::ssize(classes); ++i)
-    count += classes[i].representative == i ? 1 : 0;
-  return count;
+Colours own_colours(const Channels& channels, Likeness likeness) {
+  IdMap<Rank, std::uint64_t> faults;
+  for (const Fault& fault : channels.team.cluster().faults()) {
+    if (fault.part != Fault::Part::npu) continue;
+    faults[fault.rank] += mix(colour_of(fault.late_by), colour_of(fault.down_at));
+  }
+  Colours colours;
+  for (Rank rank = 0; rank < channels.team.size(); ++rank) {
+    const RankSignature& signature = channels.signatures[rank];
+    const auto fault = faults.find(channels.device(rank));
+    colours.push_back(mix(likeness == Likeness::tasks ? signature.tasks : signature.skeleton,
+                          fault == faults.end() ? 0 : fault->second));
+  }
+  return colours;
 }
 
-class Refinement {
- public:
-  Refinement(const Cluster& cluster, std::span<const Rank> members,
-             std::span<const RankSignature> signatures)
-      : cluster_(cluster), members_(members), signatures_(signatures) {
-    for (const RankSignature& signature : signatures) ranks.push_back(signature.tasks);
-    for (WireId wire = 0; wire < cluster.wires(); ++wire) {
-      wires.push_back(std::bit_cast<std::uint64_t>(cluster.bandwidth(wire)));
-    }
+Colours bandwidth_colours(const SurvivingRoutes& routes) {
+  Colours colours(routes.cluster().wires());
+  for (WireId wire = 0; wire < std::ssize(colours); ++wire) {
+    colours[wire] = scramble(colour_of(routes.bandwidth(wire)));
   }
+  return colours;
+}
 
-  /// False if a channel has only one end.
-  bool refine() {
-    Colours next_ranks = ranks;
-    Colours next_wires = wires;
-    for (std::uint64_t& colour : next_wires) colour = scramble(colour);
-    bool matched = true;
-    for (Rank rank = 0; rank < std::ssize(ranks); ++rank) {
-      signatures_[rank].ports.for_each([&](int port, Rank peer) {
-        const int far_port = signatures_[peer].ports.find(rank);
-        matched = matched && far_port >= 0 && peer != rank;
-        if (!matched) return;
-        std::uint64_t seen = mix(mix(ranks[peer], far_port), colour_of_link(rank, peer));
-        std::uint64_t channel = mix(ranks[rank], port);
-        cluster_.route(members_[rank], members_[peer], route_);
-        for (const WireId wire : route_) {
-          seen = mix(seen, wires[wire]);
-          // A sum, because a wire's channels are in no order.
-          next_wires[wire] += channel = scramble(channel);
-        }
-        next_ranks[rank] = mix(next_ranks[rank], seen);
-      });
-    }
-    ranks = std::move(next_ranks);
-    wires = std::move(next_wires);
-    return matched;
+// The level and the tier decide a link's kind and latency.
+std::uint64_t colour_of_link(const Cluster& cluster, Rank a, Rank b) {
+  const Level level = cluster.level(a, b);
+  return mix(static_cast<std::uint64_t>(level),
+             level == Level::spine ? cluster.switch_fabric().meeting_tier(a, b) : 0);
+}
+
+// A device outside the team represents itself.
+std::vector<std::int32_t> by_device(const Channels& channels, std::span<const Rank> representatives) {
+  std::vector<std::int32_t> devices(channels.team.cluster().ranks());
+  std::iota(devices.begin(), devices.end(), 0);
+  for (Rank rank = 0; rank < channels.team.size(); ++rank) {
+    devices[channels.device(rank)] = channels.device(representatives[rank]);
   }
-
-  Colours ranks;
-  Colours wires;
-
- private:
-  // The level between two ranks decides their link's kind, latency and bandwidth.
-  std::uint64_t colour_of_link(Rank a, Rank b) const {
-    return static_cast<std::uint64_t>(cluster_.level(members_[a], members_[b]));
-  }
-
-  const Cluster& cluster_;
-  std::span<const Rank> members_;
-  std::span<const RankSignature> signatures_;
-  Route route_;
-};
+  return devices;
+}
 
 }  // namespace
 
-bool may_find_symmetry(const RankSignature& signature) {
-  return signature.ports.stretches() <= most_stretches;
+RankClasses each_rank_alone(int ranks) {
+  RankClasses classes{std::vector<Rank>(ranks), ranks, true, true};
+  std::iota(classes.representatives.begin(), classes.representatives.end(), 0);
+  return classes;
 }
 
-std::optional<SymmetryClasses> find_symmetry(const Cluster& cluster, std::span<const Rank> members,
-                                             std::span<const RankSignature> signatures) {
-  if (!std::ranges::all_of(signatures, may_find_symmetry)) return std::nullopt;
+std::optional<RankClasses> coarsest_classes(const Channels& channels, Likeness likeness) {
+  const Cluster& cluster = channels.team.cluster();
+  SurvivingRoutes routes(cluster);
+  Colours colours = own_colours(channels, likeness);
+  const bool matched = channels.for_each([&](const Channel& channel) {
+    const Rank from = channels.device(channel.rank);
+    const Rank to = channels.device(channel.peer);
+    const Level kind = std::min(cluster.level(from, to), Level::network);
+    colours[channel.rank] = mix(mix(colours[channel.rank], static_cast<std::uint64_t>(kind)),
+                                colour_of_outage(routes.outage(from, to, channels.team.detour())));
+  });
+  return matched ? std::optional(classes_of(colours)) : std::nullopt;
+}
 
-  Refinement colours(cluster, members, signatures);
-  SymmetryClasses symmetry;
-  std::vector<SymmetryClasses::Class> classes;
-  for (std::size_t count = 0;;) {
-    classes = classes_of(colours.ranks);
-    // Ranks that talk to each other are in classes of equal size. If one rank is alone in its
-    // class, all will be, and there is nothing to gain.
-    if (std::ranges::count(classes, 1, &SymmetryClasses::Class::size) > 0) return std::nullopt;
-    symmetry.wires = classes_of(colours.wires);
-    const std::size_t before =
-        std::exchange(count, count_classes(classes) + count_classes(symmetry.wires));
-    if (count == before) break;
-    if (!colours.refine()) return std::nullopt;
-  }
+Refinement::Refinement(const Channels& channels)
+    : channels_(channels),
+      routes_(channels.team.cluster()),
+      rank_colours_(own_colours(channels, Likeness::tasks)),
+      wire_colours_(bandwidth_colours(routes_)),
+      classes_(classes_of(rank_colours_)) {}
 
-  symmetry.devices.resize(cluster.ranks());
-  for (Rank device = 0; device < cluster.ranks(); ++device)
-    symmetry.devices[device].representative = device;
-  for (std::size_t rank = 0; rank < members.size(); ++rank) {
-    symmetry.devices[members[rank]] = {members[classes[rank].representative], classes[rank].size};
-  }
-  return symmetry;
+bool Refinement::refine() {
+  const Cluster& cluster = channels_.team.cluster();
+  const Detour detour = channels_.team.detour();
+  Colours next_ranks = rank_colours_;
+  Colours next_wires = wire_colours_;
+  for (std::uint64_t& colour : next_wires) colour = scramble(colour);
+  Route route;
+  const bool matched = channels_.for_each([&](const Channel& channel) {
+    const Rank from = channels_.device(channel.rank);
+    const Rank to = channels_.device(channel.peer);
+    std::uint64_t seen =
+        mix(mix(rank_colours_[channel.peer], channel.far_port), colour_of_link(cluster, from, to));
+    if (routes_.has_outages()) seen = mix(seen, colour_of_outage(routes_.outage(from, to, detour)));
+    std::uint64_t hop = mix(rank_colours_[channel.rank], channel.port);
+    routes_.route(from, to, route, detour);
+    for (const WireId wire : route) {
+      // A degraded wire is like no other.
+      const bool is_degraded = wire >= std::ssize(wire_colours_);
+      seen = mix(seen, is_degraded ? wire : wire_colours_[wire]);
+      hop = scramble(hop);
+      // A sum, because a wire's channels are in no order.
+      if (!is_degraded) next_wires[wire] += hop;
+    }
+    next_ranks[channel.rank] = mix(next_ranks[channel.rank], seen);
+  });
+  if (colours_ == 0) count_colours();
+  rank_colours_ = std::move(next_ranks);
+  wire_colours_ = std::move(next_wires);
+  classes_ = classes_of(rank_colours_);
+  count_colours();
+  return matched;
+}
+
+void Refinement::count_colours() {
+  std::size_t colours = classes_.count;
+  const std::vector<std::int32_t> wires = representatives_of(wire_colours_);
+  for (WireId wire = 0; wire < std::ssize(wires); ++wire) colours += wires[wire] == wire ? 1 : 0;
+  is_stable_ = std::exchange(colours_, colours) == colours;
+}
+
+ResourceClasses Refinement::resource_classes() const {
+  return {representatives_of(wire_colours_), by_device(channels_, classes_.representatives)};
+}
+
+ResourceClasses resource_classes_under(const Channels& channels, const RankClasses& classes) {
+  SurvivingRoutes routes(channels.team.cluster());
+  Colours wires = bandwidth_colours(routes);
+  Colours memories(classes.representatives.begin(), classes.representatives.end());
+  for (std::uint64_t& colour : memories) colour = mix(colour, 0);
+  Route route;
+  channels.for_each([&](const Channel& channel) {
+    // The route carries this rank's writes, and the peer's reads.
+    const std::uint64_t ours = mix(mix(1, classes.representatives[channel.rank]), channel.port);
+    const std::uint64_t theirs = mix(mix(2, classes.representatives[channel.peer]), channel.far_port);
+    memories[channel.peer] += ours;
+    routes.route(channels.device(channel.rank), channels.device(channel.peer), route,
+                 channels.team.detour());
+    // The position tells which queue pair crosses the wire.
+    for (std::uint64_t position = 0; const WireId wire : route) {
+      ++position;
+      if (wire < std::ssize(wires)) wires[wire] += mix(ours, position) + mix(theirs, position);
+    }
+  });
+  return {representatives_of(wires), by_device(channels, representatives_of(memories))};
 }
 
 }  // namespace plait::sim

@@ -79,20 +79,17 @@ class RoutedLinks {
  public:
   using Ends = std::pair<s4u::Host*, s4u::Host*>;
 
-  RoutedLinks(s4u::Engine& engine, const std::vector<double>& capacities)
-      : zone_(add_zone(engine)) {
+  RoutedLinks(s4u::Engine& engine, std::size_t most_resources) : zone_(add_zone(engine)) {
     // A sealed platform takes more routes, but no more hosts or links.
-    for (const double capacity : capacities) {
-      // No flow uses a resource whose capacity is infinite.
-      const double bandwidth = std::isinf(capacity) ? 1 : capacity;
-      links_.push_back(add_link(zone_, "resource" + std::to_string(links_.size()), bandwidth));
+    for (std::size_t i = 0; i < most_resources; ++i) {
+      links_.push_back(add_link(zone_, "resource" + std::to_string(i), 1));
     }
     for (std::size_t i = 0; i < most_limits; ++i) {
       spare_links_.push_back(add_link(zone_, "limit" + std::to_string(i), 1)
                                  ->set_sharing_policy(s4u::Link::SharingPolicy::FATPIPE));
     }
     // Each rank has at least three resources, and a few routes to each other rank.
-    const std::size_t hosts = std::clamp<std::size_t>(capacities.size(), 64, 2048);
+    const std::size_t hosts = std::clamp<std::size_t>(most_resources, 64, 2048);
     for (std::size_t i = 0; i < hosts; ++i) {
       senders_.push_back(add_host(zone_, "from" + std::to_string(i)));
       receivers_.push_back(add_host(zone_, "to" + std::to_string(i)));
@@ -100,7 +97,13 @@ class RoutedLinks {
     zone_->seal();
   }
 
-  const std::vector<s4u::Link*>& links() const { return links_; }
+  /// One for each resource so far.
+  std::span<s4u::Link* const> links() const { return std::span(links_).first(resources_); }
+
+  void add_resource(double capacity) {
+    if (resources_ == links_.size()) throw std::length_error("the job uses too many links");
+    links_[resources_++]->set_bandwidth(capacity);
+  }
 
   /// The hosts between which a communication uses these resources, at no more than `limit`.
   Ends ends_for(std::span<const Use> uses, double limit) {
@@ -140,6 +143,7 @@ class RoutedLinks {
 
   s4u::NetZone* zone_;
   std::vector<s4u::Link*> links_;
+  std::size_t resources_ = 0;
   std::vector<s4u::Link*> spare_links_;
   std::map<double, s4u::Link*> limits_;
   std::vector<s4u::Host*> senders_;
@@ -150,8 +154,8 @@ class RoutedLinks {
 /// Runs each flow as a communication. There are no actors: Plait's executor plays their part.
 class FlowServer {
  public:
-  FlowServer(s4u::Engine& engine, const std::vector<double>& capacities)
-      : engine_(engine), platform_(engine, capacities) {
+  FlowServer(s4u::Engine& engine, std::size_t most_resources)
+      : engine_(engine), platform_(engine, most_resources) {
     engine_.seal_platform();
     // Without actors, SimGrid hands control back when the tracked set holds an activity that cannot
     // start. Putting one there whenever the clock moves makes each run a single step.
@@ -160,9 +164,13 @@ class FlowServer {
   }
 
   protocol::Reply serve(const protocol::Request& request) {
+    protocol::Reply reply;
+    for (const double capacity : request.added) platform_.add_resource(capacity);
+    for (const std::uint64_t id : request.cancelled) {
+      reply.remaining.push_back(flows_.at(id)->get_remaining());
+    }
     cancel(request.cancelled);
     start(request);
-    protocol::Reply reply;
     if (request.wants_loads) {
       step(now());
       for (const s4u::Link* link : platform_.links()) reply.loads.push_back(load_of(link));
@@ -231,7 +239,7 @@ void serve_until_closed() {
   static auto* const engine = new s4u::Engine("plait-simgrid");
   xbt_log_control_set("root.thres:error");
   configure();
-  static auto* const server = new FlowServer(*engine, platform.capacities);
+  static auto* const server = new FlowServer(*engine, platform.most_resources);
   for (protocol::Request request; connection.receive(request);) {
     protocol::Reply reply = server->serve(request);
     if (!connection.send(reply)) return;

@@ -15,9 +15,9 @@
 
 namespace plait::sim {
 
-EngineProcess::EngineProcess(std::vector<double> capacities)
+EngineProcess::EngineProcess(std::size_t most_resources)
     : socket_(spawn()), connection_(socket_) {
-  protocol::Platform platform{std::move(capacities)};
+  protocol::Platform platform{most_resources};
   if (!connection_.send(platform)) throw_ended();
 }
 

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include <vector>
+#include <cstddef>
 
 #include "backend_sim/simgrid/protocol.hpp"
 
@@ -15,7 +15,7 @@ namespace plait::sim {
 class EngineProcess {
  public:
   /// Throws Error if the program is missing or cannot be started.
-  explicit EngineProcess(std::vector<double> capacities);
+  explicit EngineProcess(std::size_t most_resources);
   EngineProcess(const EngineProcess&) = delete;
   EngineProcess& operator=(const EngineProcess&) = delete;
   ~EngineProcess();

@@ -1,7 +1,7 @@
 // What Plait and `plait-simgrid`, the process that holds SimGrid's engine, say to each other.
 //
 // They share a stream socket and come from one build, so values travel as their bytes. Plait sends
-// the capacity of each resource, and then any number of requests, each of which gets one reply.
+// the Platform, and then any number of requests, each of which gets one reply.
 #pragma once
 
 #include <sys/socket.h>
@@ -25,7 +25,7 @@ struct NewFlow {
   std::uint64_t uses = 0;
 };
 
-/// Cancels flows, starts others, and then runs the clock until a flow ends or `until` is reached.
+/// Adds resources, cancels flows, starts others, and then runs the clock until a flow ends or `until` is reached.
 struct Request {
   /// In seconds. It may be infinite.
   double until = 0;
@@ -33,10 +33,12 @@ struct Request {
   std::vector<std::uint64_t> cancelled;
   std::vector<NewFlow> started;
   std::vector<Use> uses;
+  /// The capacities of new resources.
+  std::vector<double> added;
 
   template <class Visit>
   void fields(Visit&& visit) {
-    visit(until, wants_loads, cancelled, started, uses);
+    visit(until, wants_loads, cancelled, started, uses, added);
   }
 };
 
@@ -45,19 +47,22 @@ struct Reply {
   std::vector<std::uint64_t> ended;
   /// For each resource, if they were asked for.
   std::vector<double> loads;
+  /// The bytes that each cancelled flow had left.
+  std::vector<double> remaining;
 
   template <class Visit>
   void fields(Visit&& visit) {
-    visit(now, ended, loads);
+    visit(now, ended, loads, remaining);
   }
 };
 
 struct Platform {
-  std::vector<double> capacities;
+  /// No more than this may be added.
+  std::uint64_t most_resources = 0;
 
   template <class Visit>
   void fields(Visit&& visit) {
-    visit(capacities);
+    visit(most_resources);
   }
 };
 

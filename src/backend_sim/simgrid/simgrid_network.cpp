@@ -1,17 +1,22 @@
 #include "backend_sim/simgrid/simgrid_network.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "backend_sim/network/ticks.hpp"
 
 namespace plait::sim {
 
-SimGridNetwork::SimGridNetwork(std::vector<double> capacities)
-    : capacities_(std::move(capacities)),
-      engine_(std::in_place, capacities_),
-      carried_(capacities_.size()),
-      loads_(capacities_.size()) {}
+SimGridNetwork::SimGridNetwork(std::size_t most_resources)
+    : most_resources_(most_resources), engine_(std::in_place, most_resources) {}
+
+int SimGridNetwork::add_resource(BytesPerSecond capacity) {
+  capacities_.push_back(capacity);
+  carried_.push_back(0);
+  loads_.push_back(0);
+  return static_cast<int>(capacities_.size()) - 1;
+}
 
 FlowId SimGridNetwork::start(std::span<const Use> uses, BytesPerSecond limit, double bytes,
                              std::uint32_t owner) {
@@ -32,6 +37,17 @@ void SimGridNetwork::stop(FlowId id) {
   }
   // A request cancels before it starts, so the id may be used again at once.
   flows_.release(id);
+}
+
+double SimGridNetwork::withdraw(FlowId id, Seconds /*now*/) {
+  const Flow flow = flows_[id];
+  stop(id);
+  if (flow.state == FlowState::ended) return 0;
+  // A time that has passed leaves the clock where it is.
+  exchange(0, false);
+  const double left = reply_.remaining.back();
+  for (const auto [resource, weight] : flow.uses) carried_[resource] -= weight * left;
+  return left;
 }
 
 FlowNetwork::Shared SimGridNetwork::share(Seconds /*now*/) {
@@ -55,20 +71,25 @@ FlowNetwork::Advanced SimGridNetwork::advance(Seconds until) {
 
 // SimGrid's clock cannot be set, so this takes a new engine.
 void SimGridNetwork::set_clock(Seconds time) {
-  engine_.emplace(capacities_);
+  engine_.emplace(most_resources_);
+  capacities_sent_ = 0;
   cancelled_.clear();
   origin_ = now_ = time;
 }
 
 void SimGridNetwork::watch(LoadWatcher watcher) { watcher_ = std::move(watcher); }
 
-Seconds SimGridNetwork::busy_time(int resource) const {
-  return carried_[resource] / capacities_[resource];
+std::vector<Seconds> SimGridNetwork::busy_times() const {
+  std::vector<Seconds> times(carried_.size());
+  std::ranges::transform(carried_, capacities_, times.begin(), std::divides());
+  return times;
 }
 
 /// Sends the outstanding starts and stops, and lets SimGrid run until its clock shows `until`.
 void SimGridNetwork::exchange(double until, bool wants_loads) {
   protocol::Request request{until, wants_loads, {cancelled_.begin(), cancelled_.end()}};
+  const auto added = std::span(capacities_).subspan(std::exchange(capacities_sent_, capacities_.size()));
+  request.added.assign(added.begin(), added.end());
   for (const FlowId id : started_) {
     Flow& flow = flows_[id];
     flow.state = FlowState::running;

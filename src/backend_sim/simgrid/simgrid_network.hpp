@@ -16,17 +16,19 @@ namespace plait::sim {
 class SimGridNetwork final : public FlowNetwork {
  public:
   /// Throws Error if SimGrid cannot be started.
-  explicit SimGridNetwork(std::vector<double> capacities);
+  explicit SimGridNetwork(std::size_t most_resources);
 
+  int add_resource(BytesPerSecond capacity) override;
   FlowId start(std::span<const Use> uses, BytesPerSecond limit, double bytes,
                std::uint32_t owner) override;
   void stop(FlowId id) override;
+  double withdraw(FlowId id, Seconds now) override;
   Shared share(Seconds now) override;
   Advanced advance(Seconds until) override;
   void set_clock(Seconds time) override;
 
   void watch(LoadWatcher watcher) override;
-  Seconds busy_time(int resource) const override;
+  std::vector<Seconds> busy_times() const override;
   SharingEffort effort() const override { return {}; }
 
  private:
@@ -46,7 +48,10 @@ class SimGridNetwork final : public FlowNetwork {
   void exchange(double until, bool wants_loads);
   void report_loads();
 
+  std::size_t most_resources_;
   std::vector<double> capacities_;
+  /// How many of them SimGrid has been told.
+  std::size_t capacities_sent_ = 0;
   std::optional<EngineProcess> engine_;
   /// Our time at which SimGrid's clock was 0.
   Seconds origin_ = 0;

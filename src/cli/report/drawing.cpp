@@ -14,7 +14,7 @@
 
 #include "core/text/escape.hpp"
 #include "core/text/units.hpp"
-#include "core/topology/network/switch_fabric.hpp"
+#include "core/topology/network/inventory.hpp"
 #include "core/topology/summary.hpp"
 
 namespace plait {
@@ -109,7 +109,7 @@ class Drawing {
   std::string svg() && {
     const std::string title = headline(cluster_);
     canvas_.label({margin, 26}, title, 16, ink, "start");
-    top_ = 52 + (uses(Level::spine) ? tier_height * switches_.top() : 0) +
+    top_ = 52 + (shows_tiers() ? tier_height * switches_.top() : 0) +
            (uses(Level::network) || uses(Level::spine) ? 84 : 0);
     place_servers();
     for (const auto& [server, x] : centres_) draw_server(server, x);
@@ -139,6 +139,36 @@ class Drawing {
     canvas_.line(a, b, faulty ? alarm : colour_of(level), level == Level::sio ? 6 : faulty ? 3 : 1);
   }
 
+  /// The server that a fault is in, or else the first one under the part.
+  int server_near(const Fault& fault) const {
+    if (fault.is_of_a_rank()) return cluster_.place(fault.rank).server;
+    if (fault.part == Fault::Part::server) return fault.number;
+    const std::vector<int>& leaves = switches_.tiers().front().subtree_of_rank;
+    const auto under = std::ranges::find(leaves, uplinks_of(switches_, fault).front().subtree);
+    return cluster_.place(static_cast<Rank>(under - leaves.begin())).server;
+  }
+
+  bool has_faulty_nic(Rank rank) const {
+    return has_fault(Fault::Part::nic, rank) ||
+           std::ranges::any_of(cluster_.faults(), [&](const Fault& fault) {
+             return fault.part == Fault::Part::server && fault.number == cluster_.place(rank).server;
+           });
+  }
+
+  bool has_faulty_uplinks(int tier, int subtree) const {
+    const auto is_there = [&](const UplinkWire& uplink) {
+      return uplink.tier == tier && uplink.subtree == subtree;
+    };
+    return std::ranges::any_of(cluster_.faults(), [&](const Fault& fault) {
+      return fault.is_rerouted() && std::ranges::any_of(uplinks_of(switches_, fault), is_there);
+    });
+  }
+
+  /// A network that acts as one switch is drawn as one, unless a fault lies within it.
+  bool shows_tiers() const {
+    return uses(Level::spine) || std::ranges::any_of(cluster_.faults(), &Fault::is_rerouted);
+  }
+
   /// Chooses the servers to draw: the first and the last, then those with faults, and then the
   /// second and the last but one. The gaps say how many are left out.
   void place_servers() {
@@ -147,7 +177,7 @@ class Drawing {
       if (server >= 0 && server <= last && centres_.size() < most_servers_drawn) centres_[server];
     };
     for (const int server : {0, last}) show(server);
-    for (const Fault& fault : cluster_.faults()) show(cluster_.place(fault.rank).server);
+    for (const Fault& fault : cluster_.faults()) show(server_near(fault));
     for (const int server : {1, last - 1}) show(server);
 
     double x = margin;
@@ -212,9 +242,9 @@ class Drawing {
     std::map<int, std::map<int, bool>> faulty_by_leaf;
     for (const auto& [server, x] : centres_) {
       for (const Rank rank : ranks_[server]) {
-        const int leaf = uses(Level::spine) ? switches_.subtree_of(rank, 0) : 0;
+        const int leaf = shows_tiers() ? switches_.subtree_of(rank, 0) : 0;
         if (faulty_by_leaf.size() == most_leaves_drawn && !faulty_by_leaf.contains(leaf)) continue;
-        faulty_by_leaf[leaf][server] |= has_fault(Fault::Part::nic, rank);
+        faulty_by_leaf[leaf][server] |= has_faulty_nic(rank);
       }
     }
     const double span = right_ - margin;
@@ -227,21 +257,28 @@ class Drawing {
       if (!rails) at.x = (centres_[servers.begin()->first] + centres_[servers.rbegin()->first]) / 2;
       for (const auto& [server, faulty] : servers)
         connect(at, {centres_[server], top_}, Level::network, faulty);
-      if (uses(Level::spine)) {
+      if (shows_tiers()) {
         canvas_.box(at, std::min(pitch - 6, 110.0), colour_of(Level::network),
                     fmt::format("{} {}", switches_.tiers().front().name, leaf));
-        draw_uplinks(at);
+        draw_uplinks(at, 0, leaf);
         leaf_centres[leaf] = at.x;
       } else {
         canvas_.box(at, 110, colour_of(Level::network), "RoCE network");
       }
       at.x += pitch;
     }
-    if (uses(Level::spine)) draw_upper_tiers(std::move(leaf_centres), at.y);
+    if (shows_tiers()) draw_upper_tiers(std::move(leaf_centres), at.y);
   }
 
-  void draw_uplinks(Position from) {
-    canvas_.line(from, {from.x, from.y - tier_height}, colour_of(Level::spine), 2);
+  /// One line for each plane.
+  void draw_uplinks(Position from, int tier, int subtree) {
+    constexpr double gap = 6;
+    const int planes = switches_.network().planes;
+    const std::string_view colour = has_faulty_uplinks(tier, subtree) ? alarm : colour_of(Level::spine);
+    for (int plane = 0; plane < planes; ++plane) {
+      const double x = from.x + gap * (plane - (planes - 1) / 2.0);
+      canvas_.line({x, from.y}, {x, from.y - tier_height}, colour, 2);
+    }
   }
 
   /// Takes the x of each leaf that is drawn, and their y. Each subtree above them becomes a bar
@@ -261,11 +298,13 @@ class Drawing {
         below[subtree] = (*xs.begin() + *xs.rbegin()) / 2;
         canvas_.box({below[subtree], y}, *xs.rbegin() - *xs.begin() + 56, colour,
                     fmt::format("{} {}", tiers[tier].name, subtree));
-        draw_uplinks({below[subtree], y});
+        draw_uplinks({below[subtree], y}, tier, subtree);
       }
     }
     const double span = right_ - margin;
-    canvas_.box({margin + span / 2, y}, span, colour, tiers.back().name);
+    std::string title(tiers.back().name);
+    if (switches_.network().planes > 1) title += fmt::format(", in {} planes", switches_.network().planes);
+    canvas_.box({margin + span / 2, y}, span, colour, title);
   }
 
   double draw_pods(double y) {
@@ -278,7 +317,11 @@ class Drawing {
         const auto broken = [&](Rank rank) { return has_fault(Fault::Part::port, rank); };
         connect({centres_[server], y}, at, Level::pod, std::ranges::any_of(ranks_[server], broken));
       }
-      canvas_.box(at, 130, colour_of(Level::pod), fmt::format("super-pod {}", pod));
+      std::string title = fmt::format("super-pod {}", pod);
+      if (cluster_.has_pod_uplinks()) {
+        title += fmt::format(", {:g}:1", cluster_.product().pod_switches.oversubscription);
+      }
+      canvas_.box(at, 130, colour_of(Level::pod), title);
     }
     return y + 55;
   }

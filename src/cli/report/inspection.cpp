@@ -48,8 +48,8 @@ Json inspect(const Plan& plan) {
   double tasks = 0;
   for (const GroupPlan& group : plan.groups) tasks += host_usage_of(plan, group).tasks;
   CriticalPath path(plan);
-  std::vector<Seconds> busy;
-  RunOptions options{.wire_busy = &busy};
+  std::vector<sim::WireTime> used;
+  RunOptions options{.wire_busy = &used};
   if (tasks <= most_tasks_to_follow) {
     options.on_task = [&](std::size_t group, const sim::TaskEvent& event) {
       path.add(group, event);
@@ -58,6 +58,8 @@ Json inspect(const Plan& plan) {
   const Seconds time = simulate(plan, options).last.time;
 
   const Cluster& cluster = plan.groups.front().team.cluster();
+  std::vector<Seconds> busy(cluster.wires());
+  for (const sim::WireTime& wire : used) busy[wire.wire] = wire.busy;
   Json inspection = {{"links", link_utilisation(cluster, busy, time)}};
   if (!options.on_task) return inspection;
   Json segments = Json::array();

@@ -58,12 +58,12 @@ Recipe Composition::recipe(const Team& team, int chunks) const {
   const Team::Shape& shape = team.shape();
   std::vector<const Grouping*> levels{&shape.all};
   if (patterns.size() == 2) levels = {&shape.islands, &shape.rails};
-  if (patterns.size() == 3) {
-    levels = {&shape.islands, &shape.rails_in_pods, &shape.rails_across_pods};
+  if (patterns.size() == 3 || (follows_blocks && shape.domains_are_blocks)) {
+    levels = {&shape.islands, &shape.rails_in_domains, &shape.rails_across_domains};
   }
   Recipe recipe{{}, chunks, policy, weights};
   for (std::size_t layer = 0; layer < levels.size(); ++layer) {
-    recipe.layers.push_back({levels[layer], patterns[layer]});
+    recipe.layers.push_back({levels[layer], patterns[std::min(layer, patterns.size() - 1)]});
   }
   if (wide) std::ranges::reverse(recipe.layers);
   return recipe;

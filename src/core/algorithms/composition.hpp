@@ -13,8 +13,8 @@ namespace plait {
 /// The patterns of a layered algorithm, before they are matched with the levels of a team.
 struct Composition {
   /// One pattern runs over all ranks. Of two, the first runs in each island and the second along
-  /// each rail. Of three, the second runs along the rails within a super-pod, and the third across
-  /// super-pods.
+  /// each rail. Of three, the second runs along the rails within a domain, which is a super-pod or a
+  /// block, and the third across domains.
   std::vector<const Pattern*> patterns;
   /// Reverses the levels, so that the network's level is the one that handles all the data. Shares
   /// then need no reordering, which saves tasks, but each rail carries the data of whole islands.
@@ -22,6 +22,8 @@ struct Composition {
   SchedulePolicy policy = plait_policy;
   /// See Recipe::weights.
   std::vector<double> weights{};
+  /// Where the team spans blocks, the second of two patterns runs within them and then across them.
+  bool follows_blocks = false;
 
   /// Nothing unless every part of the name is a pattern's.
   static std::optional<Composition> parse(std::string_view name);

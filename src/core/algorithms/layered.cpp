@@ -224,7 +224,7 @@ std::optional<std::string> layered_obstacle(const Recipe& recipe, const Team& te
   if (is_alltoall(call.op) || is_point_to_point(call.op)) return not_served(call);
   int channels = 0;
   for (const auto& [level, pattern] : recipe.layers) {
-    if (level->count() == 0) return "it needs several super-pods of equal size";
+    if (level->count() == 0) return "it needs several super-pods, or blocks, of equal size";
     // Only in the first layer can the ranks beyond the smallest group go without a block.
     const bool may_be_uneven = !has_shares(call.op) && level == recipe.layers.front().level;
     if (!level->is_even() && !may_be_uneven) return uneven_servers(call);

@@ -109,7 +109,8 @@ Algorithm pairwise() {
 }
 
 std::vector<Algorithm> make_builtin_algorithms() {
-  const Composition mesh_then_rhd = *Composition::parse("mesh+rhd");
+  Composition mesh_then_rhd = *Composition::parse("mesh+rhd");
+  mesh_then_rhd.follows_blocks = true;
   return {
       also(by_name("mesh", "all peers at once, in two shots"), is_alltoall,
            direct_waves(1, plain_policy)),
@@ -140,8 +141,8 @@ std::vector<Algorithm> make_builtin_algorithms() {
       by_name("mesh+bruck-wide", "bruck across servers on whole servers' data, and a mesh"),
       by_name("mesh+tree-wide", "a tree across servers, and a mesh"),
       by_name("double-ring+nhr", "two rings in each server, and nhr across them"),
-      by_name("double-ring+nhr+nhr", "the same, with a third level across super-pods"),
-      by_name("mesh+nhr+nhr", "mesh in each server, nhr in each super-pod and across them"),
+      by_name("double-ring+nhr+nhr", "the same, with a third level across super-pods or blocks"),
+      by_name("mesh+nhr+nhr", "mesh in each server, nhr in each super-pod or block, and across them"),
       {"ahc", "AllReduce over groups of unequal size", ahc_obstacle,
        bind_front(run_ahc, plait_policy)},
       also({"pipeline", "a ring of servers, overlapped with their meshes", pipeline_obstacle,

@@ -84,7 +84,8 @@ class Relay {
       std::vector<Rank> rail;
       for (int step = 1; step <= shape.islands.count(); ++step) {
         const Ranks& island = shape.islands.groups[(source + step) % shape.islands.count()];
-        rail.push_back(without_root(island, call.root)[place]);
+        rail.push_back(step < shape.islands.count() ? island.at(place)
+                                                    : without_root(island, call.root)[place]);
       }
       // Carriers in the root's island are counted without the root, so they may sit on another
       // physical rail than their peers. The link is therefore taken to be the team's weakest.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <optional>
 #include <tuple>
 
 namespace plait {
@@ -56,6 +57,21 @@ Grouping group_by(const Team& team, const std::vector<Rank>& order,
   return level;
 }
 
+// The blocks of the network, if the team has equally many whole servers in each of several, and no
+// super-pod joins two of its servers.
+std::optional<Grouping> equal_blocks(const Team& team, const std::vector<Rank>& order,
+                                     const Grouping& pods) {
+  if (team.cluster().blocks() == 1) return std::nullopt;
+  const auto place = [&](Rank rank) { return team.cluster().place(team.members()[rank]); };
+  for (const Rank rank : order) {
+    const Place first = place(pods.group(rank).ranks.at(0));
+    if (place(rank).server != first.server || place(rank).block != first.block) return std::nullopt;
+  }
+  Grouping blocks = group_by(team, order, [&](Rank rank) { return place(rank).block; });
+  if (blocks.count() == 1 || blocks.count() == pods.count() || !blocks.is_even()) return std::nullopt;
+  return blocks;
+}
+
 }  // namespace
 
 Team::Shape::Shape(const Team& team) {
@@ -78,12 +94,14 @@ Team::Shape::Shape(const Team& team) {
   rails = group_by(team, order, [&](Rank rank) { return on_rail(rank, 0); });
   rails.position_of = islands.group_of;
 
-  if (pods.count() > 1 && pods.is_even() && islands.is_even()) {
-    const int per_pod = pods.largest / width;
-    rails_in_pods =
-        group_by(team, order, [&](Rank rank) { return on_rail(rank, pods.group_of[rank]); });
-    rails_across_pods = group_by(
-        team, order, [&](Rank rank) { return on_rail(rank, islands.group_of[rank] % per_pod); });
+  const std::optional<Grouping> blocks = equal_blocks(team, order, pods);
+  domains_are_blocks = blocks && islands.is_even();
+  const Grouping& domains = blocks ? *blocks : pods;
+  if (domains.count() > 1 && domains.is_even() && islands.is_even()) {
+    rails_in_domains =
+        group_by(team, order, [&](Rank rank) { return on_rail(rank, domains.group_of[rank]); });
+    rails_across_domains = group_by(
+        team, order, [&](Rank rank) { return on_rail(rank, domains.position_of[rank] / width); });
   }
 }
 

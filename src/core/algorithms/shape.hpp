@@ -51,10 +51,13 @@ struct Team::Shape {
   Grouping rails;
   /// Super-pods. On a product without them, each server is one.
   Grouping pods;
-  /// Each rail's part within one pod, and the groups that join matching positions of those parts
-  /// across pods. Both are empty unless there are several equal pods of equal islands.
-  Grouping rails_in_pods;
-  Grouping rails_across_pods;
+  /// A *domain* is a set of servers that are better joined to each other than to the rest: a
+  /// super-pod or, if each pod is one server, a block of the network. These are each rail's part
+  /// within one domain, and the groups that join matching positions of those parts across domains.
+  /// Both are empty unless there are several equal domains of equal islands.
+  Grouping rails_in_domains;
+  Grouping rails_across_domains;
+  bool domains_are_blocks = false;
 };
 
 }  // namespace plait

@@ -95,6 +95,10 @@ Team Team::on(Cluster cluster) const {
   return Team(std::move(cluster), state_->members, state_->options);
 }
 
+Team Team::with_members(std::vector<Rank> members) const {
+  return Team(state_->cluster, std::move(members), state_->options);
+}
+
 Link Team::link(Rank a, Rank b) const {
   for (const Rank rank : {a, b}) {
     if (rank >= 0 && rank < size()) continue;

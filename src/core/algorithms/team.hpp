@@ -49,6 +49,8 @@ class Team {
   const Team& through_scratch() const;
   /// The same ranks on another cluster, which must place them as this one does.
   Team on(Cluster cluster) const;
+  /// Other ranks of the same cluster, with the same options.
+  Team with_members(std::vector<Rank> members) const;
   Determinism determinism() const;
 
   struct Shape;

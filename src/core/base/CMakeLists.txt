@@ -1,3 +1,3 @@
 find_package(spdlog REQUIRED)
 
-plait_library(plait_base SOURCES log.cpp scalar_reduce.cpp types.cpp USES fmt::fmt PRIVATE spdlog::spdlog)
+plait_library(plait_base SOURCES log.cpp progress.cpp scalar_reduce.cpp types.cpp USES fmt::fmt PRIVATE spdlog::spdlog)

@@ -114,7 +114,7 @@ Seconds AnalyticTimer::transfer(const LaneTimes& lane, Rank from, Rank to, Slice
   if (from == to) throw RuleViolation("a rank has no channel to itself");
   const Cluster& cluster = team_.cluster();
   const int paths =
-      cluster.route(team_.members()[from], team_.members()[to], route_, team_.detour());
+      cluster.route(team_.members()[from], team_.members()[to], route_, team_.detour(), local.length);
   const double bytes = static_cast<double>(local.length) / paths;
   const Link path = team_.link(from, to);
   BytesPerSecond rate = device_.task_rate(engine_, team_.cores(), path.kind, reduces);
@@ -128,14 +128,16 @@ Seconds AnalyticTimer::transfer(const LaneTimes& lane, Rank from, Rank to, Slice
     if (wire.level == Level::spine) {
       const SwitchFabric& switches = cluster.switch_fabric();
       UplinkWire uplink = switches.uplink_of(id);
-      const int uplinks = switches.tiers()[uplink.tier].uplinks_per_subtree();
-      const double flows = flows_on_uplinks(uplink.tier, from, to);
+      const int uplinks = switches.tiers()[uplink.tier].wires_per_subtree;
+      const double flows = flows_on_uplinks(uplink_sharers_[uplink.tier], from, to);
       // This transfer may be on the fullest uplink. Later transfers may take any other, so they
       // find the subtree's uplinks busy for only the mean load.
-      end = std::max(end, start + busy * fullest_uplink(flows, uplinks));
+      end = std::max(end, start + busy * fullest_uplink(flows * paths, uplinks));
       busy *= flows / uplinks;
       uplink.index = 0;
       shared = switches.wire_of(uplink);
+    } else if (wire.is_uplink()) {
+      busy *= flows_on_uplinks(uplink_sharers_.back(), from, to);
     }
     Seconds& free = wire_free_[shared];
     if (free <= (path.posted ? start : std::max(lane.forked, lanes_[0].clock))) free = start;
@@ -147,9 +149,9 @@ Seconds AnalyticTimer::transfer(const LaneTimes& lane, Rank from, Rank to, Slice
 
 // How many flows leave a subtree at once, if every rank sends the same distance along the team. In
 // a ring, where that distance is 1, only the subtree's last rank sends to another subtree.
-double AnalyticTimer::flows_on_uplinks(int tier, Rank from, Rank to) const {
+double AnalyticTimer::flows_on_uplinks(int sharers, Rank from, Rank to) const {
   const int apart = std::abs(from - to);
-  return std::min({uplink_sharers_[tier], apart, team_.size() - apart});
+  return std::min({sharers, apart, team_.size() - apart});
 }
 
 }  // namespace plait

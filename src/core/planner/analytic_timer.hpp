@@ -19,8 +19,8 @@ class AnalyticTimer final : public TimingFabric {
   /// Thrown through the algorithm, to stop it, as soon as a lane's time passes `limit`.
   struct OverLimit : std::exception {};
 
-  /// `uplink_sharers` has, for each tier of switches with uplinks, how many of the team's ranks
-  /// share this rank's. It must outlive the timer.
+  /// `uplink_sharers` has, for each tier of switches with uplinks and then for the super-pod,
+  /// how many of the team's ranks share this rank's. It must outlive the timer.
   AnalyticTimer(const Team& team, Rank rank, const Call& call, std::span<const int> uplink_sharers,
                 Engine engine, Seconds limit);
 
@@ -64,7 +64,7 @@ class AnalyticTimer final : public TimingFabric {
   /// `local` is this rank's operand.
   Seconds transfer(const LaneTimes& lane, Rank from, Rank to, Slice local, bool reduces,
                    Seconds start);
-  double flows_on_uplinks(int tier, Rank from, Rank to) const;
+  double flows_on_uplinks(int sharers, Rank from, Rank to) const;
 
   const Team& team_;
   Rank rank_;

@@ -42,18 +42,27 @@ std::set<Rank> typical_ranks(const Team& team, const Collective& collective) {
     const Ranks& away = islands.groups[(islands.group_of[collective.root] + 1) % islands.count()];
     ranks.insert({collective.root, home[home.me == 0 ? 1 : 0].at(0), away.at(0)});
   }
+  if (const Network& network = team.cluster().product().network; !network.other_nics.empty()) {
+    const auto slowest = std::ranges::min_element(team.members(), {}, [&](Rank member) {
+      return network.nic_of(team.cluster().place(member).server).bandwidth;
+    });
+    ranks.insert(static_cast<Rank>(slowest - team.members().begin()));
+  }
   if (!collective.counts.empty()) add_busiest(ranks, collective, team.size());
   return ranks;
 }
 
 std::vector<int> uplink_sharers_of(const Team& team, Rank rank) {
+  std::vector<int> sharers;
+  const auto count_by = [&](const auto& unit_of) {
+    sharers.push_back(
+        static_cast<int>(std::ranges::count(team.members(), unit_of(team.members()[rank]), unit_of)));
+  };
   const SwitchFabric& switches = team.cluster().switch_fabric();
-  std::vector<int> sharers(switches.top());
   for (int tier = 0; tier < switches.top(); ++tier) {
-    const auto subtree_of = [&](Rank member) { return switches.subtree_of(member, tier); };
-    sharers[tier] = static_cast<int>(
-        std::ranges::count(team.members(), subtree_of(team.members()[rank]), subtree_of));
+    count_by([&](Rank member) { return switches.subtree_of(member, tier); });
   }
+  count_by([&](Rank member) { return team.cluster().place(member).pod_switch; });
   return sharers;
 }
 

@@ -38,7 +38,7 @@ class Estimator {
   struct TypicalRank {
     Rank rank;
     Call call;
-    /// For each tier of switches with uplinks, how many of the team's ranks share this rank's.
+    /// As AnalyticTimer takes them.
     std::vector<int> uplink_sharers;
   };
 

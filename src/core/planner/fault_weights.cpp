@@ -23,6 +23,8 @@ std::optional<Algorithm> weighted_for_faults(const Team& team) {
   };
 
   for (const Fault& fault : team.cluster().faults()) {
+    // The other parts slow all positions alike.
+    if (!fault.is_of_a_rank()) continue;
     const auto one = position_of(fault.rank);
     const auto other = fault.part == Fault::Part::link ? position_of(fault.peer) : one;
     if (!one || !other || (fault.part == Fault::Part::nic && islands.count() == 1)) continue;

@@ -8,7 +8,6 @@
 #include "core/algorithms/support.hpp"
 #include "core/planner/graph_time.hpp"
 #include "core/planner/scaled_sample.hpp"
-#include "core/topology/network/switch_fabric.hpp"
 
 namespace plait {
 namespace {
@@ -202,7 +201,7 @@ class AlgorithmSearch {
       if (uncrowded.time(algorithm, engine, reach) == no_limit) return;
       contender.timed = contender.rough = in_best_chunks(algorithm, estimator_, engine);
     }
-    contender.at_best = team_.cluster().switch_fabric().has_uplinks()
+    contender.at_best = team_.cluster().has_narrow_uplinks()
                             ? uncrowded.time(contender.rough.algorithm, engine)
                             : contender.rough.time;
   }
@@ -219,7 +218,7 @@ class AlgorithmSearch {
 bool is_symmetric(const Team& team, const Call& call) {
   return !has_root(call.op) && (!takes_counts(call.op) || call.op == Op::alltoallv) &&
          team.shape().islands.is_even() && team.shape().pods.is_even() &&
-         !team.cluster().switch_fabric().has_uplinks();
+         !team.cluster().has_narrow_uplinks() && team.cluster().product().network.other_nics.empty();
 }
 
 // More chunks fill a pipeline sooner but cost more handshakes, so the time has one minimum. The

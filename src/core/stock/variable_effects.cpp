@@ -28,6 +28,22 @@ bool turns_off_pcie(const Cluster& cluster, const LinkChoice& choice) {
          cluster.product().pcie && cluster.islands() > cluster.servers();
 }
 
+// The first 910 has one queue pair for a connection, whatever the variables say.
+Network with_queue_pairs(const Product& product, const LinkChoice& choice) {
+  Network network = product.network;
+  if (product.chip == Chip::ascend910) return network;
+  network.queue_pairs = choice.queue_pairs.value_or(network.queue_pairs);
+  network.queue_pair_threshold = choice.queue_pair_threshold.value_or(network.queue_pair_threshold);
+  return network;
+}
+
+bool changes_queue_pairs(const Cluster& cluster, const LinkChoice& choice) {
+  const Network& usual = cluster.product().network;
+  const Network chosen = with_queue_pairs(cluster.product(), choice);
+  return usual.routing == Routing::ecmp && (chosen.queue_pairs != usual.queue_pairs ||
+                                            chosen.queue_pair_threshold != usual.queue_pair_threshold);
+}
+
 /// A variable that is set, on a cluster.
 struct VariableInUse {
   const Cluster& cluster;
@@ -45,6 +61,9 @@ struct VariableInUse {
            (!product.pod && !pcie_joins_all && cluster.islands() > cluster.servers());
   }
   bool has_queue_pairs() const { return uses_roce() && chip() != Chip::ascend910; }
+  bool has_balanced_queue_pairs() const {
+    return has_queue_pairs() && cluster.product().network.routing == Routing::balanced;
+  }
 
   /// A value that HCCL refuses is none of these, and the planner reports it.
   bool asks_for(bool (HcclAlgo::*property)() const) const {
@@ -63,12 +82,17 @@ struct VariableRule {
   std::string_view effect;
   std::string_view instead;
   bool changes_vendor_algorithms = false;
+  /// It stands between the effect and the product's name.
+  std::string_view verdict = "Plait does not model on";
 };
 
 constexpr std::string_view name_the_algorithm = "name an algorithm with --algo to time it";
 constexpr std::string_view describe_the_routing =
     "give the rate that it achieves as network.bandwidth, with network.routing: balanced if it "
     "ends collisions on uplinks";
+constexpr std::string_view idle_when_balanced = "changes nothing under the balanced routing of";
+constexpr std::string_view hash_the_routes =
+    "if the switches hash flows to uplinks, set network.routing: ecmp";
 constexpr std::string_view give_the_network_rate =
     "give the rate that it achieves as network.bandwidth";
 constexpr std::string_view give_the_issue_time =
@@ -161,14 +185,16 @@ constexpr std::array variable_rules{
         .instead = "for that product, set npus_per_island and servers_per_pod: 1"},
     VariableRule{
         .name = "HCCL_RDMA_QPS_PER_CONNECTION",
-        .applies = [](const VariableInUse& in) { return in.has_queue_pairs() && !in.is(1); },
+        .applies = [](const VariableInUse& in) { return in.has_balanced_queue_pairs() && !in.is(1); },
         .effect = "splits each RoCE connection over several queue pairs",
-        .instead = describe_the_routing},
+        .instead = hash_the_routes,
+        .verdict = idle_when_balanced},
     VariableRule{
         .name = "HCCL_MULTI_QP_THRESHOLD",
-        .applies = [](const VariableInUse& in) { return in.has_queue_pairs() && !in.is(512); },
+        .applies = [](const VariableInUse& in) { return in.has_balanced_queue_pairs() && !in.is(512); },
         .effect = "sets the size from which a RoCE transfer uses several queue pairs",
-        .instead = describe_the_routing},
+        .instead = hash_the_routes,
+        .verdict = idle_when_balanced},
     VariableRule{.name = "HCCL_RDMA_QP_PORT_CONFIG_PATH",
                  .applies = [](const VariableInUse& in) { return in.has_queue_pairs(); },
                  .effect = "sets the source ports by which switches choose uplinks",
@@ -208,7 +234,8 @@ bool has_part(const Cluster& cluster, const Fault& fault) {
 
 bool changes_links(const Cluster& cluster, const VendorVariables& variables) {
   const LinkChoice choice = link_choice_of(variables);
-  return turns_off_pods(cluster, choice) || turns_off_pcie(cluster, choice);
+  return turns_off_pods(cluster, choice) || turns_off_pcie(cluster, choice) ||
+ changes_queue_pairs(cluster, choice);
 }
 
 Cluster with_chosen_links(const Cluster& cluster, const VendorVariables& variables) {
@@ -216,6 +243,7 @@ Cluster with_chosen_links(const Cluster& cluster, const VendorVariables& variabl
   const LinkChoice choice = link_choice_of(variables);
   const bool without_pods = turns_off_pods(cluster, choice);
   Product product = cluster.product();
+  product.network = with_queue_pairs(product, choice);
   if (without_pods) product.servers_per_pod = 1;
   if (turns_off_pcie(cluster, choice)) product.pcie = {};
 
@@ -240,8 +268,8 @@ std::vector<UnmodelledVariable> unmodelled_variables(const Cluster& cluster,
     const std::string_view value = value_of(variables, rule.name);
     if (value.empty() || !rule.applies({cluster, value})) continue;
     found.push_back({rule.name,
-                     fmt::format("{}={} {}, which Plait does not model on {}; {}{}", rule.name,
-                                 text::quote(value), rule.effect,
+                     fmt::format("{}={} {}, which {} {}; {}{}", rule.name,
+                                 text::quote(value), rule.effect, rule.verdict,
                                  text::quote(cluster.product().name), rule.instead,
                                  rule.changes_vendor_algorithms
                                      ? ". PLAIT_MODE=auto leaves all calls to the vendor"

@@ -12,7 +12,8 @@
 
 namespace plait {
 
-/// The cluster without the links that the variables turn off, and without the faults on those.
+/// The cluster with the queue pairs that the variables ask for, without the links that they turn
+/// off, and without the faults on those.
 Cluster with_chosen_links(const Cluster& cluster, const VendorVariables& variables);
 /// Whether with_chosen_links would change the cluster.
 bool changes_links(const Cluster& cluster, const VendorVariables& variables);

@@ -16,8 +16,9 @@ plait_library(plait_topology
     bound.cpp cann_release.cpp known_miss.cpp cluster.cpp cuts.cpp expansion_mode.cpp faults.cpp graph.cpp load.cpp
     parameters.cpp product_file.cpp rank_table.cpp rank_table_fields.cpp rank_table_reader.cpp
     rank_table_writer.cpp summary.cpp
-    driver_topology.cpp file_kind.cpp hostfile.cpp link_choice.cpp npu_listing.cpp
-    network/switch_fabric.cpp network/switch_graph.cpp network/tiers.cpp
+    driver_topology.cpp file_kind.cpp hostfile.cpp link_choice.cpp nic_speeds.cpp npu_listing.cpp
+    network/inventory.cpp network/surviving_routes.cpp network/switch_fabric.cpp
+    network/switch_graph.cpp network/tiers.cpp
   USES plait_text
   PRIVATE Boost::headers)
 target_include_directories(plait_topology PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -26,6 +26,10 @@ inline Level level_up_to_network(const Cluster::Graph& graph, Rank a, Rank b) {
   return x.pod == y.pod && p.pod ? Level::pod : Level::network;
 }
 
+bool crosses_pod_uplinks(const Cluster::Graph& graph, Rank a, Rank b) {
+  return graph.pod_uplinks != no_wire && graph.places[a].pod_switch != graph.places[b].pod_switch;
+}
+
 LinkModel model_at(const Cluster::Graph& graph, Level level, Rank a, Rank b) {
   const Product& p = graph.product;
   const auto capped = [](LinkModel link, BytesPerSecond limit) {
@@ -37,12 +41,18 @@ LinkModel model_at(const Cluster::Graph& graph, Level level, Rank a, Rank b) {
     case Level::mesh: return p.mesh;
     case Level::port: return p.port;
     case Level::pcie: return p.pcie;
-    case Level::pod: return capped(p.pod, p.port.bandwidth);
-    case Level::network: return p.network.nic;
+    case Level::pod: {
+      const LinkModel link = capped(p.pod, p.port.bandwidth);
+      return crosses_pod_uplinks(graph, a, b)
+                 ? capped(link, graph.wires[graph.pod_uplinks].bandwidth)
+                 : link;
+    }
+    case Level::network:
     case Level::spine: break;
   }
-  const SwitchFabric& switches = *graph.switches;
-  return capped(p.network.nic, switches.path_bandwidth(switches.meeting_tier(a, b)));
+  const BytesPerSecond slower_nic = std::min(p.network.nic_of(graph.places[a].server).bandwidth,
+                                             p.network.nic_of(graph.places[b].server).bandwidth);
+  return graph.switches->connection(graph.switches->meeting_tier(a, b), slower_nic);
 }
 
 std::vector<Seat> full_servers(const Product& product, int servers) {
@@ -75,10 +85,7 @@ std::vector<Seat> seats_in_order(const Product& product, std::span<const int> np
 }
 
 Cluster::Cluster(Product product, std::span<const Seat> seats)
-    : Cluster(std::move(product), seats, tiers_of) {}
-
-Cluster::Cluster(Product product, std::span<const Seat> seats, TierLayout layout)
-    : graph_(std::make_shared<const Graph>(std::move(product), seats, layout)) {}
+    : graph_(std::make_shared<const Graph>(std::move(product), seats)) {}
 
 Cluster::Cluster(const Product& product, int servers)
     : Cluster(product, full_servers(product, servers)) {}
@@ -87,7 +94,7 @@ Cluster Cluster::with_product(Product product) const {
   std::vector<Seat> seats;
   seats.reserve(ranks());
   for (const Place& at : graph_->places) seats.push_back({at.pod, at.server, at.device});
-  return Cluster(std::move(product), seats, graph_->tier_layout)
+  return Cluster(std::move(product), seats)
       .with_faults({faults().begin(), faults().end()});
 }
 
@@ -98,7 +105,9 @@ int Cluster::islands() const { return graph_->islands; }
 int Cluster::servers() const { return graph_->servers; }
 int Cluster::pods() const { return graph_->pods; }
 int Cluster::leaves() const { return graph_->leaves; }
-int Cluster::uplinks() const { return switch_fabric().tiers().front().uplinks_per_switch; }
+int Cluster::blocks() const { return graph_->blocks; }
+bool Cluster::has_narrow_uplinks() const { return switch_fabric().can_block() || has_pod_uplinks(); }
+bool Cluster::has_pod_uplinks() const { return graph_->pod_uplinks != no_wire; }
 const Place& Cluster::place(Rank rank) const { return graph_->places[rank]; }
 const SwitchFabric& Cluster::switch_fabric() const { return *graph_->switches; }
 int Cluster::wires() const { return static_cast<int>(graph_->wires.size()); }
@@ -107,8 +116,10 @@ BytesPerSecond Cluster::bandwidth(WireId wire) const { return graph_->wires[wire
 
 Level Cluster::level(Rank a, Rank b) const {
   const Level nearest = level_up_to_network(*graph_, a, b);
-  return nearest == Level::network && switch_fabric().meeting_tier(a, b) > 0 ? Level::spine
-                                                                             : nearest;
+  const SwitchFabric& switches = switch_fabric();
+  return nearest == Level::network && switches.meeting_tier(a, b) > switches.flat_tier()
+             ? Level::spine
+             : nearest;
 }
 
 Link Cluster::link(Rank a, Rank b) const {
@@ -143,9 +154,17 @@ void Cluster::route(Rank from, Rank to, Route& route) const {
       } else {
         route = {out.port, out.pod, in.pod + 1, in.port + 1};
       }
+      if (crosses_pod_uplinks(*graph_, from, to)) {
+        route.insert(route.begin() + std::ssize(route) / 2,
+                     {graph_->pod_uplinks + 2 * place(from).pod_switch,
+                      graph_->pod_uplinks + 2 * place(to).pod_switch + 1});
+      }
       break;
     case Level::network:
-    case Level::spine: switch_fabric().route(from, to, out.nic, in.nic + 1, route);
+    case Level::spine:
+      route.clear();
+      switch_fabric().append_path({from, to, out.nic, in.nic + 1},
+                                  switch_fabric().path_of(from, to, 0), route);
   }
 }
 
@@ -154,8 +173,17 @@ bool Cluster::can_detour(Rank a, Rank b) const {
          level_up_to_network(*graph_, a, b) == Level::mesh;
 }
 
-int Cluster::route(Rank from, Rank to, Route& route, Detour detour) const {
+int Cluster::route(Rank from, Rank to, Route& route, Detour detour, Bytes length) const {
   this->route(from, to, route);
+  const SwitchFabric& switches = switch_fabric();
+  if (const int queue_pairs = switches.queue_pairs_for(length);
+      queue_pairs > 1 && level_up_to_network(*graph_, from, to) == Level::network) {
+    const NicPair nics{from, to, graph_->rank_wires[from].nic, graph_->rank_wires[to].nic + 1};
+    for (int queue_pair = 1; queue_pair < queue_pairs; ++queue_pair) {
+      switches.append_path(nics, switches.path_of(from, to, queue_pair), route);
+    }
+    return queue_pairs;
+  }
   if (detour == Detour::none || !can_detour(from, to)) return 1;
   if (detour == Detour::all) route.clear();
   route.insert(route.end(), {graph_->rank_wires[from].detour, graph_->rank_wires[to].detour + 1});
@@ -181,8 +209,15 @@ std::string Cluster::describe(WireId wire) const {
     case Level::mesh: return fmt::format("{} {}->{}", name(w.kind), w.from, w.to);
     case Level::port: return fmt::format("{} port {} {}", name(w.kind), rank, way);
     case Level::pcie: return fmt::format("pcie {} {}", rank, way);
-    case Level::pod: return fmt::format("{} pod port {} {}", name(w.kind), rank, way);
-    case Level::network: return fmt::format("nic {} {}", rank, way);
+    case Level::pod: {
+      if (!w.is_uplink()) return fmt::format("{} pod port {} {}", name(w.kind), rank, way);
+      const int offset = wire - graph_->pod_uplinks;
+      return fmt::format("{} switch {} uplink {}", name(w.kind), offset / 2,
+                         offset % 2 == 0 ? "out" : "in");
+    }
+    case Level::network:
+      if (wires_per_nic(product().network) == 1) return fmt::format("nic {} {}", rank, way);
+      return fmt::format("nic {} port {} {}", rank, (wire - graph_->rank_wires[rank].nic) / 2, way);
     case Level::spine: break;
   }
   return switch_fabric().describe(wire);

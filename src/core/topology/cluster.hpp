@@ -43,6 +43,10 @@ struct Place {
   /// The leaf or rail switch that its NIC is plugged into. To learn which uplinks ranks share, ask
   /// the SwitchFabric.
   int leaf = 0;
+  /// The leaves that share spines with that one.
+  int block = 0;
+  /// The switch of the super-pod's first level that its server is plugged into.
+  int pod_switch = 0;
 };
 
 /// From near to far: how two ranks are joined, and what a wire is part of.
@@ -51,7 +55,7 @@ enum class Level : std::uint8_t {
   mesh,     ///< The link between two NPUs of an island.
   port,     ///< An NPU's port on its island's switch.
   pcie,     ///< An NPU's link to the other islands of its server.
-  pod,      ///< An NPU's link to the other servers of its pod.
+  pod,      ///< An NPU's link to the other servers of its pod, or an uplink within the pod.
   network,  ///< An NPU's NIC.
   spine,    ///< An uplink from one tier of switches to the next.
 };
@@ -80,6 +84,8 @@ struct Wire {
   Rank to = a_switch;
   /// Without faults.
   BytesPerSecond bandwidth = 0;
+
+  bool is_uplink() const { return from == a_switch && to == a_switch; }
 };
 
 inline constexpr Seconds never = std::numeric_limits<Seconds>::infinity();
@@ -90,6 +96,9 @@ struct Fault {
     nic,
     port,  ///< The rank's port on switched HCCS or UB, or else on PCIe.
     npu,
+    server,  ///< All NICs of the server `number`.
+    uplink,  ///< The uplink `uplink` of the leaf `number`.
+    spine,   ///< All links of the spine `number`.
   };
 
   Part part = Part::link;
@@ -102,23 +111,30 @@ struct Fault {
   Seconds down_at = never;
   /// For an NPU: how long after the others it starts.
   Seconds late_by = 0;
+  int number = 0;
+  int uplink = 0;
+
+  /// Whether `rank` names the part.
+  bool is_of_a_rank() const { return part < Part::server; }
+  /// Whether traffic takes other paths once the part is down.
+  bool is_rerouted() const { return part > Part::server; }
 };
 
-/// The part, as "link 0-1", "nic 9" or "npu 3".
+/// The key that names the part in a topology.
+std::string_view name(Fault::Part part);
+/// The part, as "link 0-1", "nic 9" or "uplink 0 of leaf 2".
 std::string describe(const Fault& fault);
 
 class SwitchFabric;
-struct TierSpec;
-/// Lists the tiers of switches for ranks in these places. See network/tiers.hpp.
-using TierLayout = std::vector<TierSpec> (*)(const Product&, std::span<const Place>);
+
+/// The length of a transfer that uses every queue pair.
+inline constexpr Bytes any_length = std::numeric_limits<Bytes>::max();
 
 /// Immutable, cheap to copy, and safe to share between threads. Lookups take constant time.
 class Cluster {
  public:
   /// A seat for each rank. Throws InputError if they do not fit the product.
   Cluster(Product product, std::span<const Seat> seats);
-  /// The same with other tiers of switches than those that the product describes.
-  Cluster(Product product, std::span<const Seat> seats, TierLayout layout);
   /// Full servers, which fill one pod after another.
   explicit Cluster(const Product& product, int servers = 1);
 
@@ -129,24 +145,27 @@ class Cluster {
   int servers() const;
   int pods() const;
   int leaves() const;
-  /// How many uplinks each switch of the SwitchFabric's lowest tier has: several under ECMP, and
-  /// none if no uplink can be a bottleneck.
-  int uplinks() const;
+  int blocks() const;
+  /// Whether an uplink, of the network or of a super-pod, can be a bottleneck while it is healthy.
+  bool has_narrow_uplinks() const;
+  /// Whether super-pods have such uplinks.
+  bool has_pod_uplinks() const;
   const Place& place(Rank rank) const;
   /// The switches and uplinks between the NICs.
   const SwitchFabric& switch_fabric() const;
 
   /// How two different ranks are joined. It is `spine` only if their route crosses uplinks that can
-  /// be a bottleneck.
+  /// be a bottleneck, or that add latency.
   Level level(Rank a, Rank b) const;
   /// The link between two different ranks, as it is without faults.
   Link link(Rank a, Rank b) const;
-  /// Overwrites `route`, so that a caller who reuses one vector causes no allocations.
+  /// The route of a short transfer, as it is without faults: SurvivingRoutes knows those. It
+  /// overwrites `route`, so that a caller who reuses one vector causes no allocations.
   void route(Rank from, Rank to, Route& route) const;
-  /// These two apply a detour, if the ranks have that way. The route then lists the wires of one or
-  /// two paths, which carry equal parts of the data. The result is the number of paths, and the
-  /// link's bandwidth is that of the slower.
-  int route(Rank from, Rank to, Route& route, Detour detour) const;
+  /// A detour, if the ranks have that way, or queue pairs may split a transfer. The route then lists
+  /// the wires of several paths, which carry equal parts of the data. Returns their number.
+  int route(Rank from, Rank to, Route& route, Detour detour, Bytes length = any_length) const;
+  /// Its bandwidth is that of the slower of a detour's paths.
   Link link(Rank a, Rank b, Detour detour) const;
 
   int wires() const;
@@ -163,7 +182,8 @@ class Cluster {
   Cluster healthy() const;
   /// The same seats and faults, with another product's parameters.
   Cluster with_product(Product product) const;
-  /// The wires that a fault slows or cuts, in both directions. An NPU's fault has none.
+  /// The wires that a fault slows or cuts, in both directions. A fault of an NPU has none, nor has
+  /// one that is rerouted.
   std::vector<WireId> wires_of(const Fault& fault) const;
   /// The bandwidth times the lowest bandwidth_factor of the wire's faults. It ignores down_at.
   BytesPerSecond degraded_bandwidth(WireId wire) const;

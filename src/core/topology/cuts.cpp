@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "core/topology/graph.hpp"
 
@@ -20,10 +21,14 @@ class CapacityFinder {
         cards_(cluster.cards()),
         islands_(cluster.islands()),
         servers_(cluster.servers()),
-        pods_(cluster.pods()) {
+        pods_(cluster.pods()),
+        pod_switches_(graph_.pod_switches) {
     for (const Tier& tier : switches_.tiers()) subtrees_.emplace_back(tier.subtrees);
     if (graph_.product.pcie && graph_.product.pcie_pairs == PciePairs::matching) {
       columns_.resize(static_cast<std::size_t>(cluster.servers()) * graph_.island_size);
+    }
+    for (const auto& [server, nic] : graph_.product.network.other_nics) {
+      fastest_nic_ = std::max(fastest_nic_, nic.capacity());
     }
     count(members, +1);
   }
@@ -32,10 +37,21 @@ class CapacityFinder {
     count(part, -1);
     BytesPerSecond capacity = 0;
     std::map<int, BytesPerSecond> nics_by_subtree;
+    std::map<int, BytesPerSecond> into_pod_by_switch;
     for (const Rank rank : part) {
-      const Peers peers = peers_of(graph_.places[rank]);
+      const Place& place = graph_.places[rank];
+      Peers peers = peers_of(place);
+      // With no outsider under its switch, all that it sends into the pod crosses the uplink.
+      if (graph_.pod_uplinks != no_wire && pod_switches_[place.pod_switch] == 0 && peers.pod > 0) {
+        into_pod_by_switch[place.pod_switch] += switched_capacity({.pod = std::exchange(peers.pod, 0)});
+      }
       capacity += direct_capacity(rank) + switched_capacity(peers);
-      if (peers.network > 0) nics_by_subtree[switches_.subtree_of(rank, 0)] += nic();
+      if (peers.network == 0) continue;
+      nics_by_subtree[switches_.subtree_of(rank, 0)] +=
+          graph_.product.network.nic_of(place.server).capacity();
+    }
+    for (const auto& [pod_switch, rate] : into_pod_by_switch) {
+      capacity += std::min(rate, pod_uplink());
     }
     for (const auto& [subtree, rate] : limited_by_uplinks(std::move(nics_by_subtree))) {
       capacity += rate;
@@ -102,16 +118,23 @@ class CapacityFinder {
         rates = std::move(merged);
       }
       // Uplinks are sized in NICs, so their line rate is as far above their bandwidth as a NIC's.
+      const LinkModel& nic = graph_.product.network.nic;
       const BytesPerSecond uplinks =
-          tiers[tier].upward_bandwidth() * (nic() / graph_.product.network.nic.bandwidth);
+          tiers[tier].upward_bandwidth() * (nic.capacity() / nic.bandwidth);
       for (auto& [subtree, rate] : rates) {
-        rate = std::min(rate, uplinks + subtrees_[tier][subtree] * nic());
+        if (!tiers[tier].can_block) continue;
+        rate = std::min(rate, uplinks + subtrees_[tier][subtree] * fastest_nic_);
       }
     }
     return rates;
   }
 
-  BytesPerSecond nic() const { return graph_.product.network.nic.capacity(); }
+  // It is sized in NPUs, so its line rate is as far above its bandwidth as theirs.
+  BytesPerSecond pod_uplink() const {
+    const Product& product = graph_.product;
+    return switched_capacity({.pod = 1}) * product.npus_per_server *
+           product.pod_switches.servers_per_switch / product.pod_switches.oversubscription;
+  }
   std::size_t column(const Place& place) const {
     return static_cast<std::size_t>(place.server) * graph_.island_size + graph_.position(place);
   }
@@ -120,7 +143,7 @@ class CapacityFinder {
     for (const Rank rank : ranks) {
       const Place& place = graph_.places[rank];
       for (int* tally : {&total_, &ranks_[rank], &cards_[place.card], &islands_[place.island],
-                         &servers_[place.server], &pods_[place.pod]}) {
+                         &servers_[place.server], &pods_[place.pod], &pod_switches_[place.pod_switch]}) {
         *tally += change;
       }
       for (int tier = 0; tier < switches_.top(); ++tier) {
@@ -133,7 +156,8 @@ class CapacityFinder {
   const Cluster::Graph& graph_;
   const SwitchFabric& switches_;
   int total_ = 0;
-  std::vector<int> ranks_, cards_, islands_, servers_, pods_;
+  std::vector<int> ranks_, cards_, islands_, servers_, pods_, pod_switches_;
+  BytesPerSecond fastest_nic_ = graph_.product.network.nic.capacity();
   /// By tier and subtree.
   std::vector<std::vector<int>> subtrees_;
   /// A column is the NPUs of a server that have the same position in their islands. Empty unless
@@ -169,8 +193,10 @@ std::vector<Partition> partitions_of(const Cluster& cluster, std::span<const Ran
   for (const auto unit : {&Place::card, &Place::island, &Place::server, &Place::pod}) {
     divide([&](Rank rank) { return cluster.place(rank).*unit; });
   }
+  if (cluster.has_pod_uplinks()) divide([&](Rank rank) { return cluster.place(rank).pod_switch; });
   const SwitchFabric& switches = cluster.switch_fabric();
   for (int tier = 0; tier < switches.top(); ++tier) {
+    if (!switches.tiers()[tier].can_block) continue;
     divide([&](Rank rank) { return switches.subtree_of(rank, tier); });
   }
   return partitions;

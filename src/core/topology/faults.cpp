@@ -2,9 +2,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 
 #include "core/topology/graph.hpp"
+#include "core/topology/network/inventory.hpp"
 #include "plait/error.hpp"
 
 namespace plait {
@@ -34,14 +36,17 @@ struct Cluster::FaultTable {
   std::unordered_map<WireId, double> factors;
 };
 
+std::string_view name(Fault::Part part) {
+  constexpr std::array names{"link", "nic", "port", "npu", "server", "uplink", "spine"};
+  return names.at(static_cast<std::size_t>(part));
+}
+
 std::string describe(const Fault& fault) {
-  switch (fault.part) {
-    case Fault::Part::link: return fmt::format("link {}-{}", fault.rank, fault.peer);
-    case Fault::Part::nic: return fmt::format("nic {}", fault.rank);
-    case Fault::Part::port: return fmt::format("port {}", fault.rank);
-    case Fault::Part::npu: break;
+  if (fault.part == Fault::Part::link) return fmt::format("link {}-{}", fault.rank, fault.peer);
+  if (fault.part == Fault::Part::uplink) {
+    return fmt::format("uplink {} of leaf {}", fault.uplink, fault.number);
   }
-  return fmt::format("npu {}", fault.rank);
+  return fmt::format("{} {}", name(fault.part), fault.is_of_a_rank() ? fault.rank : fault.number);
 }
 
 std::span<const Fault> Cluster::faults() const {
@@ -76,10 +81,24 @@ std::vector<WireId> Cluster::wires_of(const Fault& fault) const {
   for (const Rank rank : {fault.rank, fault.part == Fault::Part::link ? fault.peer : fault.rank}) {
     if (rank < 0 || rank >= ranks()) refuse(fmt::format("the ranks are 0 to {}", ranks() - 1));
   }
+  std::vector<WireId> nics;
+  const auto add_nic = [&](Rank rank) {
+    for (int offset = 0; offset < 2 * wires_per_nic(product().network); ++offset) {
+      nics.push_back(graph_->rank_wires[rank].nic + offset);
+    }
+  };
   const RankWires& own = graph_->rank_wires[fault.rank];
   switch (fault.part) {
     case Fault::Part::npu: return {};
-    case Fault::Part::nic: return {own.nic, own.nic + 1};
+    case Fault::Part::uplink:
+    case Fault::Part::spine: require_exists(switch_fabric(), fault); return {};
+    case Fault::Part::nic: add_nic(fault.rank); return nics;
+    case Fault::Part::server:
+      if (fault.number < 0 || fault.number >= servers()) {
+        refuse(fmt::format("the servers are 0 to {}", servers() - 1));
+      }
+      std::ranges::for_each(graph_->ranks_of_server[fault.number], add_nic);
+      return nics;
     case Fault::Part::port:
       if (own.detour != no_wire && own.pod != no_wire) {
         return {own.pod, own.pod + 1, own.detour, own.detour + 1};

@@ -29,8 +29,10 @@ class Numbering {
 void place_ranks(Cluster::Graph& graph, std::span<const Seat> seats) {
   const Product& product = graph.product;
   const Network& network = product.network;
-  Numbering devices, cards, islands, servers, pods, leaves;
+  Numbering devices, cards, islands, servers, pods, leaves, blocks, pod_switches;
   std::vector<int> pod_of_server;
+  std::vector<int> switch_of_server;
+  std::vector<int> servers_in_pod;
   graph.places.reserve(seats.size());
   for (const Seat& seat : seats) {
     const auto rank = static_cast<Rank>(graph.places.size());
@@ -50,20 +52,35 @@ void place_ranks(Cluster::Graph& graph, std::span<const Seat> seats) {
       throw InputError(
           fmt::format("rank {} is in another super-pod than the rest of its server", rank));
     }
+    graph.ranks_of_server.resize(servers.size());
+    graph.ranks_of_server[server].push_back(rank);
+    servers_in_pod.resize(pods.size());
+    if (server == std::ssize(switch_of_server)) {
+      switch_of_server.push_back(
+          pod_switches(pod, servers_in_pod[pod]++ / product.pod_switches.servers_per_switch));
+    }
     // Consecutive servers form a row. A row has one leaf, or one rail for each device id.
     const int row = network.servers_per_leaf == 0 ? 0 : server / network.servers_per_leaf;
+    const bool rails = network.wiring == Wiring::rail;
+    // Blocks are cabled for full servers, however many of their NPUs a job uses.
+    const int cabled_leaf = rails ? row * product.npus_per_server + seat.device : row;
+    const int block = network.leaves_per_block == 0 ? 0 : cabled_leaf / network.leaves_per_block;
     graph.places.push_back({.pod = pod,
                             .server = server,
                             .island = islands(server, seat.device / graph.island_size),
                             .device = seat.device,
                             .card = cards(server, seat.device / product.dies_per_card),
-                            .leaf = leaves(row, network.wiring == Wiring::rail ? seat.device : 0)});
+                            .leaf = leaves(cabled_leaf),
+ .block = blocks(block),
+ .pod_switch = switch_of_server[server]});
   }
   graph.cards = cards.size();
   graph.islands = islands.size();
   graph.servers = servers.size();
   graph.pods = pods.size();
   graph.leaves = leaves.size();
+  graph.blocks = blocks.size();
+  graph.pod_switches = pod_switches.size();
 }
 
 // Adds all wires. The order gives them their ids: first the direct links, then each rank's links to
@@ -77,10 +94,11 @@ class WireBuilder {
     graph_.rank_wires.resize(ranks_);
     const std::vector<std::vector<Rank>> meshes = directly_linked_ranks();
     std::vector<Tier> tiers =
-        size_tiers(graph_.tier_layout(product_, graph_.places), product_.network);
+        size_tiers(tiers_of(product_, graph_.places), product_.network);
     require_room(meshes, tiers);
     for (const std::vector<Rank>& mesh : meshes) add_direct_links(mesh);
     for (Rank rank = 0; rank < ranks_; ++rank) add_switch_links(rank);
+    add_pod_uplinks();
     add_uplinks(std::move(tiers));
   }
 
@@ -98,15 +116,20 @@ class WireBuilder {
   // Only these two kinds of wire can far outnumber the ranks.
   static void require_room(std::span<const std::vector<Rank>> meshes, std::span<const Tier> tiers) {
     std::size_t wires = 0;
+    std::size_t uplinks = 0;
     for (const std::vector<Rank>& mesh : meshes) wires += mesh.size() * (mesh.size() - 1);
     for (const Tier& tier : tiers) {
-      wires += std::size_t{2} * tier.subtrees * tier.uplinks_per_subtree();
+      wires += std::size_t{2} * tier.subtrees * tier.wires_per_subtree;
+      uplinks += std::size_t{2} * tier.subtrees * tier.uplinks_per_subtree();
     }
+    // The SwitchGraph holds each uplink, even where one wire stands for many.
+    wires = std::max(wires, uplinks);
     if (wires <= most_wires) return;
     throw InputError(
-        fmt::format("the cluster has {} one-way links, above the limit of {}; give its "
-                    "servers a switch 'port' instead of a 'mesh'",
-                    wires, most_wires));
+        fmt::format("the cluster has {} one-way links, above the limit of {}; {}",
+                    wires, most_wires,
+                    uplinks > wires / 2 ? "give its leaves and blocks fewer uplinks"
+                                        : "give its servers a switch 'port' instead of a 'mesh'"));
   }
 
   void add_direct_links(std::span<const Rank> mesh) {
@@ -138,18 +161,33 @@ class WireBuilder {
     if (product_.pod && (!product_.port || product_.pod.bandwidth < product_.port.bandwidth)) {
       own.pod = add_both_ways(Level::pod, product_.fabric, product_.pod);
     }
-    own.nic = add_both_ways(Level::network, LinkKind::roce, product_.network.nic);
+    const int ports = wires_per_nic(product_.network);
+    const LinkModel nic_port{product_.network.nic_of(graph_.places[rank].server).bandwidth / ports};
+    own.nic = next_wire();
+    for (int port = 0; port < ports; ++port) add_both_ways(Level::network, LinkKind::roce, nic_port);
     if (product_.mesh && product_.detour) {
       own.detour = add_both_ways(Level::port, product_.fabric, product_.detour);
     }
+  }
+
+  void add_pod_uplinks() {
+    const PodSwitches& switches = product_.pod_switches;
+    if (switches.oversubscription == 1 || graph_.pod_switches == graph_.pods) return;
+    BytesPerSecond of_an_npu = product_.pod.bandwidth;
+    if (product_.port) of_an_npu = std::min(of_an_npu, product_.port.bandwidth);
+    const BytesPerSecond bandwidth = of_an_npu * switches.servers_per_switch *
+                                     product_.npus_per_server / switches.oversubscription;
+    graph_.pod_uplinks = next_wire();
+    graph_.wires.insert(graph_.wires.end(), std::size_t{2} * graph_.pod_switches,
+                        Wire{Level::pod, product_.fabric, a_switch, a_switch, bandwidth});
   }
 
   void add_uplinks(std::vector<Tier> tiers) {
     graph_.switches.emplace(std::move(tiers), product_.network, next_wire());
     for (const Tier& tier : graph_.switches->tiers()) {
       graph_.wires.insert(
-          graph_.wires.end(), std::size_t{2} * tier.subtrees * tier.uplinks_per_subtree(),
-          Wire{Level::spine, LinkKind::roce, a_switch, a_switch, tier.uplink_bandwidth});
+          graph_.wires.end(), std::size_t{2} * tier.subtrees * tier.wires_per_subtree,
+          Wire{Level::spine, LinkKind::roce, a_switch, a_switch, tier.wire_bandwidth});
     }
   }
 
@@ -162,8 +200,8 @@ class WireBuilder {
 
 }  // namespace
 
-Cluster::Graph::Graph(Product described, std::span<const Seat> seats, TierLayout layout)
-    : product(std::move(described)), tier_layout(layout) {
+Cluster::Graph::Graph(Product described, std::span<const Seat> seats)
+    : product(std::move(described)) {
   if (const std::optional<Flaw> flaw = find_flaw(product)) throw InputError(flaw->cause);
   if (seats.empty() || seats.size() > most_ranks) {
     throw InputError(

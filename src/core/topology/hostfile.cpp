@@ -173,6 +173,19 @@ std::vector<int> slots_of_hosts(std::string_view contents, std::string_view name
   return slots;
 }
 
+std::vector<std::string> lines_of_hosts(std::string_view contents, std::string_view name_in_errors) {
+  const std::vector<std::string_view> written = text::split(contents, '\n');
+  std::unordered_map<std::string, std::size_t> servers;
+  std::vector<std::string> lines;
+  for (const HostLine& entry : read_host_lines(contents, name_in_errors)) {
+    if (entry.slots == 0) continue;
+    const std::size_t server = servers.try_emplace(entry.host, servers.size()).first->second;
+    lines.resize(servers.size());
+    lines[server] += fmt::format("{}\n", written.at(entry.line - 1));
+  }
+  return lines;
+}
+
 Cluster parse_hostfile(std::string_view contents, std::string_view name_in_errors,
                        Product product) {
   const std::vector<HostLine> entries = read_host_lines(contents, name_in_errors);

@@ -3,8 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
+#include <memory>
 
+#include "core/base/arithmetic.hpp"
 #include "core/text/words.hpp"
+#include "core/topology/product.hpp"
 
 namespace plait {
 namespace {
@@ -30,6 +34,24 @@ std::string refusal_within_server(std::string_view pcie, std::string_view roce) 
   return {};
 }
 
+// Of HCCL_MULTI_QP_THRESHOLD, in KiB.
+constexpr int largest_threshold = 8192;
+
+std::optional<int> whole_up_to(int most, const VendorVariables& variables, std::string_view name,
+                               std::string& refusal) {
+  const std::string_view digits = value_of(variables, name);
+  if (digits.empty()) return std::nullopt;
+  int value = 0;
+  const char* const end = std::to_address(digits.end());
+  if (std::from_chars(std::to_address(digits.begin()), end, value).ptr == end && value >= 1 &&
+      value <= most) {
+    return value;
+  }
+  refusal = fmt::format("{} is {}, but must be a whole number from 1 to {}", name,
+                        text::quote(digits), most);
+  return std::nullopt;
+}
+
 }  // namespace
 
 LinkChoice link_choice_of(const VendorVariables& variables) {
@@ -43,6 +65,12 @@ LinkChoice link_choice_of(const VendorVariables& variables) {
   if (!no_hccs.empty() && !choice.roce_between_servers && text::lower(no_hccs) != "false") {
     choice.refusal = fmt::format("HCCL_INTER_HCCS_DISABLE is {}, but must be TRUE or FALSE",
                                  text::quote(no_hccs));
+  }
+  choice.queue_pairs =
+      whole_up_to(most_queue_pairs, variables, "HCCL_RDMA_QPS_PER_CONNECTION", choice.refusal);
+  if (const auto kibibytes =
+          whole_up_to(largest_threshold, variables, "HCCL_MULTI_QP_THRESHOLD", choice.refusal)) {
+    choice.queue_pair_threshold = *kibibytes * KiB;
   }
   return choice;
 }

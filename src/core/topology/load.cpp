@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <functional>
 
@@ -14,6 +15,8 @@
 #include "core/topology/driver_topology.hpp"
 #include "core/topology/file_kind.hpp"
 #include "core/topology/hostfile.hpp"
+#include "core/topology/network/inventory.hpp"
+#include "core/topology/nic_speeds.hpp"
 #include "core/topology/npu_listing.hpp"
 #include "core/topology/product_file.hpp"
 #include "core/topology/rank_table.hpp"
@@ -46,27 +49,44 @@ Cluster read_servers(const text::Node& root, Product product) {
   return servers->blame([&] { return Cluster(product, seats_in_order(product, npus)); });
 }
 
+// The two numbers that name a link or an uplink.
+std::pair<int, int> read_pair(const text::Node& node, std::string_view rule) {
+  const std::vector<text::Node> numbers = node.children();
+  if (node.kind() != text::Node::Kind::list || numbers.size() != 2) node.fail(rule);
+  return {numbers[0].whole(0, most_ranks), numbers[1].whole(0, std::numeric_limits<int>::max())};
+}
+
+Fault read_part(Fault::Part part, const text::Node& node) {
+  Fault fault{part};
+  if (part == Fault::Part::link) {
+    std::tie(fault.rank, fault.peer) =
+        read_pair(node, "a link names two ranks, as in 'link: [0, 1]'");
+  } else if (part == Fault::Part::uplink) {
+    std::tie(fault.number, fault.uplink) =
+        read_pair(node, "name a leaf and one of its uplinks, as in 'uplink: [2, 0]'");
+  } else {
+    (fault.is_of_a_rank() ? fault.rank : fault.number) = node.whole(0, most_ranks);
+  }
+  return fault;
+}
+
 Fault read_fault(const text::Node& node) {
-  node.allow_only({"link", "nic", "port", "npu", "bandwidth_factor", "down_at", "late_by"});
+  using enum Fault::Part;
+  constexpr std::array all_parts{link, nic, port, npu, server, uplink, spine};
+  std::vector<std::string_view> keys{"bandwidth_factor", "down_at", "late_by"};
+  for (const Fault::Part part : all_parts) keys.push_back(name(part));
+  node.allow_only(keys);
   Fault fault;
   int parts = 0;
-  if (const auto link = node.find("link")) {
-    const std::vector<text::Node> ends = link->children();
-    if (link->kind() != text::Node::Kind::list || ends.size() != 2) {
-      link->fail("a link names two ranks, as in 'link: [0, 1]'");
-    }
-    fault = {Fault::Part::link, ends[0].whole(0, most_ranks), ends[1].whole(0, most_ranks)};
-    ++parts;
-  }
-  for (const auto& [key, part] : {std::pair{"nic", Fault::Part::nic},
-                                  {"port", Fault::Part::port},
-                                  {"npu", Fault::Part::npu}}) {
-    if (const auto rank = node.find(key)) {
-      fault = {part, rank->whole(0, most_ranks)};
+  for (const Fault::Part part : all_parts) {
+    if (const auto named = node.find(name(part))) {
+      fault = read_part(part, *named);
       ++parts;
     }
   }
-  if (parts != 1) node.fail("a fault names one part: a link, nic, port or npu");
+  if (parts != 1) {
+    node.fail("a fault names one part: a link, nic, port, npu, server, uplink or spine");
+  }
   if (node.children().size() == 1) {
     node.fail(fmt::format("nothing happens to {}; add {} or down_at", describe(fault),
                           fault.part == Fault::Part::npu ? "late_by" : "bandwidth_factor"));
@@ -76,6 +96,15 @@ Fault read_fault(const text::Node& node) {
   if (const auto time = node.find("down_at")) fault.down_at = time->as(text::parse_duration);
   if (const auto time = node.find("late_by")) fault.late_by = time->as(text::parse_duration);
   return fault;
+}
+
+/// Applies the rules that depend on the number of servers.
+void check_network(const text::Node& root, const Cluster& cluster) {
+  const std::optional<text::Node> network = root.find("network");
+  if (network) require_servers_of_nics(*network, cluster);
+  if (const std::optional<std::string> lack = lack_of_ports(cluster.switch_fabric())) {
+    (network ? network->find("switch_ports").value_or(*network) : root).fail(*lack);
+  }
 }
 
 Cluster with_faults_of(const text::Node& root, const Cluster& cluster) {
@@ -109,12 +138,21 @@ const Product& product_named(const std::string& word) {
 
 void warn_of_ineffective_keys(const Network& network, const text::Node& root,
                               std::string_view file) {
-  if (network.wiring == Wiring::leaf && network.servers_per_leaf == 0 &&
-      (network.oversubscription > 1 || network.routing == Routing::ecmp)) {
-    log::warn("{}",
-              text::located(file, root.find("network").value_or(root).line(),
-                            "all servers share one switch, so there are no uplinks to "
-                            "oversubscribe or hash; add 'servers_per_leaf' or 'wiring: rail'"));
+  const auto warn = [&](std::string_view cause) {
+    log::warn("{}", text::located(file, root.find("network").value_or(root).line(), cause));
+  };
+  const bool hashed = network.routing == Routing::ecmp;
+  if (network.wiring == Wiring::leaf && network.servers_per_leaf == 0) {
+    if (network.oversubscription > 1 || (hashed && network.planes == 1)) {
+      warn(
+          "all servers share one switch, so there are no uplinks to oversubscribe or hash; add "
+          "'servers_per_leaf' or 'wiring: rail'");
+    } else if (network.hop_latency > 0) {
+      warn("all servers share one switch, so no path has a further hop; add 'servers_per_leaf'");
+    }
+  }
+  if (network.queue_pairs > 1 && !hashed) {
+    warn("balanced routing spreads even one queue pair over all paths; add 'routing: ecmp'");
   }
 }
 
@@ -127,7 +165,9 @@ Cluster seated_on(std::string_view named_product, const SeatRanks& seat) {
   const auto document = text::Document::from_yaml(text::read_file(word, text::largest_yaml), word);
   const Product product = read_product(document.root(), word);
   warn_of_ineffective_keys(product.network, document.root(), word);
-  return with_faults_of(document.root(), seat(product));
+  const Cluster cluster = seat(product);
+  check_network(document.root(), cluster);
+  return with_faults_of(document.root(), cluster);
 }
 
 /// For the files that only the driver of a chip with rank lists writes.
@@ -156,9 +196,10 @@ Cluster parse_cluster(std::string_view yaml, std::string_view name_in_errors) {
   const auto document =
       text::Document::from_yaml(text::decode(std::string(yaml), name_in_errors), name_in_errors);
   const text::Node root = document.root();
-  Cluster cluster = with_faults_of(root, read_servers(root, read_product(root, name_in_errors)));
+  const Cluster cluster = read_servers(root, read_product(root, name_in_errors));
+  check_network(root, cluster);
   warn_of_ineffective_keys(cluster.product().network, root, name_in_errors);
-  return cluster;
+  return with_faults_of(root, cluster);
 }
 
 Cluster parse_cluster_file(std::string bytes, const std::string& path,

@@ -18,6 +18,7 @@ namespace plait {
 namespace {
 
 constexpr int any_int = std::numeric_limits<int>::max();
+constexpr int most_planes = 8;
 
 /// A word that stands for a value outside the usual range, as "unlimited" does.
 template <class Value>
@@ -142,8 +143,17 @@ Parameter teraflops(std::string name, double& field, Special<double> special) {
   return field_of(std::move(name), field, parse, format, special);
 }
 
-/// Calibration and the ranges of predictions leave it alone, since no collective depends on it.
-Parameter for_compute(Parameter parameter) {
+Parameter fraction(std::string name, double& field) {
+  const auto parse = [](std::string_view t) {
+    const bool is_percent = t.ends_with('%');
+    const double value = text::parse_number(t.substr(0, t.size() - (is_percent ? 1 : 0)));
+    return within(is_percent ? value / 100 : value, 1e-3, 1.0, t, "a fraction, such as 0.95 or 95%");
+  };
+  return field_of(std::move(name), field, parse, [](double v) { return fmt::format("{:g}", v); });
+}
+
+/// Calibration and the ranges of predictions leave it alone.
+Parameter never_fitted(Parameter parameter) {
   parameter.figure = nullptr;
   return parameter;
 }
@@ -226,6 +236,16 @@ std::vector<Parameter> parameters_of(Product& p) {
       ratio("network.oversubscription", p.network.oversubscription),
       one_of("network.routing", p.network.routing, {"balanced", "ecmp"}),
       whole("network.seed", p.network.seed, 0, any_int),
+      fraction("network.efficiency", p.network.efficiency),
+      whole("network.leaves_per_block", p.network.leaves_per_block, 1, most_ranks, {"all", 0}),
+      ratio("network.core_oversubscription", p.network.core_oversubscription),
+      never_fitted(duration("network.hop_latency", p.network.hop_latency)),
+      whole("network.planes", p.network.planes, 1, most_planes),
+      whole("network.switch_ports", p.network.switch_ports, 2, most_ranks, {"unknown", 0}),
+      whole("network.queue_pairs", p.network.queue_pairs, 1, most_queue_pairs),
+      byte_size("network.queue_pair_threshold", p.network.queue_pair_threshold, KiB),
+      whole("pod.servers_per_switch", p.pod_switches.servers_per_switch, 1, most_ranks),
+      ratio("pod.oversubscription", p.pod_switches.oversubscription),
       byte_size("limits.scratch", p.limits.scratch, 1, {"unlimited", unlimited_scratch}),
       whole("limits.lanes", p.limits.lanes, 1, 1984),
       whole("limits.signals", p.limits.signals, 1, any_int, {"unlimited", any_int}),
@@ -246,9 +266,9 @@ std::vector<Parameter> parameters_of(Product& p) {
       duration("host.skew", p.host.skew),
       teraflops("compute.tflops_16", p.compute.matmul_16, unlimited),
       teraflops("compute.tflops_32", p.compute.matmul_32, unlimited),
-      for_compute(rate("compute.memory", p.compute.memory, unlimited)),
-      for_compute(duration("compute.kernel", p.compute.kernel)),
-      for_compute(duration("compute.issue", p.compute.issue)),
+      never_fitted(rate("compute.memory", p.compute.memory, unlimited)),
+      never_fitted(duration("compute.kernel", p.compute.kernel)),
+      never_fitted(duration("compute.issue", p.compute.issue)),
       whole("compute.cube_cores", p.compute.cube_cores, 1, any_int),
       whole("compute.vector_cores", p.compute.vector_cores, 0, any_int),
       byte_size("compute.cache", p.compute.cache, 0),
@@ -304,6 +324,22 @@ std::optional<Flaw> find_flaw(const Product& p) {
         {"servers_per_pod", "pod.bandwidth"},
         fmt::format("{} has no super-pods; remove 'servers_per_pod', or give 'pod' a bandwidth",
                     text::quote(p.name))};
+  }
+  if (!p.pod && (p.pod_switches.oversubscription > 1 || p.pod_switches.servers_per_switch > 1)) {
+    return Flaw{{"pod.oversubscription", "pod.servers_per_switch", "pod.bandwidth"},
+                fmt::format("{} has no super-pods; the switches of RoCE belong under 'network'",
+                            text::quote(p.name))};
+  }
+  const Network& network = p.network;
+  if (network.core_oversubscription > 1 && network.leaves_per_block == 0) {
+    return Flaw{{"network.core_oversubscription", "network.leaves_per_block"},
+                "a core joins blocks of leaves, so 'core_oversubscription' needs "
+                "'leaves_per_block'"};
+  }
+  if (network.leaves_per_block > 0 && network.servers_per_leaf == 0 &&
+      network.wiring == Wiring::leaf) {
+    return Flaw{{"network.leaves_per_block", "network.servers_per_leaf", "network.wiring"},
+                "all servers share one leaf, so 'leaves_per_block' needs 'servers_per_leaf'"};
   }
   if (p.limits.alignment > p.limits.scratch || !std::has_single_bit(p.limits.alignment)) {
     return Flaw{{"limits.alignment", "limits.scratch"},

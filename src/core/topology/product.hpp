@@ -116,8 +116,11 @@ struct LinkModel {
 enum class PciePairs { all, matching };
 /// Whether a leaf switch takes whole servers, or NPU i of each server.
 enum class Wiring { leaf, rail };
-/// Whether traffic spreads evenly over a leaf's uplinks, or each pair of ranks is hashed to one.
+/// Whether traffic spreads evenly over a leaf's uplinks, or each queue pair is hashed to one.
 enum class Routing { balanced, ecmp };
+
+/// The most that HCCL_RDMA_QPS_PER_CONNECTION takes.
+inline constexpr int most_queue_pairs = 32;
 
 /// RoCE, with a NIC for each NPU.
 struct Network {
@@ -129,6 +132,36 @@ struct Network {
   double oversubscription = 1;
   Routing routing = Routing::balanced;
   int seed = 0;
+  /// Leaves that share spines. 0 makes them all one block, which needs no core.
+  int leaves_per_block = 0;
+  /// What a full block's leaves can send up, over what the block can send to the core.
+  double core_oversubscription = 1;
+  /// For each switch on a path beyond the first.
+  Seconds hop_latency = 0;
+  /// Each NIC has so many ports, which share its bandwidth equally and lead to separate switches.
+  int planes = 1;
+  /// The ports of one switch, or 0 if they are not known.
+  int switch_ports = 0;
+  /// A transfer is split equally over up to so many queue pairs, each of which gets at least
+  /// `queue_pair_threshold` bytes.
+  int queue_pairs = 1;
+  Bytes queue_pair_threshold = Bytes{512} << 10;
+  /// The part of its nominal rate that a NIC achieves.
+  double efficiency = 1;
+  /// By server, the NICs that have another speed than `nic`.
+  std::map<int, LinkModel> other_nics{};
+
+  const LinkModel& nic_of(int server) const {
+    const auto other = other_nics.find(server);
+    return other == other_nics.end() ? nic : other->second;
+  }
+};
+
+/// A super-pod has two levels of switches. Servers plug into the first, and the second joins those.
+struct PodSwitches {
+  int servers_per_switch = 1;
+  /// What the NPUs of a full switch can send to other servers, over what the switch can send up.
+  double oversubscription = 1;
 };
 
 /// Where the value of a parameter comes from.
@@ -188,6 +221,7 @@ struct Product {
   PciePairs pcie_pairs = PciePairs::all;
   /// Each NPU's way to the other servers of its pod, through `port` if there is one.
   LinkModel pod;
+  PodSwitches pod_switches;
   /// Beside a mesh: each NPU's ports on the switch, as a second way to the others of its island.
   /// Only a team that detours uses it.
   LinkModel detour;

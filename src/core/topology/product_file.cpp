@@ -11,6 +11,7 @@
 #include "core/text/file.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
+#include "core/topology/nic_speeds.hpp"
 #include "core/topology/parameters.hpp"
 
 namespace plait {
@@ -46,7 +47,7 @@ class Overrides {
       if (parameter != parameters_.end()) {
         set(*parameter, node);
       } else if (!keys_under(path + '.').empty()) {
-        apply(node, {}, path + '.');
+        apply(node, path == "network" ? nic_speed_keys() : std::vector<std::string_view>(), path + '.');
       }
     }
   }
@@ -214,6 +215,7 @@ Product read_chain(const text::Node& root, std::string_view file, Chain chain) {
   }
   overrides.forget_line_rates();
   overrides.separate_from_earlier_measurements();
+  if (const auto network = root.find("network")) read_nic_speeds(*network, product);
   if (!base && !root.find("chip")) {
     root.fail("the file names no product; add a line such as 'product: atlas-800t-a2'");
   }

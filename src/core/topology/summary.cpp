@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 #include <utility>
@@ -33,10 +34,17 @@ std::string what_it_joins(const Cluster& cluster, Level level, int meeting_tier)
     case Level::pcie:
       return product.pcie_pairs == PciePairs::all ? "the islands of a server"
                                                   : "matching NPUs of a server's islands";
-    case Level::pod: return "the servers of a super-pod";
+    case Level::pod:
+      if (!cluster.has_pod_uplinks()) return "the servers of a super-pod";
+      return fmt::format("the servers of a super-pod, each {} with {} up ({:g}:1)",
+                         product.pod_switches.servers_per_switch == 1
+                             ? "one"
+                             : std::to_string(product.pod_switches.servers_per_switch),
+                         text::format_bandwidth(cluster.bandwidth(graph.pod_uplinks)),
+                         product.pod_switches.oversubscription);
     case Level::network:
-      return switches.has_uplinks() ? fmt::format("the NICs on a {}", switches.tiers().front().name)
-                                    : "a NIC for each NPU, non-blocking";
+      if (switches.flat_tier() == switches.top()) return "a NIC for each NPU, non-blocking";
+      return fmt::format("the NICs on a {}", switches.tiers()[switches.flat_tier()].name);
     case Level::spine: break;
   }
   const Tier& below = switches.tiers()[meeting_tier - 1];
@@ -59,7 +67,13 @@ std::map<LevelAndTier, Link> example_links(const Cluster& cluster) {
       for (const Rank other : {unit->second.first, std::exchange(unit->second.second, rank)}) {
         const Level level = cluster.level(rank, other);
         const int tier = level == Level::spine ? switches.meeting_tier(rank, other) : 0;
-        links.try_emplace({level, tier}, cluster.link(rank, other));
+        const auto [entry, is_new] = links.try_emplace({level, tier});
+        if (!is_new) continue;
+        entry->second = cluster.link(rank, other);
+        // These two ranks may have NICs of another speed, which get a row of their own.
+        if (level < Level::network) continue;
+        entry->second.bandwidth =
+            switches.connection(tier, switches.network().nic.bandwidth).bandwidth;
       }
     }
   };
@@ -100,6 +114,20 @@ std::vector<LevelSummary> levels_of(const Cluster& cluster) {
     levels.push_back({level, link, what_it_joins(cluster, level, meeting_tier),
                       parameter == provenance.end() ? "" : parameter->second.basis});
   }
+  const auto network = std::ranges::find(levels, LinkKind::roce,
+                                         [](const LevelSummary& row) { return row.link.kind; });
+  if (network == levels.end()) return levels;
+  Link link = network->link;
+  std::map<BytesPerSecond, std::vector<int>> servers_by_speed;
+  for (const auto& [server, nic] : cluster.product().network.other_nics) {
+    if (server < cluster.servers()) servers_by_speed[nic.bandwidth].push_back(server);
+  }
+  for (const auto& [speed, servers] : servers_by_speed) {
+    link.bandwidth = cluster.switch_fabric().connection(0, speed).bandwidth;
+    levels.push_back({Level::network, link,
+                      fmt::format("the NICs of server{} {}", servers.size() == 1 ? "" : "s",
+                                  text::format_ranks(servers))});
+  }
   return levels;
 }
 
@@ -114,10 +142,7 @@ std::string explain(const Fault& fault) {
 }
 
 std::vector<std::vector<Rank>> ranks_by_server(const Cluster& cluster) {
-  std::vector<std::vector<Rank>> servers(cluster.servers());
-  for (Rank rank = 0; rank < cluster.ranks(); ++rank)
-    servers[cluster.place(rank).server].push_back(rank);
-  return servers;
+  return cluster.graph().ranks_of_server;
 }
 
 }  // namespace plait

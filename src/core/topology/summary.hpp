@@ -22,7 +22,7 @@ struct LevelSummary {
 };
 
 /// The levels at which ranks of this cluster meet, from near to far. Level::spine appears once for
-/// each tier of switches whose uplinks they cross.
+/// each tier of switches whose uplinks they cross. NICs of other speeds come last.
 std::vector<LevelSummary> levels_of(const Cluster& cluster);
 
 /// As "link 0-1: 25% of its bandwidth, down at 1 ms".

@@ -19,8 +19,9 @@ constexpr std::uint64_t ids_per_process = std::uint64_t{1} << 44;
 void warn_of_unsimulated(const Cluster& cluster, const VendorVariables& variables) {
   if (changes_links(cluster, variables)) {
     warn_once(
-        "HCCL_INTER_HCCS_DISABLE or HCCL_INTRA_ROCE_ENABLE was set after the job's first call to "
-        "CANN, so the simulated links stay as they are; set it before the program starts");
+        "HCCL_INTER_HCCS_DISABLE, HCCL_INTRA_ROCE_ENABLE or a variable for queue pairs was set "
+        "after the job's first call to CANN, so the simulated links stay as they are; set it "
+        "before the program starts");
   }
   constexpr std::string_view mode_variable = "HCCL_OP_EXPANSION_MODE";
   const Chip chip = cluster.product().chip;

@@ -57,12 +57,12 @@ TEST(TwoTiers, EcmpKeepsItsHashAndItsWireNumbers) {
   }
 }
 
-TEST(TwoTiers, ANetworkThatNeverBlocksHasNoUplinks) {
+TEST(TwoTiers, RoutesLeaveOutUplinksThatNeverBlock) {
   const Cluster cluster =
       parse_cluster("{product: ideal, servers: 8, network: {servers_per_leaf: 2}}");
   EXPECT_EQ(cluster.leaves(), 4);
-  EXPECT_FALSE(cluster.switch_fabric().has_uplinks());
-  EXPECT_EQ(cluster.wires(), 2 * 8);
+  EXPECT_FALSE(cluster.has_narrow_uplinks());
+  EXPECT_THAT(wires_between(cluster, 0, 7), ElementsAre("nic 0 out", "nic 7 in"));
 }
 
 // The fat tree of Al-Fares, Loukissas and Vahdat (2008), built from switches of k = 8 ports. It has
@@ -71,7 +71,8 @@ TEST(ThreeTiers, AFullFatTreeHasItsTextbookSwitchesAndPaths) {
   Product product = builtin_product("ideal");
   product.network.servers_per_leaf = 4;
   product.network.routing = Routing::ecmp;
-  const Cluster cluster(product, seats_in_order(product, std::vector(128, 1)), with_a_core<4, 1>);
+  product.network.leaves_per_block = 4;
+  const Cluster cluster(product, 128);
   const std::span<const Tier> tiers = cluster.switch_fabric().tiers();
   std::vector<int> switches;
   for (const Tier& tier : tiers) switches.push_back(tier.subtrees * tier.switches_per_subtree);
@@ -90,17 +91,16 @@ struct ThreeTierCase {
   int ranks;
   Routing routing;
   double leaf_oversubscription;
-  TierLayout layout;
-  int leaves_per_block;
+  BlockSizes blocks;
 };
 
 class ThreeTierRoutes : public testing::TestWithParam<ThreeTierCase> {};
 
 TEST_P(ThreeTierRoutes, AreShortestPathsWithTheBandwidthOfTheirLinks) {
   const ThreeTierCase& c = GetParam();
-  const Cluster cluster = three_tier_cluster(c.ranks, c.routing, c.leaf_oversubscription, c.layout);
+  const Cluster cluster = three_tier_cluster(c.ranks, c.routing, c.leaf_oversubscription, c.blocks);
   const bool leaves_block = c.routing == Routing::ecmp || c.leaf_oversubscription > 1;
-  const int block = 8 * c.leaves_per_block;
+  const int block = 8 * c.blocks.leaves_per_block;
   Route route;
   for (int pair = 0; pair < c.ranks * c.ranks; pair += 5) {
     const auto [from, to] = std::div(pair, c.ranks);
@@ -118,14 +118,13 @@ TEST_P(ThreeTierRoutes, AreShortestPathsWithTheBandwidthOfTheirLinks) {
 
 INSTANTIATE_TEST_SUITE_P(
     Shapes, ThreeTierRoutes,
-    testing::Values(
-        ThreeTierCase{"Balanced", 96, Routing::balanced, 2, with_a_core<4, 2>, 4},
-        ThreeTierCase{"Ecmp", 96, Routing::ecmp, 2, with_a_core<4, 2>, 4},
-        ThreeTierCase{"NonBlockingLeaves", 96, Routing::balanced, 1, with_a_core<4, 2>, 4},
-        ThreeTierCase{"CoreSlowerThanANic", 96, Routing::ecmp, 3, with_a_core<4, 32>, 4},
-        ThreeTierCase{"LastBlockPartlyFilled", 67, Routing::ecmp, 2, with_a_core<4, 2>, 4},
-        ThreeTierCase{"OneLeafInEachBlock", 24, Routing::ecmp, 2, with_a_core<1, 2>, 1},
-        ThreeTierCase{"OneBlock", 32, Routing::ecmp, 2, with_a_core<4, 2>, 4}),
+    testing::Values(ThreeTierCase{"Balanced", 96, Routing::balanced, 2, {4, 2}},
+                    ThreeTierCase{"Ecmp", 96, Routing::ecmp, 2, {4, 2}},
+                    ThreeTierCase{"NonBlockingLeaves", 96, Routing::balanced, 1, {4, 2}},
+                    ThreeTierCase{"CoreSlowerThanANic", 96, Routing::ecmp, 3, {4, 32}},
+                    ThreeTierCase{"LastBlockPartlyFilled", 67, Routing::ecmp, 2, {4, 2}},
+                    ThreeTierCase{"OneLeafInEachBlock", 24, Routing::ecmp, 2, {1, 2}},
+                    ThreeTierCase{"OneBlock", 32, Routing::ecmp, 2, {4, 2}}),
     [](const auto& instance) { return instance.param.name; });
 
 TEST(ThreeTiers, WiresAreNamedAfterTheirTiers) {
@@ -162,7 +161,7 @@ TEST(ThreeTiers, TheBoundIsThatOfTheMostLoadedTier) {
     // The second block holds one leaf, whose own uplinks are slower than the block's.
     EXPECT_DOUBLE_EQ(in_block_times(three_tier_cluster(40, routing)), 8.0 * 32 / 4);
     // A core at 32:1 leaves a block half a NIC, which limits even a single pair.
-    const Cluster thin = three_tier_cluster(96, routing, 2, with_a_core<4, 32>);
+    const Cluster thin = three_tier_cluster(96, routing, 2, {4, 32});
     EXPECT_DOUBLE_EQ(in_block_times(thin, {0, 32}), 2);
     EXPECT_DOUBLE_EQ(in_block_times(thin, {0, 31}), 1);
   }
@@ -187,9 +186,9 @@ TEST(ThreeTiers, AnotherProductKeepsTheTiers) {
 
 TEST(Tiers, MustNestAndEndInOneSubtree) {
   const Network hashed{.nic = {1e9}, .routing = Routing::ecmp};
-  const TierSpec leaves{"leaf", "leaves", {0, 0, 1, 1}, 2};
-  const TierSpec split{"block", "blocks", {0, 1, 1, 1}, 2};
-  const TierSpec core{"core", "", {0, 0, 0, 0}};
+  const TierSpec leaves{"leaf", "leaves", "leaf", {0, 0, 1, 1}, 2};
+  const TierSpec split{"block", "blocks", "spine", {0, 1, 1, 1}, 2};
+  const TierSpec core{"core", "", "core", {0, 0, 0, 0}};
   EXPECT_EQ(size_tiers({leaves, core}, hashed).size(), 2);
   EXPECT_THROW(size_tiers({leaves, split, core}, hashed), std::invalid_argument);
   EXPECT_THROW(size_tiers({leaves}, hashed), std::invalid_argument);

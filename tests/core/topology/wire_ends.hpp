@@ -14,7 +14,11 @@ namespace plait {
 
 inline std::string npu_name(Rank rank) { return fmt::format("npu {}", rank); }
 
-inline std::string switch_name(int tier, int subtree, int index) {
+/// A switch whose uplinks cannot block is one with the switches above it.
+inline std::string switch_name(const SwitchFabric& switches, int tier, int subtree, int index) {
+  for (; tier < switches.top() && !switches.tiers()[tier].can_block; ++tier) {
+    subtree = switches.tiers()[tier].parent[subtree];
+  }
   return fmt::format("switch {} of subtree {} in tier {}", index, subtree, tier);
 }
 
@@ -29,8 +33,8 @@ inline std::pair<std::string, std::string> ends_of(const Cluster& cluster, WireI
   if (wire.level == Level::spine) {
     const auto [tier, subtree, index, upward] = switches.uplink_of(id);
     const Tier& lower = switches.tiers()[tier];
-    return directed(upward, switch_name(tier, subtree, index / lower.uplinks_per_switch),
-                    switch_name(tier + 1, lower.parent[subtree], index));
+    return directed(upward, switch_name(switches, tier, subtree, index / lower.uplinks_per_switch),
+                    switch_name(switches, tier + 1, lower.parent[subtree], index));
   }
 
   const Product& product = cluster.product();
@@ -46,7 +50,7 @@ inline std::pair<std::string, std::string> ends_of(const Cluster& cluster, WireI
   if (wire.level == Level::pod) return directed(outward, product.port ? island : npu, pod);
   if (wire.level == Level::pcie)
     return directed(outward, npu, fmt::format("pcie {}", place.server));
-  return directed(outward, npu, switch_name(0, switches.subtree_of(rank, 0), 0));
+  return directed(outward, npu, switch_name(switches, 0, switches.subtree_of(rank, 0), 0));
 }
 
 /// Whether the route starts at one rank, continues each wire with the next, and ends at the other.

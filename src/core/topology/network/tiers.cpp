@@ -2,17 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <stdexcept>
 
 namespace plait {
 namespace {
 
 // Uplinks are bought for full servers, however many of their NPUs a job uses.
-double nics_of_a_full_leaf(const Product& product, std::span<const Place> places) {
+int nics_of_a_full_leaf(const Product& product, int servers) {
   const Network& network = product.network;
-  int servers = std::ranges::max(places, {}, &Place::server).server + 1;
   if (network.servers_per_leaf > 0) servers = std::min(servers, network.servers_per_leaf);
-  const double nics_per_server = network.wiring == Wiring::rail ? 1 : product.npus_per_server;
+  const int nics_per_server = network.wiring == Wiring::rail ? 1 : product.npus_per_server;
   return servers * nics_per_server;
 }
 
@@ -38,17 +38,30 @@ std::vector<TierSpec> tiers_of(const Product& product, std::span<const Place> pl
     std::ranges::transform(places, subtrees.begin(), subtree_of);
     return subtrees;
   };
+  const auto count = [&](int Place::* unit) { return std::ranges::max(places, {}, unit).*unit + 1; };
+  const auto everyone = [](const Place&) { return 0; };
   const bool rails = network.wiring == Wiring::rail;
-  return {{.name = rails ? "rail" : "leaf",
-           .plural = rails ? "rails" : "leaves",
-           .subtree_of_rank = for_each_rank([](const Place& place) { return place.leaf; }),
-           .fan_in = nics_of_a_full_leaf(product, places),
-           .oversubscription = network.oversubscription},
-          {.name = "spine", .subtree_of_rank = for_each_rank([](const Place&) { return 0; })}};
+  std::vector<TierSpec> tiers{{.name = rails ? "rail" : "leaf",
+                               .plural = rails ? "rails" : "leaves",
+                               .switch_name = "leaf",
+                               .subtree_of_rank = for_each_rank(std::mem_fn(&Place::leaf)),
+                               .fan_in = nics_of_a_full_leaf(product, count(&Place::server)),
+                               .oversubscription = network.oversubscription}};
+  if (count(&Place::block) == 1) {
+    tiers.push_back({"spine", {}, "spine", for_each_rank(everyone), count(&Place::leaf)});
+    return tiers;
+  }
+  tiers.push_back({"block", "blocks", "spine", for_each_rank(std::mem_fn(&Place::block)),
+                   network.leaves_per_block, network.core_oversubscription});
+  tiers.push_back({"core", {}, "core", for_each_rank(everyone), count(&Place::block)});
+  return tiers;
 }
 
 std::vector<Tier> size_tiers(std::vector<TierSpec> specs, const Network& network) {
   const bool hashed = network.routing == Routing::ecmp;
+  const bool has_faster_nics = std::ranges::any_of(network.other_nics, [&](const auto& other) {
+    return other.second.bandwidth > network.nic.bandwidth;
+  });
   std::vector<Tier> tiers;
   // What a full subtree can send upwards, as a number of NICs.
   double upward_nics = 1;
@@ -56,17 +69,19 @@ std::vector<Tier> size_tiers(std::vector<TierSpec> specs, const Network& network
     upward_nics = upward_nics * spec.fan_in / spec.oversubscription;
     Tier tier{std::move(spec)};
     tier.subtrees = std::ranges::max(tier.subtree_of_rank) + 1;
-    const bool is_top = tier.subtrees == 1;
-    if (!is_top && !hashed && tier.oversubscription == 1) continue;
-
     if (!tiers.empty()) {
       tiers.back().parent = parents_of(tiers.back(), tier);
       tier.switches_per_subtree = tiers.back().uplinks_per_subtree();
     }
+    const bool is_top = tier.subtrees == 1;
     if (!is_top) {
+      const auto round_up = [](double count) { return static_cast<int>(std::ceil(count)); };
       tier.uplinks_per_switch =
-          hashed ? static_cast<int>(std::ceil(upward_nics / tier.switches_per_subtree)) : 1;
-      tier.uplink_bandwidth = network.nic.bandwidth * upward_nics / tier.uplinks_per_subtree();
+          tiers.empty() ? network.planes * round_up(upward_nics)
+                        : round_up(network.planes * upward_nics / tier.switches_per_subtree);
+      tier.wires_per_subtree = hashed ? tier.uplinks_per_subtree() : 1;
+      tier.wire_bandwidth = network.nic.bandwidth * upward_nics / tier.wires_per_subtree;
+      tier.can_block = hashed || tier.oversubscription > 1 || has_faster_nics;
     }
     tiers.push_back(std::move(tier));
     if (is_top) return tiers;

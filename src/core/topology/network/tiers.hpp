@@ -3,6 +3,9 @@
 // The network is a fat tree. NICs plug into the lowest tier, and *uplinks* join each tier to the
 // next. A *subtree* of a tier is a set of its switches that serve the same ranks: one leaf switch,
 // say, or all the spines above some leaves. The top tier is a single subtree.
+//
+// A network of several *planes* is so many copies of the tree, each joined to one port of every
+// NIC. Here the copies of a leaf count as one switch, whose uplinks are numbered plane by plane.
 #pragma once
 
 #include <span>
@@ -15,14 +18,16 @@ namespace plait {
 
 /// One tier, as a topology describes it.
 struct TierSpec {
-  /// What a subtree is called in the names of wires, in summaries and in drawings: "leaf".
+  /// What a subtree is called in the names of wires, in summaries and in drawings: "block".
   std::string_view name;
   std::string_view plural;
+  /// What one of its switches is called: "spine".
+  std::string_view switch_name;
   /// Subtrees are numbered from 0 without gaps. Ranks that share one also share one in every tier
   /// above.
   std::vector<int> subtree_of_rank;
   /// How many subtrees of the tier below a full subtree serves. For the lowest tier, how many NICs.
-  double fan_in = 1;
+  int fan_in = 1;
   /// A full subtree's bandwidth downwards, divided by its bandwidth upwards.
   double oversubscription = 1;
 };
@@ -37,21 +42,23 @@ struct Tier : TierSpec {
   int switches_per_subtree = 1;
   /// 0 in the top tier.
   int uplinks_per_switch = 0;
-  BytesPerSecond uplink_bandwidth = 0;
+  /// Balanced routing loads all uplinks of a subtree equally, so one wire each way stands for them
+  /// all. Under ECMP each has its own, because flows can collide on one.
+  int wires_per_subtree = 0;
+  BytesPerSecond wire_bandwidth = 0;
+  /// Whether its uplinks can delay a transfer while they are healthy. If not, routes leave them out.
+  bool can_block = false;
   /// For each subtree, the one above it. Empty in the top tier.
   std::vector<int> parent;
 
   int uplinks_per_subtree() const { return switches_per_subtree * uplinks_per_switch; }
   /// Of all the uplinks of one subtree together, in each direction.
-  BytesPerSecond upward_bandwidth() const { return uplinks_per_subtree() * uplink_bandwidth; }
+  BytesPerSecond upward_bandwidth() const { return wires_per_subtree * wire_bandwidth; }
 };
 
-/// Keeps the tiers that can delay a transfer, and the top one, and gives them uplinks.
-///
-/// Under ECMP an uplink is about as fast as a NIC, because flows can collide on one. Balanced
-/// routing loads all uplinks of a subtree equally, so a single uplink stands for them all, and a
-/// tier that is not oversubscribed is left out. Throws std::invalid_argument if the subtrees do not
-/// nest, or do not end in a single one.
+/// Keeps the tiers up to the first that joins all ranks, and gives them uplinks that are each about
+/// as fast as a NIC's port. Throws std::invalid_argument if the subtrees do not nest, or do not end
+/// in a single one.
 std::vector<Tier> size_tiers(std::vector<TierSpec> specs, const Network& network);
 
 }  // namespace plait
