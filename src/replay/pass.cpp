@@ -26,15 +26,11 @@ Replay::Pass::Pass(Replay& replay, Tracer* tracer)
       tracer_(tracer),
       simulation_(replay.cluster_, {.exact = replay.exact_, .simulator = replay.simulator_}),
       spans_(nodes_.size()),
-      followers_(nodes_.size()),
       awaited_(nodes_.size()),
       nodes_to_count_(static_cast<double>(std::ranges::count(replay.simulated_, true))),
       counts_all_(nodes_to_count_ == 0) {
   if (counts_all_) nodes_to_count_ = static_cast<double>(nodes_.size());
-  for (NodeId id = 0; id < nodes_.size(); ++id) {
-    awaited_[id] = nodes_[id].after.size();
-    for (const NodeId before : nodes_[id].after) followers_[before].push_back(id);
-  }
+  for (NodeId id = 0; id < nodes_.size(); ++id) awaited_[id] = nodes_[id].after.size();
 }
 
 std::vector<Replay::Span> Replay::Pass::run() && {
@@ -75,7 +71,7 @@ void Replay::Pass::finish(NodeId id) {
     tracer_->add(nodes_[id].ranks, operation.stream,
                  {title_of(operation), spans_[id].start, spans_[id].end, operation.label});
   }
-  for (const NodeId next : followers_[id]) {
+  for (const NodeId next : replay_.followers_.of(id)) {
     if (--awaited_[next] == 0) start(next);
   }
 }

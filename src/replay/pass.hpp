@@ -9,7 +9,8 @@
 
 namespace plait::replay {
 
-/// It simulates the tasks of the nodes that the replay has marked, and lets the others' times go by.
+/// It simulates the tasks of the nodes that the replay has marked, and lets the others' times go
+/// by.
 class Replay::Pass {
  public:
   /// The tracer may be null.
@@ -30,7 +31,6 @@ class Replay::Pass {
   Tracer* tracer_;
   sim::Simulation simulation_;
   std::vector<Span> spans_;
-  std::vector<std::vector<NodeId>> followers_;
   /// For each node, how many of those before it are unfinished.
   std::vector<std::size_t> awaited_;
   /// The nodes that begin at this instant, by their call's kind and its algorithm.

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <functional>
 #include <map>
-#include <numeric>
 #include <ranges>
 #include <set>
 #include <tuple>
@@ -31,6 +30,8 @@ namespace {
 constexpr double least_cost_in_lockstep = 0.02;
 /// Such costs are too rough to compare, so the number of passes in lockstep is limited instead.
 constexpr int most_lockstep_passes = 5;
+/// A pass in lockstep is approximate anyway, and is not repeated for this part of new overlaps.
+constexpr double negligible_growth = 0.05;
 
 /// Whether a collective's time, or its failure, depends on when it is called.
 bool changes_with_time(const Cluster& cluster) {
@@ -42,16 +43,34 @@ bool changes_with_time(const Cluster& cluster) {
          SurvivingRoutes(cluster).find_partition();
 }
 
+/// Whether ECMP chooses among uplinks or planes for the group, so that others differ from it even
+/// if they sit alike.
+bool is_hashed(const Cluster& cluster, const std::vector<Rank>& ranks) {
+  const Level nearest = cluster.product().network.planes > 1 ? Level::network : Level::spine;
+  return cluster.switch_fabric().is_hashed() && std::ranges::any_of(ranks, [&](Rank rank) {
+           return rank != ranks.front() && cluster.level(ranks.front(), rank) >= nearest;
+         });
+}
+
 /// Whether groups that sit alike get the same algorithm. `best` also sees faults, and the planner
-/// sees the uplinks that ECMP chooses.
+/// sees the uplinks that ECMP chooses, though two ranks have no other flow to collide with.
 bool chooses_by_placement(const Cluster& cluster, const std::vector<Rank>& ranks,
                           const std::string& algorithm) {
   if (algorithm == "best" && !cluster.faults().empty()) return false;
-  const auto on_other_leaf = [&](Rank rank) {
-    return rank != ranks.front() && cluster.level(ranks.front(), rank) == Level::spine;
-  };
-  return ranks.size() <= 2 || !cluster.switch_fabric().is_hashed() ||
-         std::ranges::none_of(ranks, on_other_leaf);
+  return ranks.size() <= 2 || !is_hashed(cluster, ranks);
+}
+
+/// From which rank of the group to which other its transfers go.
+std::set<std::pair<Rank, Rank>> transfers_of(const Plan& plan) {
+  const sim::Job job = job_of(plan, plan.groups.front());
+  std::set<std::pair<Rank, Rank>> transfers;
+  for (Rank rank = 0; rank < job.team.size(); ++rank) {
+    job.schedule(rank).for_each_task([&](const Task& task) {
+      if (writes_remote(task.verb)) transfers.emplace(rank, task.peer);
+      if (reads_remote(task.verb)) transfers.emplace(task.peer, rank);
+    });
+  }
+  return transfers;
 }
 
 /// The time of the step if each collective took as long as `duration_of` says.
@@ -88,6 +107,7 @@ Replay::Replay(std::shared_ptr<const Workload> workload, const Cluster& cluster,
       exact_(settings.exact || settings.simulator == Simulator::simgrid),
       simulator_(settings.simulator),
       effort_(settings.effort),
+      followers_(nodes_),
       call_of_(nodes_.size(), no_call),
       simulated_(nodes_.size(), exact_ || changes_with_time(cluster)) {
   if (workload_->ranks() > cluster.ranks()) {
@@ -175,15 +195,18 @@ StepTimes Replay::run(Tracer* tracer, const Admit& admit) {
 }
 
 std::vector<Replay::Span> Replay::run_until_overlaps_are_known(const Admit& admit) {
-  for (PlannedCall& call : calls_) time_alone(call);
+  double done = 0.1;
+  {
+    const ProgressPart part(0, done);
+    time_calls_alone();
+  }
   const std::vector<bool> all(nodes_.size(), true);
   const HostUsage whole = cost_of_simulating(all, sim::Extent::out_of_step);
   HostUsage spent;
   // The first pass simulates nothing. How many follow is not known, so each counts for most of the
   // progress that is left.
-  double done = 0;
   for (int passes = 0;; ++passes) {
-    const double next = passes == 0 ? 0.1 : done + (1 - done) * 0.7;
+    const double next = passes == 0 ? done : done + (1 - done) * 0.7;
     const ProgressPart part(std::exchange(done, next), next);
     HostUsage pass = cost_of_simulating(simulated_, sim::Extent::out_of_step);
     // Each pass may find only a few more, so in the end it is cheaper to simulate them all.
@@ -199,7 +222,10 @@ std::vector<Replay::Span> Replay::run_until_overlaps_are_known(const Admit& admi
                simulated_.size());
     if (admit) admit(spent);
     std::vector<Span> spans = Pass(*this, nullptr).run();
-    if (!mark_overlaps(spans)) return spans;
+    const auto before = static_cast<double>(std::ranges::count(simulated_, true));
+    mark_overlaps(spans);
+    const double growth = static_cast<double>(std::ranges::count(simulated_, true)) - before;
+    if (growth <= (in_lockstep_ ? negligible_growth * before : 0)) return spans;
   }
 }
 
@@ -219,15 +245,33 @@ void Replay::require_live_npus(const std::vector<Span>& spans) const {
   }
 }
 
-void Replay::time_alone(PlannedCall& call) {
-  const Plan& plan = call.plans.front();
-  const Plan::Group& group = plan.groups.front();
-  const sim::Outcome outcome = sim::run(job_of(plan, group));
-  call.alone = outcome.time;
-  note_approximations(outcome);
-  call.resources = group.team.members();
-  for (const auto [wire, busy] : outcome.wire_busy)
-    call.resources.push_back(cluster_.ranks() + wire);
+void Replay::time_calls_alone() {
+  std::map<int, std::set<std::pair<Rank, Rank>>> transfers_of_kinds;
+  Route route;
+  for (int index = 0; index < std::ssize(calls_); ++index) {
+    const ProgressPart part(index / static_cast<double>(calls_.size()),
+                            (index + 1) / static_cast<double>(calls_.size()));
+    PlannedCall& call = calls_[index];
+    const Plan& plan = call.plans.front();
+    const Team& team = plan.groups.front().team;
+    std::set<WireId> wires;
+    if (call.kind == index || !cluster_.faults().empty() || is_hashed(cluster_, team.members())) {
+      const sim::Outcome outcome = sim::run(job_of(plan, plan.groups.front()));
+      call.alone = outcome.time;
+      note_approximations(outcome);
+      for (const sim::WireTime& used : outcome.wire_busy) wires.insert(used.wire);
+    } else {
+      call.alone = calls_[call.kind].alone;
+      const auto [transfers, is_new] = transfers_of_kinds.try_emplace(call.kind);
+      if (is_new) transfers->second = transfers_of(plan);
+      for (const auto& [from, to] : transfers->second) {
+        cluster_.route(team.members()[from], team.members()[to], route, team.detour());
+        wires.insert(route.begin(), route.end());
+      }
+    }
+    call.resources = team.members();
+    for (const WireId wire : wires) call.resources.push_back(cluster_.ranks() + wire);
+  }
 }
 
 void Replay::note_approximations(const sim::Outcome& outcome) {
@@ -256,30 +300,28 @@ void Replay::choose_traced(const Tracer& tracer) {
   if (traces_tasks_) simulated_ = std::move(wanted);
 }
 
-std::vector<NodeId> Replay::by_start(const std::vector<Span>& spans) {
-  std::vector<NodeId> ids(spans.size());
-  std::iota(ids.begin(), ids.end(), 0);
+std::vector<NodeId> Replay::by_start(const std::vector<Span>& spans, bool collectives) const {
+  std::vector<NodeId> ids;
+  for (NodeId id = 0; id < nodes_.size(); ++id) {
+    if ((call_of_[id] != no_call) == collectives) ids.push_back(id);
+  }
   std::ranges::sort(ids, {}, [&](NodeId id) { return spans[id].start; });
   return ids;
 }
 
-/// True if two collectives that shared a resource were not both simulated.
-bool Replay::mark_overlaps(const std::vector<Span>& spans) {
+/// Collectives that shared a resource are simulated from now on.
+void Replay::mark_overlaps(const std::vector<Span>& spans) {
   // For each resource, the user so far that ends last.
   std::vector<std::optional<NodeId>> holders(cluster_.ranks() + cluster_.wires());
-  bool marked = false;
-  for (const NodeId id : by_start(spans)) {
-    if (call_of_[id] == no_call) continue;
+  for (const NodeId id : by_start(spans, true)) {
     for (const int resource : calls_[call_of_[id]].resources) {
       std::optional<NodeId>& holder = holders[resource];
       if (holder && spans[*holder].end > spans[id].start) {
-        marked |= !simulated_[id] || !simulated_[*holder];
         simulated_[id] = simulated_[*holder] = true;
       }
       if (!holder || spans[*holder].end < spans[id].end) holder = id;
     }
   }
-  return marked;
 }
 
 std::vector<Rank> Replay::unfinished_ranks(const std::vector<Span>& spans) const {
@@ -294,7 +336,7 @@ std::vector<Rank> Replay::unfinished_ranks(const std::vector<Span>& spans) const
 Seconds Replay::longest_compute(const std::vector<Span>& spans) const {
   std::vector<Seconds> busy(cluster_.ranks());
   std::vector<Seconds> busy_until(cluster_.ranks());
-  for (const NodeId id : by_start(spans)) {
+  for (const NodeId id : by_start(spans, false)) {
     const Seconds compute = nodes_[id].operation->compute;
     if (compute == 0) continue;
     for (const Rank rank : nodes_[id].ranks) {

@@ -79,13 +79,14 @@ class Replay {
 
   void plan_calls(const Settings& settings);
   HostUsage cost_of_simulating(const std::vector<bool>& chosen, sim::Extent extent) const;
-  void time_alone(PlannedCall& call);
+  void time_calls_alone();
   void note_approximations(const sim::Outcome& outcome);
   void choose_traced(const Tracer& tracer);
   std::vector<Span> run_until_overlaps_are_known(const Admit& admit);
   bool needs_lockstep(const HostUsage& pass) const;
-  static std::vector<NodeId> by_start(const std::vector<Span>& spans);
-  bool mark_overlaps(const std::vector<Span>& spans);
+  /// The nodes of collectives, or those of compute.
+  std::vector<NodeId> by_start(const std::vector<Span>& spans, bool collectives) const;
+  void mark_overlaps(const std::vector<Span>& spans);
   void require_live_npus(const std::vector<Span>& spans) const;
   std::vector<Rank> unfinished_ranks(const std::vector<Span>& spans) const;
   Seconds longest_compute(const std::vector<Span>& spans) const;
@@ -98,6 +99,7 @@ class Replay {
   bool exact_;
   Simulator simulator_;
   Seconds effort_;
+  Followers followers_;
   std::vector<PlannedCall> calls_;
   /// For each node, its index in `calls_`. Compute has none.
   std::vector<int> call_of_;

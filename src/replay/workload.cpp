@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include <algorithm>
 
 #include "core/text/file.hpp"
@@ -26,6 +28,18 @@ NodeId Workload::add(Node node) {
   }
   nodes_.push_back(std::move(node));
   return id;
+}
+
+Followers::Followers(const std::vector<Node>& nodes) : firsts_(nodes.size() + 1) {
+  for (const Node& node : nodes) {
+    for (const NodeId before : node.after) ++firsts_[before];
+  }
+  // These are the ends for now. Filling each list from its end moves them to the beginnings.
+  std::partial_sum(firsts_.begin(), firsts_.end(), firsts_.begin());
+  followers_.resize(firsts_.back());
+  for (auto id = static_cast<NodeId>(nodes.size()); id-- > 0;) {
+    for (const NodeId before : nodes[id].after) followers_[--firsts_[before]] = id;
+  }
 }
 
 }  // namespace plait::replay

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,22 @@ class Workload {
   int ranks_;
   std::string file_;
   std::vector<Node> nodes_;
+};
+
+/// The edges of a workload the other way round.
+class Followers {
+ public:
+  explicit Followers(const std::vector<Node>& nodes);
+
+  /// The nodes that wait for this one, in ascending order.
+  std::span<const NodeId> of(NodeId node) const {
+    return std::span(followers_).subspan(firsts_[node], firsts_[node + 1] - firsts_[node]);
+  }
+
+ private:
+  std::vector<NodeId> followers_;
+  /// Where each node's followers begin, and last where they all end.
+  std::vector<std::size_t> firsts_;
 };
 
 }  // namespace plait::replay

@@ -89,9 +89,16 @@ void RankReduction::find_signatures() {
     channels_.signatures = std::move(inferred->signatures);
     return;
   }
+  // Ranks that turn out to be simulated are recorded again for their check, unless it is done now.
+  const Cluster& cluster = team.cluster();
+  const bool expects_no_symmetry = !cluster.faults().empty() ||
+                                   cluster.switch_fabric().is_hashed() ||
+                                   has_root(job_.calls(0).op);
+  const bool checks_all = static_cast<double>(signature(0).issued) * team.size() <= few_tasks ||
+                          (expects_no_symmetry && !is_too_long);
   channels_.signatures.reserve(team.size());
   for (Rank rank = 0; rank < team.size(); ++rank) {
-    channels_.signatures.push_back(signature(rank, !is_too_long));
+    channels_.signatures.push_back(signature(rank, checks_all));
     report_progress(static_cast<double>(rank) / team.size());
   }
 }

@@ -44,15 +44,15 @@ std::vector<GatherStep> nb_steps(int ranks, int me) {
 // Lays out the blocks of even owners first and then those of odd ones, and likewise within each
 // half. The blocks of a step then lie side by side, and travel as fewer transfers.
 std::vector<GatherStep> merged_nhr_steps(int ranks, int me) {
-  return interleaved_trees(ranks, me, 1, [ranks](int owner) {
-    int place = 0;
-    for (int left = ranks; left > 1; owner /= 2) {
-      const int evens = (left + 1) / 2;
-      if (owner % 2 == 1) place += evens;
-      left = owner % 2 == 1 ? left - evens : evens;
+  std::vector<int> places(ranks);
+  // Before each round, places[i] is the first place of the owners that leave i when divided by
+  // `stride`. The round cuts each such set into its two halves.
+  for (int stride = 1; stride < ranks; stride *= 2) {
+    for (int first = 0; first < std::min(stride, ranks - stride); ++first) {
+      places[first + stride] = places[first] + (ranks - first + 2 * stride - 1) / (2 * stride);
     }
-    return place;
-  });
+  }
+  return interleaved_trees(ranks, me, 1, [&places](int owner) { return places[owner]; });
 }
 
 class Nhr final : public Stepwise {
