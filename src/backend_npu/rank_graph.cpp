@@ -134,7 +134,10 @@ Cluster cluster_for(const std::vector<Seat>& seats, const std::string& soc_name,
         fmt::format("PLAIT_TOPOLOGY describes {}, but this NPU is an {}", product.name, soc_name));
   }
   // Only a communicator of the whole cluster can be matched to the file's switches.
-  const Cluster discovered = seated(product, seats);
+  // Any other numbers its servers anew, and so cannot tell which of them have other NICs.
+  Product with_usual_nics = product;
+  with_usual_nics.network.other_nics.clear();
+  const Cluster discovered = seated(with_usual_nics, seats);
   return same_layout(described, discovered) ? described : discovered;
 }
 

@@ -29,7 +29,8 @@ plait_library(plait_sim
     job/simulated_ranks.cpp
     network/deferred_updates.cpp network/installed_file.cpp network/max_min_network.cpp
     network/partitioned_solve.cpp network/resource_map.cpp network/solver.cpp
-    shortcuts/lockstep.cpp shortcuts/period_skipper.cpp shortcuts/rank_reduction.cpp shortcuts/rank_signature.cpp
+    shortcuts/channels.cpp shortcuts/lockstep.cpp shortcuts/period_skipper.cpp
+    shortcuts/rank_reduction.cpp shortcuts/rank_signature.cpp
     shortcuts/signature_inference.cpp shortcuts/symmetry.cpp
     simgrid/engine_process.cpp simgrid/platform_xml.cpp simgrid/simgrid_network.cpp
     host_usage.cpp lone_job.cpp simulation.cpp simulation_state.cpp

@@ -56,6 +56,7 @@ struct RankWork {
   double schedule_memory = 0;
   double compiled_memory = 0;
   std::uint64_t signature = 0;
+  bool has_scattered_peers = false;
 
   void repeat(double times) {
     for (double* sum : {&recorded, &issued, &skippable, &switched, &bytes_moved, &schedule_memory,
@@ -104,7 +105,8 @@ RankWork workload_of(const Job& job, Rank rank) {
                 .lanes = static_cast<double>(compiled.lanes->size()),
                 .channels = static_cast<double>(signature.ports.size()),
                 .compiled_memory = memory_of(compiled.motions) + memory_of(compiled.sections),
-                .signature = signature.tasks};
+                .signature = signature.tasks,
+                .has_scattered_peers = signature.ports.is_scattered()};
   for (const CompiledSchedule::Section& section : compiled.sections) {
     if (!section.steady || section.times <= iterations_before_skipping) continue;
     work.skippable +=
@@ -234,7 +236,7 @@ HostUsage host_usage_of(const Job& job, Extent extent, double scale) {
   }
   // Ranks share their instructions, but unless they are alike, not their lengths.
   if (signatures.size() > 1) memory += recorded * work.recorded * sizeof(Bytes);
-  if (shortens) memory += ranks * work.channels * channel_memory;
+  if (shortens && work.has_scattered_peers) memory += ranks * work.channels * channel_memory;
   if (in_full) memory += ranks * work.recorded * sizeof(Slice);
   if (with_data) {
     time += ranks * calls * (work.issued * time_to_check_task + work.bytes_moved / data_rate);

@@ -37,7 +37,8 @@ void emit_text(YAML::Emitter& yaml, const std::string& value) {
 
 void emit_nics(YAML::Emitter& yaml, const std::map<int, LinkModel>& nics) {
   std::map<std::pair<BytesPerSecond, BytesPerSecond>, std::vector<int>> servers_by_speed;
-  for (const auto& [server, nic] : nics) servers_by_speed[{nic.bandwidth, nic.peak}].push_back(server);
+  for (const auto& [server, nic] : nics)
+    servers_by_speed[{nic.bandwidth, nic.peak}].push_back(server);
   yaml << YAML::BeginSeq;
   for (const auto& [speed, servers] : servers_by_speed) {
     yaml << YAML::Flow << YAML::BeginMap << "servers" << text::format_ranks(servers);
@@ -152,7 +153,8 @@ std::string topology_yaml(const Cluster& cluster) {
   yaml << YAML::BeginMap << "version" << 1 << "product" << base.name << "servers";
   emit_servers(yaml, cluster);
   std::map<std::string, Override> overrides = overrides_of(product, base);
-  if (!product.network.other_nics.empty()) overrides["network.nics"].nics = &product.network.other_nics;
+  if (!product.network.other_nics.empty())
+    overrides["network.nics"].nics = &product.network.other_nics;
   emit_overrides(yaml, overrides);
   if (!cluster.faults().empty()) {
     yaml << "faults" << YAML::BeginSeq;

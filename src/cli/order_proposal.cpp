@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "core/base/arithmetic.hpp"
 #include "core/text/document.hpp"
 #include "core/text/file.hpp"
 #include "core/text/units.hpp"
-#include "core/text/words.hpp"
 #include "replay/replay.hpp"
 #include "replay/step_file.hpp"
 #include "replay/step_graph.hpp"
@@ -25,16 +25,17 @@ constexpr Bytes bucket = 256 * MiB;
 constexpr double clearly_faster = 0.995;
 
 replay::Workload workload_for(const std::string& layout, int ranks) {
-  const std::string kind = text::lower(layout.substr(0, layout.find(':')));
-  if (kind != "consecutive" && kind != "strided") {
-    const std::string steps = replay::expand_model(text::read_file(layout, text::largest_yaml), layout);
+  std::error_code ignored;
+  if (layout.find(':') == std::string::npos || std::filesystem::exists(layout, ignored)) {
+    const std::string steps =
+        replay::expand_model(text::read_file(layout, text::largest_yaml), layout);
     return replay::workload_of(replay::parse_step(steps, layout));
   }
   const std::vector<std::vector<Rank>> groups = parse_groups(layout, ranks);
-  const auto all_reduce = std::make_shared<const replay::Operation>(replay::Operation{
-      .collective = std::make_shared<const Collective>(
-          Collective{Op::allreduce, bucket / size_of(DataType::fp32), DataType::fp32}),
-      .groups = static_cast<int>(groups.size())});
+  const auto all_reduce = std::make_shared<const replay::Operation>(
+      replay::Operation{.collective = std::make_shared<const Collective>(Collective{
+                            Op::allreduce, bucket / size_of(DataType::fp32), DataType::fp32}),
+                        .groups = static_cast<int>(groups.size())});
   replay::Workload workload(ranks, layout);
   for (const std::vector<Rank>& group : groups) workload.add({all_reduce, group});
   return workload;
@@ -44,7 +45,8 @@ replay::Workload workload_for(const std::string& layout, int ranks) {
 
 std::optional<OrderProposal> propose_order(const std::string& layout, const Cluster& cluster,
                                            const BudgetOptions& budget, Exit& status) {
-  const auto workload = std::make_shared<const replay::Workload>(workload_for(layout, cluster.ranks()));
+  const auto workload =
+      std::make_shared<const replay::Workload>(workload_for(layout, cluster.ranks()));
   const std::vector<replay::ServerOrder> orders = replay::server_orders_for(*workload, cluster);
   const SettingsArguments from_variables;
   const Settings settings = parse_settings(from_variables);
@@ -56,12 +58,14 @@ std::optional<OrderProposal> propose_order(const std::string& layout, const Clus
     const bool is_given = points.empty();
     const auto simulate = [&, is_given] {
       const auto placed =
-          is_given ? workload
-                   : std::make_shared<const replay::Workload>(replay::placed_in(order, *workload, used));
+          is_given
+              ? workload
+              : std::make_shared<const replay::Workload>(replay::placed_in(order, *workload, used));
       const replay::StepTimes times = replay::Replay(placed, used, settings).run();
       return Json{{"time", times.step}, {"approximate", times.approximate}};
     };
-    points.push_back({is_given ? "the given order" : fmt::format("order {}", points.size()), cost, simulate});
+    points.push_back(
+        {is_given ? "the given order" : fmt::format("order {}", points.size()), cost, simulate});
   }
   const SweepResults results = sweep(points, budget);
   status = results.status;
@@ -81,9 +85,9 @@ std::optional<OrderProposal> propose_order(const std::string& layout, const Clus
 }
 
 std::string describe(const OrderProposal& proposal) {
-  const std::string given =
-      fmt::format("simulated{}: {} in the given order", proposal.approximate ? ", approximately" : "",
-                  text::format_duration(proposal.before));
+  const std::string given = fmt::format("simulated{}: {} in the given order",
+                                        proposal.approximate ? ", approximately" : "",
+                                        text::format_duration(proposal.before));
   if (proposal.after == proposal.before) return given + ", and no faster order was found";
   return fmt::format("{}, {} in this one, a gain of {:.2f}x", given,
                      text::format_duration(proposal.after), proposal.before / proposal.after);

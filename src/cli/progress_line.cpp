@@ -18,7 +18,8 @@ std::string rounded(Seconds time) {
 std::string describe(const SweepProgress& progress, Seconds waited) {
   // A smaller part of the work says too little about the rest.
   constexpr double least_fraction = 0.01;
-  std::string line = fmt::format("{:.0f}% in {}", std::floor(100 * progress.fraction), rounded(waited));
+  std::string line =
+      fmt::format("{:.0f}% in {}", std::floor(100 * progress.fraction), rounded(waited));
   if (progress.fraction >= least_fraction) {
     line += fmt::format(", about {} left", rounded(std::ceil(waited / progress.fraction - waited)));
   }

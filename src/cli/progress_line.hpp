@@ -1,4 +1,5 @@
-// One line on a terminal that says how far a sweep has come, once the wait is long enough to notice.
+// One line on a terminal that says how far a sweep has come, once the wait is long enough to
+// notice.
 #pragma once
 
 #include <chrono>

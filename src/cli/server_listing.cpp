@@ -31,7 +31,8 @@ class RankRenumbering {
     if (value.is_object() && value.contains("rank_id")) return renumber(value["rank_id"]);
     if (!value.is_structured()) return lowest;
     std::vector<std::pair<Rank, Json*>> children;
-    for (Json& child : value) lowest = std::min(lowest, children.emplace_back(apply(child), &child).first);
+    for (Json& child : value)
+      lowest = std::min(lowest, children.emplace_back(apply(child), &child).first);
     if (!value.is_array()) return lowest;
     std::ranges::stable_sort(children, {}, &std::pair<Rank, Json*>::first);
     Json sorted = Json::array();
@@ -39,14 +40,17 @@ class RankRenumbering {
     value = std::move(sorted);
     return lowest;
   }
-  bool has_seen_every_rank() const { return std::ranges::count(new_ranks_, seen) == std::ssize(new_ranks_); }
+  bool has_seen_every_rank() const {
+    return std::ranges::count(new_ranks_, seen) == std::ssize(new_ranks_);
+  }
 
  private:
   static constexpr Rank seen = -1;
 
   Rank renumber(Json& id) {
     const std::string digits = id.is_string() ? id.get<std::string>() : id.dump();
-    const Rank rank = std::exchange(new_ranks_[text::parse_whole(digits, 0, new_ranks_.size() - 1)], seen);
+    const Rank rank =
+        std::exchange(new_ranks_[text::parse_whole(digits, 0, new_ranks_.size() - 1)], seen);
     id = id.is_string() ? Json(std::to_string(rank)) : Json(rank);
     return rank;
   }
@@ -56,8 +60,8 @@ class RankRenumbering {
 
 bool is_host_name(std::string_view name) {
   const auto is_allowed = [](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '.' || letter == '-' ||
-           letter == '_';
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '.' ||
+           letter == '-' || letter == '_';
   };
   return !name.empty() && !name.starts_with('-') && std::ranges::all_of(name, is_allowed);
 }
@@ -78,13 +82,14 @@ std::string ServerListing::as_hostfile(const replay::ServerOrder& order) const {
   if (!hostfile_.empty()) {
     lines = lines_of_hosts(hostfile_, file_);
   } else {
-    const RankTable table = parse_rank_table(is_rank_table() ? rank_table_ : write_rank_table(cluster_),
-                                             file_, Strictness::lenient);
+    const RankTable table = parse_rank_table(
+        is_rank_table() ? rank_table_ : write_rank_table(cluster_), file_, Strictness::lenient);
     for (const std::vector<Rank>& ranks : ranks_by_server(cluster_)) {
       const std::string& name = table.server_ids.at(table.seats[ranks.front()].server);
       if (!is_host_name(name) || std::ssize(table.server_ids) != cluster_.servers()) {
-        text::fail_at(file_, 0,
-                      fmt::format("{} does not name one host; use --format ranktable", text::quote(name)));
+        text::fail_at(
+            file_, 0,
+            fmt::format("{} does not name one host; use --format ranktable", text::quote(name)));
       }
       lines.push_back(fmt::format("{} slots={}\n", name, ranks.size()));
     }

@@ -61,7 +61,8 @@ class Sweep {
   SweepResults run() && {
     while (done() < points_.size()) {
       start_what_fits();
-      progress_.show({done(), points_.size(), fraction_done(), points_[running_.begin()->first].label});
+      progress_.show(
+          {done(), points_.size(), fraction_done(), points_[running_.begin()->first].label});
       collect();
       if (!interruption_.happened()) continue;
       report(Exit::interrupted,
@@ -83,7 +84,8 @@ class Sweep {
       const double weight = std::max(points_[index].cost.processor, 0.01);
       const auto worker = running_.find(index);
       all += weight;
-      if (index < started_) done += weight * (worker == running_.end() ? 1 : worker->second.progress());
+      if (index < started_)
+        done += weight * (worker == running_.end() ? 1 : worker->second.progress());
     }
     return done / all;
   }

@@ -49,8 +49,12 @@ std::vector<TierInventory> inventory_with_total(const Cluster& cluster) {
 }
 
 Table inventory_table(std::span<const TierInventory> rows) {
-  Table table({{"tier", "RoCE tier"}, {"switches", "switches"}, {"ports", "ports"}, {"cables", "cables down"}});
-  for (const auto& [tier, switches, ports, cables] : rows) table.add({tier, switches, ports, cables});
+  Table table({{"tier", "RoCE tier"},
+               {"switches", "switches"},
+               {"ports", "ports"},
+               {"cables", "cables down"}});
+  for (const auto& [tier, switches, ports, cables] : rows)
+    table.add({tier, switches, ports, cables});
   return table;
 }
 
@@ -97,7 +101,8 @@ class TopoCommand final : public Command {
              fmt::format("What the servers of a rank table or hostfile are; by default, {}",
                          default_product))
         .takes("NAME");
-    options.add("--format", format_, "How to show it; the last two are for --order").one_of({"table", "json", "svg", "simgrid", "hostfile", "ranktable"});
+    options.add("--format", format_, "How to show it; the last two are for --order")
+        .one_of({"table", "json", "svg", "simgrid", "hostfile", "ranktable"});
     options
         .add("--order", layout_,
              "Propose an order of servers for a step or model file, or for groups as strided:64")
@@ -135,7 +140,8 @@ class TopoCommand final : public Command {
     }
     const ServerListing listing(cluster, topology_);
     const auto list = [&](const replay::ServerOrder& order) {
-      const bool as_table = format_ == "ranktable" || (format_ == "table" && listing.is_rank_table());
+      const bool as_table =
+          format_ == "ranktable" || (format_ == "table" && listing.is_rank_table());
       return as_table ? listing.as_rank_table(order) : listing.as_hostfile(order);
     };
     // A file that cannot be rewritten is refused before the simulations.
@@ -180,23 +186,24 @@ class TopoCommand final : public Command {
     for (const std::vector<Rank>& ranks : ranks_by_server(cluster))
       sizes.emplace_back(ranks.size());
     const std::vector<TierInventory> inventory = inventory_with_total(cluster);
-    Json json = {{"version", 1},
-                 {"product", cluster.product().name},
-                 {"ranks", cluster.ranks()},
-                 {"cards", cluster.cards()},
-                 {"dies_per_card", cluster.product().dies_per_card},
-                 {"islands", cluster.islands()},
-                 {"servers", cluster.servers()},
-                 {"pods", cluster.pods()},
-                 {"leaves", cluster.leaves()},
-                 {"ranks_per_server", std::move(sizes)},
-                 {"levels", levels_table(cluster).json()},
-                 {"faults", faults_json(cluster)},
-{"blocks", cluster.blocks()},
-{"switches", inventory.back().switches},
-{"ports", inventory.back().ports},
-{"cables", inventory.back().cables},
-{"tiers", inventory_table(std::span(inventory).first(inventory.size() - 1)).json()}};
+    Json json = {
+        {"version", 1},
+        {"product", cluster.product().name},
+        {"ranks", cluster.ranks()},
+        {"cards", cluster.cards()},
+        {"dies_per_card", cluster.product().dies_per_card},
+        {"islands", cluster.islands()},
+        {"servers", cluster.servers()},
+        {"pods", cluster.pods()},
+        {"leaves", cluster.leaves()},
+        {"ranks_per_server", std::move(sizes)},
+        {"levels", levels_table(cluster).json()},
+        {"faults", faults_json(cluster)},
+        {"blocks", cluster.blocks()},
+        {"switches", inventory.back().switches},
+        {"ports", inventory.back().ports},
+        {"cables", inventory.back().cables},
+        {"tiers", inventory_table(std::span(inventory).first(inventory.size() - 1)).json()}};
     if (const std::string partition = partition_of(cluster); !partition.empty()) {
       json["partition"] = partition;
     }

@@ -43,21 +43,12 @@ bool changes_with_time(const Cluster& cluster) {
          SurvivingRoutes(cluster).find_partition();
 }
 
-/// Whether ECMP chooses among uplinks or planes for the group, so that others differ from it even
-/// if they sit alike.
-bool is_hashed(const Cluster& cluster, const std::vector<Rank>& ranks) {
-  const Level nearest = cluster.product().network.planes > 1 ? Level::network : Level::spine;
-  return cluster.switch_fabric().is_hashed() && std::ranges::any_of(ranks, [&](Rank rank) {
-           return rank != ranks.front() && cluster.level(ranks.front(), rank) >= nearest;
-         });
-}
-
-/// Whether groups that sit alike get the same algorithm. `best` also sees faults, and the planner
-/// sees the uplinks that ECMP chooses, though two ranks have no other flow to collide with.
-bool chooses_by_placement(const Cluster& cluster, const std::vector<Rank>& ranks,
-                          const std::string& algorithm) {
-  if (algorithm == "best" && !cluster.faults().empty()) return false;
-  return ranks.size() <= 2 || !is_hashed(cluster, ranks);
+/// Whether the plan takes as long, when alone, as the same one on any group that sits alike.
+bool has_time_of_its_kind(const Plan& plan) {
+  const Team& team = plan.groups.front().team;
+  // Faulty uplinks also change the wires that a route crosses.
+  return std::ranges::none_of(team.cluster().faults(), &Fault::is_rerouted) &&
+         !is_hashed(team.cluster(), team.members());
 }
 
 /// From which rank of the group to which other its transfers go.
@@ -133,7 +124,7 @@ void Replay::plan_calls(const Settings& settings) {
     const int kind =
         first_of_kinds.try_emplace({placement_of(cluster_, ranks), request}, calls_.size())
             .first->second;
-    if (kind != call->second && chooses_by_placement(cluster_, ranks, request.second)) {
+    if (kind != call->second && is_planned_by_placement(cluster_, ranks)) {
       calls_.push_back({.plans = calls_[kind].plans, .kind = kind});
       for (Plan& plan : calls_.back().plans) {
         plan.groups.front().team = plan.groups.front().team.with_members(ranks);
@@ -155,7 +146,7 @@ HostUsage Replay::cost() const {
   for (const PlannedCall& call : calls_) {
     const auto [known, is_new] = by_kind.try_emplace(call.kind);
     if (is_new) known->second = host_usage_of(call.plans);
-    total.then(known->second);
+    if (is_new || !has_time_of_its_kind(call.plans.front())) total.then(known->second);
   }
   return total;
 }
@@ -255,7 +246,7 @@ void Replay::time_calls_alone() {
     const Plan& plan = call.plans.front();
     const Team& team = plan.groups.front().team;
     std::set<WireId> wires;
-    if (call.kind == index || !cluster_.faults().empty() || is_hashed(cluster_, team.members())) {
+    if (call.kind == index || !has_time_of_its_kind(plan)) {
       const sim::Outcome outcome = sim::run(job_of(plan, plan.groups.front()));
       call.alone = outcome.time;
       note_approximations(outcome);

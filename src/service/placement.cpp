@@ -5,9 +5,26 @@
 #include <unordered_map>
 
 #include "backend_sim/job/work_model.hpp"
+#include "core/topology/network/inventory.hpp"
 #include "core/topology/network/surviving_routes.hpp"
 
 namespace plait {
+namespace {
+
+// Whether a fault may hinder a member of a group.
+bool touches(const Fault& fault, Rank rank, const Cluster& cluster, bool spans_leaves) {
+  const Place& place = cluster.place(rank);
+  switch (fault.part) {
+    case Fault::Part::link: return rank == fault.rank || rank == fault.peer;
+    case Fault::Part::server: return place.server == fault.number;
+    case Fault::Part::uplink: return spans_leaves && place.leaf == fault.number;
+    case Fault::Part::spine:
+      return spans_leaves && place.block == block_of_spine(cluster.switch_fabric(), fault.number);
+    default: return rank == fault.rank;
+  }
+}
+
+}  // namespace
 
 PlacementKey placement_of(const Cluster& cluster, std::span<const Rank> ranks) {
   PlacementKey placement;
@@ -28,7 +45,26 @@ PlacementKey placement_of(const Cluster& cluster, std::span<const Rank> ranks) {
     const LinkModel& nic = cluster.product().network.nic_of(cluster.place(rank).server);
     placement.push_back(std::bit_cast<std::int64_t>(nic.bandwidth));
   }
+  const bool spans_leaves = std::ranges::any_of(ranks, [&](Rank rank) {
+    return cluster.place(rank).leaf != cluster.place(ranks.front()).leaf;
+  });
+  for (std::int64_t number = 0; const Fault& fault : cluster.faults()) {
+    for (std::int64_t member = 0; member < std::ssize(ranks); ++member) {
+      if (touches(fault, ranks[member], cluster, spans_leaves))
+        placement.insert(placement.end(), {number, member});
+    }
+    ++number;
+  }
+  // The lists above vary in length, so this keeps groups of different sizes apart.
+  placement.push_back(std::ssize(ranks));
   return placement;
+}
+
+bool is_hashed(const Cluster& cluster, std::span<const Rank> ranks) {
+  const Level nearest = cluster.product().network.planes > 1 ? Level::network : Level::spine;
+  return cluster.switch_fabric().is_hashed() && std::ranges::any_of(ranks, [&](Rank rank) {
+           return rank != ranks.front() && cluster.level(ranks.front(), rank) >= nearest;
+         });
 }
 
 bool calls_for_lockstep(const Cluster& cluster, int ranks, double tasks, Seconds effort) {

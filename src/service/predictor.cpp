@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <map>
 #include <set>
 
 #include "core/base/progress.hpp"
@@ -16,6 +17,7 @@
 #include "core/text/file.hpp"
 #include "core/text/words.hpp"
 #include "plait/error.hpp"
+#include "service/placement.hpp"
 #include "service/sizes.hpp"
 
 namespace plait {
@@ -90,6 +92,7 @@ Predictor::Predictor(const Cluster& cluster, const Settings& settings,
   PlannerOptions options = planner_options_for(settings);
   const Cluster for_stock = with_unmodelled_variable(cluster, {"HCCL_ALGO=" + settings.hccl_algo});
   Settings group = settings;
+  std::map<PlacementKey, std::size_t> firsts;
   for (const std::vector<Rank>& members : groups) {
     group.ranks = members;
     group.algorithm = "auto";
@@ -102,6 +105,11 @@ Predictor::Predictor(const Cluster& cluster, const Settings& settings,
     group.algorithm = "stock";
     stock_planners_.emplace_back(team_for(for_stock, group),
                                  PlannerOptions{.hccl_algo = options.hccl_algo});
+    const std::size_t index = first_alike_.size();
+    const bool may_be_alike = groups.size() > 1 && is_planned_by_placement(cluster, members);
+    first_alike_.push_back(
+        may_be_alike ? firsts.try_emplace(placement_of(cluster, members), index).first->second
+                     : index);
   }
 }
 
@@ -132,24 +140,34 @@ ExpansionMode Predictor::vendor_mode() const {
 
 Plan Predictor::plan_with(const Collectives& collectives, std::string_view algorithm) const {
   if (algorithm == "stock" && !settings_.engine) return stock_plan(collectives, vendor_mode());
-  Plan plan = empty_plan(settings_);
-  for (std::size_t group = 0; group < planners_.size(); ++group) {
-    const Collective& collective = collectives.at(group);
-    if (algorithm == "stock") {
-      plan.groups.push_back(stock_group_plan(group, collective, *settings_.engine));
-    } else if (algorithm == "deployed") {
-      plan.groups.push_back(deployed_group_plan(group, collective));
-    } else {
-      plan.groups.push_back(plan_group(planners_[group], collective, algorithm));
-    }
-  }
-  return plan;
+  return plan_each_group(collectives, [&](std::size_t group, const Collective& collective) {
+    if (algorithm == "stock") return stock_group_plan(group, collective, *settings_.engine);
+    if (algorithm == "deployed") return deployed_group_plan(group, collective);
+    return plan_group(planners_[group], collective, algorithm);
+  });
 }
 
 Plan Predictor::stock_plan(const Collectives& collectives, ExpansionMode mode) const {
+  return plan_each_group(collectives, [&](std::size_t group, const Collective& collective) {
+    return stock_group_plan(group, collective, mode);
+  });
+}
+
+Plan Predictor::plan_each_group(
+    const Collectives& collectives,
+    const std::function<GroupPlan(std::size_t, const Collective&)>& plan_one) const {
   Plan plan = empty_plan(settings_);
   for (std::size_t group = 0; group < planners_.size(); ++group) {
-    plan.groups.push_back(stock_group_plan(group, collectives.at(group), mode));
+    const Collective& collective = collectives.at(group);
+    const std::size_t first = first_alike_[group];
+    if (first == group || collective.count != collectives[first].count ||
+        !collective.counts.empty() || !collective.messages.empty()) {
+      plan.groups.push_back(plan_one(group, collective));
+      continue;
+    }
+    GroupPlan copy = plan.groups[first];
+    copy.team = copy.team.with_members(planners_[group].team().members());
+    plan.groups.push_back(std::move(copy));
   }
   return plan;
 }

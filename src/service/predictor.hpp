@@ -1,6 +1,7 @@
 // From a user's settings to plans. The public API, the command line and Python all start here.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -54,6 +55,10 @@ class Predictor {
   GroupPlan stock_group_plan(std::size_t group, const Collective& collective, Engine engine) const;
   GroupPlan stock_group_plan(std::size_t group, const Collective& collective,
                              ExpansionMode mode) const;
+  /// Plans the first of the groups that are alike, and copies that for the others.
+  Plan plan_each_group(
+      const Collectives& collectives,
+      const std::function<GroupPlan(std::size_t, const Collective&)>& plan_one) const;
   GroupPlan deployed_group_plan(std::size_t group, const Collective& collective) const;
 
   Settings settings_;
@@ -62,6 +67,8 @@ class Predictor {
   std::vector<Planner> stock_planners_;
   /// The same as `planners_`, unless libhccl.so would use another engine.
   std::vector<Planner> deployed_planners_;
+  /// For each group, the first one that gets the same algorithms for the same collective.
+  std::vector<std::size_t> first_alike_;
 };
 
 /// Simulates each plan and returns the fastest; a single plan is returned without simulating. Plans

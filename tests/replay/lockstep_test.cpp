@@ -38,13 +38,25 @@ TEST(GroupsInLockstep, GiveAStepNearlyItsExactTimeAndSaySo) {
 // Each of the 4 servers of a leaf is in another ring, and all cross uplinks as fast as one NIC.
 TEST(GroupsInLockstep, ContendAsTheyDoApart) {
   const Cluster cluster = parse_cluster(
-      "{product: ideal, servers: 16, network: {latency: 0, servers_per_leaf: 4, oversubscription: "
+      "{product: ideal, servers: 64, network: {latency: 0, servers_per_leaf: 4, oversubscription: "
       "4}}");
-  const Predictor predictor(cluster, {.effort = 0}, parse_groups("strided:4", 16));
+  const Predictor predictor(cluster, {.effort = 0}, parse_groups("strided:4", 64));
   const PlanResult result =
       simulate(predictor.plan(Collectives(4, {Op::allgather, 250'000}), "ring"));
   EXPECT_TRUE(result.last.approximate);
-  EXPECT_THAT(result.times, testing::Each(testing::DoubleNear(4 * 3 * 1e6 / 25e9, 1e-9)));
+  EXPECT_THAT(result.times, testing::Each(testing::DoubleNear(4 * 15 * 1e6 / 25e9, 1e-9)));
+}
+
+TEST(GroupsInLockstep, AFaultSlowsOnlyTheGroupThatItTouches) {
+  const Cluster cluster = parse_cluster(
+      "{product: ideal, servers: 64, network: {latency: 0}, faults: [{server: 21, "
+      "bandwidth_factor: 0.1}]}");
+  const Predictor predictor(cluster, {.effort = 0}, parse_groups("consecutive:4", 64));
+  const PlanResult result =
+      simulate(predictor.plan(Collectives(16, {Op::allgather, 250'000}), "ring"));
+  EXPECT_EQ(result.last_group, 5);
+  EXPECT_NEAR(result.times[5], 10 * 3 * 1e6 / 25e9, 1e-9);
+  EXPECT_NEAR(result.times[6], 3 * 1e6 / 25e9, 1e-9);
 }
 
 TEST(PlacementKey, IsEqualWhereGroupsShareTheSameHardware) {

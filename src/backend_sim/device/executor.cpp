@@ -19,7 +19,8 @@ std::unique_ptr<FlowNetwork> make_network(std::size_t most_resources,
   switch (options.simulator) {
     case Simulator::fast:
       return std::make_unique<MaxMinNetwork>(
-          std::span<const double>(), options.exact, options.solve_budget.value_or(DeferredUpdates::usual_budget));
+          std::span<const double>(), options.exact,
+          options.solve_budget.value_or(DeferredUpdates::usual_budget));
     case Simulator::simgrid: return std::make_unique<SimGridNetwork>(most_resources);
   }
   throw InputError(fmt::format("there is no simulator {}", static_cast<int>(options.simulator)));
@@ -181,7 +182,8 @@ bool Executor::fetch(Queue& queue) {
       const Detour detour = queue.current.detour;
       if (task.peer != queue.hop.peer || detour != queue.hop.detour) {
         const Bundle* bundle = queue.current.bundle;
-        const auto [from, to] = bundle != nullptr ? bundle->slowest : DevicePair{queue.device, task.peer};
+        const auto [from, to] =
+            bundle != nullptr ? bundle->slowest : DevicePair{queue.device, task.peer};
         const Link link = resources_.cluster().link(from, to, detour);
         queue.hop = {task.peer,     detour, link.kind, link.posted, whole_ticks(link.latency),
                      link.bandwidth};

@@ -24,16 +24,17 @@ std::uint32_t Executor::add_transfer(Queue& queue) {
     rate = std::min(rate, reduces(task.verb) ? slow.transfer_reduce : slow.transfer);
   }
   Transfer& transfer = transfers_[id];
-  transfer = {.record = {queue.id, task, queue.times, queue.current.tag},
-              .device = queue.device,
-              .live = true,
-              .unaligned = queue.current.unaligned,
-              .detour = queue.current.detour,
-              .uses_network = !is_local && queue.hop.kind == LinkKind::roce,
-              .bundle = queue.current.bundle,
-              .limit = is_local ? rate : std::min(rate, queue.hop.bandwidth),
-              .outage = resources_.routes().outage(queue.device, peer_or_self(queue), queue.current.detour),
-              .version = transfer.version};
+  transfer = {
+      .record = {queue.id, task, queue.times, queue.current.tag},
+      .device = queue.device,
+      .live = true,
+      .unaligned = queue.current.unaligned,
+      .detour = queue.current.detour,
+      .uses_network = !is_local && queue.hop.kind == LinkKind::roce,
+      .bundle = queue.current.bundle,
+      .limit = is_local ? rate : std::min(rate, queue.hop.bandwidth),
+      .outage = resources_.routes().outage(queue.device, peer_or_self(queue), queue.current.detour),
+      .version = transfer.version};
   ++queue.transfers;
   if (transfer.uses_network) ++network_transfers_;
   return id;

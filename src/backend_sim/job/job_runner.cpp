@@ -23,8 +23,8 @@ IdMap<Rank, Seconds> lateness_by_device(const Cluster& cluster) {
 
 }  // namespace
 
-JobRunner::JobRunner(Machine& machine, Job job, std::shared_ptr<const SimulatedRanks> simulated, int communicator,
-                     Tagger tagger, std::function<void()> done)
+JobRunner::JobRunner(Machine& machine, Job job, std::shared_ptr<const SimulatedRanks> simulated,
+                     int communicator, Tagger tagger, std::function<void()> done)
     : machine_(machine),
       job_(std::move(job)),
       ranks_(std::move(simulated)),
@@ -45,8 +45,7 @@ JobRunner::JobRunner(Machine& machine, Job job, std::shared_ptr<const SimulatedR
     const Seconds called = std::max(machine_.now(), late == lateness.end() ? 0 : late->second);
     for (std::size_t lane = 0; lane < program.schedule.lanes->size(); ++lane) {
       if (lane > 0 && (*program.schedule.lanes)[lane].instructions.empty()) continue;
-      LaneSource& source = lanes_.emplace_back(context_, program, static_cast<Lane>(lane),
-                                               called,
+      LaneSource& source = lanes_.emplace_back(context_, program, static_cast<Lane>(lane), called,
                                                &program == &ranks_->programs.front());
       machine_.submit(source.queue(), source, job_.team.engine());
     }

@@ -16,8 +16,8 @@ namespace plait::sim {
 class JobRunner {
  public:
   /// Calls the job at the machine's present time. `done` is called when all ranks have finished.
-  JobRunner(Machine& machine, Job job, std::shared_ptr<const SimulatedRanks> simulated, int communicator, Tagger tagger,
-            std::function<void()> done);
+  JobRunner(Machine& machine, Job job, std::shared_ptr<const SimulatedRanks> simulated,
+            int communicator, Tagger tagger, std::function<void()> done);
   JobRunner(const JobRunner&) = delete;
   JobRunner& operator=(const JobRunner&) = delete;
   ~JobRunner();
@@ -33,7 +33,9 @@ class JobRunner {
   JobContext& context() { return context_; }
   std::deque<LaneSource>& lanes() { return lanes_; }
   Seconds time_skipped() const { return context_.skipped; }
-  std::uint64_t tasks_simulated() const { return context_.tasks_simulated + context_.repeats_simulated; }
+  std::uint64_t tasks_simulated() const {
+    return context_.tasks_simulated + context_.repeats_simulated;
+  }
   /// The part of its tasks that have begun, from 0 to 1.
   double fraction_done() const;
   /// Numbered in the cluster. Some may be listed twice.

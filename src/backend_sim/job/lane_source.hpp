@@ -73,7 +73,9 @@ class LaneSource : public TaskSource {
   /// The latest task's number among all that its rank issues, over all calls.
   std::uint64_t number() const { return number_; }
 
-  Progress progress() const { return {call_, cursor_.position(), issued_, issued_late_, repeats_.size()}; }
+  Progress progress() const {
+    return {call_, cursor_.position(), issued_, issued_late_, repeats_.size()};
+  }
   std::int64_t steady_iterations_left() const { return cursor_.steady_iterations_left(); }
   /// Moves on as if it had supplied so many more calls and iterations, whose issue takes `issuing`.
   void skip(int calls, std::int64_t iterations, Seconds issuing);

@@ -39,7 +39,9 @@ class MaxMinNetwork final : public FlowNetwork {
 
   void watch(LoadWatcher watcher) override;
   std::vector<Seconds> busy_times() const override;
-  SharingEffort effort() const override { return {flows_solved_, uses_visited_, deferred_.count()}; }
+  SharingEffort effort() const override {
+    return {flows_solved_, uses_visited_, deferred_.count()};
+  }
 
  private:
   using Claim = FlowTable::Claim;

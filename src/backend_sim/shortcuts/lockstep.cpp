@@ -15,18 +15,18 @@ class LockstepBuilder {
       : channels_(channels),
         representatives_(classes.representatives),
         simulated_(simulated),
-        teams_{channels.team},
-        routes_(channels.team.cluster()),
-        first_ports_(channels.team.size()) {
+        teams_{channels.team()},
+        routes_(channels.team().cluster()),
+        first_ports_(channels.team().size()) {
     teams_.insert(teams_.end(), copies.begin(), copies.end());
-    std::vector<RankProgram*> programs(channels.team.size());
+    std::vector<RankProgram*> programs(channels.team().size());
     for (RankProgram& program : simulated.programs) {
       programs[program.rank] = &program;
       first_ports_[program.rank] = static_cast<std::uint32_t>(ports_.size());
-      channels.signatures[program.rank].ports.for_each(
+      channels.signatures()[program.rank].ports.for_each(
           [&](int /*port*/, Rank peer) { ports_.push_back({&program.channels[peer]}); });
     }
-    for (Rank rank = 0; rank < channels.team.size(); ++rank) {
+    for (Rank rank = 0; rank < channels.team().size(); ++rank) {
       RankProgram& program = *programs[representatives_[rank]];
       for (const Team& team : teams_) {
         const Rank device = team.members()[rank];
@@ -81,7 +81,7 @@ class LockstepBuilder {
 
   bool crosses_representative(Rank from, Rank to) {
     const std::vector<std::int32_t>& wires = simulated_.resources->wires;
-    routes_.route(from, to, route_, channels_.team.detour());
+    routes_.route(from, to, route_, channels_.team().detour());
     return std::ranges::any_of(
         route_, [&](WireId wire) { return wire >= std::ssize(wires) || wires[wire] == wire; });
   }

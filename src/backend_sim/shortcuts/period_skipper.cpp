@@ -63,7 +63,7 @@ std::int64_t PeriodSkipper::periods_ahead(const Snapshot& before) const {
     const LaneSource::Progress here = source.progress();
     if (here.position.run != then.position.run ||
         here.position.instruction != then.position.instruction ||
- here.repeats_left != then.repeats_left)
+        here.repeats_left != then.repeats_left)
       return 0;
     const int calls = here.call - then.call;
     const std::int64_t iterations = here.position.iteration - then.position.iteration;
@@ -104,8 +104,9 @@ void PeriodSkipper::skip(const Snapshot& before, std::int64_t periods) {
 }
 
 bool may_skip(const Job& job) {
-  return std::ranges::all_of(job.team.cluster().faults(),
-                             [](const Fault& fault) { return fault.down_at == never || fault.down_at == 0; });
+  return std::ranges::all_of(job.team.cluster().faults(), [](const Fault& fault) {
+    return fault.down_at == never || fault.down_at == 0;
+  });
 }
 
 }  // namespace plait::sim

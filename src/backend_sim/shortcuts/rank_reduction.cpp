@@ -43,10 +43,8 @@ bool may_infer_signatures(const Job& job) {
 RankReduction::RankReduction(const Job& job)
     : job_(job),
       schedules_(job, false),
-      channels_{job.team},
+      channels_(job.team, find_signatures()),
       exact_(each_rank_alone(job.team.size())) {
-  find_signatures();
-  for (RankSignature& signature : channels_.signatures) signature.ports.add_index();
   refine();
 }
 
@@ -63,7 +61,7 @@ RankSignature RankReduction::signature(Rank rank, bool checks) {
   return result;
 }
 
-void RankReduction::find_signatures() {
+std::vector<RankSignature> RankReduction::find_signatures() {
   const Team& team = job_.team;
   const auto in_full = [this](Rank rank) { return signature(rank); };
   // One of these two may be a root, which has far more to do than the others.
@@ -86,8 +84,7 @@ void RankReduction::find_signatures() {
   }
   if (inferred && (inferred->have_exact_tasks || is_too_long)) {
     knows_tasks_ = inferred->have_exact_tasks;
-    channels_.signatures = std::move(inferred->signatures);
-    return;
+    return std::move(inferred->signatures);
   }
   // Ranks that turn out to be simulated are recorded again for their check, unless it is done now.
   const Cluster& cluster = team.cluster();
@@ -96,17 +93,19 @@ void RankReduction::find_signatures() {
                                    has_root(job_.calls(0).op);
   const bool checks_all = static_cast<double>(signature(0).issued) * team.size() <= few_tasks ||
                           (expects_no_symmetry && !is_too_long);
-  channels_.signatures.reserve(team.size());
+  std::vector<RankSignature> signatures;
+  signatures.reserve(team.size());
   for (Rank rank = 0; rank < team.size(); ++rank) {
-    channels_.signatures.push_back(signature(rank, checks_all));
+    signatures.push_back(signature(rank, checks_all));
     report_progress(static_cast<double>(rank) / team.size());
   }
+  return signatures;
 }
 
 void RankReduction::refine() {
   const Cluster& cluster = job_.team.cluster();
   double tasks = 0;
-  for (const RankSignature& signature : channels_.signatures) {
+  for (const RankSignature& signature : channels_.signatures()) {
     tasks += static_cast<double>(signature.issued) * job_.iterations;
   }
   const Seconds in_full = tasks * time_to_simulate_task;
@@ -154,7 +153,7 @@ Seconds RankReduction::recording_cost(const RankClasses& classes) const {
   Seconds cost = 0;
   for (Rank rank = 0; rank < job_.team.size(); ++rank) {
     if (classes.representatives[rank] != rank) continue;
-    cost += static_cast<double>(channels_.signatures[rank].instructions) * time_to_record_task;
+    cost += static_cast<double>(channels_.signatures()[rank].instructions) * time_to_record_task;
   }
   return cost;
 }
@@ -167,7 +166,7 @@ std::optional<std::vector<RankProgram>> RankReduction::programs_of(const RankCla
     programs.push_back(schedules_.program(rank));
     // An inferred signature may be wrong, which shows now that the rank has been recorded.
     const RankSignature real = signature_of(programs.back().schedule, job_.team.size());
-    const RankSignature& assumed = channels_.signatures[rank];
+    const RankSignature& assumed = channels_.signatures()[rank];
     if (real.skeleton != assumed.skeleton || real.ports != assumed.ports ||
         (classes.is_exact && real.tasks != assumed.tasks)) {
       return std::nullopt;

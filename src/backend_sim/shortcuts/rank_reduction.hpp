@@ -35,7 +35,7 @@ class RankReduction {
 
  private:
   RankSignature signature(Rank rank, bool checks = false);
-  void find_signatures();
+  std::vector<RankSignature> find_signatures();
   void refine();
   std::optional<std::vector<RankProgram>> programs_of(const RankClasses& classes);
 
@@ -43,9 +43,10 @@ class RankReduction {
   ScheduleCache schedules_;
   /// The hashes of tasks met so far.
   std::unordered_set<std::uint64_t> seen_;
-  Channels channels_;
   /// False if the signatures were inferred from ranks that had only their skeletons in common.
   bool knows_tasks_ = true;
+  /// Its signatures are found with the members above.
+  Channels channels_;
   RankClasses exact_;
   std::shared_ptr<const ResourceClasses> exact_resources_;
   /// The classes after some rounds of refinement. Each has at least twice as many as the one

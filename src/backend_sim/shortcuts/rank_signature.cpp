@@ -38,8 +38,7 @@ Rank Ports::at(int port) const {
 }
 
 void Ports::add_index() {
-  constexpr int few = 8;
-  if (stretches() <= few) return;
+  if (!is_scattered()) return;
   index_.reserve(size_);
   for_each([this](int port, Rank peer) { index_.emplace_back(peer, port); });
   std::ranges::sort(index_);
@@ -62,7 +61,8 @@ int Ports::find(Rank peer) const {
 }
 
 RankSignature signature_of(const CompiledSchedule& compiled, int ranks) {
-  RankSignature signature{.tasks = compiled.hash, .skeleton = compiled.skeleton, .issued = compiled.tasks};
+  RankSignature signature{
+      .tasks = compiled.hash, .skeleton = compiled.skeleton, .issued = compiled.tasks};
   for (const Rank peer : compiled.peers) signature.ports.add(peer);
   std::vector<int> port_of;
   const auto port = [&](Rank peer) {

@@ -23,7 +23,8 @@ class Ports {
   Rank at(int port) const;
   /// The peer's port, or -1.
   int find(Rank peer) const;
-  /// If there are many stretches, spends memory to make `find` quick. No peer may be added later.
+  bool is_scattered() const { return stretches() > 8; }
+  /// If they are scattered, spends memory to make `find` quick. No peer may be added later.
   void add_index();
 
   template <class Visit>

@@ -11,7 +11,8 @@
 namespace plait::sim {
 namespace {
 
-/// How many consecutive members are in each island, server, pod or block, if that is the same throughout.
+/// How many consecutive members are in each island, server, pod or block, if that is the same
+/// throughout.
 std::optional<int> equal_runs(const Cluster& cluster, std::span<const Rank> members,
                               int Place::* part) {
   const auto starts_run = [&](int rank) {
@@ -88,8 +89,8 @@ std::optional<InferredSignatures> infer_signatures(
     for (const int island : samples) {
       RankSignature sample = signature_for(island * width + position);
       if (sample.skeleton != first.skeleton || sample.ports.size() != first.ports.size()) {
- return std::nullopt;
-}
+        return std::nullopt;
+      }
       if (sample.tasks != first.tasks) inferred.have_exact_tasks = false;
       seen.emplace_back(island, std::move(sample.ports));
     }

@@ -1,4 +1,5 @@
-// Infers the signatures of all ranks from those of a few, for when recording them all takes too long.
+// Infers the signatures of all ranks from those of a few, for when recording them all takes too
+// long.
 #pragma once
 
 #include <functional>

@@ -41,13 +41,13 @@ RankClasses classes_of(const Colours& colours) {
 
 Colours own_colours(const Channels& channels, Likeness likeness) {
   IdMap<Rank, std::uint64_t> faults;
-  for (const Fault& fault : channels.team.cluster().faults()) {
+  for (const Fault& fault : channels.team().cluster().faults()) {
     if (fault.part != Fault::Part::npu) continue;
     faults[fault.rank] += mix(colour_of(fault.late_by), colour_of(fault.down_at));
   }
   Colours colours;
-  for (Rank rank = 0; rank < channels.team.size(); ++rank) {
-    const RankSignature& signature = channels.signatures[rank];
+  for (Rank rank = 0; rank < channels.team().size(); ++rank) {
+    const RankSignature& signature = channels.signatures()[rank];
     const auto fault = faults.find(channels.device(rank));
     colours.push_back(mix(likeness == Likeness::tasks ? signature.tasks : signature.skeleton,
                           fault == faults.end() ? 0 : fault->second));
@@ -71,10 +71,11 @@ std::uint64_t colour_of_link(const Cluster& cluster, Rank a, Rank b) {
 }
 
 // A device outside the team represents itself.
-std::vector<std::int32_t> by_device(const Channels& channels, std::span<const Rank> representatives) {
-  std::vector<std::int32_t> devices(channels.team.cluster().ranks());
+std::vector<std::int32_t> by_device(const Channels& channels,
+                                    std::span<const Rank> representatives) {
+  std::vector<std::int32_t> devices(channels.team().cluster().ranks());
   std::iota(devices.begin(), devices.end(), 0);
-  for (Rank rank = 0; rank < channels.team.size(); ++rank) {
+  for (Rank rank = 0; rank < channels.team().size(); ++rank) {
     devices[channels.device(rank)] = channels.device(representatives[rank]);
   }
   return devices;
@@ -89,29 +90,30 @@ RankClasses each_rank_alone(int ranks) {
 }
 
 std::optional<RankClasses> coarsest_classes(const Channels& channels, Likeness likeness) {
-  const Cluster& cluster = channels.team.cluster();
+  const Cluster& cluster = channels.team().cluster();
   SurvivingRoutes routes(cluster);
   Colours colours = own_colours(channels, likeness);
   const bool matched = channels.for_each([&](const Channel& channel) {
     const Rank from = channels.device(channel.rank);
     const Rank to = channels.device(channel.peer);
     const Level kind = std::min(cluster.level(from, to), Level::network);
-    colours[channel.rank] = mix(mix(colours[channel.rank], static_cast<std::uint64_t>(kind)),
-                                colour_of_outage(routes.outage(from, to, channels.team.detour())));
+    colours[channel.rank] =
+        mix(mix(colours[channel.rank], static_cast<std::uint64_t>(kind)),
+            colour_of_outage(routes.outage(from, to, channels.team().detour())));
   });
   return matched ? std::optional(classes_of(colours)) : std::nullopt;
 }
 
 Refinement::Refinement(const Channels& channels)
     : channels_(channels),
-      routes_(channels.team.cluster()),
+      routes_(channels.team().cluster()),
       rank_colours_(own_colours(channels, Likeness::tasks)),
       wire_colours_(bandwidth_colours(routes_)),
       classes_(classes_of(rank_colours_)) {}
 
 bool Refinement::refine() {
-  const Cluster& cluster = channels_.team.cluster();
-  const Detour detour = channels_.team.detour();
+  const Cluster& cluster = channels_.team().cluster();
+  const Detour detour = channels_.team().detour();
   Colours next_ranks = rank_colours_;
   Colours next_wires = wire_colours_;
   for (std::uint64_t& colour : next_wires) colour = scramble(colour);
@@ -154,7 +156,7 @@ ResourceClasses Refinement::resource_classes() const {
 }
 
 ResourceClasses resource_classes_under(const Channels& channels, const RankClasses& classes) {
-  SurvivingRoutes routes(channels.team.cluster());
+  SurvivingRoutes routes(channels.team().cluster());
   Colours wires = bandwidth_colours(routes);
   Colours memories(classes.representatives.begin(), classes.representatives.end());
   for (std::uint64_t& colour : memories) colour = mix(colour, 0);
@@ -162,10 +164,11 @@ ResourceClasses resource_classes_under(const Channels& channels, const RankClass
   channels.for_each([&](const Channel& channel) {
     // The route carries this rank's writes, and the peer's reads.
     const std::uint64_t ours = mix(mix(1, classes.representatives[channel.rank]), channel.port);
-    const std::uint64_t theirs = mix(mix(2, classes.representatives[channel.peer]), channel.far_port);
+    const std::uint64_t theirs =
+        mix(mix(2, classes.representatives[channel.peer]), channel.far_port);
     memories[channel.peer] += ours;
     routes.route(channels.device(channel.rank), channels.device(channel.peer), route,
-                 channels.team.detour());
+                 channels.team().detour());
     // The position tells which queue pair crosses the wire.
     for (std::uint64_t position = 0; const WireId wire : route) {
       ++position;

@@ -15,8 +15,7 @@
 
 namespace plait::sim {
 
-EngineProcess::EngineProcess(std::size_t most_resources)
-    : socket_(spawn()), connection_(socket_) {
+EngineProcess::EngineProcess(std::size_t most_resources) : socket_(spawn()), connection_(socket_) {
   protocol::Platform platform{most_resources};
   if (!connection_.send(platform)) throw_ended();
 }

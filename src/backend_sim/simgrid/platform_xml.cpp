@@ -52,7 +52,8 @@ class PlatformWriter {
   }
 
   // Returns the element by which a route names the link.
-  std::string declare(const std::string& id, BytesPerSecond bandwidth, Seconds latency, bool shared) {
+  std::string declare(const std::string& id, BytesPerSecond bandwidth, Seconds latency,
+                      bool shared) {
     fmt::format_to(std::back_inserter(links_),
                    "    <link id=\"{}\" bandwidth=\"{}Bps\" latency=\"{}s\"{}/>\n", id, bandwidth,
                    latency, shared ? "" : " sharing_policy=\"FATPIPE\"");
@@ -63,7 +64,8 @@ class PlatformWriter {
   const std::string& delay(Seconds latency, BytesPerSecond bandwidth) {
     const auto [known, is_new] = delays_.try_emplace({latency, bandwidth});
     if (is_new) {
-      known->second = declare(fmt::format("delay{}", delays_.size() - 1), bandwidth, latency, false);
+      known->second =
+          declare(fmt::format("delay{}", delays_.size() - 1), bandwidth, latency, false);
     }
     return known->second;
   }
@@ -73,7 +75,8 @@ class PlatformWriter {
     if (!is_new) return known->second;
     std::string id = wire < cluster_.wires() ? cluster_.describe(wire)
                                              : fmt::format("degraded{}", wire - cluster_.wires());
-    if (const std::size_t arrow = id.find("->"); arrow != std::string::npos) id.replace(arrow, 2, " to ");
+    if (const std::size_t arrow = id.find("->"); arrow != std::string::npos)
+      id.replace(arrow, 2, " to ");
     std::ranges::replace(id, ' ', '_');
     return known->second = declare(id, routes_.bandwidth(wire), 0, true);
   }
@@ -86,10 +89,11 @@ class PlatformWriter {
                    element, from, to, one_way, links);
   }
 
-  void add_both_ways(const std::string& below, const std::string& above, std::optional<WireId> upward,
-                     Seconds latency) {
+  void add_both_ways(const std::string& below, const std::string& above,
+                     std::optional<WireId> upward, Seconds latency) {
     for (const int downward : {0, 1}) {
-      const std::string links = (upward ? link(*upward + downward) : "") + delay(latency, unlimited_link);
+      const std::string links =
+          (upward ? link(*upward + downward) : "") + delay(latency, unlimited_link);
       add_edge("route", downward == 0 ? below : above, downward == 0 ? above : below, links);
     }
   }
@@ -106,9 +110,10 @@ class PlatformWriter {
       for (int subtree = 0; subtree < tier.subtrees; ++subtree) {
         nodes_ += fmt::format("    <router id=\"{}\"/>\n", router(index, subtree));
         if (index == switches_.top()) continue;
-        add_both_ways(router(index, subtree), router(index + 1, tier.parent[subtree]),
-                      tier.can_block ? std::optional(switches_.wire_of({index, subtree})) : std::nullopt,
-                      network.hop_latency);
+        add_both_ways(
+            router(index, subtree), router(index + 1, tier.parent[subtree]),
+            tier.can_block ? std::optional(switches_.wire_of({index, subtree})) : std::nullopt,
+            network.hop_latency);
       }
     }
   }
@@ -127,11 +132,14 @@ class PlatformWriter {
       sets[by_pod ? cluster_.place(rank).pod : 0].push_back(rank);
     }
     double pairs = 0;
-    for (const std::vector<Rank>& set : sets) pairs += static_cast<double>(set.size() * (set.size() - 1));
+    for (const std::vector<Rank>& set : sets)
+      pairs += static_cast<double>(set.size() * (set.size() - 1));
     if (pairs > most_listed_routes) {
-      throw InputError(fmt::format(
-          "a platform must list the route of each pair {}, and {:.0f} pairs are above the limit of {}",
-          by_pod ? "within a super-pod" : "under ECMP or with faulty uplinks", pairs, most_listed_routes));
+      throw InputError(
+          fmt::format("a platform must list the route of each pair {}, and {:.0f} pairs are above "
+                      "the limit of {}",
+                      by_pod ? "within a super-pod" : "under ECMP or with faulty uplinks", pairs,
+                      most_listed_routes));
     }
     for (const std::vector<Rank>& set : sets) {
       for (const Rank from : set) {
@@ -170,9 +178,11 @@ std::string platform_xml(const Cluster& cluster) {
     log::warn("a platform has one route for a pair, so it takes that of the first queue pair");
   }
   const auto is_left_out = [](const Fault& fault) {
-    return fault.late_by > 0 || (fault.down_at != never && !(fault.is_rerouted() && fault.down_at == 0));
+    return fault.late_by > 0 ||
+           (fault.down_at != never && !(fault.is_rerouted() && fault.down_at == 0));
   };
-  if (std::ranges::any_of(cluster.faults(), is_left_out) || SurvivingRoutes(cluster).find_partition()) {
+  if (std::ranges::any_of(cluster.faults(), is_left_out) ||
+      SurvivingRoutes(cluster).find_partition()) {
     log::warn(
         "a platform leaves out late NPUs, partitions, and parts that go down, except for uplinks "
         "and spines that are down from the start");

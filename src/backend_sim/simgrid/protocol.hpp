@@ -25,7 +25,8 @@ struct NewFlow {
   std::uint64_t uses = 0;
 };
 
-/// Adds resources, cancels flows, starts others, and then runs the clock until a flow ends or `until` is reached.
+/// Adds resources, cancels flows, starts others, and then runs the clock until a flow ends or
+/// `until` is reached.
 struct Request {
   /// In seconds. It may be infinite.
   double until = 0;

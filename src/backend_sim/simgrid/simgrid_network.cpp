@@ -88,7 +88,8 @@ std::vector<Seconds> SimGridNetwork::busy_times() const {
 /// Sends the outstanding starts and stops, and lets SimGrid run until its clock shows `until`.
 void SimGridNetwork::exchange(double until, bool wants_loads) {
   protocol::Request request{until, wants_loads, {cancelled_.begin(), cancelled_.end()}};
-  const auto added = std::span(capacities_).subspan(std::exchange(capacities_sent_, capacities_.size()));
+  const auto added =
+      std::span(capacities_).subspan(std::exchange(capacities_sent_, capacities_.size()));
   request.added.assign(added.begin(), added.end());
   for (const FlowId id : started_) {
     Flow& flow = flows_[id];

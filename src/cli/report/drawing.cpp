@@ -151,7 +151,8 @@ class Drawing {
   bool has_faulty_nic(Rank rank) const {
     return has_fault(Fault::Part::nic, rank) ||
            std::ranges::any_of(cluster_.faults(), [&](const Fault& fault) {
-             return fault.part == Fault::Part::server && fault.number == cluster_.place(rank).server;
+             return fault.part == Fault::Part::server &&
+                    fault.number == cluster_.place(rank).server;
            });
   }
 
@@ -274,7 +275,8 @@ class Drawing {
   void draw_uplinks(Position from, int tier, int subtree) {
     constexpr double gap = 6;
     const int planes = switches_.network().planes;
-    const std::string_view colour = has_faulty_uplinks(tier, subtree) ? alarm : colour_of(Level::spine);
+    const std::string_view colour =
+        has_faulty_uplinks(tier, subtree) ? alarm : colour_of(Level::spine);
     for (int plane = 0; plane < planes; ++plane) {
       const double x = from.x + gap * (plane - (planes - 1) / 2.0);
       canvas_.line({x, from.y}, {x, from.y - tier_height}, colour, 2);
@@ -303,7 +305,8 @@ class Drawing {
     }
     const double span = right_ - margin;
     std::string title(tiers.back().name);
-    if (switches_.network().planes > 1) title += fmt::format(", in {} planes", switches_.network().planes);
+    if (switches_.network().planes > 1)
+      title += fmt::format(", in {} planes", switches_.network().planes);
     canvas_.box({margin + span / 2, y}, span, colour, title);
   }
 

@@ -13,8 +13,8 @@ namespace plait {
 /// The patterns of a layered algorithm, before they are matched with the levels of a team.
 struct Composition {
   /// One pattern runs over all ranks. Of two, the first runs in each island and the second along
-  /// each rail. Of three, the second runs along the rails within a domain, which is a super-pod or a
-  /// block, and the third across domains.
+  /// each rail. Of three, the second runs along the rails within a domain, which is a super-pod or
+  /// a block, and the third across domains.
   std::vector<const Pattern*> patterns;
   /// Reverses the levels, so that the network's level is the one that handles all the data. Shares
   /// then need no reordering, which saves tasks, but each rail carries the data of whole islands.

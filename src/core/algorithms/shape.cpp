@@ -68,7 +68,8 @@ std::optional<Grouping> equal_blocks(const Team& team, const std::vector<Rank>& 
     if (place(rank).server != first.server || place(rank).block != first.block) return std::nullopt;
   }
   Grouping blocks = group_by(team, order, [&](Rank rank) { return place(rank).block; });
-  if (blocks.count() == 1 || blocks.count() == pods.count() || !blocks.is_even()) return std::nullopt;
+  if (blocks.count() == 1 || blocks.count() == pods.count() || !blocks.is_even())
+    return std::nullopt;
   return blocks;
 }
 

@@ -113,8 +113,8 @@ Seconds AnalyticTimer::transfer(const LaneTimes& lane, Rank from, Rank to, Slice
                                 bool reduces, Seconds start) {
   if (from == to) throw RuleViolation("a rank has no channel to itself");
   const Cluster& cluster = team_.cluster();
-  const int paths =
-      cluster.route(team_.members()[from], team_.members()[to], route_, team_.detour(), local.length);
+  const int paths = cluster.route(team_.members()[from], team_.members()[to], route_,
+                                  team_.detour(), local.length);
   const double bytes = static_cast<double>(local.length) / paths;
   const Link path = team_.link(from, to);
   BytesPerSecond rate = device_.task_rate(engine_, team_.cores(), path.kind, reduces);

@@ -55,8 +55,8 @@ std::set<Rank> typical_ranks(const Team& team, const Collective& collective) {
 std::vector<int> uplink_sharers_of(const Team& team, Rank rank) {
   std::vector<int> sharers;
   const auto count_by = [&](const auto& unit_of) {
-    sharers.push_back(
-        static_cast<int>(std::ranges::count(team.members(), unit_of(team.members()[rank]), unit_of)));
+    sharers.push_back(static_cast<int>(
+        std::ranges::count(team.members(), unit_of(team.members()[rank]), unit_of)));
   };
   const SwitchFabric& switches = team.cluster().switch_fabric();
   for (int tier = 0; tier < switches.top(); ++tier) {

@@ -218,7 +218,8 @@ class AlgorithmSearch {
 bool is_symmetric(const Team& team, const Call& call) {
   return !has_root(call.op) && (!takes_counts(call.op) || call.op == Op::alltoallv) &&
          team.shape().islands.is_even() && team.shape().pods.is_even() &&
-         !team.cluster().has_narrow_uplinks() && team.cluster().product().network.other_nics.empty();
+         !team.cluster().has_narrow_uplinks() &&
+         team.cluster().product().network.other_nics.empty();
 }
 
 // More chunks fill a pipeline sooner but cost more handshakes, so the time has one minimum. The

@@ -40,8 +40,9 @@ Network with_queue_pairs(const Product& product, const LinkChoice& choice) {
 bool changes_queue_pairs(const Cluster& cluster, const LinkChoice& choice) {
   const Network& usual = cluster.product().network;
   const Network chosen = with_queue_pairs(cluster.product(), choice);
-  return usual.routing == Routing::ecmp && (chosen.queue_pairs != usual.queue_pairs ||
-                                            chosen.queue_pair_threshold != usual.queue_pair_threshold);
+  return usual.routing == Routing::ecmp &&
+         (chosen.queue_pairs != usual.queue_pairs ||
+          chosen.queue_pair_threshold != usual.queue_pair_threshold);
 }
 
 /// A variable that is set, on a cluster.
@@ -185,13 +186,15 @@ constexpr std::array variable_rules{
         .instead = "for that product, set npus_per_island and servers_per_pod: 1"},
     VariableRule{
         .name = "HCCL_RDMA_QPS_PER_CONNECTION",
-        .applies = [](const VariableInUse& in) { return in.has_balanced_queue_pairs() && !in.is(1); },
+        .applies =
+            [](const VariableInUse& in) { return in.has_balanced_queue_pairs() && !in.is(1); },
         .effect = "splits each RoCE connection over several queue pairs",
         .instead = hash_the_routes,
         .verdict = idle_when_balanced},
     VariableRule{
         .name = "HCCL_MULTI_QP_THRESHOLD",
-        .applies = [](const VariableInUse& in) { return in.has_balanced_queue_pairs() && !in.is(512); },
+        .applies =
+            [](const VariableInUse& in) { return in.has_balanced_queue_pairs() && !in.is(512); },
         .effect = "sets the size from which a RoCE transfer uses several queue pairs",
         .instead = hash_the_routes,
         .verdict = idle_when_balanced},
@@ -235,7 +238,7 @@ bool has_part(const Cluster& cluster, const Fault& fault) {
 bool changes_links(const Cluster& cluster, const VendorVariables& variables) {
   const LinkChoice choice = link_choice_of(variables);
   return turns_off_pods(cluster, choice) || turns_off_pcie(cluster, choice) ||
- changes_queue_pairs(cluster, choice);
+         changes_queue_pairs(cluster, choice);
 }
 
 Cluster with_chosen_links(const Cluster& cluster, const VendorVariables& variables) {
@@ -267,14 +270,14 @@ std::vector<UnmodelledVariable> unmodelled_variables(const Cluster& cluster,
   for (const VariableRule& rule : variable_rules) {
     const std::string_view value = value_of(variables, rule.name);
     if (value.empty() || !rule.applies({cluster, value})) continue;
-    found.push_back({rule.name,
-                     fmt::format("{}={} {}, which {} {}; {}{}", rule.name,
-                                 text::quote(value), rule.effect, rule.verdict,
-                                 text::quote(cluster.product().name), rule.instead,
-                                 rule.changes_vendor_algorithms
-                                     ? ". PLAIT_MODE=auto leaves all calls to the vendor"
-                                     : ""),
-                     rule.changes_vendor_algorithms});
+    found.push_back(
+        {rule.name,
+         fmt::format("{}={} {}, which {} {}; {}{}", rule.name, text::quote(value), rule.effect,
+                     rule.verdict, text::quote(cluster.product().name), rule.instead,
+                     rule.changes_vendor_algorithms
+                         ? ". PLAIT_MODE=auto leaves all calls to the vendor"
+                         : ""),
+         rule.changes_vendor_algorithms});
   }
   return found;
 }

@@ -94,8 +94,7 @@ Cluster Cluster::with_product(Product product) const {
   std::vector<Seat> seats;
   seats.reserve(ranks());
   for (const Place& at : graph_->places) seats.push_back({at.pod, at.server, at.device});
-  return Cluster(std::move(product), seats)
-      .with_faults({faults().begin(), faults().end()});
+  return Cluster(std::move(product), seats).with_faults({faults().begin(), faults().end()});
 }
 
 const Product& Cluster::product() const { return graph_->product; }
@@ -106,7 +105,9 @@ int Cluster::servers() const { return graph_->servers; }
 int Cluster::pods() const { return graph_->pods; }
 int Cluster::leaves() const { return graph_->leaves; }
 int Cluster::blocks() const { return graph_->blocks; }
-bool Cluster::has_narrow_uplinks() const { return switch_fabric().can_block() || has_pod_uplinks(); }
+bool Cluster::has_narrow_uplinks() const {
+  return switch_fabric().can_block() || has_pod_uplinks();
+}
 bool Cluster::has_pod_uplinks() const { return graph_->pod_uplinks != no_wire; }
 const Place& Cluster::place(Rank rank) const { return graph_->places[rank]; }
 const SwitchFabric& Cluster::switch_fabric() const { return *graph_->switches; }

@@ -162,8 +162,8 @@ class Cluster {
   /// The route of a short transfer, as it is without faults: SurvivingRoutes knows those. It
   /// overwrites `route`, so that a caller who reuses one vector causes no allocations.
   void route(Rank from, Rank to, Route& route) const;
-  /// A detour, if the ranks have that way, or queue pairs may split a transfer. The route then lists
-  /// the wires of several paths, which carry equal parts of the data. Returns their number.
+  /// A detour, if the ranks have that way, or queue pairs may split a transfer. The route then
+  /// lists the wires of several paths, which carry equal parts of the data. Returns their number.
   int route(Rank from, Rank to, Route& route, Detour detour, Bytes length = any_length) const;
   /// Its bandwidth is that of the slower of a detour's paths.
   Link link(Rank a, Rank b, Detour detour) const;

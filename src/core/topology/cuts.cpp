@@ -43,7 +43,8 @@ class CapacityFinder {
       Peers peers = peers_of(place);
       // With no outsider under its switch, all that it sends into the pod crosses the uplink.
       if (graph_.pod_uplinks != no_wire && pod_switches_[place.pod_switch] == 0 && peers.pod > 0) {
-        into_pod_by_switch[place.pod_switch] += switched_capacity({.pod = std::exchange(peers.pod, 0)});
+        into_pod_by_switch[place.pod_switch] +=
+            switched_capacity({.pod = std::exchange(peers.pod, 0)});
       }
       capacity += direct_capacity(rank) + switched_capacity(peers);
       if (peers.network == 0) continue;
@@ -142,8 +143,9 @@ class CapacityFinder {
   void count(std::span<const Rank> ranks, int change) {
     for (const Rank rank : ranks) {
       const Place& place = graph_.places[rank];
-      for (int* tally : {&total_, &ranks_[rank], &cards_[place.card], &islands_[place.island],
-                         &servers_[place.server], &pods_[place.pod], &pod_switches_[place.pod_switch]}) {
+      for (int* tally :
+           {&total_, &ranks_[rank], &cards_[place.card], &islands_[place.island],
+            &servers_[place.server], &pods_[place.pod], &pod_switches_[place.pod_switch]}) {
         *tally += change;
       }
       for (int tier = 0; tier < switches_.top(); ++tier) {

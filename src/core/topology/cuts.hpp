@@ -18,7 +18,8 @@ struct Partition {
 };
 
 /// The partitions into NPUs, cards, islands, servers and pods, and into the ranks under each
-/// set of uplinks that can be a bottleneck. Those with one part, or equal to the one before, are left out.
+/// set of uplinks that can be a bottleneck. Those with one part, or equal to the one before, are
+/// left out.
 std::vector<Partition> partitions_of(const Cluster& cluster, std::span<const Rank> members);
 
 }  // namespace plait

@@ -71,8 +71,8 @@ void place_ranks(Cluster::Graph& graph, std::span<const Seat> seats) {
                             .device = seat.device,
                             .card = cards(server, seat.device / product.dies_per_card),
                             .leaf = leaves(cabled_leaf),
- .block = blocks(block),
- .pod_switch = switch_of_server[server]});
+                            .block = blocks(block),
+                            .pod_switch = switch_of_server[server]});
   }
   graph.cards = cards.size();
   graph.islands = islands.size();
@@ -93,8 +93,7 @@ class WireBuilder {
   void run() && {
     graph_.rank_wires.resize(ranks_);
     const std::vector<std::vector<Rank>> meshes = directly_linked_ranks();
-    std::vector<Tier> tiers =
-        size_tiers(tiers_of(product_, graph_.places), product_.network);
+    std::vector<Tier> tiers = size_tiers(tiers_of(product_, graph_.places), product_.network);
     require_room(meshes, tiers);
     for (const std::vector<Rank>& mesh : meshes) add_direct_links(mesh);
     for (Rank rank = 0; rank < ranks_; ++rank) add_switch_links(rank);
@@ -125,11 +124,10 @@ class WireBuilder {
     // The SwitchGraph holds each uplink, even where one wire stands for many.
     wires = std::max(wires, uplinks);
     if (wires <= most_wires) return;
-    throw InputError(
-        fmt::format("the cluster has {} one-way links, above the limit of {}; {}",
-                    wires, most_wires,
-                    uplinks > wires / 2 ? "give its leaves and blocks fewer uplinks"
-                                        : "give its servers a switch 'port' instead of a 'mesh'"));
+    throw InputError(fmt::format(
+        "the cluster has {} one-way links, above the limit of {}; {}", wires, most_wires,
+        uplinks > wires / 2 ? "give its leaves and blocks fewer uplinks"
+                            : "give its servers a switch 'port' instead of a 'mesh'"));
   }
 
   void add_direct_links(std::span<const Rank> mesh) {
@@ -164,7 +162,8 @@ class WireBuilder {
     const int ports = wires_per_nic(product_.network);
     const LinkModel nic_port{product_.network.nic_of(graph_.places[rank].server).bandwidth / ports};
     own.nic = next_wire();
-    for (int port = 0; port < ports; ++port) add_both_ways(Level::network, LinkKind::roce, nic_port);
+    for (int port = 0; port < ports; ++port)
+      add_both_ways(Level::network, LinkKind::roce, nic_port);
     if (product_.mesh && product_.detour) {
       own.detour = add_both_ways(Level::port, product_.fabric, product_.detour);
     }

@@ -173,7 +173,8 @@ std::vector<int> slots_of_hosts(std::string_view contents, std::string_view name
   return slots;
 }
 
-std::vector<std::string> lines_of_hosts(std::string_view contents, std::string_view name_in_errors) {
+std::vector<std::string> lines_of_hosts(std::string_view contents,
+                                        std::string_view name_in_errors) {
   const std::vector<std::string_view> written = text::split(contents, '\n');
   std::unordered_map<std::string, std::size_t> servers;
   std::vector<std::string> lines;

@@ -151,6 +151,10 @@ void warn_of_ineffective_keys(const Network& network, const text::Node& root,
       warn("all servers share one switch, so no path has a further hop; add 'servers_per_leaf'");
     }
   }
+  const std::optional<text::Node> keys = root.find("network");
+  if (keys && keys->find("efficiency") && !keys->find("nominal_bandwidth") && !keys->find("nics")) {
+    warn("'efficiency' applies only to a nominal rate; add 'nominal_bandwidth'");
+  }
   if (network.queue_pairs > 1 && !hashed) {
     warn("balanced routing spreads even one queue pair over all paths; add 'routing: ecmp'");
   }

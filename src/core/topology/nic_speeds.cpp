@@ -38,17 +38,22 @@ std::vector<int> servers_named(const text::Node& entry) {
        named.kind() == text::Node::Kind::list ? named.items() : std::vector{named}) {
     for (const std::string_view range : text::split(item.scalar(), ',')) {
       const std::vector<std::string_view> ends = text::split(range, '-');
+      const auto refuse = [&] {
+        item.fail(fmt::format("{} does not name servers; write numbers and ranges, as \"4-7, 9\"",
+                              text::quote(item.scalar())));
+      };
       const auto number = [&](std::string_view word) {
+        if (word.empty() || word.find_first_not_of("0123456789") != std::string_view::npos)
+          refuse();
         return item.blame([&] { return static_cast<int>(text::parse_whole(word, 0, most_ranks)); });
       };
       const int last = number(ends.back());
-      if (ends.size() > 2 || number(ends.front()) > last) {
-        item.fail(fmt::format("{} is no range of servers, such as 4-7", text::quote(range)));
-      }
+      if (ends.size() > 2 || number(ends.front()) > last) refuse();
       if (std::ssize(servers) > most_ranks) item.fail("these ranges name some servers twice");
       for (int server = number(ends.front()); server <= last; ++server) servers.push_back(server);
     }
   }
+  if (servers.empty()) named.fail("'servers' names no server");
   return servers;
 }
 

@@ -147,7 +147,8 @@ Parameter fraction(std::string name, double& field) {
   const auto parse = [](std::string_view t) {
     const bool is_percent = t.ends_with('%');
     const double value = text::parse_number(t.substr(0, t.size() - (is_percent ? 1 : 0)));
-    return within(is_percent ? value / 100 : value, 1e-3, 1.0, t, "a fraction, such as 0.95 or 95%");
+    return within(is_percent ? value / 100 : value, 1e-3, 1.0, t,
+                  "a fraction, such as 0.95 or 95%");
   };
   return field_of(std::move(name), field, parse, [](double v) { return fmt::format("{:g}", v); });
 }

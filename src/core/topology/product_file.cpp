@@ -47,7 +47,8 @@ class Overrides {
       if (parameter != parameters_.end()) {
         set(*parameter, node);
       } else if (!keys_under(path + '.').empty()) {
-        apply(node, path == "network" ? nic_speed_keys() : std::vector<std::string_view>(), path + '.');
+        apply(node, path == "network" ? nic_speed_keys() : std::vector<std::string_view>(),
+              path + '.');
       }
     }
   }

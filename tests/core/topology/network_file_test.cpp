@@ -111,6 +111,8 @@ INSTANTIATE_TEST_SUITE_P(
                    "network:\n  nics:\n  - {servers: 1-2, bandwidth: 1Gb/s}\n  - {servers: 2, "
                    "bandwidth: 2Gb/s}",
                    "t.yaml:6: .*server 2 are given two speeds"},
+        BadNetwork{"NicsOfABadRange", "network:\n  nics:\n  - {servers: -1, bandwidth: 1Gb/s}",
+                   "t.yaml:5: '-1' does not name servers"},
         BadNetwork{"PodOfA2", "pod:\n  oversubscription: 2", "t.yaml:4: .*has no super-pods"},
         BadNetwork{"UplinkOfOneLeaf", "faults:\n- {uplink: [0, 0], down_at: 0}",
                    "t.yaml:4: .*no uplinks or spines"},

@@ -67,6 +67,10 @@ std::optional<std::string> lack_of_ports(const SwitchFabric& switches) {
   return std::nullopt;
 }
 
+int block_of_spine(const SwitchFabric& switches, int spine) {
+  return spine / Packing(switches, spine_tier).real_per_subtree();
+}
+
 void require_exists(const SwitchFabric& switches, const Fault& fault) {
   const auto require_below = [&](int number, std::int64_t count, std::string_view parts) {
     if (number >= 0 && number < count) return;
@@ -88,7 +92,7 @@ void require_exists(const SwitchFabric& switches, const Fault& fault) {
 std::vector<UplinkWire> uplinks_of(const SwitchFabric& switches, const Fault& fault) {
   if (fault.part == Fault::Part::uplink) return {{0, fault.number, fault.uplink}};
   const Packing packing(switches, spine_tier);
-  const int block = fault.number / packing.real_per_subtree();
+  const int block = block_of_spine(switches, fault.number);
   const int plane = fault.number % packing.real_per_subtree() / packing.real_per_plane;
   const int first = fault.number % packing.real_per_plane * packing.per_real_switch;
   const int end = std::min(packing.per_plane, first + packing.per_real_switch);

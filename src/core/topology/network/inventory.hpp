@@ -31,6 +31,8 @@ std::vector<TierInventory> inventory_of(const SwitchFabric& switches);
 /// What a switch needs beyond `switch_ports`, or nothing if all have enough.
 std::optional<std::string> lack_of_ports(const SwitchFabric& switches);
 
+int block_of_spine(const SwitchFabric& switches, int spine);
+
 /// Throws InputError unless the network has the fault's uplink or spine.
 void require_exists(const SwitchFabric& switches, const Fault& fault);
 /// The uplinks that such a fault slows or cuts, each in both directions.

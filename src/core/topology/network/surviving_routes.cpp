@@ -71,11 +71,12 @@ bool SurvivingRoutes::meets_faulty_uplinks(Rank from, Rank to) const {
 
 const Fault* SurvivingRoutes::outage_of_path(Rank from, Rank to, int path) const {
   const Fault* first = nullptr;
-  for (int tier = 0; const auto [up, down] :
-                     switches_.uplinks_of(switches_.meeting_tier(from, to), path)) {
+  for (int tier = 0;
+       const auto [up, down] : switches_.uplinks_of(switches_.meeting_tier(from, to), path)) {
     for (const auto& [rank, index] : {std::pair(from, up), {to, down}}) {
       const FaultyUplinks* faulty = faulty_uplinks(tier, switches_.subtree_of(rank, tier));
-      if (faulty != nullptr && faulty->contains(index)) keep_earlier(first, faulty->at(index).outage);
+      if (faulty != nullptr && faulty->contains(index))
+        keep_earlier(first, faulty->at(index).outage);
     }
     ++tier;
   }
@@ -129,7 +130,8 @@ std::optional<WireId> SurvivingRoutes::wire_between(int tier, int from, int to) 
   const bool is_pair = from != upper_tier && to != upper_tier;
   std::optional<WireId> original;
   if (!is_pair) original = switches_.wire_of({tier, std::max(from, to), 0, to == upper_tier});
-  const int faulty = (faulty_.contains({tier, from}) ? 1 : 0) + (faulty_.contains({tier, to}) ? 1 : 0);
+  const int faulty =
+      (faulty_.contains({tier, from}) ? 1 : 0) + (faulty_.contains({tier, to}) ? 1 : 0);
   if (faulty < (is_pair ? 2 : 1)) return own.can_block ? original : std::nullopt;
 
   const auto [known, is_new] = known_wires_.try_emplace({period_, tier, from, to});
@@ -216,7 +218,8 @@ std::string SurvivingRoutes::describe_partition(const Fault& fault, Rank device,
   if (fault.part == Fault::Part::server) {
     return fmt::format("no path is left between server {} and the others", fault.number);
   }
-  const auto [low, high] = std::minmax({switches_.subtree_of(device, 0), switches_.subtree_of(peer, 0)});
+  const auto [low, high] =
+      std::minmax({switches_.subtree_of(device, 0), switches_.subtree_of(peer, 0)});
   return fmt::format("no path is left between {0} {1} and {0} {2}", switches_.tiers().front().name,
                      low, high);
 }

@@ -38,7 +38,9 @@ std::vector<TierSpec> tiers_of(const Product& product, std::span<const Place> pl
     std::ranges::transform(places, subtrees.begin(), subtree_of);
     return subtrees;
   };
-  const auto count = [&](int Place::* unit) { return std::ranges::max(places, {}, unit).*unit + 1; };
+  const auto count = [&](int Place::* unit) {
+    return std::ranges::max(places, {}, unit).*unit + 1;
+  };
   const auto everyone = [](const Place&) { return 0; };
   const bool rails = network.wiring == Wiring::rail;
   std::vector<TierSpec> tiers{{.name = rails ? "rail" : "leaf",

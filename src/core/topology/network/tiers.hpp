@@ -46,7 +46,8 @@ struct Tier : TierSpec {
   /// all. Under ECMP each has its own, because flows can collide on one.
   int wires_per_subtree = 0;
   BytesPerSecond wire_bandwidth = 0;
-  /// Whether its uplinks can delay a transfer while they are healthy. If not, routes leave them out.
+  /// Whether its uplinks can delay a transfer while they are healthy. If not, routes leave them
+  /// out.
   bool can_block = false;
   /// For each subtree, the one above it. Empty in the top tier.
   std::vector<int> parent;
