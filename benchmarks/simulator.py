@@ -274,7 +274,7 @@ def works_for_errors(shrink: int) -> list[Work]:
             cluster(servers, THREE_TIERS, ten_faults(servers)),
             call(*nhr),
         ),
-        dense_step(max(1, 32 // shrink), cluster(128, TWO_TO_ONE)),
+        dense_step(max(1, 16 // shrink), cluster(64, TWO_TO_ONE)),
         work("AllReduce, ECMP", 128, HASHED, "", "allreduce", "256MiB"),
         work("AllGather, ECMP", 128, HASHED, "", "allgather", "256MiB"),
         work("AlltoAll, ECMP", 32, HASHED, "", "alltoall", "64MiB"),
