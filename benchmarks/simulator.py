@@ -190,7 +190,8 @@ def unlimited(work: Work) -> Work:
 
 
 def cluster(servers: int, network: str, faults: str = "") -> str:
-    return f"{{product: atlas-800t-a2, servers: {servers}, network: {{{network}}}, faults: [{faults}]}}"
+    keys = f"servers: {servers}, network: {{{network}}}, faults: [{faults}]"
+    return f"{{product: atlas-800t-a2, {keys}}}"
 
 
 def ten_faults(servers: int) -> str:
