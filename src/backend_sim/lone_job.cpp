@@ -80,7 +80,8 @@ class ClassSearch {
       if (expected_cost(rough[index]) > limit) continue;
       if (std::optional<Outcome> outcome = try_classes(rough[index], limit)) return *outcome;
     }
-    while (++index < rough.size() && rough[index].count * least_saving <= exact.count) {
+    for (++index; index < rough.size() && rough[index].count * least_saving <= exact.count;
+         ++index) {
       if (std::optional<Outcome> outcome = try_classes(rough[index], never)) return *outcome;
     }
     return run_exactly();

@@ -35,10 +35,7 @@ constexpr double negligible_growth = 0.05;
 
 /// Whether a collective's time, or its failure, depends on when it is called.
 bool changes_with_time(const Cluster& cluster) {
-  const auto changes = [](const Fault& fault) {
-    const bool is_avoided = fault.is_rerouted() && fault.down_at == 0;
-    return (fault.down_at != never && !is_avoided) || fault.late_by > 0;
-  };
+  const auto changes = [](const Fault& fault) { return fault.interrupts() || fault.late_by > 0; };
   return std::ranges::any_of(cluster.faults(), changes) ||
          SurvivingRoutes(cluster).find_partition();
 }
@@ -161,9 +158,8 @@ HostUsage Replay::cost_of_simulating(const std::vector<bool>& chosen, sim::Exten
     std::optional<HostUsage>& cost = costs[kind];
     if (!cost) cost = host_usage_of(calls_[kind].plans.front(), extent);
     total.then(*cost);
-    const double classes = std::min<double>(sim::fewest_classes, std::ssize(nodes_[id].ranks));
-    const double part =
-        classes / static_cast<double>(nodes_[id].ranks.size()) / nodes_[id].operation->groups;
+    const auto ranks = static_cast<double>(nodes_[id].ranks.size());
+    const double part = std::min(1.0, sim::fewest_classes / ranks) / nodes_[id].operation->groups;
     in_lockstep += cost->processor * std::max(part, least_cost_in_lockstep);
   }
   if (needs_lockstep(total)) total.processor = in_lockstep;

@@ -34,6 +34,7 @@ std::vector<std::vector<std::size_t>> alike_groups(const Plan& plan) {
         .push_back(index);
   }
   std::vector<std::vector<std::size_t>> alike;
+  alike.reserve(sets.size());
   for (auto& [kind, groups] : sets) alike.push_back(std::move(groups));
   return alike;
 }

@@ -8,11 +8,9 @@ namespace {
 Cluster with_lasting_faults(const Cluster& cluster) {
   std::vector<Fault> lasting;
   for (const Fault& fault : cluster.faults()) {
-    // Traffic goes round an uplink or spine that is down from the start, so that lasts too.
-    const bool is_avoided = fault.is_rerouted() && fault.down_at == 0;
-    if (fault.bandwidth_factor == 1 && !is_avoided) continue;
-    lasting.push_back(fault);
-    if (!is_avoided) lasting.back().down_at = never;
+    Fault kept = fault;
+    if (kept.interrupts()) kept.down_at = never;
+    if (kept.bandwidth_factor < 1 || kept.down_at == 0) lasting.push_back(kept);
   }
   return cluster.with_faults(std::move(lasting));
 }

@@ -109,7 +109,7 @@ TEST_P(LargeNetwork, QueuePairsAreHashedEachByItself) {
     for (const WireId wire : route) ++parts[wire];
   }
   const int fullest = std::ranges::max(parts | std::views::values);
-  EXPECT_NEAR(fullest, 16 * 16 / 4, 21);  // Three standard deviations.
+  EXPECT_NEAR(fullest, 16 * 16 / 4.0, 21);  // Three standard deviations.
   EXPECT_NEAR(time_of(cluster, pairs), fullest / 16.0, 0.03 * fullest / 16.0);
   EXPECT_LT(time_of(cluster, pairs), time_of(ideal_with(hashed), pairs));
 }
@@ -154,6 +154,18 @@ TEST_P(LargeNetwork, HashedFlowsMoveToTheUplinkThatIsLeft) {
   EXPECT_THAT(time_with("{uplink: [0, 0], bandwidth_factor: 0.1, down_at: 1ms}") +
                   time_with("{uplink: [0, 1], bandwidth_factor: 0.1, down_at: 1ms}"),
               near(2.9));
+}
+
+TEST_P(LargeNetwork, DataArrivesWholeThoughSpinesGoDownUnderIt) {
+  const Team team(
+      ideal_with("servers_per_leaf: 3, routing: ecmp, queue_pairs: 2, queue_pair_threshold: 1KiB",
+                 "servers: 6, faults: [{spine: 0, down_at: 3us}, {spine: 2, down_at: 9us}]"));
+  const Collective collective{Op::alltoall, 16 * KiB};
+  Job job = job_of(team, collective, "direct");
+  job.simulator = GetParam();
+  const Data data(job, collective);
+  EXPECT_GT(run(job).time, 9e-6);
+  EXPECT_EQ(data.mismatch(), std::nullopt);
 }
 
 TEST_P(LargeNetwork, APartitionIsNamed) {

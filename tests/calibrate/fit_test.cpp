@@ -75,6 +75,12 @@ TEST(TopologyWriter, KeepsEveryParameterSeatAndFault) {
         "late_by: 5us}]",
         "product: atlas-800t-a2\nservers: 4\nnetwork: {servers_per_leaf: 2, oversubscription: 2}",
         "product: ascend-950\ncann: 9.2\nvalidated: {aicpu: {ranks: 16}}",
+        "{product: atlas-800t-a2, servers: 8, network: {nominal_bandwidth: 400Gb/s, "
+        "servers_per_leaf: 2, "
+        "leaves_per_block: 2, hop_latency: 1us, nics: [{servers: '1-2, 7', nominal_bandwidth: "
+        "100Gb/s}]}, "
+        "faults: [{uplink: [3, 1], down_at: 0}, {spine: 2, down_at: 1ms}, {server: 5, "
+        "bandwidth_factor: 0.5}]}",
         "product: ideal\nservers: [3, 3]"}) {
     const Cluster cluster = parse_cluster(yaml);
     const Cluster again = parse_cluster(topology_yaml(cluster));
@@ -89,6 +95,9 @@ TEST(TopologyWriter, KeepsEveryParameterSeatAndFault) {
     }
     EXPECT_EQ(again.ranks(), cluster.ranks());
     EXPECT_EQ(again.pods(), cluster.pods());
+    for (const auto& [server, nic] : ours.network.other_nics) {
+      EXPECT_DOUBLE_EQ(theirs.network.nic_of(server).bandwidth, nic.bandwidth);
+    }
     ASSERT_EQ(again.faults().size(), cluster.faults().size());
     for (std::size_t index = 0; const Fault& fault : cluster.faults()) {
       const Fault& other = again.faults()[index++];

@@ -17,7 +17,9 @@ TEST(HostTimeouts, NameTheCallAndTheLateRankAndLeaveTheWorkRunning) {
     EXPECT_OK(aclrtCreateEvent(&event));
     EXPECT_OK(sum(member, values.get(), 16));
     EXPECT_OK(member.synchronize());
-    if (member.rank == 1) EXPECT_OK(PlaitSimSpendTime(600));
+    if (member.rank == 1) {
+      EXPECT_OK(PlaitSimSpendTime(600));
+    }
     EXPECT_OK(sum(member, values.get(), 16));
     EXPECT_OK(aclrtRecordEvent(event, member.stream));
     if (member.rank == 0) {

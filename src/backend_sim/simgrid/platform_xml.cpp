@@ -178,8 +178,7 @@ std::string platform_xml(const Cluster& cluster) {
     log::warn("a platform has one route for a pair, so it takes that of the first queue pair");
   }
   const auto is_left_out = [](const Fault& fault) {
-    return fault.late_by > 0 ||
-           (fault.down_at != never && !(fault.is_rerouted() && fault.down_at == 0));
+    return fault.late_by > 0 || fault.interrupts();
   };
   if (std::ranges::any_of(cluster.faults(), is_left_out) ||
       SurvivingRoutes(cluster).find_partition()) {

@@ -144,7 +144,8 @@ class Drawing {
     if (fault.is_of_a_rank()) return cluster_.place(fault.rank).server;
     if (fault.part == Fault::Part::server) return fault.number;
     const std::vector<int>& leaves = switches_.tiers().front().subtree_of_rank;
-    const auto under = std::ranges::find(leaves, uplinks_of(switches_, fault).front().subtree);
+    const int leaf = uplinks_of(switches_, fault).front().subtree;
+    const auto under = std::ranges::find(leaves, leaf);
     return cluster_.place(static_cast<Rank>(under - leaves.begin())).server;
   }
 

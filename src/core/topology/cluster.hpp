@@ -118,6 +118,9 @@ struct Fault {
   bool is_of_a_rank() const { return part < Part::server; }
   /// Whether traffic takes other paths once the part is down.
   bool is_rerouted() const { return part > Part::server; }
+  /// Whether the part goes down in a way that may stop a job or change its pace midway. That is any
+  /// way but for a part that traffic goes round from the start.
+  bool interrupts() const { return down_at != never && (!is_rerouted() || down_at > 0); }
 };
 
 /// The key that names the part in a topology.
