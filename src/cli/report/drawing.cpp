@@ -143,10 +143,10 @@ class Drawing {
   int server_near(const Fault& fault) const {
     if (fault.is_of_a_rank()) return cluster_.place(fault.rank).server;
     if (fault.part == Fault::Part::server) return fault.number;
-    const std::vector<int>& leaves = switches_.tiers().front().subtree_of_rank;
     const int leaf = uplinks_of(switches_, fault).front().subtree;
-    const auto under = std::ranges::find(leaves, leaf);
-    return cluster_.place(static_cast<Rank>(under - leaves.begin())).server;
+    Rank under = 0;
+    while (cluster_.place(under).leaf != leaf) ++under;
+    return cluster_.place(under).server;
   }
 
   bool has_faulty_nic(Rank rank) const {
