@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/topology/engine_traits.hpp"
+#include "core/topology/product.hpp"
 #include "plait/error.hpp"
 
 namespace plait::npu {
@@ -57,7 +58,6 @@ std::optional<std::uint32_t> timeout_variable() {
 
 // hcomm has refused a bad value by the time that a communicator exists.
 int queue_pairs_variable() {
-  constexpr int most_queue_pairs = 32;
   const std::string text = variable("HCCL_RDMA_QPS_PER_CONNECTION");
   int queue_pairs = 1;
   std::from_chars(text.data(), text.data() + text.size(), queue_pairs);

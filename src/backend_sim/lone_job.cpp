@@ -61,7 +61,7 @@ std::optional<SimulationState::Attempt> attempt(const Job& job, RankReduction& r
 
 class ClassSearch {
  public:
-  explicit ClassSearch(const Job& job) : job_(job), reduction_(reduction_of(job)) {}
+  ClassSearch(const Job& job, RankReduction& reduction) : job_(job), reduction_(reduction) {}
 
   Outcome run() && {
     const RankClasses& exact = reduction_.exact();
@@ -116,7 +116,7 @@ class ClassSearch {
   }
 
   const Job& job_;
-  RankReduction reduction_;
+  RankReduction& reduction_;
   /// From the latest attempt.
   bool has_failed_ = false;
   Seconds cost_of_a_class_ = 0;
@@ -128,13 +128,15 @@ Outcome run(const Job& job) {
   check_job(job);
   if (!job.buffers.empty() || job.on_task || !uses_shortcuts(job))
     return run_every_rank(job, false);
-  return ClassSearch(job).run();
+  RankReduction reduction = reduction_of(job);
+  return ClassSearch(job, reduction).run();
 }
 
 Prepared prepare_in_lockstep(const Job& job, std::span<const Team> copies) {
   constexpr double tolerance = 0.01;
-  const Seconds alone = run(job).time;
-  RankReduction reduction(job);
+  check_job(job);
+  RankReduction reduction = reduction_of(job);
+  const Seconds alone = ClassSearch(job, reduction).run().time;
   const auto prepared = [&](const RankClasses& classes) -> Prepared {
     std::optional<SimulatedRanks> simulated = reduction.beside_others(classes, copies);
     return simulated ? std::make_shared<const SimulatedRanks>(std::move(*simulated)) : nullptr;

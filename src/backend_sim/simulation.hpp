@@ -50,7 +50,8 @@ using Prepared = std::shared_ptr<const SimulatedRanks>;
 Prepared prepare(const Job& job);
 /// The same for a rough simulation beside other jobs. It holds as many ranks in lockstep as leave
 /// the job's time alone within 1%, and with them the ranks of `copies`: other teams that run the
-/// same schedules at the same time. Null if the job's ranks cannot stand for any others.
+/// same schedules at the same time. Null if the job's ranks cannot stand for any others. The job
+/// must use shortcuts, and have no buffers or observer.
 Prepared prepare_in_lockstep(const Job& job, std::span<const Team> copies);
 
 class SimulationState;

@@ -98,10 +98,7 @@ Replay::Replay(std::shared_ptr<const Workload> workload, const Cluster& cluster,
       followers_(nodes_),
       call_of_(nodes_.size(), no_call),
       simulated_(nodes_.size(), exact_ || changes_with_time(cluster)) {
-  if (workload_->ranks() > cluster.ranks()) {
-    throw InputError(fmt::format("the step needs {} ranks, and the topology has {}",
-                                 workload_->ranks(), cluster.ranks()));
-  }
+  workload_->require_fits(cluster.ranks());
   plan_calls(settings);
 }
 

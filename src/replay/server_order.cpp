@@ -13,6 +13,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/base/arithmetic.hpp"
 #include "core/fabric/call.hpp"
 #include "core/topology/summary.hpp"
 #include "plait/error.hpp"
@@ -115,7 +116,7 @@ class FreeServers {
   // The fields of Place that name the units within which a set should stay.
   FreeServers(const Cluster& cluster, std::span<int Place::* const> levels)
       : is_taken_(cluster.servers()) {
-    const std::vector<std::vector<Rank>> ranks = ranks_by_server(cluster);
+    const std::vector<std::vector<Rank>>& ranks = ranks_by_server(cluster);
     for (const auto level : levels) {
       std::map<int, std::vector<int>> units;
       for (int server = 0; server < cluster.servers(); ++server) {
@@ -164,7 +165,7 @@ ServerOrder order_of(std::span<const Positions> sets, int positions, FreeServers
 
 // HCCL does not allow the servers of two super-pods to alternate in a job.
 bool keeps_pods_together(const ServerOrder& order, int positions, const Cluster& cluster) {
-  const std::vector<std::vector<Rank>> ranks = ranks_by_server(cluster);
+  const std::vector<std::vector<Rank>>& ranks = ranks_by_server(cluster);
   std::set<int> pods;
   int latest = -1;
   return std::ranges::all_of(std::span(order).first(positions), [&](int server) {
@@ -176,7 +177,7 @@ bool keeps_pods_together(const ServerOrder& order, int positions, const Cluster&
 }  // namespace
 
 std::vector<ServerOrder> server_orders_for(const Workload& workload, const Cluster& cluster) {
-  const std::vector<std::vector<Rank>> ranks = ranks_by_server(cluster);
+  const std::vector<std::vector<Rank>>& ranks = ranks_by_server(cluster);
   const auto [smallest, largest] = std::ranges::minmax_element(ranks, {}, &std::vector<Rank>::size);
   if (smallest->size() != largest->size()) {
     throw InputError(fmt::format(
@@ -184,12 +185,9 @@ std::vector<ServerOrder> server_orders_for(const Workload& workload, const Clust
         "{} has {}",
         smallest - ranks.begin(), smallest->size(), largest - ranks.begin(), largest->size()));
   }
-  if (workload.ranks() > cluster.ranks()) {
-    throw InputError(fmt::format("the step needs {} ranks, and the topology has {}",
-                                 workload.ranks(), cluster.ranks()));
-  }
+  workload.require_fits(cluster.ranks());
   const auto per_server = static_cast<int>(smallest->size());
-  const int positions = (workload.ranks() + per_server - 1) / per_server;
+  const auto positions = static_cast<int>(divide_up(workload.ranks(), per_server));
   std::vector<ServerOrder> orders{ServerOrder(cluster.servers())};
   std::iota(orders.front().begin(), orders.front().end(), 0);
 
@@ -212,7 +210,7 @@ std::vector<ServerOrder> server_orders_for(const Workload& workload, const Clust
 }
 
 std::vector<Rank> ranks_in(const ServerOrder& order, const Cluster& cluster) {
-  const std::vector<std::vector<Rank>> by_server = ranks_by_server(cluster);
+  const std::vector<std::vector<Rank>>& by_server = ranks_by_server(cluster);
   std::vector<Rank> ranks;
   for (const int server : order) {
     ranks.insert(ranks.end(), by_server[server].begin(), by_server[server].end());

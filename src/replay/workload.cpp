@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <numeric>
 
-#include <algorithm>
-
 #include "core/text/file.hpp"
+#include "plait/error.hpp"
 
 namespace plait::replay {
 
@@ -28,6 +28,12 @@ NodeId Workload::add(Node node) {
   }
   nodes_.push_back(std::move(node));
   return id;
+}
+
+void Workload::require_fits(int topology_ranks) const {
+  if (ranks_ <= topology_ranks) return;
+  throw InputError(
+      fmt::format("the step needs {} ranks, and the topology has {}", ranks_, topology_ranks));
 }
 
 Followers::Followers(const std::vector<Node>& nodes) : firsts_(nodes.size() + 1) {

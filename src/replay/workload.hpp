@@ -53,6 +53,9 @@ class Workload {
   /// InputError for one that does not, and for a node without ranks or with an unknown one.
   NodeId add(Node node);
 
+  /// Throws InputError if a topology of so many ranks is too small for it.
+  void require_fits(int topology_ranks) const;
+
   int ranks() const { return ranks_; }
   const std::string& file() const { return file_; }
   const std::vector<Node>& nodes() const { return nodes_; }

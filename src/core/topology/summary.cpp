@@ -141,7 +141,7 @@ std::string explain(const Fault& fault) {
   return fmt::format("{}: {}", describe(fault), fmt::join(effects, ", "));
 }
 
-std::vector<std::vector<Rank>> ranks_by_server(const Cluster& cluster) {
+const std::vector<std::vector<Rank>>& ranks_by_server(const Cluster& cluster) {
   return cluster.graph().ranks_of_server;
 }
 

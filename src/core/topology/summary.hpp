@@ -28,7 +28,7 @@ std::vector<LevelSummary> levels_of(const Cluster& cluster);
 /// As "link 0-1: 25% of its bandwidth, down at 1 ms".
 std::string explain(const Fault& fault);
 
-/// The ranks of each server, in ascending order.
-std::vector<std::vector<Rank>> ranks_by_server(const Cluster& cluster);
+/// The ranks of each server, in ascending order. They last as long as the cluster.
+const std::vector<std::vector<Rank>>& ranks_by_server(const Cluster& cluster);
 
 }  // namespace plait

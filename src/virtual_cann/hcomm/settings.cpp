@@ -15,6 +15,7 @@
 #include "core/base/arithmetic.hpp"
 #include "core/base/log.hpp"
 #include "core/topology/link_choice.hpp"
+#include "core/topology/product.hpp"
 #include "virtual_cann/runtime/job.hpp"
 
 namespace plait::cann {
@@ -118,7 +119,7 @@ void apply_config(Settings& settings, const HcclCommConfig& given, Chip chip) {
 
 }  // namespace
 
-int queue_pairs() { return whole_from("HCCL_RDMA_QPS_PER_CONNECTION", 1, 32, 1); }
+int queue_pairs() { return whole_from("HCCL_RDMA_QPS_PER_CONNECTION", 1, most_queue_pairs, 1); }
 
 bool asks_for_roce() {
   const LinkChoice choice = link_choice_of(read_vendor_variables());

@@ -1,6 +1,7 @@
 // The runtime's entry points that allocate, copy and fill memory.
 #include <acl/acl.h>
 
+#include "core/base/arithmetic.hpp"
 #include "virtual_cann/runtime/capture.hpp"
 
 using namespace plait;
@@ -81,7 +82,7 @@ aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy) {
 
 aclError aclrtMallocAlign32(void** devPtr, size_t size, aclrtMemMallocPolicy policy) {
   constexpr size_t alignment = 32;
-  return aclrtMalloc(devPtr, size + (alignment - size % alignment) % alignment, policy);
+  return aclrtMalloc(devPtr, plait::round_up(size, alignment), policy);
 }
 
 aclError aclrtFree(void* devPtr) {
