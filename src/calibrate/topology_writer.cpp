@@ -130,6 +130,8 @@ void emit_fault(YAML::Emitter& yaml, const Fault& fault) {
   if (fault.down_at != never) yaml << "down_at" << fmt::format("{}s", fault.down_at);
   if (fault.part == Fault::Part::npu) {
     yaml << "late_by" << fmt::format("{}s", fault.late_by);
+    if (fault.compute_factor < 1)
+      yaml << "compute_factor" << fmt::format("{}", fault.compute_factor);
   } else {
     yaml << "bandwidth_factor" << fmt::format("{}", fault.bandwidth_factor);
   }

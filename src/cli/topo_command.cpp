@@ -84,7 +84,8 @@ Json faults_json(const Cluster& cluster) {
     faults.push_back({{"part", describe(fault)},
                       {"bandwidth_factor", fault.bandwidth_factor},
                       {"down_at_us", fault.down_at * 1e6},
-                      {"late_by_us", fault.late_by * 1e6}});
+                      {"late_by_us", fault.late_by * 1e6},
+                      {"compute_factor", fault.compute_factor}});
   }
   return faults;
 }

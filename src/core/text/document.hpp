@@ -86,8 +86,10 @@ class Node {
 
 class Document {
  public:
-  /// Both take decoded text.
-  static Document from_yaml(std::string_view text, std::string_view name_in_errors);
+  /// Both take decoded text. For YAML that programs write, `largest` may be a multiple of the usual
+  /// limit, and the limits on values and marks then grow with it.
+  static Document from_yaml(std::string_view text, std::string_view name_in_errors,
+                            Bytes largest = largest_yaml);
   static Document from_json(std::string_view text, std::string_view name_in_errors);
 
   Node root() const& { return {*this, 0}; }

@@ -66,18 +66,30 @@ class YamlEvents final : public YAML::EventHandler {
 
 /// Checks the limits before parsing, because yaml-cpp holds all of a bracketed list, at some 300
 /// bytes for each comma or bracket, before it reports any of it.
-void check_size(std::string_view text, const Document::Builder& builder) {
-  if (text.size() > largest_yaml) {
-    builder.fail(0,
-                 fmt::format("the file is larger than the limit of {}", format_size(largest_yaml)));
+void check_size(std::string_view text, Bytes largest, const Document::Builder& builder) {
+  if (text.size() > largest) {
+    builder.fail(0, fmt::format("the file is larger than the limit of {}", format_size(largest)));
   }
   const auto is_mark = [](char c) {
     return std::string_view(",:?[{").find(c) != std::string::npos;
   };
-  if (std::cmp_greater(std::ranges::count_if(text, is_mark), most_yaml_marks)) {
+  const std::size_t most_marks = most_yaml_marks * (largest / largest_yaml);
+  if (std::cmp_greater(std::ranges::count_if(text, is_mark), most_marks)) {
     builder.fail(0,
                  fmt::format("the file has more than the limit of {} commas, colons and brackets",
-                             most_yaml_marks));
+                             most_marks));
+  }
+  std::size_t depth = 0;
+  std::size_t bracketed = 0;
+  for (const char c : text) {
+    if (c == '[' || c == '{') ++depth;
+    if ((c == ']' || c == '}') && depth > 0) --depth;
+    bracketed = depth == 0 ? 0 : bracketed + (is_mark(c) ? 1 : 0);
+    if (bracketed > most_yaml_marks) {
+      builder.fail(0, fmt::format("one pair of brackets holds more than the limit of {} commas, "
+                                  "colons and brackets",
+                                  most_yaml_marks));
+    }
   }
 }
 
@@ -106,9 +118,10 @@ void check_lines(std::string_view text, const Document::Builder& builder) {
 
 }  // namespace
 
-Document Document::from_yaml(std::string_view text, std::string_view name_in_errors) {
-  Builder builder(name_in_errors, most_yaml_values);
-  check_size(text, builder);
+Document Document::from_yaml(std::string_view text, std::string_view name_in_errors,
+                             Bytes largest) {
+  Builder builder(name_in_errors, most_yaml_values * (largest / largest_yaml));
+  check_size(text, largest, builder);
   check_lines(text, builder);
   std::istringstream stream(with_plain_spaces(text));
   YamlEvents events(builder);

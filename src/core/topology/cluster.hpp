@@ -113,6 +113,8 @@ struct Fault {
   Seconds late_by = 0;
   int number = 0;
   int uplink = 0;
+  /// For an NPU: the fraction of its speed that it keeps in a replay's compute.
+  double compute_factor = 1;
 
   /// Whether `rank` names the part.
   bool is_of_a_rank() const { return part < Part::server; }

@@ -18,13 +18,17 @@ void check_values(const Fault& fault) {
   };
   require(fault.bandwidth_factor >= 1e-9 && fault.bandwidth_factor <= 1,
           "bandwidth_factor must be above 0 and at most 1; for a dead part write 'down_at: 0'");
+  require(fault.compute_factor >= 1e-6 && fault.compute_factor <= 1,
+          "compute_factor must be above 0 and at most 1; for a dead NPU write 'down_at: 0'");
   require(fault.down_at >= 0 && fault.late_by >= 0 && fault.late_by < never,
           "a time must not be negative");
   if (fault.part == Fault::Part::npu) {
     require(fault.bandwidth_factor == 1,
-            "an NPU takes late_by or down_at; slow its 'link' or 'nic' instead");
+            "an NPU takes late_by or down_at, or compute_factor; for its traffic, slow its link or "
+            "nic");
   } else {
     require(fault.late_by == 0, "only an 'npu' can be late");
+    require(fault.compute_factor == 1, "only an 'npu' computes");
   }
 }
 

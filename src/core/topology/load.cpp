@@ -73,7 +73,7 @@ Fault read_part(Fault::Part part, const text::Node& node) {
 Fault read_fault(const text::Node& node) {
   using enum Fault::Part;
   constexpr std::array all_parts{link, nic, port, npu, server, uplink, spine};
-  std::vector<std::string_view> keys{"bandwidth_factor", "down_at", "late_by"};
+  std::vector<std::string_view> keys{"bandwidth_factor", "down_at", "late_by", "compute_factor"};
   for (const Fault::Part part : all_parts) keys.push_back(name(part));
   node.allow_only(keys);
   Fault fault;
@@ -88,11 +88,14 @@ Fault read_fault(const text::Node& node) {
     node.fail("a fault names one part: a link, nic, port, npu, server, uplink or spine");
   }
   if (node.children().size() == 1) {
-    node.fail(fmt::format("nothing happens to {}; add {} or down_at", describe(fault),
-                          fault.part == Fault::Part::npu ? "late_by" : "bandwidth_factor"));
+    node.fail(fmt::format(
+        "nothing happens to {}; add {} or down_at", describe(fault),
+        fault.part == Fault::Part::npu ? "late_by, compute_factor" : "bandwidth_factor"));
   }
   if (const auto factor = node.find("bandwidth_factor"))
     fault.bandwidth_factor = factor->as(text::parse_number);
+  if (const auto factor = node.find("compute_factor"))
+    fault.compute_factor = factor->as(text::parse_number);
   if (const auto time = node.find("down_at")) fault.down_at = time->as(text::parse_duration);
   if (const auto time = node.find("late_by")) fault.late_by = time->as(text::parse_duration);
   return fault;

@@ -135,6 +135,8 @@ std::string explain(const Fault& fault) {
   std::vector<std::string> effects;
   if (fault.bandwidth_factor < 1)
     effects.push_back(fmt::format("{:g}% of its bandwidth", 100 * fault.bandwidth_factor));
+  if (fault.compute_factor < 1)
+    effects.push_back(fmt::format("{:g}% of its compute speed", 100 * fault.compute_factor));
   if (fault.late_by > 0) effects.push_back("late by " + text::format_duration(fault.late_by));
   if (fault.down_at < never) effects.push_back("down at " + text::format_duration(fault.down_at));
   if (effects.empty()) effects.emplace_back("healthy");
