@@ -1,19 +1,39 @@
 // One step of a training job: compute and collectives, in the order in which ranks issue them.
 #pragma once
 
+#include <array>
+#include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "plait/collective.hpp"
 
 namespace plait::replay {
 
-/// Equal groups of ranks that do the same thing side by side.
+/// What a group is for. Results break the step's time down by it.
+enum class Parallelism : std::uint8_t { tensor, context, expert, data, pipeline, other };
+
+inline constexpr std::array all_parallelisms{Parallelism::tensor,   Parallelism::context,
+                                             Parallelism::expert,   Parallelism::data,
+                                             Parallelism::pipeline, Parallelism::other};
+
+std::string_view name(Parallelism parallelism);
+/// What a group's name says by its first word, as "tensor3", "tp" or "dp_cp" do.
+Parallelism parallelism_named(std::string_view group);
+
+/// Equally large groups that do the same thing side by side. No rank is in two of them.
 struct Groups {
   std::string name;
+  /// Any lists of ranks, each in the order of its communicator.
   std::vector<std::vector<Rank>> members;
+  /// Without one, the name decides.
+  std::optional<Parallelism> kind{};
+
+  Parallelism parallelism() const { return kind ? *kind : parallelism_named(name); }
 };
 
 struct Action {
@@ -33,6 +53,14 @@ struct Action {
   std::string algorithm;
   /// Its line in the step's file, for errors.
   int line = 0;
+
+  /// In place of `compute`: a time for each member of `groups`, one group after the other.
+  std::vector<Seconds> compute_by_rank{};
+  /// The time goes by without work, as when an NPU waits for its host. It counts as bubble, and a
+  /// slow NPU does not lengthen it.
+  bool idle = false;
+  /// Overrides the engine of the settings, where the product and the algorithm have this one.
+  std::optional<Engine> engine{};
 };
 
 struct Step {
@@ -42,6 +70,16 @@ struct Step {
   std::vector<std::shared_ptr<const Action>> actions;
   /// The name of the step's file, for errors.
   std::string file{};
+};
+
+/// Makes equal collectives one object, so that a replay plans and simulates each only once.
+class CollectivePool {
+ public:
+  /// Throws InputError if a group of so many ranks cannot call it.
+  std::shared_ptr<const Collective> share(Collective collective, int ranks);
+
+ private:
+  std::map<std::vector<Count>, std::shared_ptr<const Collective>> known_;
 };
 
 }  // namespace plait::replay
