@@ -143,6 +143,15 @@ Parameter teraflops(std::string name, double& field, Special<double> special) {
   return field_of(std::move(name), field, parse, format, special);
 }
 
+Parameter billions(std::string name, double& field, Special<double> special) {
+  constexpr double giga = 1e9;
+  const auto parse = [](std::string_view t) {
+    return within(text::parse_number(t), 1e-6, 1e9, t, "from 1e-6 to 1e9 billions") * giga;
+  };
+  const auto format = [](double v) { return fmt::format("{:g}", v / giga); };
+  return field_of(std::move(name), field, parse, format, special);
+}
+
 Parameter fraction(std::string name, double& field) {
   const auto parse = [](std::string_view t) {
     const bool is_percent = t.ends_with('%');
@@ -209,6 +218,13 @@ BytesPerSecond DeviceModel::task_rate(Engine engine, int cores, std::optional<Li
   return most;
 }
 
+Seconds ComputeModel::duration(double flops_16, double flops_32, double bytes) const {
+  const Seconds arithmetic = flops_16 / matmul_16 + flops_32 / matmul_32;
+  const Seconds traffic = bytes / memory;
+  return kernel + std::max(arithmetic, traffic) +
+         (1 - memory_overlap) * std::min(arithmetic, traffic);
+}
+
 Seconds HostModel::synchronising(int ranks) const { return wait + skew * std::log2(ranks); }
 
 std::vector<Parameter> parameters_of(Product& p) {
@@ -270,6 +286,14 @@ std::vector<Parameter> parameters_of(Product& p) {
       never_fitted(rate("compute.memory", p.compute.memory, unlimited)),
       never_fitted(duration("compute.kernel", p.compute.kernel)),
       never_fitted(duration("compute.issue", p.compute.issue)),
+      fraction("compute.memory_overlap", p.compute.memory_overlap),
+      billions("compute.gigascores", p.compute.softmax, unlimited),
+      fraction("compute.stream_overlap", p.compute.stream_overlap),
+      fraction("compute.fused_overlap", p.compute.fused_overlap),
+      never_fitted(rate("compute.swap", p.compute.swap, unlimited)),
+      byte_size("compute.reserved", p.compute.reserved, 0),
+      teraflops("compute.peak_tflops", p.compute.peak_16, unlimited),
+      error_factor("compute.error", p.compute.error),
       whole("compute.cube_cores", p.compute.cube_cores, 1, any_int),
       whole("compute.vector_cores", p.compute.vector_cores, 0, any_int),
       byte_size("compute.cache", p.compute.cache, 0),

@@ -82,7 +82,8 @@ struct DeviceModel {
                            bool reduces) const;
 };
 
-/// What a framework's compute operators cost on the virtual CANN. No collective depends on it.
+/// What compute operators cost, both a framework's on the virtual CANN and those of a model's
+/// generated step. No collective depends on it.
 struct ComputeModel {
   /// Floating-point operations a second in large products of matrices, by the bits of an element.
   double matmul_16 = unlimited_rate;
@@ -92,10 +93,30 @@ struct ComputeModel {
   /// What each operator adds on the device, and on the host.
   Seconds kernel = 0;
   Seconds issue = 0;
+  /// The part of the shorter of an operator's arithmetic and its memory traffic that passes during
+  /// the longer. Below 1, narrow matrices are less efficient than wide ones.
+  double memory_overlap = 1;
+  /// What fused attention achieves in the softmax between its two products, in scores a second.
+  double softmax = unlimited_rate;
+  /// The part of an operator's time that can hide a collective: one on another stream, and one
+  /// that is fused with the operator, as by MC2.
+  double stream_overlap = 1;
+  double fused_overlap = 1;
+  /// To and from the host's memory.
+  BytesPerSecond swap = unlimited_rate;
+  /// The device's memory that the driver and the runtime keep from a framework.
+  Bytes reserved = 0;
+  /// The nominal 16-bit rate, against which utilisation is stated.
+  double peak_16 = unlimited_rate;
+  /// The factor within which a generated step's compute time is thought to lie, or 0 if unknown.
+  double error = 0;
   /// Programs can ask for these, but no time depends on them.
   int cube_cores = 1;
   int vector_cores = 0;
   Bytes cache = 0;
+
+  /// An operator's time on the device.
+  Seconds duration(double flops_16, double flops_32, double bytes) const;
 };
 
 /// One kind of connection. A product that lacks it leaves the bandwidth 0.

@@ -36,13 +36,6 @@ MarkState peek(World& world, Waits& waits, const Caller& caller, Mark& mark) {
   }
 }
 
-// The matrix units and the memory work at the same time, so the slower of them decides.
-Seconds duration_of(const AddOperator& request, const ComputeModel& model) {
-  const Seconds arithmetic =
-      request.flops_16 / model.matmul_16 + request.flops_32 / model.matmul_32;
-  return model.kernel + std::max(arithmetic, request.bytes / model.memory);
-}
-
 }  // namespace
 
 verify::Finding check_operator(World& world, verify::TaskContext context, const Operator& compute) {
@@ -97,7 +90,7 @@ void Service::serve(const Caller& caller, const AddOperator& request) {
   caller.thread.polls_since_operator = 0;
   if (!request.is_replayed) caller.issuer().clock += model.issue;
 
-  const Seconds duration = duration_of(request, model);
+  const Seconds duration = model.duration(request.flops_16, request.flops_32, request.bytes);
   const Seconds limit = caller.process.operator_limit;
   if (limit > 0 && duration > limit) {
     return world_.fail(world_.queue(request.queue),
