@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 
 # What the commands share.
 plait_library(plait_cli_base
-  SOURCES command_line.cpp progress_line.cpp sweep.cpp table.cpp worker.cpp
+  SOURCES command_line.cpp progress_line.cpp reading_progress.cpp sweep.cpp table.cpp worker.cpp
   USES plait_service
   PRIVATE CLI11::CLI11)
 set_source_files_properties(command_line.cpp PROPERTIES
@@ -12,9 +12,15 @@ set_source_files_properties(command_line.cpp PROPERTIES
 
 plait_library(plait_drawing SOURCES report/drawing.cpp USES plait_topology)
 
-add_executable(plait_cli flags.cpp main.cpp results_table.cpp)
+plait_library(plait_results_table SOURCES results_table.cpp USES plait_cli_base)
+plait_library(plait_page SOURCES report/chart.cpp report/page.cpp USES plait_cli_base)
+plait_library(plait_step_output
+  SOURCES report/step_page.cpp step_table.cpp
+  USES plait_page plait_replay plait_results_table)
+
+add_executable(plait_cli flags.cpp main.cpp)
 set_target_properties(plait_cli PROPERTIES OUTPUT_NAME plait)
-target_link_libraries(plait_cli PRIVATE plait_cli_base)
+target_link_libraries(plait_cli PRIVATE plait_cli_base plait_results_table)
 install(TARGETS plait_cli)
 
 # plait_command(NAME [SOURCES more files...] [USES deps...]) adds NAME_command.cpp.
@@ -26,9 +32,9 @@ endfunction()
 
 # Asking the simulator.
 plait_command(predict
-  SOURCES explanation.cpp faster_engines.cpp report/chart.cpp report/inspection.cpp
-          report/report.cpp)
-plait_command(replay USES plait_replay)
+  SOURCES explanation.cpp faster_engines.cpp report/inspection.cpp report/report.cpp
+  USES plait_page)
+plait_command(replay USES plait_step_output plait_workloads)
 plait_command(calibrate USES plait_calibrate)
 plait_command(tune)
 

@@ -24,7 +24,7 @@ std::string describe(const SweepProgress& progress, Seconds waited) {
     line += fmt::format(", about {} left", rounded(std::ceil(waited / progress.fraction - waited)));
   }
   if (progress.total > 1) line += fmt::format("; {} of {} done", progress.done, progress.total);
-  return fmt::format("{}; simulating {}", line, progress.running);
+  return fmt::format("{}; {} {}", line, progress.doing, progress.running);
 }
 
 ProgressLine::ProgressLine() : terminal_(isatty(STDERR_FILENO) == 1) {}

@@ -16,6 +16,7 @@ struct SweepProgress {
   /// Of all the work, including that of unfinished simulations.
   double fraction = 0;
   std::string_view running;
+  std::string_view doing = "simulating";
 };
 
 /// As "42% in 8 s, about 11 s left; 1 of 3 done; simulating ring, 1 GiB".

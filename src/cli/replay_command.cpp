@@ -1,77 +1,68 @@
-#include <fmt/core.h>
+// `plait replay`: the steps of one or several jobs, on each topology and with each algorithm.
+#include <fmt/format.h>
 
 #include <deque>
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.hpp"
-#include "cli/results_table.hpp"
+#include "cli/reading_progress.hpp"
+#include "cli/report/step_page.hpp"
+#include "cli/source_flags.hpp"
+#include "cli/step_table.hpp"
 #include "cli/sweep.hpp"
 #include "cli/trace_flags.hpp"
-#include "core/text/document.hpp"
+#include "core/text/escape.hpp"
 #include "core/text/file.hpp"
 #include "core/topology/load.hpp"
-#include "replay/replay.hpp"
-#include "replay/step_file.hpp"
-#include "replay/step_graph.hpp"
-#include "service/confidence.hpp"
+#include "replay/job_placement.hpp"
+#include "replay/jobs.hpp"
+#include "replay/step_rows.hpp"
+#include "replay/step_writer.hpp"
 
 namespace plait::cli {
 namespace {
 
-/// The part of the time in collectives that the vendor's library takes, from 0 to 1. For a step
-/// without such time, it is 1 if `stock` was asked for.
-double vendors_share(const std::string& algorithm, const replay::StepTimes& times) {
-  Seconds all = 0;
-  Seconds vendors = 0;
-  for (const replay::Traffic& kind : times.traffic) {
-    all += kind.time;
-    if (kind.library == Library::vendor) vendors += kind.time;
-  }
-  if (all > 0) return vendors / all;
-  return algorithm == "stock" ? 1 : 0;
-}
-
-Json step_row(const std::string& topology, const std::string& algorithm,
-              const replay::StepTimes& times) {
-  constexpr double milliseconds = 1e3;
-  Json traffic = Json::array();
-  for (const replay::Traffic& kind : times.traffic) {
-    traffic.push_back({{"group", kind.group},
-                       {"op", name(kind.op)},
-                       {"calls", kind.calls},
-                       {"time_ms", kind.time * milliseconds},
-                       {"library", name(kind.library)}});
-  }
-  const double forwarded = vendors_share(algorithm, times);
-  return {{"topology", topology},
-          {"algorithm", algorithm},
-          {"step_ms", times.step * milliseconds},
-          {"compute_ms", times.compute * milliseconds},
-          {"exposed_ms", times.exposed * milliseconds},
-          {"exposed_percent", times.step > 0 ? 100 * times.exposed / times.step : 0.0},
-          {"approximate", times.approximate},
-          {"traffic", std::move(traffic)},
-          {"library", name(forwarded > 0.5 ? Library::vendor : Library::plait)},
-          {"vendor_percent", 100 * forwarded},
-          {"low_ms", times.confidence.low * milliseconds},
-          {"high_ms", times.confidence.high * milliseconds},
-          {"confidence", verdict_of(times.confidence)}};
+void print_traffic(const Json& row, const std::string& label) {
+  const Table traffic({{"group", "group"},
+                       {"op", "op"},
+                       {"calls", "calls", 0},
+                       {"time_ms", "time ms"},
+                       {"library", "library"}},
+                      row.at("traffic").get<std::vector<Json>>());
+  fmt::print("\n{}\n{}", text::printable(label), traffic.text());
 }
 
 class ReplayCommand : public Command {
  public:
   void declare(Options& options) override {
-    options.add("FILE", file_, "A step, or a model to generate one from, in YAML").required();
+    options
+        .add("FILE", paths_,
+             "A step file, model, launch script, profile or trace; several run at once")
+        .required();
     options.add("-t,--topology", topologies_, "Where to run it; repeat it to compare several")
         .takes("TOPOLOGY");
     options.add("--product", product_, "What the servers of a rank table or hostfile are")
         .takes("NAME");
-    options.add("--algo", algorithms_, "A comma list of auto, stock, deployed, best or names")
+    options
+        .add("--algo", algorithms_,
+             "A comma list of auto, stock, deployed, best or names; by default auto, or stock for "
+             "a profile")
         .takes("NAMES");
+    options.add("--data", data_, "Stretch or shrink it to so many data-parallel replicas")
+        .at_least(1);
+    options
+        .add("--ranks", ranks_,
+             "The ranks that a workload takes, as 0-7,16-23; give it once for each")
+        .takes("LIST");
+    source_.declare(options);
+    options.add("--step", step_, "Which step of a profile").at_least(0);
     options.flag("--traffic", traffic_, "Also list the time of each group's collectives");
-    options.flag("--print-step", print_step_, "Print the step of a model, to edit, and stop");
+    options.flag("--print-step", print_step_,
+                 "Print the workload as a step file, to edit, and stop");
     add_simulator_flags(options, settings_);
     add_format(options, format_);
+    options.add("--report", report_, "Write a page with the breakdown, timeline and memory")
+        .writes("FILE");
     trace_.declare(options);
     add_library_flags(options, settings_);
     add_budget_flags(options, budget_);
@@ -80,87 +71,139 @@ class ReplayCommand : public Command {
   }
 
   Exit run() override {
-    const std::string written = text::read_file(file_, text::largest_yaml);
-    const std::string steps = replay::expand_model(written, file_);
+    std::vector<replay::WorkloadFile> files(paths_.begin(), paths_.end());
     if (print_step_) {
-      fmt::print("{}", steps);
+      print_step(files);
       return Exit::success;
     }
     if (topologies_.empty()) throw InputError("--topology is required, as in -t cluster.yaml");
-    const std::string source = steps == written ? file_ : "the step generated from " + file_;
-    const auto workload = std::make_shared<const replay::Workload>(
-        replay::workload_of(replay::parse_step(steps, source)));
-
-    Settings settings = parse_settings(settings_);
-    const std::vector<std::string> algorithms = parse_algorithms(algorithms_);
-    std::deque<replay::Replay> replays;
-    std::optional<Tracer> tracer;
-    std::vector<SweepPoint> points;
-    for (const std::string& topology : topologies_) {
-      const Cluster cluster = apply_vendor_variables(load_cluster(topology, product_), settings_);
-      for (const std::string& algorithm : algorithms) {
-        settings.algorithm = algorithm;
-        with_error_prefix(topology, [&] { replays.emplace_back(workload, cluster, settings); });
-        const bool last = replays.size() == topologies_.size() * algorithms.size();
-        if (last && !trace_.file.empty()) tracer = trace_.tracer(cluster);
-        points.push_back(
-            point_for(replays.back(), topology, algorithm, tracer ? &*tracer : nullptr));
-      }
+    for (const std::string& topology : topologies_) add_points(files, topology);
+    const SweepResults results = sweep(points_, budget_);
+    std::vector<Json> rows;
+    for (const Json& jobs : results.finished()) rows.insert(rows.end(), jobs.begin(), jobs.end());
+    if (rows.empty()) return results.status;
+    replay::add_ratios(rows);
+    print_rows(rows);
+    report_remarks(rows);
+    if (!report_.empty()) {
+      const StepPage page{fmt::format("Step of {}", fmt::join(paths_, " beside ")),
+                          fmt::format("Simulated by Plait on {}.", fmt::join(topologies_, ", "))};
+      text::write_atomically(report_, step_page(page, rows));
     }
-    const SweepResults results = sweep(points, budget_);
-    if (!results.finished().empty()) print_rows(results.finished());
     return results.status;
   }
 
  private:
-  SweepPoint point_for(replay::Replay& replay, const std::string& topology,
-                       const std::string& algorithm, Tracer* tracer) const {
-    return {fmt::format("{}, {}", topology, algorithm), replay.cost(), [=, this, &replay] {
-              replay::StepTimes times;
-              const auto admit = [this](const HostUsage& cost) {
-                Budget(budget_).spend("the collectives that overlap", cost);
-              };
-              const auto run = [&] { times = replay.run(tracer, admit); };
-              tracer != nullptr ? trace_.write_after(*tracer, run) : run();
-              return step_row(topology, algorithm, times);
-            }};
+  Cluster cluster_of(const std::string& topology) const {
+    return apply_vendor_variables(load_cluster(topology, product_), settings_);
   }
 
-  void print_rows(const std::vector<Json>& rows) const {
-    std::vector<Column> columns{{"topology", "topology"},     {"algorithm", "algorithm"},
-                                {"step_ms", "step ms"},       {"compute_ms", "compute ms"},
-                                {"exposed_ms", "exposed ms"}, {"exposed_percent", "exposed %", 1}};
-    columns.push_back(approximate_column(rows));
-    if (traffic_ || format_ == "json") columns.push_back({"traffic"});
-    columns.insert(columns.end(), {{"library", "library"},
-                                   {"vendor_percent", "vendor %", 1},
-                                   {"low_ms", "low ms"},
-                                   {"high_ms", "high ms"},
-                                   {"confidence"}});
-    print(Table(columns, rows), format_);
-    if (!traffic_ || format_ != "table") return;
-    for (const Json& row : rows) {
-      const Table traffic({{"group", "group"},
-                           {"op", "op"},
-                           {"calls", "calls", 0},
-                           {"time_ms", "time ms"},
-                           {"library", "library"}},
-                          row.at("traffic").get<std::vector<Json>>());
-      fmt::print("\n{}, {}\n{}", row.at("topology").get<std::string>(),
-                 row.at("algorithm").get<std::string>(), traffic.text());
+  replay::SourceOptions options_for(std::optional<Cluster> cluster) const {
+    replay::SourceOptions options = source_.options(std::move(cluster));
+    options.data = data_;
+    options.step = step_;
+    return options;
+  }
+
+  void print_step(std::vector<replay::WorkloadFile>& files) const {
+    if (files.size() > 1 || topologies_.size() > 1) {
+      throw InputError("--print-step takes one workload, and at most one topology");
+    }
+    if (!files.front().step_text().empty() && !data_)
+      return fmt::print("{}", files.front().step_text());
+    const auto options = options_for(
+        topologies_.empty() ? std::nullopt : std::optional(cluster_of(topologies_.front())));
+    const replay::Source& source = [&]() -> const replay::Source& {
+      const ReadingProgress shown(paths_.front());
+      return files.front().read(options);
+    }();
+    fmt::print("{}", replay::write_step(source));
+    report_remarks(Remarks{.warnings = source.figures.warnings});
+  }
+
+  void add_points(std::vector<replay::WorkloadFile>& files, const std::string& topology) {
+    const Cluster cluster = cluster_of(topology);
+    Settings settings = parse_settings(settings_);
+    const replay::PlacedJobs jobs = [&] {
+      const ReadingProgress shown(paths_.front());
+      return replay::place_jobs(files, options_for(cluster), ranks_, settings.exact);
+    }();
+    const replay::Figures& first = jobs.figures.front();
+    if (!settings.buffer_size) settings.buffer_size = first.buffer_size;
+    const std::string usual = first.algorithm.empty() ? "auto" : first.algorithm;
+    const std::vector<std::string> algorithms =
+        parse_algorithms(algorithms_.empty() ? usual : algorithms_);
+    for (const std::string& algorithm : algorithms) {
+      settings.algorithm = algorithm;
+      with_error_prefix(topology, [&] { mixes_.emplace_back(jobs.workloads, cluster, settings); });
+      const bool last = &topology == &topologies_.back() && &algorithm == &algorithms.back();
+      if (last && !trace_.file.empty()) tracer_ = trace_.tracer(cluster);
+      replay::JobMix& mix = mixes_.back();
+      points_.push_back({fmt::format("{}, {}", topology, algorithm), mix.cost(),
+                         [=, this, &mix, figures = jobs.figures] {
+                           return rows_of(simulate(mix, last), figures, topology, algorithm);
+                         }});
     }
   }
 
-  std::string file_;
+  std::vector<replay::JobTimes> simulate(replay::JobMix& mix, bool may_trace) {
+    const auto admit = [this](const HostUsage& cost) {
+      Budget(budget_).spend("the collectives that overlap", cost);
+    };
+    if (!may_trace || !tracer_) return mix.run(nullptr, admit);
+    std::vector<replay::JobTimes> times;
+    trace_.write_after(*tracer_, [&] { times = mix.run(&*tracer_, admit); });
+    return times;
+  }
+
+  Json rows_of(std::span<const replay::JobTimes> times, std::span<const replay::Figures> figures,
+               const std::string& topology, const std::string& algorithm) const {
+    Json rows = Json::array();
+    for (std::size_t job = 0; job < times.size(); ++job) {
+      const auto& [alone, together, steps] = times[job];
+      Json row = replay::step_row({paths_[job], topology, algorithm}, figures[job], together);
+      if (times.size() > 1) {
+        row.update({{"job", job},
+                    {"alone_ms", alone.step * 1e3},
+                    {"slowdown", alone.step > 0 ? together.step / alone.step : 1.0},
+                    {"steps", steps}});
+      }
+      rows.push_back(std::move(row));
+    }
+    return rows;
+  }
+
+  void print_rows(const std::vector<Json>& rows) const {
+    std::vector<Column> more;
+    if (traffic_ && format_ == "csv") more.push_back({"traffic"});
+    print(step_table(rows, format_, more), format_);
+    if (format_ != "table") return;
+    fmt::print("\n{}", breakdown_text(rows));
+    if (!traffic_) return;
+    for (std::size_t row = 0; const std::string& label : row_labels(rows))
+      print_traffic(rows[row++], label);
+  }
+
+  std::vector<std::string> paths_;
   std::vector<std::string> topologies_;
   std::string product_;
-  std::string algorithms_ = "auto";
+  std::string algorithms_;
+  std::optional<int> data_;
+  std::optional<int> step_;
+  std::vector<std::string> ranks_;
+  SourceFlags source_;
   TraceFlags trace_;
   SettingsArguments settings_;
   BudgetOptions budget_;
   bool traffic_ = false;
   bool print_step_ = false;
   std::string format_;
+  std::string report_;
+
+  /// The points refer to these.
+  std::deque<replay::JobMix> mixes_;
+  std::optional<Tracer> tracer_;
+  std::vector<SweepPoint> points_;
 };
 
 }  // namespace

@@ -44,6 +44,10 @@ Table results_table(std::span<const Json> rows, std::string_view format) {
   const auto place =
       format == "table" ? std::ranges::find(columns, "algorithm", &Column::key) : columns.end();
   columns.insert(place, {"library", "library"});
+  for (int order = 0; const char* key : {"confidence", "approximate", "bottleneck", "library",
+                                         "engine", "algorithm"}) {
+    std::ranges::find(columns, key, &Column::key)->footnote_order = ++order;
+  }
   return Table(std::move(columns), rows);
 }
 

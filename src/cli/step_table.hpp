@@ -18,7 +18,20 @@ Table step_table(std::span<const Json> rows, std::string_view format,
 /// For people: a line for compute, each kind of traffic and the bubble, and a column for each row.
 std::string breakdown_text(std::span<const Json> rows);
 
-/// Writes the rows' notes and warnings to standard error, each once, and which rows do not fit.
+/// A short name for each row, from what tells it from the others.
+std::vector<std::string> row_labels(std::span<const Json> rows);
+/// What people call a member of `breakdown_ms`.
+std::string part_title(const std::string& part);
+
+struct Remarks {
+  std::vector<std::string> notes{};
+  std::vector<std::string> warnings{};
+};
+
+/// The rows' notes and warnings, each once, with a warning for each row that does not fit.
+Remarks remarks_on(std::span<const Json> rows);
+/// Writes them to standard error.
+void report_remarks(const Remarks& remarks);
 void report_remarks(std::span<const Json> rows);
 
 }  // namespace plait::cli

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
@@ -12,6 +13,36 @@
 
 namespace plait::cli {
 namespace {
+
+constexpr std::size_t widest_table = 120;
+
+std::size_t width_of(const std::vector<std::string>& cells) {
+  return std::ranges::max(cells, {}, &std::string::size).size();
+}
+
+std::size_t width_of(const std::vector<Table::Cells>& columns) {
+  std::size_t width = 0;
+  for (const Table::Cells& column : columns) width += width_of(column.cells) + (width > 0 ? 2 : 0);
+  return width;
+}
+
+/// A line for each different cell of a column, as "engine, rows 1-3,5: host".
+std::string footnotes_of(const std::vector<std::string>& cells) {
+  std::vector<std::string_view> in_order;
+  std::map<std::string_view, std::vector<int>> rows_of;
+  for (int row = 1; row < std::ssize(cells); ++row) {
+    if (!rows_of.contains(cells[row])) in_order.emplace_back(cells[row]);
+    rows_of[cells[row]].push_back(row);
+  }
+  if (in_order.size() == 1) return fmt::format("{}: {}\n", cells.front(), in_order.front());
+  std::string lines;
+  for (const std::string_view cell : in_order) {
+    const std::vector<int>& rows = rows_of[cell];
+    lines += fmt::format("{}, {} {}: {}\n", cells.front(), rows.size() == 1 ? "row" : "rows",
+                         text::format_ranks(rows), cell);
+  }
+  return lines;
+}
 
 std::string cell_as_text(const Json& cell) {
   return cell.is_string() ? cell.get<std::string>() : text::compact_json(cell);
@@ -50,17 +81,34 @@ void Table::add(std::vector<Json> row) {
   rows_.push_back(std::move(row));
 }
 
-std::string Table::text() const {
-  std::vector<std::string> lines(rows_.size() + 1);
+std::vector<Table::Cells> Table::for_people() const {
+  std::vector<Cells> shown;
   for (std::size_t c = 0; c < columns_.size(); ++c) {
     if (columns_[c].heading.empty()) continue;
-    std::vector<std::string> cells{columns_[c].heading};
-    bool is_text = false;
+    auto& [cells, is_text, order] =
+        shown.emplace_back(Cells{{columns_[c].heading}, false, columns_[c].footnote_order});
     for (const auto& row : rows_) {
       cells.push_back(cell_for_people(row[c], columns_[c]));
       is_text |= row[c].is_string();
     }
-    const std::size_t width = std::ranges::max(cells, {}, &std::string::size).size();
+  }
+  return shown;
+}
+
+std::string Table::text() const {
+  std::vector<Cells> shown = for_people();
+  std::string footnotes;
+  while (width_of(shown) > widest_table) {
+    const auto next = std::ranges::min_element(shown, {}, [](const Cells& column) {
+      return std::pair(column.footnote_order == 0, column.footnote_order);
+    });
+    if (next->footnote_order == 0) break;
+    footnotes.insert(0, footnotes_of(next->cells));
+    shown.erase(next);
+  }
+  std::vector<std::string> lines(rows_.size() + 1);
+  for (const auto& [cells, is_text, order] : shown) {
+    const std::size_t width = width_of(cells);
     for (std::size_t r = 0; r < lines.size(); ++r) {
       lines[r] += is_text ? fmt::format("{:<{}}  ", cells[r], width)
                           : fmt::format("{:>{}}  ", cells[r], width);
@@ -70,7 +118,7 @@ std::string Table::text() const {
   for (const std::string& line : lines) {
     text.append(line, 0, line.find_last_not_of(' ') + 1) += '\n';
   }
-  return text;
+  return text + footnotes;
 }
 
 std::string Table::csv() const {

@@ -21,6 +21,9 @@ struct Column {
   int decimals = 2;
   /// Shows people "64 MiB" for 67108864.
   bool is_size = false;
+  /// While the text is wider than 120 characters, columns leave it in this order, from 1, and their
+  /// cells follow it as footnotes. With 0, the column stays.
+  int footnote_order = 0;
 };
 
 class Table {
@@ -31,6 +34,15 @@ class Table {
 
   /// A cell for each column. JSON leaves out a null one.
   void add(std::vector<Json> row);
+
+  struct Cells {
+    /// The heading, and then a cell for each row.
+    std::vector<std::string> cells;
+    bool is_text = false;
+    int footnote_order = 0;
+  };
+  /// The columns that have a heading.
+  std::vector<Cells> for_people() const;
 
   std::string text() const;
   std::string csv() const;

@@ -1,5 +1,5 @@
 // One compute node stands for many ranks, on the grounds that they start and end together. An NPU
-// that a fault makes late does not, and nor do the ranks that come to wait for it.
+// that a fault makes late or slow does not, and nor do the ranks that come to wait for it.
 #pragma once
 
 #include <algorithm>
@@ -26,6 +26,13 @@ inline Seconds earliest_start(const Node& node, const Cluster& cluster) {
   Seconds start = 0;
   for (const Fault& fault : faults_of(node, cluster)) start = std::max(start, fault.late_by);
   return start;
+}
+
+/// How long the slowest of the node's NPUs computes.
+inline Seconds compute_time(const Node& node, const Cluster& cluster) {
+  double speed = 1;
+  for (const Fault& fault : faults_of(node, cluster)) speed = std::min(speed, fault.compute_factor);
+  return node.operation->compute / (node.operation->idle ? 1 : speed);
 }
 
 }  // namespace plait::replay

@@ -14,7 +14,7 @@ namespace plait::replay {
 namespace {
 
 std::string title_of(const Operation& operation) {
-  if (!operation.collective) return "compute";
+  if (!operation.collective) return operation.idle ? "idle" : "compute";
   return fmt::format("{} on {}", name(operation.collective->op), operation.group);
 }
 
@@ -24,7 +24,7 @@ Replay::Pass::Pass(Replay& replay, Tracer* tracer)
     : replay_(replay),
       nodes_(replay.nodes_),
       tracer_(tracer),
-      simulation_(replay.cluster_, {.exact = replay.exact_, .simulator = replay.simulator_}),
+      simulation_(replay.network_, {.exact = replay.exact_, .simulator = replay.simulator_}),
       spans_(nodes_.size()),
       awaited_(nodes_.size()),
       nodes_to_count_(static_cast<double>(std::ranges::count(replay.simulated_, true))),
@@ -33,7 +33,7 @@ Replay::Pass::Pass(Replay& replay, Tracer* tracer)
   for (NodeId id = 0; id < nodes_.size(); ++id) awaited_[id] = nodes_[id].after.size();
 }
 
-std::vector<Replay::Span> Replay::Pass::run() && {
+std::vector<Span> Replay::Pass::run() && {
   for (NodeId id = 0; id < nodes_.size(); ++id) {
     if (nodes_[id].after.empty()) start(id);
   }
@@ -51,9 +51,11 @@ void Replay::Pass::start(NodeId id) {
   const Seconds now = spans_[id].start = simulation_.now();
   const Operation& operation = *nodes_[id].operation;
   const auto done = [this, id] { finish(id); };
-  if (!operation.collective) {
+  if (replay_.call_of_[id] == no_call) {
+    const Seconds time = operation.folded ? replay_.folded_.time_of(nodes_[id])
+                                          : compute_time(nodes_[id], replay_.cluster_);
     spans_[id].start = std::max(now, earliest_start(nodes_[id], replay_.cluster_));
-    return simulation_.after(spans_[id].start - now + operation.compute, done);
+    return simulation_.after(spans_[id].start - now + time, done);
   }
   const PlannedCall& call = call_of(id);
   if (!replay_.simulated_[id]) return simulation_.after(call.alone, done);

@@ -61,25 +61,19 @@ std::set<std::pair<Rank, Rank>> transfers_of(const Plan& plan) {
   return transfers;
 }
 
-/// The time of the step if each collective took as long as `duration_of` says.
-Seconds longest_path(const std::vector<Node>& nodes, const Cluster& cluster,
-                     const std::function<Seconds(NodeId)>& duration_of) {
-  std::vector<Seconds> ends;
-  ends.reserve(nodes.size());
-  for (const Node& node : nodes) {
-    Seconds start = earliest_start(node, cluster);
-    for (const NodeId before : node.after) start = std::max(start, ends[before]);
-    const Operation& operation = *node.operation;
-    ends.push_back(start + (operation.collective ? duration_of(ends.size()) : operation.compute));
-  }
-  return ends.empty() ? 0 : std::ranges::max(ends);
+Cluster without_compute_faults(const Cluster& cluster) {
+  std::vector<Fault> faults(cluster.faults().begin(), cluster.faults().end());
+  const auto only_slows_compute = [](const Fault& fault) {
+    return fault.compute_factor < 1 && fault.late_by == 0 && fault.down_at == never;
+  };
+  return std::erase_if(faults, only_slows_compute) > 0 ? cluster.with_faults(faults) : cluster;
 }
 
 std::shared_ptr<const Workload> fitted_to_faults(std::shared_ptr<const Workload> workload,
                                                  const Cluster& cluster) {
   std::set<Rank> late;
   for (const Fault& fault : cluster.faults()) {
-    if (fault.late_by > 0) late.insert(fault.rank);
+    if (fault.late_by > 0 || fault.compute_factor < 1) late.insert(fault.rank);
   }
   if (late.empty()) return workload;
   return std::make_shared<const Workload>(with_late_ranks_apart(*workload, late));
@@ -92,10 +86,12 @@ Replay::Replay(std::shared_ptr<const Workload> workload, const Cluster& cluster,
     : workload_(fitted_to_faults(std::move(workload), cluster)),
       nodes_(workload_->nodes()),
       cluster_(cluster),
+      network_(without_compute_faults(cluster)),
       exact_(settings.exact || settings.simulator == Simulator::simgrid),
       simulator_(settings.simulator),
       effort_(settings.effort),
       followers_(nodes_),
+      folded_(cluster),
       call_of_(nodes_.size(), no_call),
       simulated_(nodes_.size(), exact_ || changes_with_time(cluster)) {
   workload_->require_fits(cluster.ranks());
@@ -103,39 +99,50 @@ Replay::Replay(std::shared_ptr<const Workload> workload, const Cluster& cluster,
 }
 
 void Replay::plan_calls(const Settings& settings) {
-  using Request = std::pair<const Collective*, std::string>;
+  using Request = std::tuple<const Collective*, std::string_view, std::optional<Engine>>;
   std::map<std::vector<Rank>, std::map<Request, int>> calls_of_groups;
   std::map<std::pair<PlacementKey, Request>, int> first_of_kinds;
+  const auto blame = [this](const Operation& operation, const auto& plan) {
+    try {
+      plan();
+    } catch (const InputError& error) {
+      text::fail_at(workload_->file(), operation.line, error.what());
+    }
+  };
   for (NodeId id = 0; id < nodes_.size(); ++id) {
-    const auto& [operation, ranks, after] = nodes_[id];
+    const std::shared_ptr<const Operation>& operation = nodes_[id].operation;
+    const std::vector<Rank>& ranks = nodes_[id].ranks;
     if (!operation->collective) continue;
+    if (operation->folded) {
+      blame(*operation, [&] { folded_.plan(*operation, settings); });
+      continue;
+    }
     const Request request{operation->collective.get(),
-                          operation->algorithm.empty() ? settings.algorithm : operation->algorithm};
+                          operation->algorithm.empty() ? settings.algorithm : operation->algorithm,
+                          operation->engine};
     const auto [call, is_new] = calls_of_groups[ranks].try_emplace(request, calls_.size());
     call_of_[id] = call->second;
     if (!is_new) continue;
 
     const int kind =
-        first_of_kinds.try_emplace({placement_of(cluster_, ranks), request}, calls_.size())
+        first_of_kinds.try_emplace({placement_of(network_, ranks), request}, calls_.size())
             .first->second;
-    if (kind != call->second && is_planned_by_placement(cluster_, ranks)) {
+    if (kind != call->second && is_planned_by_placement(network_, ranks)) {
       calls_.push_back({.plans = calls_[kind].plans, .kind = kind});
       for (Plan& plan : calls_.back().plans) {
         plan.groups.front().team = plan.groups.front().team.with_members(ranks);
       }
       continue;
     }
-    const Predictor predictor(cluster_, settings, {ranks});
-    try {
-      calls_.push_back({.plans = predictor.plans({*request.first}, request.second), .kind = kind});
-    } catch (const InputError& error) {
-      text::fail_at(workload_->file(), operation->line, error.what());
-    }
+    blame(*operation, [&] {
+      calls_.push_back({.plans = plans_for(*operation, {ranks}, network_, settings), .kind = kind});
+    });
   }
 }
 
 HostUsage Replay::cost() const {
   HostUsage total = cost_of_simulating(simulated_, sim::Extent::every_task);
+  total.then(folded_.cost());
   std::map<int, HostUsage> by_kind;
   for (const PlannedCall& call : calls_) {
     const auto [known, is_new] = by_kind.try_emplace(call.kind);
@@ -164,7 +171,18 @@ HostUsage Replay::cost_of_simulating(const std::vector<bool>& chosen, sim::Exten
 }
 
 StepTimes Replay::run(Tracer* tracer, const Admit& admit) {
+  const std::vector<Span> spans = time_nodes(tracer, admit);
+  return summarise(spans, approximations_);
+}
+
+std::vector<Span> Replay::time_nodes(Tracer* tracer, const Admit& admit) {
   for (PlannedCall& call : calls_) call.plans = {fastest(call.plans)};
+  const double folded_part = folded_.empty() ? 0 : 0.5;
+  {
+    const ProgressPart part(0, folded_part);
+    approximations_.add(folded_.simulate());
+  }
+  const ProgressPart rest(folded_part, 1);
   if (tracer != nullptr) choose_traced(*tracer);
   std::vector<Span> spans;
   if (std::ranges::count(simulated_, false) > 0) spans = run_until_overlaps_are_known(admit);
@@ -175,10 +193,10 @@ StepTimes Replay::run(Tracer* tracer, const Admit& admit) {
     spans = Pass(*this, tracer).run();
   }
   require_live_npus(spans);
-  return summarise(spans);
+  return spans;
 }
 
-std::vector<Replay::Span> Replay::run_until_overlaps_are_known(const Admit& admit) {
+std::vector<Span> Replay::run_until_overlaps_are_known(const Admit& admit) {
   double done = 0.1;
   {
     const ProgressPart part(0, done);
@@ -214,13 +232,13 @@ std::vector<Replay::Span> Replay::run_until_overlaps_are_known(const Admit& admi
 }
 
 bool Replay::needs_lockstep(const HostUsage& pass) const {
-  return !exact_ && calls_for_lockstep(cluster_, workload_->ranks(), pass.tasks, effort_);
+  return !exact_ && calls_for_lockstep(network_, workload_->ranks(), pass.tasks, effort_);
 }
 
 /// The simulator stops the collectives of a dead NPU, but knows nothing of compute.
 void Replay::require_live_npus(const std::vector<Span>& spans) const {
   for (NodeId id = 0; id < nodes_.size(); ++id) {
-    if (nodes_[id].operation->collective) continue;
+    if (call_of_[id] != no_call) continue;
     for (const Fault& fault : faults_of(nodes_[id], cluster_)) {
       if (fault.down_at >= spans[id].end) continue;
       throw JobFailure(fmt::format("{} went down at {}, which stopped its compute", describe(fault),
@@ -259,8 +277,7 @@ void Replay::time_calls_alone() {
 }
 
 void Replay::note_approximations(const sim::Outcome& outcome) {
-  approximate_ |= outcome.is_approximate();
-  used_lockstep_ |= outcome.in_lockstep;
+  approximations_.add({outcome.is_approximate(), outcome.in_lockstep});
 }
 
 /// A trace shows the tasks of its ranks' collectives if all of them fit.
@@ -284,20 +301,16 @@ void Replay::choose_traced(const Tracer& tracer) {
   if (traces_tasks_) simulated_ = std::move(wanted);
 }
 
-std::vector<NodeId> Replay::by_start(const std::vector<Span>& spans, bool collectives) const {
-  std::vector<NodeId> ids;
-  for (NodeId id = 0; id < nodes_.size(); ++id) {
-    if ((call_of_[id] != no_call) == collectives) ids.push_back(id);
-  }
-  std::ranges::sort(ids, {}, [&](NodeId id) { return spans[id].start; });
-  return ids;
-}
-
 /// Collectives that shared a resource are simulated from now on.
 void Replay::mark_overlaps(const std::vector<Span>& spans) {
+  std::vector<NodeId> by_start;
+  for (NodeId id = 0; id < nodes_.size(); ++id) {
+    if (call_of_[id] != no_call) by_start.push_back(id);
+  }
+  std::ranges::sort(by_start, {}, [&](NodeId id) { return spans[id].start; });
   // For each resource, the user so far that ends last.
   std::vector<std::optional<NodeId>> holders(cluster_.ranks() + cluster_.wires());
-  for (const NodeId id : by_start(spans, true)) {
+  for (const NodeId id : by_start) {
     for (const int resource : calls_[call_of_[id]].resources) {
       std::optional<NodeId>& holder = holders[resource];
       if (holder && spans[*holder].end > spans[id].start) {
@@ -317,69 +330,28 @@ std::vector<Rank> Replay::unfinished_ranks(const std::vector<Span>& spans) const
   return {ranks.begin(), ranks.end()};
 }
 
-Seconds Replay::longest_compute(const std::vector<Span>& spans) const {
-  std::vector<Seconds> busy(cluster_.ranks());
-  std::vector<Seconds> busy_until(cluster_.ranks());
-  for (const NodeId id : by_start(spans, false)) {
-    const Seconds compute = nodes_[id].operation->compute;
-    if (compute == 0) continue;
-    for (const Rank rank : nodes_[id].ranks) {
-      busy[rank] += compute - std::clamp(busy_until[rank] - spans[id].start, 0.0, compute);
-      busy_until[rank] = std::max(busy_until[rank], spans[id].end);
-    }
-  }
-  return std::ranges::max(busy);
-}
-
-/// Compute and lateness are the user's own numbers, so only the collectives vary. Each keeps the
-/// contention that it met in the simulation.
-Confidence Replay::confidence(const std::vector<Span>& spans, Seconds step) const {
-  Confidence confidence;
+StepTimes Replay::summarise(std::span<const Span> spans, Approximations approximations) const {
   // Groups that make the same call with the same algorithm share the range of the first.
-  std::map<std::tuple<const Collective*, int, std::string>, RelativeRange> ranges;
-  std::vector<const RelativeRange*> range_of(nodes_.size());
-  for (NodeId id = 0; id < nodes_.size(); ++id) {
-    if (call_of_[id] == no_call) continue;
-    const Plan& plan = calls_[call_of_[id]].plans.front();
+  std::map<std::tuple<const Collective*, int, std::string, Engine, Library>, CallFacts> known;
+  std::vector<const CallFacts*> facts(nodes_.size());
+  const auto facts_of = [&](NodeId id) -> const CallFacts& {
+    const CallFacts*& own = facts[id];
+    if (own != nullptr) return *own;
+    const Plan& plan = call_of_[id] == no_call ? folded_.plan_of(*nodes_[id].operation)
+                                               : calls_[call_of_[id]].plans.front();
     const GroupPlan& group = plan.groups.front();
-    const auto [entry, is_new] = ranges.try_emplace(
-        {nodes_[id].operation->collective.get(), group.team.size(), group.choice.algorithm.name});
-    if (is_new) entry->second = relative_range_of(plan, group);
-    if (is_new && used_lockstep_) entry->second = widened_for_lockstep(entry->second, cluster_);
-    range_of[id] = &entry->second;
-    if (confidence.extrapolates.empty()) confidence.extrapolates = entry->second.extrapolates;
-  }
-  const auto with = [&](double RelativeRange::* factor) {
-    return longest_path(nodes_, cluster_, [&](NodeId id) {
-      const Seconds start = std::max(spans[id].start, earliest_start(nodes_[id], cluster_));
-      return std::max(0.0, spans[id].end - start) * range_of[id]->*factor;
-    });
+    const auto [entry, is_new] =
+        known.try_emplace({nodes_[id].operation->collective.get(), group.team.size(),
+                           group.choice.algorithm.name, group.team.engine(), group.library});
+    if (is_new) {
+      const RelativeRange range = relative_range_of(plan, group);
+      entry->second = {group.library,
+                       approximations.lockstep ? widened_for_lockstep(range, network_) : range};
+    }
+    return *(own = &entry->second);
   };
-  confidence.low = std::min(step, with(&RelativeRange::low));
-  confidence.high = std::max(step, with(&RelativeRange::high));
-  return confidence;
-}
-
-StepTimes Replay::summarise(const std::vector<Span>& spans) const {
-  StepTimes times{.compute = longest_compute(spans), .approximate = approximate_};
-  std::map<std::tuple<std::string_view, Op, Library>, Traffic> traffic;
-  for (NodeId id = 0; id < nodes_.size(); ++id) {
-    const Operation& operation = *nodes_[id].operation;
-    times.step = std::max(times.step, spans[id].end);
-    if (!operation.collective) continue;
-    const Op op = operation.collective->op;
-    const Library library = calls_[call_of_[id]].plans.front().groups.front().library;
-    const auto [entry, is_new] = traffic.try_emplace({operation.group, op, library});
-    Traffic& sum = entry->second;
-    if (is_new) sum = {.group = operation.group, .op = op, .library = library};
-    const auto groups = static_cast<double>(operation.groups);
-    sum.calls += 1 / groups;
-    sum.time += (spans[id].end - spans[id].start) / groups;
-  }
-  times.exposed =
-      std::max(0.0, times.step - longest_path(nodes_, cluster_, [](NodeId) { return 0.0; }));
-  times.confidence = confidence(spans, times.step);
-  for (auto& [kind, sum] : traffic) times.traffic.push_back(std::move(sum));
+  StepTimes times = replay::summarise(*workload_, cluster_, spans, facts_of);
+  times.approximate = approximations.any;
   return times;
 }
 

@@ -4,37 +4,17 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "replay/folded_calls.hpp"
+#include "replay/step_times.hpp"
 #include "replay/workload.hpp"
 #include "service/predictor.hpp"
 #include "service/tracer.hpp"
 
 namespace plait::replay {
-
-/// The calls of one operator on one kind of group, which one library runs.
-struct Traffic {
-  std::string group;
-  Op op = Op::allreduce;
-  /// The mean over the groups.
-  double calls = 0;
-  Seconds time = 0;
-  Library library = Library::plait;
-};
-
-struct StepTimes {
-  Seconds step = 0;
-  /// Of the rank that computes longest. Where its streams compute at once, that counts once.
-  Seconds compute = 0;
-  /// How much shorter the step would be if collectives took no time.
-  Seconds exposed = 0;
-  /// Whether any of its collectives was approximate, as a Prediction can be.
-  bool approximate = false;
-  std::vector<Traffic> traffic{};
-  /// Of `step`. It is validated if each collective would be when called alone.
-  Confidence confidence{};
-};
 
 /// A collective that shares no link and no NPU with another while it runs takes the time that it
 /// takes alone, which is simulated once. So a first pass runs the workload with those times.
@@ -55,6 +35,13 @@ class Replay {
   using Admit = std::function<void(const HostUsage&)>;
   StepTimes run(Tracer* tracer = nullptr, const Admit& admit = {});
 
+  /// The two halves of `run`. The spans are those of the nodes of `workload()`.
+  std::vector<Span> time_nodes(Tracer* tracer, const Admit& admit);
+  StepTimes summarise(std::span<const Span> spans, Approximations approximations) const;
+  Approximations approximations() const { return approximations_; }
+  /// With the compute of late and slow NPUs in nodes of its own.
+  const Workload& workload() const { return *workload_; }
+
  private:
   /// A collective on a group, however often it is called.
   struct PlannedCall {
@@ -69,10 +56,6 @@ class Replay {
     /// Null until it is first simulated beside others.
     sim::Prepared prepared{};
   };
-  struct Span {
-    Seconds start = 0;
-    Seconds end = never;
-  };
 
   class Pass;
   static constexpr int no_call = -1;
@@ -84,24 +67,22 @@ class Replay {
   void choose_traced(const Tracer& tracer);
   std::vector<Span> run_until_overlaps_are_known(const Admit& admit);
   bool needs_lockstep(const HostUsage& pass) const;
-  /// The nodes of collectives, or those of compute.
-  std::vector<NodeId> by_start(const std::vector<Span>& spans, bool collectives) const;
   void mark_overlaps(const std::vector<Span>& spans);
   void require_live_npus(const std::vector<Span>& spans) const;
   std::vector<Rank> unfinished_ranks(const std::vector<Span>& spans) const;
-  Seconds longest_compute(const std::vector<Span>& spans) const;
-  Confidence confidence(const std::vector<Span>& spans, Seconds step) const;
-  StepTimes summarise(const std::vector<Span>& spans) const;
 
   std::shared_ptr<const Workload> workload_;
   const std::vector<Node>& nodes_;
   Cluster cluster_;
+  /// The cluster as collectives see it: without faults that only slow compute.
+  Cluster network_;
   bool exact_;
   Simulator simulator_;
   Seconds effort_;
   Followers followers_;
   std::vector<PlannedCall> calls_;
-  /// For each node, its index in `calls_`. Compute has none.
+  FoldedCalls folded_;
+  /// For each node, its index in `calls_`. Compute and folded calls have none.
   std::vector<int> call_of_;
   /// For each node, whether a pass simulates its tasks, or only lets its time alone go by.
   std::vector<bool> simulated_;
@@ -110,8 +91,7 @@ class Replay {
   /// Whether the next pass does that.
   bool in_lockstep_ = false;
   bool traces_tasks_ = false;
-  bool approximate_ = false;
-  bool used_lockstep_ = false;
+  Approximations approximations_;
 };
 
 }  // namespace plait::replay

@@ -219,13 +219,7 @@ std::vector<Rank> ranks_in(const ServerOrder& order, const Cluster& cluster) {
 }
 
 Workload placed_in(const ServerOrder& order, const Workload& workload, const Cluster& cluster) {
-  const std::vector<Rank> ranks = ranks_in(order, cluster);
-  Workload placed(cluster.ranks(), workload.file());
-  for (Node node : workload.nodes()) {
-    for (Rank& rank : node.ranks) rank = ranks[rank];
-    placed.add(std::move(node));
-  }
-  return placed;
+  return placed_on(ranks_in(order, cluster), workload, cluster.ranks());
 }
 
 }  // namespace plait::replay

@@ -69,6 +69,9 @@ struct Figures {
   double compute_high = 1;
   /// Why compute is not validated, as in Confidence. Empty if it is, or if the user gave it.
   std::string extrapolates{};
+  /// The algorithm and the HCCL_BUFFSIZE that the job has, unless the user asks for others.
+  std::string algorithm{};
+  std::optional<Bytes> buffer_size{};
   /// What was inferred or assumed, a sentence each. The front end shows them, as it does warnings.
   std::vector<std::string> notes{};
   std::vector<std::string> warnings{};

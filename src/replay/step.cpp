@@ -1,5 +1,6 @@
 #include "replay/step.hpp"
 
+#include <numeric>
 #include <utility>
 
 #include "core/text/words.hpp"
@@ -23,6 +24,42 @@ Parallelism parallelism_named(std::string_view group) {
   const auto found =
       words.find(lower.substr(0, lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz")));
   return found == words.end() ? other : found->second;
+}
+
+std::optional<Step> unfolded(const Step& step, double most_calls) {
+  double calls = 0;
+  for (const auto& action : step.actions) {
+    if (action->folded)
+      calls += action->folded->calls * static_cast<double>(action->groups->members.size());
+  }
+  if (calls > most_calls) return std::nullopt;
+  Step result{.ranks = step.ranks, .file = step.file};
+  for (const auto& action : step.actions) {
+    if (!action->folded) {
+      result.actions.push_back(action);
+      continue;
+    }
+    Action call = *action;
+    call.folded.reset();
+    // Naming each call is as good as naming the last, and waiting again costs no time.
+    result.actions.insert(result.actions.end(), action->folded->calls,
+                          std::make_shared<const Action>(std::move(call)));
+  }
+  return result;
+}
+
+Bytes whole_bytes(const Collective& collective, int ranks) {
+  const Op op = collective.op;
+  Count elements = collective.count;
+  if (!collective.counts.empty()) {
+    const std::size_t senders = collective.counts.size() / ranks;
+    elements =
+        std::accumulate(collective.counts.begin(), collective.counts.end(), Count{0}) / senders;
+  } else if (op == Op::allgather || op == Op::reduce_scatter || op == Op::scatter ||
+             op == Op::alltoall) {
+    elements *= ranks;
+  }
+  return elements * size_of(collective.type);
 }
 
 std::shared_ptr<const Collective> CollectivePool::share(Collective collective, int ranks) {

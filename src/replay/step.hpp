@@ -36,6 +36,16 @@ struct Groups {
   Parallelism parallelism() const { return kind ? *kind : parallelism_named(name); }
 };
 
+/// Makes one action of many equal calls, since a large model's step has millions. One call is
+/// simulated, by all groups at once, and the action lasts `calls` times as long as its slowest
+/// group takes. All its ranks start and end it together, and it contends with no other action.
+struct Folded {
+  int calls = 1;
+  /// The groups that contend: the action's own, and maybe others of their size. Null stands for the
+  /// action's own.
+  std::shared_ptr<const Groups> at_once{};
+};
+
 struct Action {
   /// For `after`, and for traces. Several actions may have the same name.
   std::vector<std::string> names;
@@ -61,6 +71,7 @@ struct Action {
   bool idle = false;
   /// Overrides the engine of the settings, where the product and the algorithm have this one.
   std::optional<Engine> engine{};
+  std::optional<Folded> folded{};
 };
 
 struct Step {
@@ -71,6 +82,14 @@ struct Step {
   /// The name of the step's file, for errors.
   std::string file{};
 };
+
+/// The same step with an action for each folded call, or nothing if the groups would then make more
+/// than `most_calls` calls in all.
+std::optional<Step> unfolded(const Step& step, double most_calls);
+
+/// The size of the whole buffer, as `bytes` means it. Where ranks send unequal amounts, it is their
+/// mean.
+Bytes whole_bytes(const Collective& collective, int ranks);
 
 /// Makes equal collectives one object, so that a replay plans and simulates each only once.
 class CollectivePool {

@@ -3,22 +3,20 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <numeric>
-#include <tuple>
+#include <set>
 
 #include "core/base/enums.hpp"
 #include "core/base/log.hpp"
-#include "core/fabric/call.hpp"
 #include "core/text/document.hpp"
 #include "core/text/file.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
 #include "core/topology/cluster.hpp"
+#include "replay/collective_reader.hpp"
 #include "replay/transformer.hpp"
 #include "service/groups.hpp"
-#include "service/sizes.hpp"
 
 namespace plait::replay {
 namespace {
@@ -31,11 +29,6 @@ constexpr std::size_t most_group_actions = 20'000'000;
 constexpr std::size_t most_rank_actions = 200'000'000;
 /// Over all named groups.
 constexpr std::size_t most_members = std::size_t{8} * most_ranks;
-
-template <class Values>
-auto named_value(const text::Node& node, std::string_view what, const Values& values) {
-  return node.as([&](std::string_view word) { return text::choose_value(what, word, values); });
-}
 
 std::string text_or(const text::Node& map, std::string_view key, std::string_view otherwise = {}) {
   const std::optional<text::Node> value = map.find(key);
@@ -95,19 +88,39 @@ Transformer transformer_of(const text::Node& root) {
           .flops = tflops * 1e12};
 }
 
+Figures figures_of(const text::Node& root) {
+  Figures figures{.algorithm = text::lower(text_or(root, "algo"))};
+  if (const auto size = root.find("buffsize")) {
+    figures.buffer_size = size->as(text::parse_size);
+    if (*figures.buffer_size < MiB || *figures.buffer_size > 1024 * GiB)
+      size->fail("buffsize is a size from 1MiB, as 200MiB");
+  }
+  if (const auto range = root.find("compute_range")) {
+    const std::vector<text::Node> ends = range->items();
+    if (ends.size() == 2) {
+      figures.compute_low = ends[0].as(text::parse_number);
+      figures.compute_high = ends[1].as(text::parse_number);
+    }
+    if (ends.size() != 2 || figures.compute_low < 0 || figures.compute_low > 1 ||
+        figures.compute_high < 1) {
+      range->fail("compute_range is two factors around 1, as [0.9, 1.2]");
+    }
+  }
+  return figures;
+}
+
 class StepReader {
  public:
   StepReader(const text::Node& root, const std::string& path) : path_(path) {
     root.allow_version(step_version);
-    root.allow_only({"version", "ranks", "groups", "steps"});
+    root.allow_only({"version", "ranks", "algo", "buffsize", "compute_range", "groups", "steps"});
     step_.file = path;
     step_.ranks = root.require("ranks").whole(1, most_ranks);
     groups_["all"] = std::make_shared<const Groups>(Groups{"all", {all_ranks()}});
     if (const auto groups = root.find("groups")) {
       for (const text::Node& entry : groups->entries()) {
-        const std::string name(entry.key());
-        groups_[text::lower(name)] =
-            std::make_shared<const Groups>(Groups{name, members_of(entry)});
+        groups_[text::lower(entry.key())] =
+            std::make_shared<const Groups>(groups_defined_by(entry));
       }
     }
     read_list(root.require("steps"));
@@ -122,26 +135,64 @@ class StepReader {
     return ranks;
   }
 
-  std::vector<std::vector<Rank>> members_of(const text::Node& entry) {
-    const bool is_map = entry.kind() == text::Node::Kind::map;
-    if (is_map) entry.allow_only({"ranks", "layout"});
-    std::vector<Rank> ranks;
-    if (const auto listed = is_map ? entry.find("ranks") : std::nullopt) {
-      std::string list;
-      for (const text::Node& item : one_or_more(*listed)) {
-        list.append(list.empty() ? "" : ",").append(item.scalar());
-      }
-      ranks = listed->blame([&] { return text::parse_ranks(list, step_.ranks); });
-    } else {
-      ranks = all_ranks();
+  /// From a list such as "0-3,8", or from a YAML list of its parts.
+  std::vector<Rank> ranks_of(const text::Node& node) {
+    std::string list;
+    for (const text::Node& item : one_or_more(node)) {
+      list.append(list.empty() ? "" : ",").append(item.scalar());
     }
+    return counted(node, node.blame([&] { return text::parse_ranks(list, step_.ranks); }));
+  }
+
+  std::vector<Rank> counted(const text::Node& node, std::vector<Rank> ranks) {
     members_ += ranks.size();
     if (members_ > most_members) {
-      entry.fail(fmt::format("the groups have more than the limit of {} members", most_members));
+      node.fail(fmt::format("the groups have more than the limit of {} members", most_members));
     }
-    const std::optional<text::Node> layout = is_map ? entry.find("layout") : entry;
-    if (!layout) return {ranks};
-    auto members = layout->as([&](std::string_view written) {
+    return ranks;
+  }
+
+  Groups groups_defined_by(const text::Node& entry) {
+    Groups groups{std::string(entry.key()), {}};
+    if (entry.kind() != text::Node::Kind::map) {
+      groups.members = laid_out(counted(entry, all_ranks()), entry);
+      return groups;
+    }
+    entry.allow_only({"ranks", "layout", "members", "kind"});
+    if (const auto kind = entry.find("kind"))
+      groups.kind = named_value(*kind, "kind", all_parallelisms);
+    if (const auto members = entry.find("members")) {
+      if (entry.find("ranks") || entry.find("layout"))
+        members->fail("`members` takes the place of `ranks` and `layout`");
+      groups.members = listed_members(*members);
+      return groups;
+    }
+    const std::optional<text::Node> listed = entry.find("ranks");
+    const std::vector<Rank> ranks = listed ? ranks_of(*listed) : counted(entry, all_ranks());
+    const std::optional<text::Node> layout = entry.find("layout");
+    groups.members = layout ? laid_out(ranks, *layout) : std::vector<std::vector<Rank>>{ranks};
+    return groups;
+  }
+
+  std::vector<std::vector<Rank>> listed_members(const text::Node& list) {
+    std::vector<std::vector<Rank>> members;
+    std::set<Rank> seen;
+    for (const text::Node& item : list.items()) {
+      for (const Rank rank : members.emplace_back(ranks_of(item))) {
+        if (!seen.insert(rank).second)
+          item.fail(fmt::format("rank {} is in two of these groups", rank));
+      }
+      if (members.back().size() != members.front().size()) {
+        item.fail("groups of one name must be equally large");
+      }
+    }
+    if (members.empty()) list.fail("there must be at least one group");
+    return members;
+  }
+
+  static std::vector<std::vector<Rank>> laid_out(const std::vector<Rank>& ranks,
+                                                 const text::Node& layout) {
+    auto members = layout.as([&](std::string_view written) {
       return parse_groups(written, static_cast<int>(ranks.size()));
     });
     for (std::vector<Rank>& group : members) {
@@ -202,27 +253,68 @@ class StepReader {
   }
 
   Action action_of(const text::Node& node) {
-    const std::optional<text::Node> compute = node.find("compute");
-    if (compute) {
-      node.allow_only({"name", "stream", "after", "group", "compute"});
+    const bool idle = node.find("idle").has_value();
+    const char* const time_key = idle ? "idle" : "compute";
+    const std::optional<text::Node> time = node.find(time_key);
+    if (time) {
+      node.allow_only({"name", "stream", "after", "group", time_key});
     } else {
-      node.allow_only({"name", "stream", "after", "group", "compute", "repeat", "op", "bytes",
-                       "counts", "dtype", "reduce", "root", "algo"});
+      node.allow_only({"name", "stream", "after", "group", "compute", "idle", "repeat", "op",
+                       "bytes", "counts", "messages", "dtype", "reduce", "root", "algo", "engine",
+                       "calls", "at_once"});
     }
     Action action{.stream = stream_of(node),
                   .after = awaited_by(node),
-                  .groups = groups_of(node),
+                  .groups = groups_named(node, "group"),
                   .algorithm = text::lower(text_or(node, "algo")),
-                  .line = node.line()};
-    if (compute) {
-      action.compute = compute->as(text::parse_duration);
-      if (action.compute > longest_compute) compute->fail("a step computes for at most an hour");
+                  .line = node.line(),
+                  .idle = idle};
+    if (time) {
+      read_times(*time, action);
     } else {
-      action.collective = collective_of(node, static_cast<int>(action.groups->members[0].size()));
+      action.collective =
+          collectives_.read(node, static_cast<int>(action.groups->members[0].size()));
+      if (const auto engine = node.find("engine"))
+        action.engine = named_value(*engine, "engine", all_engines);
+      if (node.find("calls") || node.find("at_once"))
+        action.folded = folded_of(node, action.groups);
     }
-    if (const auto name = node.find("name"))
-      action.names = {spelt_as_first(name->scalar(), names_)};
+    if (const auto names = node.find("name")) {
+      for (const text::Node& name : one_or_more(*names))
+        action.names.push_back(spelt_as_first(name.scalar(), names_));
+    }
     return action;
+  }
+
+  static void read_times(const text::Node& node, Action& action) {
+    std::vector<Seconds> times;
+    for (const text::Node& item : one_or_more(node)) {
+      times.push_back(item.as(text::parse_duration));
+      if (times.back() > longest_compute) item.fail("a step computes for at most an hour");
+    }
+    const auto& groups = action.groups->members;
+    const std::size_t ranks = groups.size() * groups.front().size();
+    if (times.size() == 1) {
+      action.compute = times.front();
+    } else if (times.size() == ranks) {
+      action.compute_by_rank = std::move(times);
+    } else {
+      node.fail(fmt::format("there are {} times for {} ranks; give one, or one for each",
+                            times.size(), ranks));
+    }
+  }
+
+  Folded folded_of(const text::Node& node, const std::shared_ptr<const Groups>& own) {
+    Folded folded{.calls = node.require("calls").whole(1, most_actions)};
+    if (!node.find("at_once")) return folded;
+    folded.at_once = groups_named(node, "at_once");
+    if (!checked_folds_.emplace(own.get(), folded.at_once.get()).second) return folded;
+    const std::set all(folded.at_once->members.begin(), folded.at_once->members.end());
+    if (!std::ranges::all_of(own->members,
+                             [&](const auto& group) { return all.contains(group); })) {
+      node.require("at_once").fail("`at_once` must include the entry's own groups");
+    }
+    return folded;
   }
 
   /// Streams are not declared, so a slip makes a new one, and work that should wait does not.
@@ -239,13 +331,13 @@ class StepReader {
     return spelt_as_first(name, streams_);
   }
 
-  std::shared_ptr<const Groups> groups_of(const text::Node& node) const {
-    const std::string name = text::lower(text_or(node, "group", "all"));
+  std::shared_ptr<const Groups> groups_named(const text::Node& node, std::string_view key) const {
+    const std::string name = text::lower(text_or(node, key, "all"));
     if (groups_.contains(name)) return groups_.at(name);
     std::vector<std::string_view> known;
     known.reserve(groups_.size());
-    for (const auto& [key, groups] : groups_) known.push_back(groups->name);
-    node.require("group").fail(
+    for (const auto& [lower, groups] : groups_) known.push_back(groups->name);
+    node.require(key).fail(
         fmt::format("unknown group {}; {}", text::quote(name), text::suggest(name, known)));
   }
 
@@ -267,33 +359,6 @@ class StepReader {
         names_.empty() ? "give one a `name`" : text::suggest(name, spellings_in(names_))));
   }
 
-  std::shared_ptr<const Collective> collective_of(const text::Node& node, int ranks) {
-    Collective made{.op = named_value(node.require("op"), "operator", all_ops)};
-    if (const auto type = node.find("dtype")) made.type = type->as(text::parse_data_type);
-    if (const auto reduce = node.find("reduce")) {
-      made.reduction = named_value(*reduce, "reduction", all_reductions);
-    }
-    if (const auto root = node.find("root")) made.root = root->whole(0, ranks - 1);
-    const bool counted = reads_counts(made.op);
-    if (const auto other = node.find(counted ? "bytes" : "counts")) {
-      other->fail(fmt::format("{} takes `{}`", name(made.op), counted ? "counts" : "bytes"));
-    }
-    const std::string counts(counted ? node.require("counts").scalar() : "");
-    const bool sized = !counted && made.op != Op::barrier;
-    const Bytes bytes = sized ? node.require("bytes").as(text::parse_size) : 0;
-
-    auto& known =
-        collectives_[{made.op, made.type, made.reduction, made.root, ranks, bytes, counts}];
-    if (known) return known;
-    node.blame([&] {
-      made = counted ? with_counts_from(made, std::filesystem::path(path_).parent_path() / counts,
-                                        ranks)
-                     : with_size(made, bytes, ranks);
-      return calls_of(made, ranks);
-    });
-    return known = std::make_shared<const Collective>(std::move(made));
-  }
-
   std::string path_;
   Step step_;
   std::size_t members_ = 0;
@@ -302,15 +367,14 @@ class StepReader {
   std::map<std::string, std::shared_ptr<const Groups>> groups_;
   Spellings names_;
   Spellings streams_{{"main", "main"}};
-  std::map<std::tuple<Op, DataType, ReduceOp, Rank, int, Bytes, std::string>,
-           std::shared_ptr<const Collective>>
-      collectives_;
+  std::set<std::pair<const Groups*, const Groups*>> checked_folds_;
+  CollectiveReader collectives_{path_};
 };
 
 }  // namespace
 
 std::string expand_model(const std::string& yaml, const std::string& path) {
-  const auto document = text::Document::from_yaml(yaml, path);
+  const auto document = text::Document::from_yaml(yaml, path, largest_step_file);
   const text::Node root = document.root();
   if (!root.find("model") && !root.find("parallel")) return yaml;
   root.allow_version(step_version);
@@ -318,9 +382,9 @@ std::string expand_model(const std::string& yaml, const std::string& path) {
   return root.require("parallel").blame([&] { return step_of(model); });
 }
 
-Step parse_step(std::string_view yaml, const std::string& path) {
-  const auto document = text::Document::from_yaml(yaml, path);
-  return StepReader(document.root(), path).step();
+Source read_step(std::string_view yaml, const std::string& path) {
+  const auto document = text::Document::from_yaml(yaml, path, largest_step_file);
+  return {StepReader(document.root(), path).step(), figures_of(document.root())};
 }
 
 }  // namespace plait::replay

@@ -1,12 +1,50 @@
 #include "replay/step_graph.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <span>
 #include <unordered_map>
 
+#include "core/text/file.hpp"
+
 namespace plait::replay {
 namespace {
+
+constexpr NodeId no_node = std::numeric_limits<NodeId>::max();
+/// Each stream has a slot for each rank.
+constexpr std::size_t most_stream_slots = std::size_t{1} << 26;
+
+/// The node of each rank of one action.
+class NodesOfAction {
+ public:
+  NodesOfAction() = default;
+  NodesOfAction(const std::vector<Node>& nodes, NodeId first) : first_(first), end_(nodes.size()) {
+    for (NodeId id = first; id < end_; ++id) {
+      for (const Rank rank : nodes[id].ranks) by_rank_.emplace_back(rank, id);
+    }
+    if (!std::ranges::is_sorted(by_rank_)) std::ranges::sort(by_rank_);
+  }
+
+  NodeId of(Rank rank) const {
+    // Most actions are on consecutive ranks, which spares the search.
+    const auto guess = static_cast<std::size_t>(rank - by_rank_.front().first);
+    if (guess < by_rank_.size() && by_rank_[guess].first == rank) return by_rank_[guess].second;
+    const auto found = std::ranges::lower_bound(by_rank_, std::pair(rank, NodeId{0}));
+    return found != by_rank_.end() && found->first == rank ? found->second : no_node;
+  }
+
+  void append_all(std::vector<NodeId>& ids) const {
+    for (NodeId id = first_; id < end_; ++id) ids.push_back(id);
+  }
+
+ private:
+  NodeId first_ = 0;
+  NodeId end_ = 0;
+  std::vector<std::pair<Rank, NodeId>> by_rank_;
+};
 
 class StepGraphBuilder {
  public:
@@ -14,46 +52,87 @@ class StepGraphBuilder {
 
   void add(const Action& action) {
     const auto first = static_cast<NodeId>(workload_.nodes().size());
-    const std::shared_ptr<const Operation>& operation = operation_of(action);
-    // Ranks that wait for the same nodes compute at the same time, so one node serves them all.
-    std::map<std::vector<NodeId>, std::vector<Rank>> ranks_by_edges;
-    auto latest = ranks_by_edges.end();
-    LatestNodes& stream = streams_[action.stream];
-    for (const std::vector<Rank>& group : action.groups->members) {
-      if (action.collective) {
-        workload_.add({operation, group, awaited(action, stream, group)});
-        continue;
-      }
-      for (const Rank& rank : group) {
-        const std::vector<NodeId>& after = awaited(action, stream, {&rank, 1});
-        // The ranks of a group mostly have the same edges, which spares the search.
-        if (latest == ranks_by_edges.end() || latest->first != after) {
-          latest = ranks_by_edges.try_emplace(after).first;
-        }
-        latest->second.push_back(rank);
-      }
+    stream_ = &stream_of(action);
+    named_.clear();
+    for (const std::string& name : action.after) {
+      const auto found = names_.find(name);
+      if (found == names_.end()) fail(action, fmt::format("no earlier step is named '{}'", name));
+      named_.push_back(&found->second);
     }
-    for (auto& [after, ranks] : ranks_by_edges) workload_.add({operation, std::move(ranks), after});
-
-    note_as_latest(first, stream);
-    for (const std::string& name : action.names) note_as_latest(first, names_[name] = {});
+    if (action.folded) {
+      std::vector<Rank> ranks;
+      for (const std::vector<Rank>& group : action.groups->members) {
+        ranks.insert(ranks.end(), group.begin(), group.end());
+      }
+      workload_.add({operation_of(action, 0), ranks, awaited(ranks)});
+    } else if (action.collective) {
+      const std::shared_ptr<const Operation>& operation = operation_of(action, 0);
+      for (const std::vector<Rank>& group : action.groups->members) {
+        workload_.add({operation, group, awaited(group)});
+      }
+    } else {
+      add_compute(action);
+    }
+    for (NodeId id = first; id < workload_.nodes().size(); ++id) {
+      for (const Rank rank : workload_.nodes()[id].ranks) (*stream_)[rank] = id;
+    }
+    for (const std::string& name : action.names) names_[name] = {workload_.nodes(), first};
   }
 
   Workload finish() && { return std::move(workload_); }
 
  private:
-  /// For each rank, its most recent node on one stream or under one name.
-  using LatestNodes = std::unordered_map<Rank, NodeId>;
+  [[noreturn]] void fail(const Action& action, std::string_view cause) const {
+    text::fail_at(workload_.file(), action.line, cause);
+  }
 
-  const std::shared_ptr<const Operation>& operation_of(const Action& action) {
-    std::shared_ptr<const Operation>& known = operations_[&action];
+  std::vector<NodeId>& stream_of(const Action& action) {
+    std::vector<NodeId>& latest = streams_[action.stream];
+    if (streams_.size() * workload_.ranks() > most_stream_slots) {
+      fail(action, fmt::format("a step on {} ranks can have at most {} streams", workload_.ranks(),
+                               streams_.size() - 1));
+    }
+    latest.resize(workload_.ranks(), no_node);
+    return latest;
+  }
+
+  /// Ranks that wait for the same nodes and then compute equally long share one node.
+  void add_compute(const Action& action) {
+    std::map<std::pair<std::vector<NodeId>, Seconds>, std::vector<Rank>> alike;
+    auto latest = alike.end();
+    std::size_t member = 0;
+    for (const std::vector<Rank>& group : action.groups->members) {
+      for (const Rank& rank : group) {
+        const std::vector<NodeId>& after = awaited({&rank, 1});
+        const Seconds time =
+            action.compute_by_rank.empty() ? action.compute : action.compute_by_rank.at(member++);
+        // The ranks of a group are mostly alike, which spares the search.
+        if (latest == alike.end() || latest->first.first != after || latest->first.second != time) {
+          latest = alike.try_emplace({after, time}).first;
+        }
+        latest->second.push_back(rank);
+      }
+    }
+    for (auto& [key, ranks] : alike) {
+      workload_.add({operation_of(action, key.second), std::move(ranks), key.first});
+    }
+  }
+
+  const std::shared_ptr<const Operation>& operation_of(const Action& action, Seconds compute) {
+    std::shared_ptr<const Operation>& known = operations_[{&action, compute}];
     if (!known) {
+      std::optional<Folded> folded = action.folded;
+      if (folded && !folded->at_once) folded->at_once = action.groups;
       known = std::make_shared<const Operation>(
           Operation{.collective = action.collective,
-                    .compute = action.compute,
+                    .compute = compute,
+                    .idle = action.idle,
                     .algorithm = action.algorithm,
+                    .engine = action.engine,
+                    .folded = folded,
                     .group = action.groups->name,
-                    .groups = static_cast<int>(action.groups->members.size()),
+                    .parallelism = action.groups->parallelism(),
+                    .groups = folded ? 1 : static_cast<int>(action.groups->members.size()),
                     .stream = action.stream,
                     .label = action.names.empty() ? "" : action.names.back(),
                     .line = action.line});
@@ -62,39 +141,33 @@ class StepGraphBuilder {
   }
 
   /// The result is valid until the next call.
-  const std::vector<NodeId>& awaited(const Action& action, const LatestNodes& stream,
-                                     std::span<const Rank> ranks) {
+  const std::vector<NodeId>& awaited(std::span<const Rank> ranks) {
     std::vector<NodeId>& after = awaited_;
     after.clear();
-    const auto wait_on_own_ranks = [&](const LatestNodes& latest) {
-      const std::size_t before = after.size();
-      for (const Rank rank : ranks) {
-        if (const auto found = latest.find(rank); found != latest.end()) {
-          after.push_back(found->second);
-        }
-      }
-      return after.size() > before;
+    const auto wait_for = [&](NodeId node) {
+      if (node != no_node && (after.empty() || after.back() != node)) after.push_back(node);
+      return node != no_node;
     };
-    wait_on_own_ranks(stream);
-    for (const std::string& name : action.after) {
-      if (wait_on_own_ranks(names_.at(name))) continue;
-      for (const auto& [rank, node] : names_.at(name)) after.push_back(node);
+    for (const Rank rank : ranks) wait_for(stream_->at(rank));
+    for (const NodesOfAction* earlier : named_) {
+      bool shares_a_rank = false;
+      for (const Rank rank : ranks) shares_a_rank |= wait_for(earlier->of(rank));
+      if (!shares_a_rank) earlier->append_all(after);
     }
     std::ranges::sort(after);
     after.erase(std::unique(after.begin(), after.end()), after.end());
     return after;
   }
 
-  void note_as_latest(NodeId first, LatestNodes& latest) const {
-    for (NodeId id = first; id < workload_.nodes().size(); ++id) {
-      for (const Rank rank : workload_.nodes()[id].ranks) latest[rank] = id;
-    }
-  }
-
   Workload workload_;
-  std::map<const Action*, std::shared_ptr<const Operation>> operations_;
-  std::map<std::string, LatestNodes> streams_;
-  std::map<std::string, LatestNodes> names_;
+  std::map<std::pair<const Action*, Seconds>, std::shared_ptr<const Operation>> operations_;
+  /// For each stream and rank, the most recent node.
+  std::unordered_map<std::string, std::vector<NodeId>> streams_;
+  std::unordered_map<std::string, NodesOfAction> names_;
+
+  /// The stream of the action that is being added, and the actions that it names in `after`.
+  std::vector<NodeId>* stream_ = nullptr;
+  std::vector<const NodesOfAction*> named_;
   std::vector<NodeId> awaited_;
 };
 

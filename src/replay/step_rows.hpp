@@ -21,7 +21,7 @@ struct RowNames {
 /// docs/replay.md lists the members. `timeline` is there too, for pages, and is never printed.
 Json step_row(const RowNames& names, const Figures& figures, const StepTimes& times);
 
-/// Gives each row `ratio`: its `step_ms` over that of the first row.
+/// Gives each row `ratio`: its `step_ms` over that of the first row of the same `job`.
 void add_ratios(std::span<Json> rows);
 
 }  // namespace plait::replay

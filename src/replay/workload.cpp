@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "core/text/file.hpp"
@@ -34,6 +35,29 @@ void Workload::require_fits(int topology_ranks) const {
   if (ranks_ <= topology_ranks) return;
   throw InputError(
       fmt::format("the step needs {} ranks, and the topology has {}", ranks_, topology_ranks));
+}
+
+Workload placed_on(std::span<const Rank> ranks, const Workload& workload, int cluster_ranks) {
+  Workload placed(cluster_ranks, workload.file());
+  std::map<const Groups*, std::shared_ptr<const Groups>> moved;
+  const auto with_moved_groups = [&](Operation operation) {
+    std::shared_ptr<const Groups>& at_once = moved[operation.folded->at_once.get()];
+    if (!at_once) {
+      Groups groups = *operation.folded->at_once;
+      for (std::vector<Rank>& group : groups.members) {
+        for (Rank& rank : group) rank = ranks[rank];
+      }
+      at_once = std::make_shared<const Groups>(std::move(groups));
+    }
+    operation.folded->at_once = at_once;
+    return std::make_shared<const Operation>(std::move(operation));
+  };
+  for (Node node : workload.nodes()) {
+    if (node.operation->folded) node.operation = with_moved_groups(*node.operation);
+    for (Rank& rank : node.ranks) rank = ranks[rank];
+    placed.add(std::move(node));
+  }
+  return placed;
 }
 
 Followers::Followers(const std::vector<Node>& nodes) : firsts_(nodes.size() + 1) {

@@ -4,11 +4,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "plait/collective.hpp"
+#include "replay/step.hpp"
 
 namespace plait::replay {
 
@@ -17,11 +18,16 @@ struct Operation {
   /// Null for compute. A replay plans and times one object once for each set of ranks.
   std::shared_ptr<const Collective> collective{};
   Seconds compute = 0;
-  /// Overrides the algorithm of the settings.
+  /// These are as in Action.
+  bool idle = false;
   std::string algorithm{};
+  std::optional<Engine> engine{};
+  /// Its `at_once` is never null. The node has the ranks of all the action's groups.
+  std::optional<Folded> folded{};
 
   /// The kind of group that calls it, such as "tensor". Results sum up the traffic by this name.
   std::string group{};
+  Parallelism parallelism = Parallelism::other;
   /// How many such groups call it side by side, each in a node of its own.
   int groups = 1;
   /// The track and the label under which a trace shows it. Only edges order nodes.
@@ -65,6 +71,9 @@ class Workload {
   std::string file_;
   std::vector<Node> nodes_;
 };
+
+/// The same work in a cluster of `cluster_ranks`, where its rank r is `ranks[r]`.
+Workload placed_on(std::span<const Rank> ranks, const Workload& workload, int cluster_ranks);
 
 /// The edges of a workload the other way round.
 class Followers {

@@ -9,6 +9,7 @@
 
 #include "cli/report/chart.hpp"
 #include "cli/report/drawing.hpp"
+#include "cli/report/page.hpp"
 #include "cli/results_table.hpp"
 #include "core/text/escape.hpp"
 #include "core/text/units.hpp"
@@ -20,30 +21,8 @@ namespace {
 
 using text::escape_html;
 
-constexpr const char* page_style = R"(
-body { font: 15px/1.45 system-ui, sans-serif; color: #1f2328; background: #fff;
-       max-width: 1100px; margin: 24px auto; padding: 0 16px; overflow-wrap: anywhere }
-h1 { font-size: 24px; margin: 0 } h2 { font-size: 18px; margin: 28px 0 8px }
-h3 { font-size: 14px; margin: 8px 0 } p { margin: 4px 0; color: #59636e }
-.pair { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr));
-        gap: 0 24px }
-.chart text { font-size: 12px; fill: #59636e } .grid { stroke: #e3e7eb }
-.chart .title { font-size: 14px; font-weight: 600; fill: #1f2328 }
-.key { display: inline-block; margin-right: 16px; font-size: 13px; color: #1f2328 }
-.key i { display: inline-block; width: 11px; height: 11px; border-radius: 2px; margin-right: 5px }
-table { border-collapse: collapse; font-size: 13px; width: 100%; white-space: nowrap }
-th, td { text-align: left; padding: 3px 12px 3px 0; border-bottom: 1px solid #e3e7eb }
-meter { width: 56px; margin-right: 6px }
-.path { width: 100%; height: 28px; shape-rendering: crispEdges }
-pre, .wide { overflow-x: auto; font-size: 13px } .topology svg { max-width: 100%; height: auto }
-)";
-
 std::string duration_of(double us) { return text::format_duration(us / microseconds_per_second); }
 std::string size_of_row(const Json& row) { return text::format_size(row.at("bytes").get<Bytes>()); }
-std::string legend_key(const std::string& colour, std::string_view name) {
-  return fmt::format(R"(<span class="key"><i style="background:{}"></i>{}</span>)", colour,
-                     escape_html(name));
-}
 
 /// A series for each requested algorithm, and one for the bound. `value` takes a row and a time.
 std::vector<Series> series_of(std::span<const Json> rows, double (*value)(const Json&, double us)) {
@@ -176,19 +155,14 @@ std::string report(const std::string& topology_name, const Cluster& cluster,
   const std::string title = fmt::format(
       "{} of {} on {} {}", first.at("op").get<std::string>(), first.at("dtype").get<std::string>(),
       first.at(alone ? "ranks" : "groups").get<int>(), alone ? "ranks" : "groups at once");
-  return fmt::format(
-      R"(<!DOCTYPE html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<title>{0}</title><style>{1}</style>
-<h1>{0}</h1><p>Simulated by Plait from {2}. {3}</p>
-{4}
-{5}
-<h2>Topology</h2><div class="topology">{6}</div>
-<h2>Results</h2><pre>{7}</pre></html>
-)",
-      title, page_style, escape_html(topology_name), escape_html(headline(cluster)),
-      charts_of(rows), inspections_of(rows), draw_svg(cluster),
-      escape_html(results_table(rows, "table").text()));
+  return page(title,
+              fmt::format("Simulated by Plait from {}. {}", topology_name, headline(cluster)),
+              fmt::format(R"({}
+{}
+<h2>Topology</h2><div class="topology">{}</div>
+<h2>Results</h2><pre>{}</pre>)",
+                          charts_of(rows), inspections_of(rows), draw_svg(cluster),
+                          escape_html(results_table(rows, "table").text())));
 }
 
 }  // namespace plait::cli

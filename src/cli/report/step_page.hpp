@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/table.hpp"
+#include "cli/report/page.hpp"
 
 namespace plait::cli {
 
@@ -29,9 +29,6 @@ struct StepPage {
 
 /// The page, with the breakdown, timeline, memory, comparison and notes of these rows of
 /// replay/step_rows.hpp. A row's `label`, if it has one, names it. There may be no rows.
-std::string step_page(const StepPage& page, std::span<const Json> rows);
-
-/// The columns that have a heading. Long text wraps.
-std::string html_table(const Table& table);
+std::string step_page(const StepPage& content, std::span<const Json> rows);
 
 }  // namespace plait::cli
