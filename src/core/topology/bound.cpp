@@ -1,8 +1,10 @@
-// Every bound here is a cut: some bytes must leave or enter a part of the group, and its wires to
+// Most bounds here are cuts: some bytes must leave or enter a part of the group, and its wires to
 // the rest carry only so much. Wires are equally fast both ways, so one capacity serves for both.
+// The other bound is that every byte which moves must pass through the memories at both ends.
 #include "core/topology/bound.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "core/topology/cuts.hpp"
@@ -25,8 +27,11 @@ std::vector<double> shares_of(const Collective& collective, const Partition& par
   return shares;
 }
 
-/// For each part, the larger of what it sends to the others and what it receives from them.
-std::vector<double> exchanged(const Collective& collective, const Partition& partition) {
+/// For each part, the elements that it sends to the others and those that it receives from them, as
+/// `combine` makes one number of the two.
+template <class Combine>
+std::vector<double> exchanged(const Collective& collective, const Partition& partition,
+                              Combine combine) {
   std::vector<double> sent(partition.capacity.size());
   std::vector<double> received(sent.size());
   const auto pass = [&](std::size_t from, std::size_t to, Count count) {
@@ -43,7 +48,7 @@ std::vector<double> exchanged(const Collective& collective, const Partition& par
     for (std::size_t at = 0; at < size * size; ++at)
       pass(at / size, at % size, collective.counts.at(at));
   }
-  std::ranges::transform(sent, received, sent.begin(), std::ranges::max);
+  std::ranges::transform(sent, received, sent.begin(), combine);
   return sent;
 }
 
@@ -73,26 +78,64 @@ std::vector<double> crossing(const Collective& collective, const Partition& part
       break;
     case Op::alltoallv:
     case Op::alltoallvc:
-    case Op::batch_sendrecv: return exchanged(collective, partition);
+    case Op::batch_sendrecv: return exchanged(collective, partition, std::ranges::max);
     case Op::sendrecv:
     case Op::barrier: std::ranges::fill(load, 0); break;
   }
   return load;
 }
 
-Seconds bound_over_cuts(const Cluster& cluster, std::span<const Rank> members,
-                        const Collective& collective) {
-  double worst = 0;
-  for (const Partition& partition : partitions_of(cluster, members)) {
+/// The elements that pass through the busiest member's memory, given the partition into NPUs. An
+/// element that moves is read at one end and written at the other, and one that is reduced takes a
+/// third pass, to read what it is added to. Staging is not counted, since a schedule may avoid it.
+double memory_traffic(const Collective& collective, const Partition& npus) {
+  constexpr double to_move = 2;
+  constexpr double to_reduce = 3;
+  const auto size = static_cast<double>(npus.part_of.size());
+  const auto count = static_cast<double>(collective.count);
+  // Where ranks can pass data on, they may share the work in any way, so the mean is the bound.
+  // Each element must reach, or be reduced from, all ranks but one.
+  const double per_rank = (size - 1) / size;
+  switch (collective.op) {
+    case Op::allreduce: return (to_reduce + to_move) * per_rank * count;
+    case Op::broadcast: return to_move * per_rank * count;
+    case Op::reduce: return to_reduce * per_rank * count;
+    case Op::allgather:
+    case Op::allgatherv: return to_move * per_rank * sum_of(shares_of(collective, npus));
+    case Op::reduce_scatter:
+    case Op::reduce_scatterv: return to_reduce * per_rank * sum_of(shares_of(collective, npus));
+    case Op::scatter: return (size - 1) * count;
+    case Op::alltoall: return to_move * (size - 1) * count;
+    case Op::alltoallv:
+    case Op::alltoallvc:
+    case Op::batch_sendrecv: return std::ranges::max(exchanged(collective, npus, std::plus()));
+    case Op::sendrecv:
+    case Op::barrier: break;
+  }
+  return 0;
+}
+
+/// A part that is cut off takes for ever, unless nothing has to cross.
+double time_for(double load, BytesPerSecond capacity) {
+  if (load == 0) return 0;
+  return capacity > 0 ? load / capacity : never;
+}
+
+Seconds bound_among(const Cluster& cluster, std::span<const Rank> members,
+                    const Collective& collective) {
+  const std::vector<Partition> partitions = partitions_of(cluster, members);
+  if (partitions.empty()) return 0;
+  double worst = memory_traffic(collective, partitions.front()) / cluster.product().device.hbm;
+  for (const Partition& partition : partitions) {
     const std::vector<double> load = crossing(collective, partition);
     for (std::size_t part = 0; part < load.size(); ++part) {
-      worst = std::max(worst, load[part] / partition.capacity[part]);
+      worst = std::max(worst, time_for(load[part], partition.capacity[part]));
     }
     // Each of K parts needs a result that depends on all the others. As in the gossip problem, that
     // takes 2(K-1) messages between parts for every element, and the parts can at best send them at
     // their total capacity.
     if (collective.op == Op::allreduce) {
-      worst = std::max(worst, 2 * (sum_of(load) - load[0]) / sum_of(partition.capacity));
+      worst = std::max(worst, time_for(2 * (sum_of(load) - load[0]), sum_of(partition.capacity)));
     }
   }
   return worst * static_cast<double>(size_of(collective.type));
@@ -116,7 +159,7 @@ Seconds bound_of_messages(const Cluster& cluster, std::span<const Rank> members,
       *end = caller_of[*end];
     }
   }
-  return bound_over_cuts(cluster, callers, batch);
+  return bound_among(cluster, callers, batch);
 }
 
 }  // namespace
@@ -132,7 +175,7 @@ Seconds lower_bound(const Cluster& cluster, std::span<const Rank> members,
   if (collective.op == Op::sendrecv || collective.op == Op::batch_sendrecv) {
     return bound_of_messages(cluster, members, collective);
   }
-  return bound_over_cuts(cluster, members, collective);
+  return bound_among(cluster, members, collective);
 }
 
 }  // namespace plait

@@ -10,7 +10,7 @@ namespace plait {
 
 /// A time that no schedule among `members` can beat. They are ranks of the cluster in the group's
 /// order, and an empty list means all ranks. The collective must fit the group, as Calls checks.
-/// Faults are ignored: they only slow things down, so the bound still holds.
+/// It counts the faults that hold from time 0, and is `never` if they cut off data that must move.
 Seconds lower_bound(const Cluster& cluster, std::span<const Rank> members,
                     const Collective& collective);
 

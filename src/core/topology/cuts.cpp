@@ -2,20 +2,68 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
+#include <unordered_map>
 #include <utility>
 
 #include "core/topology/graph.hpp"
+#include "core/topology/network/inventory.hpp"
 
 namespace plait {
 namespace {
+
+/// The fraction of its bandwidth that each part has at time 0. Faults that come later only take
+/// more away, so no part ever has more.
+class SurvivingFractions {
+ public:
+  explicit SurvivingFractions(const Cluster& cluster) : switches_(cluster.switch_fabric()) {
+    const auto lower = [](auto& fractions, auto part, double fraction) {
+      double& least = fractions.try_emplace(part, 1).first->second;
+      least = std::min(least, fraction);
+    };
+    for (const Fault& fault : cluster.faults()) {
+      const double fraction = fault.down_at == 0 ? 0 : fault.bandwidth_factor;
+      for (const WireId wire : cluster.wires_of(fault)) lower(wires_, wire, fraction);
+      if (!fault.is_rerouted()) continue;
+      for (const UplinkWire& uplink : uplinks_of(switches_, fault)) {
+        lower(uplinks_[{uplink.tier, uplink.subtree}], uplink.index, fraction);
+      }
+    }
+  }
+
+  double of_wire(WireId wire) const {
+    const auto found = wires_.find(wire);
+    return found == wires_.end() ? 1 : found->second;
+  }
+
+  /// Of all uplinks of a subtree together.
+  double of_uplinks(int tier, int subtree) const {
+    const auto faulty = uplinks_.find({tier, subtree});
+    if (faulty == uplinks_.end()) return 1;
+    double lost = 0;
+    for (const auto& [index, fraction] : faulty->second) lost += 1 - fraction;
+    return 1 - lost / switches_.tiers()[tier].uplinks_per_subtree();
+  }
+
+  bool has_faulty_wires() const { return !wires_.empty(); }
+  bool has_faulty_uplinks() const { return !uplinks_.empty(); }
+
+ private:
+  const SwitchFabric& switches_;
+  std::unordered_map<WireId, double> wires_;
+  /// By tier and subtree, and then by index.
+  std::map<std::pair<int, int>, std::map<int, double>> uplinks_;
+};
 
 /// Finds the capacity of one part after another. It counts the group's members in each card,
 /// island, server, pod and subtree of switches. With a part's own members subtracted, these counts
 /// say which links lead to an *outsider*: a member that is not in the part.
 class CapacityFinder {
  public:
-  CapacityFinder(const Cluster& cluster, std::span<const Rank> members)
+  CapacityFinder(const Cluster& cluster, std::span<const Rank> members,
+                 const SurvivingFractions& surviving)
       : graph_(cluster.graph()),
+        surviving_(surviving),
         switches_(cluster.switch_fabric()),
         ranks_(cluster.ranks()),
         cards_(cluster.cards()),
@@ -40,16 +88,17 @@ class CapacityFinder {
     std::map<int, BytesPerSecond> into_pod_by_switch;
     for (const Rank rank : part) {
       const Place& place = graph_.places[rank];
+      const RankWires& own = graph_.rank_wires[rank];
       Peers peers = peers_of(place);
       // With no outsider under its switch, all that it sends into the pod crosses the uplink.
       if (graph_.pod_uplinks != no_wire && pod_switches_[place.pod_switch] == 0 && peers.pod > 0) {
         into_pod_by_switch[place.pod_switch] +=
-            switched_capacity({.pod = std::exchange(peers.pod, 0)});
+            switched_capacity({.pod = std::exchange(peers.pod, 0)}, own);
       }
-      capacity += direct_capacity(rank) + switched_capacity(peers);
+      capacity += direct_capacity(own) + switched_capacity(peers, own);
       if (peers.network == 0) continue;
       nics_by_subtree[switches_.subtree_of(rank, 0)] +=
-          graph_.product.network.nic_of(place.server).capacity();
+          capacity_of(graph_.product.network.nic_of(place.server), own.nic);
     }
     for (const auto& [pod_switch, rate] : into_pod_by_switch) {
       capacity += std::min(rate, pod_uplink());
@@ -86,25 +135,29 @@ class CapacityFinder {
     return peers;
   }
 
-  BytesPerSecond direct_capacity(Rank rank) const {
-    const RankWires& own = graph_.rank_wires[rank];
+  BytesPerSecond capacity_of(const LinkModel& link, WireId wire) const {
+    return link.capacity() * surviving_.of_wire(wire);
+  }
+
+  BytesPerSecond direct_capacity(const RankWires& own) const {
     BytesPerSecond capacity = 0;
-    for (const Wire& wire : std::span(graph_.wires).subspan(own.direct, own.neighbours)) {
-      if (ranks_[wire.to] > 0)
-        capacity +=
-            (wire.level == Level::sio ? graph_.product.sio : graph_.product.mesh).capacity();
+    for (WireId id = own.direct; id < own.direct + own.neighbours; ++id) {
+      const Wire& wire = graph_.wires[id];
+      if (ranks_[wire.to] == 0) continue;
+      capacity +=
+          capacity_of(wire.level == Level::sio ? graph_.product.sio : graph_.product.mesh, id);
     }
     return capacity;
   }
 
-  BytesPerSecond switched_capacity(const Peers& peers) const {
+  BytesPerSecond switched_capacity(const Peers& peers, const RankWires& own) const {
     const Product& product = graph_.product;
-    BytesPerSecond fabric = peers.pod > 0 ? product.pod.capacity() : 0;
-    if (product.port && (peers.port > 0 || fabric > product.port.capacity()))
-      fabric = product.port.capacity();
+    BytesPerSecond fabric = peers.pod > 0 ? capacity_of(product.pod, own.pod) : 0;
+    const BytesPerSecond port = capacity_of(product.port, own.port);
+    if (product.port && (peers.port > 0 || fabric > port)) fabric = port;
     // Detours and traffic to the pod leave by the same ports.
-    if (peers.detour > 0) fabric = std::max(fabric, product.detour.capacity());
-    return fabric + (peers.pcie > 0 ? product.pcie.capacity() : 0);
+    if (peers.detour > 0) fabric = std::max(fabric, capacity_of(product.detour, own.detour));
+    return fabric + (peers.pcie > 0 ? capacity_of(product.pcie, own.pcie) : 0);
   }
 
   /// Takes what the part's NICs can send in each subtree of the lowest tier. What they send from
@@ -123,8 +176,9 @@ class CapacityFinder {
       const BytesPerSecond uplinks =
           tiers[tier].upward_bandwidth() * (nic.capacity() / nic.bandwidth);
       for (auto& [subtree, rate] : rates) {
-        if (!tiers[tier].can_block) continue;
-        rate = std::min(rate, uplinks + subtrees_[tier][subtree] * fastest_nic_);
+        const double fraction = surviving_.of_uplinks(tier, subtree);
+        if (!tiers[tier].can_block && fraction == 1) continue;
+        rate = std::min(rate, fraction * uplinks + subtrees_[tier][subtree] * fastest_nic_);
       }
     }
     return rates;
@@ -133,7 +187,7 @@ class CapacityFinder {
   // It is sized in NPUs, so its line rate is as far above its bandwidth as theirs.
   BytesPerSecond pod_uplink() const {
     const Product& product = graph_.product;
-    return switched_capacity({.pod = 1}) * product.npus_per_server *
+    return switched_capacity({.pod = 1}, {}) * product.npus_per_server *
            product.pod_switches.servers_per_switch / product.pod_switches.oversubscription;
   }
   std::size_t column(const Place& place) const {
@@ -156,6 +210,7 @@ class CapacityFinder {
   }
 
   const Cluster::Graph& graph_;
+  const SurvivingFractions& surviving_;
   const SwitchFabric& switches_;
   int total_ = 0;
   std::vector<int> ranks_, cards_, islands_, servers_, pods_, pod_switches_;
@@ -167,10 +222,34 @@ class CapacityFinder {
   std::vector<int> columns_;
 };
 
+/// For each rank, the first of the members that it reaches over direct links without a fault.
+std::vector<Rank> healthy_components(const Cluster& cluster, std::span<const Rank> members,
+                                     const SurvivingFractions& surviving) {
+  constexpr Rank unvisited = -1;
+  // Only members pass data on, so the others start as components of their own.
+  std::vector<Rank> first_of(cluster.ranks());
+  std::iota(first_of.begin(), first_of.end(), 0);
+  for (const Rank rank : members) first_of[rank] = unvisited;
+  for (const Rank first : members) {
+    for (std::vector<Rank> reached{first}; !reached.empty();) {
+      const Rank rank = reached.back();
+      reached.pop_back();
+      if (first_of[rank] != unvisited) continue;
+      first_of[rank] = first;
+      const RankWires& own = cluster.graph().rank_wires[rank];
+      for (WireId wire = own.direct; wire < own.direct + own.neighbours; ++wire) {
+        if (surviving.of_wire(wire) == 1) reached.push_back(cluster.wire(wire).to);
+      }
+    }
+  }
+  return first_of;
+}
+
 }  // namespace
 
 std::vector<Partition> partitions_of(const Cluster& cluster, std::span<const Rank> members) {
-  CapacityFinder finder(cluster, members);
+  const SurvivingFractions surviving(cluster);
+  CapacityFinder finder(cluster, members, surviving);
   std::vector<Partition> partitions;
   const auto divide = [&](auto label_of) {
     Partition partition;
@@ -192,13 +271,17 @@ std::vector<Partition> partitions_of(const Cluster& cluster, std::span<const Ran
   };
 
   divide([](Rank rank) { return rank; });
+  if (surviving.has_faulty_wires()) {
+    const std::vector<Rank> components = healthy_components(cluster, members, surviving);
+    divide([&](Rank rank) { return components[rank]; });
+  }
   for (const auto unit : {&Place::card, &Place::island, &Place::server, &Place::pod}) {
     divide([&](Rank rank) { return cluster.place(rank).*unit; });
   }
   if (cluster.has_pod_uplinks()) divide([&](Rank rank) { return cluster.place(rank).pod_switch; });
   const SwitchFabric& switches = cluster.switch_fabric();
   for (int tier = 0; tier < switches.top(); ++tier) {
-    if (!switches.tiers()[tier].can_block) continue;
+    if (!switches.tiers()[tier].can_block && !surviving.has_faulty_uplinks()) continue;
     divide([&](Rank rank) { return switches.subtree_of(rank, tier); });
   }
   return partitions;

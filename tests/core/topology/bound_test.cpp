@@ -9,6 +9,7 @@
 #include "core/topology/cuts.hpp"
 #include "core/topology/load.hpp"
 #include "core/topology/random_cluster.hpp"
+#include "plait/error.hpp"
 
 namespace plait {
 namespace {
@@ -92,6 +93,62 @@ TEST(Bound, UsesGeneralCutsOnOtherShapes) {
       44 / 25e9);
 }
 
+TEST(Bound, CountsTheFaultsThatHoldFromTheStart) {
+  const auto faulty = [](const std::string& servers, const std::string& faults) {
+    return parse_cluster(
+        fmt::format("{{product: ideal, servers: {}, faults: [{}]}}", servers, faults));
+  };
+  // Ranks 0 and 1 take in seven shares over what is left of their seven links.
+  const Cluster dead_link = faulty("[8]", "{link: [0, 1], down_at: 0}");
+  expect_close(bound_of(dead_link, Op::allgather, buffer), 7 * buffer / (6 * 20e9));
+  expect_close(bound_of(dead_link, Op::allreduce, buffer), 2 * 7 * buffer / (54 * 20e9));
+  expect_close(
+      bound_of(faulty("[8]", "{link: [0, 1], bandwidth_factor: 0.2}"), Op::allgather, buffer),
+      7 * buffer / (6.2 * 20e9));
+  expect_close(bound_of(faulty("[8]", "{link: [0, 1], down_at: 1us}"), Op::allgather, buffer),
+               buffer / 20e9);
+
+  expect_close(bound_of(faulty("[8, 8, 8]", "{nic: 9, down_at: 0}"), Op::allgather, buffer),
+               23 * buffer / (7 * 20e9));
+  expect_close(
+      bound_of(faulty("[8, 8, 8]", "{server: 1, bandwidth_factor: 0.1}"), Op::allgather, buffer),
+      16 * buffer / (8 * 2.5e9));
+
+  // Only one slow link joins the pair 0 and 1 to the pair 2 and 3, though each rank has a good
+  // link.
+  const Cluster halves =
+      faulty("[4]",
+             "{link: [0, 2], bandwidth_factor: 0.1}, {link: [0, 3], down_at: 0}, "
+             "{link: [1, 2], down_at: 0}, {link: [1, 3], down_at: 0}");
+  expect_close(bound_of(halves, Op::broadcast, buffer), buffer / 2e9);
+
+  // A leaf of four NICs has lost two uplinks, and half of a third.
+  const Cluster leaves = parse_cluster(
+      "{product: ideal, servers: 8, network: {servers_per_leaf: 4}, faults: "
+      "[{uplink: [0, 0], down_at: 0}, {uplink: [0, 2], down_at: 0}, "
+      "{uplink: [0, 1], bandwidth_factor: 0.5}]}");
+  expect_close(bound_of(leaves, Op::alltoall, buffer), 16 * buffer / (1.5 * 25e9));
+
+  const Cluster cut_off = faulty("[2, 2]", "{server: 0, down_at: 0}");
+  EXPECT_EQ(bound_of(cut_off, Op::allreduce, buffer), never);
+  EXPECT_EQ(bound_of(cut_off, Op::allreduce, 0), 0);
+  expect_close(bound_of(cut_off, Op::allreduce, buffer, {0, 1}), buffer / 20e9);
+}
+
+TEST(Bound, CountsEachPassThroughMemory) {
+  const Cluster cluster = parse_cluster("{product: ideal, servers: [4], device: {hbm: 1GB/s}}");
+  // A ring attains each of these. In an AllGather, a rank reads three shares and writes three.
+  expect_close(bound_of(cluster, Op::allgather, buffer), 6 * buffer / 1e9);
+  expect_close(bound_of(cluster, Op::reduce_scatter, buffer), 9 * buffer / 1e9);
+  expect_close(bound_of(cluster, Op::allreduce, 4 * buffer), 15 * buffer / 1e9);
+  expect_close(bound_of(cluster, Op::alltoall, buffer), 6 * buffer / 1e9);
+  expect_close(bound_of(cluster, Op::scatter, buffer), 3 * buffer / 1e9);
+  expect_close(bound_of(cluster, Op::sendrecv, buffer), buffer / 1e9);
+  expect_close(
+      lower_bound(cluster, {}, {.op = Op::batch_sendrecv, .messages = {{0, 1, 5}, {1, 2, 6}}}),
+      44 / 1e9);
+}
+
 /// The time in which the busiest wire carries its part of `bytes(from, to)`: what sending all of it
 /// at once, perfectly pipelined, achieves.
 template <class Traffic>
@@ -102,7 +159,9 @@ Seconds fluid_time(const Cluster& cluster, const std::vector<Rank>& members, Tra
     for (int to = 0; to < std::ssize(members); ++to) {
       if (from == to) continue;
       cluster.route(members[from], members[to], route);
-      for (const WireId wire : route) busy[wire] += bytes(from, to) / cluster.bandwidth(wire);
+      for (const WireId wire : route) {
+        busy[wire] += bytes(from, to) / cluster.degraded_bandwidth(wire);
+      }
     }
   }
   return std::ranges::max(busy) * (1 + 1e-12);
@@ -116,10 +175,31 @@ std::vector<Rank> some_ranks(const Cluster& cluster, unsigned seed) {
   return members;
 }
 
+/// The cluster with unlimited memory bandwidth and, for an odd seed, some slow parts.
+Cluster with_slow_parts(const Cluster& cluster, unsigned seed) {
+  std::mt19937 random(seed);
+  std::vector<Fault> faults;
+  for (int tries = 0; seed % 2 == 1 && tries < 12; ++tries) {
+    const auto any_rank = [&] { return static_cast<Rank>(random() % cluster.ranks()); };
+    const std::array parts{Fault::Part::link, Fault::Part::nic, Fault::Part::port};
+    const Fault fault{parts.at(random() % parts.size()), any_rank(), any_rank(),
+                      0.01 * (1 + tries)};
+    try {
+      cluster.wires_of(fault);
+      faults.push_back(fault);
+    } catch (const InputError&) {
+      continue;  // This cluster has no such part.
+    }
+  }
+  Product product = cluster.product();
+  product.device.hbm = unlimited_rate;
+  return cluster.with_product(product).with_faults(faults);
+}
+
 TEST(Bound, IsNeverAboveWhatRingsAndDirectSendsAchieve) {
   for (unsigned seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
-    const Cluster cluster = scattered_cluster(seed);
+    const Cluster cluster = with_slow_parts(scattered_cluster(seed), seed / 6);
     const std::vector<Rank> members = some_ranks(cluster, seed);
     const int size = static_cast<int>(members.size());
     const auto time = [&](auto bytes) { return fluid_time(cluster, members, bytes); };
