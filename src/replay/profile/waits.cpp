@@ -1,0 +1,138 @@
+// Separates a call's own time from the waits for late members. The profiler's own split is no help:
+// for most large calls it shows neither a wait nor a transfer.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <set>
+
+#include "core/fabric/call.hpp"
+#include "core/text/units.hpp"
+#include "replay/profile/inference.hpp"
+
+namespace plait::replay::profile {
+namespace {
+
+/// Ranks of one host agree on the time to within this.
+constexpr Seconds clock_noise = 20e-6;
+
+/// Whether no member can finish before all have started.
+bool needs_all_members(Op op) { return !has_root(op) && !is_point_to_point(op); }
+
+const Part* part_of(const MeasuredCall& call, Rank rank) {
+  const auto part = std::ranges::lower_bound(call.parts, rank, {}, &Part::rank);
+  return part != call.parts.end() && part->rank == rank ? &*part : nullptr;
+}
+
+/// What to add to the times of `rank` to put them on the clock of `known`. Members end a call at
+/// about the same time, but a slow link also makes some end later than others. So a clock is moved
+/// only if it must be wrong, because a call ends on one rank before it begins on the other.
+Seconds clock_difference(const std::vector<const MeasuredCall*>& calls, Rank known, Rank rank) {
+  std::vector<double> differences;
+  std::size_t disjoint = 0;
+  bool is_impossible = false;
+  for (const MeasuredCall* const call : calls) {
+    const Part* const a = part_of(*call, known);
+    const Part* const b = part_of(*call, rank);
+    if (a == nullptr || b == nullptr) continue;
+    differences.push_back(a->record.end() - b->record.end());
+    if (std::max(a->record.start, b->record.start) >
+        std::min(a->record.end(), b->record.end()) + clock_noise) {
+      ++disjoint;
+      is_impossible |= needs_all_members(call->op());
+    }
+  }
+  return is_impossible || 2 * disjoint > differences.size() ? lower_median(differences) : 0;
+}
+
+/// Whether the members' times can be compared as they stand.
+bool is_on_one_clock(const MeasuredCall& call, const ClockShifts& shifts) {
+  Seconds last_start = 0;
+  Seconds first_end = call.parts.front().record.end();
+  for (const Part& part : call.parts) {
+    if (shifts.at(part.rank) != shifts.at(call.parts.front().rank)) return false;
+    last_start = std::max(last_start, part.record.start);
+    first_end = std::min(first_end, part.record.end());
+  }
+  return !needs_all_members(call.op()) || last_start <= first_end + clock_noise;
+}
+
+/// The most that the call can have taken, going by one rank's transfers. It is needed where the
+/// last rank to arrive may be one that was not profiled.
+Seconds own_time_shown(const CallRecord& record, const Group& group, int ranks_per_server) {
+  // Launching the tasks, copying locally and signalling come on top of the transfers.
+  constexpr double overhead_factor = 1.15;
+  constexpr Seconds overhead = 100e-6;
+  const Seconds unwaited = std::max(0.0, record.duration - record.signal_wait);
+  const Seconds one_by_one = (record.sdma.time + record.rdma.time) * overhead_factor + overhead;
+  if (record.bytes() == 0 || record.duration <= one_by_one) {
+    return record.bytes() == 0 ? unwaited : record.duration;
+  }
+  const int links = std::clamp(group.size(), 2, std::max(2, ranks_per_server)) - 1;
+  return std::min(record.duration,
+                  (record.sdma.time / links + record.rdma.time) * overhead_factor + overhead);
+}
+
+}  // namespace
+
+ClockShifts align_clocks(const Records& records, Profile& profile) {
+  std::vector<std::vector<const MeasuredCall*>> calls_of_groups(profile.groups.size());
+  std::map<Rank, std::set<int>> groups_of_ranks;
+  for (const MeasuredCall& call : profile.calls) {
+    calls_of_groups[call.group].push_back(&call);
+    for (const Part& part : call.parts) groups_of_ranks[part.rank].insert(call.group);
+  }
+  ClockShifts shifts;
+  std::set<int> visited;
+  Seconds largest = 0;
+  for (const auto& [first, facts] : records.ranks) {
+    if (!shifts.try_emplace(first, 0).second) continue;
+    for (std::deque<Rank> queue{first}; !queue.empty(); queue.pop_front()) {
+      const Rank known = queue.front();
+      for (const int group : groups_of_ranks[known]) {
+        if (!visited.insert(group).second) continue;
+        for (const Rank rank : profile.groups[group].members) {
+          if (shifts.contains(rank) || !groups_of_ranks[rank].contains(group)) continue;
+          shifts[rank] = shifts[known] + clock_difference(calls_of_groups[group], known, rank);
+          largest = std::max(largest, std::abs(shifts[rank]));
+          queue.push_back(rank);
+        }
+      }
+    }
+  }
+  if (largest > 0) {
+    profile.notes.push_back(fmt::format(
+        "The ranks' clocks differ by up to {}, and were aligned on the ends of their calls.",
+        text::format_duration(largest)));
+  }
+  return shifts;
+}
+
+void separate_waits(const ClockShifts& shifts, const ProfileOptions& options, Profile& profile) {
+  std::set<int> unreliable;
+  for (const MeasuredCall& call : profile.calls) {
+    if (!is_on_one_clock(call, shifts)) unreliable.insert(call.group);
+  }
+  for (MeasuredCall& call : profile.calls) {
+    // Without a common clock, the member that took the least time is the one that came last.
+    const bool by_duration = unreliable.contains(call.group);
+    const CallRecord& last = std::ranges::max_element(call.parts, {}, [&](const Part& part) {
+                               return by_duration ? -part.record.duration : part.record.start;
+                             })->record;
+    Seconds shown = 0;
+    for (Part& part : call.parts) {
+      const CallRecord& record = part.record;
+      part.wait = by_duration ? record.duration - last.duration
+                              : std::min(record.duration, last.start - record.start);
+      call.own = std::max(call.own, record.duration - part.wait);
+      shown =
+          std::max(shown, own_time_shown(record, profile.group_of(call), options.ranks_per_server));
+    }
+    if (profile.is_whole(call)) continue;
+    call.absent_wait = std::max(0.0, call.own - shown);
+    call.own -= call.absent_wait;
+  }
+}
+
+}  // namespace plait::replay::profile
