@@ -15,7 +15,7 @@ pcie:
 validated:
   host: {ops: none}
 compute:
-  tflops_16: {value: 248, basis: estimated, source: "msmodeling: 0.7 of 354"}
+  error: unknown
   tflops_32: {value: 70, basis: estimated, source: "msmodeling: 0.7 of 99.5"}
   cube_cores: {value: 24, basis: nominal, source: "runtime-platforms"}
   vector_cores: {value: 48, basis: nominal, source: "runtime-platforms"}

@@ -146,7 +146,8 @@ Source source_of(const Training& training, const Product& product, const model::
   const double error = device.error > 0 ? device.error : unvalidated_error;
   Figures figures{.model = model::figures_of(training, product),
                   .compute_low = 1 / error,
-                  .compute_high = error,
+                  // Real routing is uneven, and most published runs with experts were slower.
+                  .compute_high = training.architecture.experts.count > 0 ? error * error : error,
                   .notes = remarks.notes,
                   .warnings = remarks.warnings};
   if (device.error == 0) figures.extrapolates = "no training step was measured on this product";

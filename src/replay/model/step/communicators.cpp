@@ -5,12 +5,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/arithmetic.hpp"
 #include "plait/error.hpp"
 
 namespace plait::replay::model {
 namespace {
 
 constexpr int all_stages = -1;
+/// Megatron pads its buckets to a multiple of so many elements, and experts get whole tokens. A
+/// share that is not aligned would be slower than the real one.
+constexpr Count padding = 128;
 constexpr double most_elements = 1e13;
 /// A skewed exchange has a count for each pair of ranks.
 constexpr int largest_skewed_group = 1024;
@@ -50,6 +54,8 @@ Collective collective_of(const GroupCall& call) {
   } else {
     const bool has_shares = call.op != Op::allreduce && call.op != Op::sendrecv;
     collective.count = whole_count(call.elements / (has_shares ? size : 1));
+    if (collective.count > padding * padding)
+      collective.count = round_up(collective.count, padding);
   }
   return collective;
 }
