@@ -45,6 +45,6 @@ plait_command(op USES plait_op)
 plait_command(topo SOURCES order_proposal.cpp server_listing.cpp USES plait_drawing plait_replay)
 
 # Running programs.
-plait_command(run USES plait_launcher)
+plait_command(run USES plait_launcher plait_recording plait_step_output)
 plait_command(env USES plait_launcher)
 add_dependencies(plait_cli plait_virtual_cann)

@@ -1,12 +1,19 @@
 // `plait run`: an HCCL program on a simulated cluster, and where its time went.
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
+#include "cli/step_table.hpp"
 #include "cli/table.hpp"
+#include "core/text/file.hpp"
 #include "core/text/units.hpp"
+#include "core/topology/load.hpp"
+#include "replay/step_writer.hpp"
+#include "replay/trace/recording.hpp"
 #include "virtual_cann/launcher/launch.hpp"
 
 namespace plait::cli {
@@ -40,6 +47,17 @@ void print_compute(const cann::ComputeUsage& compute) {
                                 : fmt::format("the median of steps 2 to {}", compute.steps));
 }
 
+// A run may take hours, so this is found out before it.
+void require_writable(const std::string& file) {
+  const std::filesystem::path path = std::filesystem::absolute(file);
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored) ||
+      access((std::filesystem::exists(path, ignored) ? path : path.parent_path()).c_str(), W_OK) !=
+          0) {
+    throw InputError(fmt::format("cannot write the recording to {}: check its folder", file));
+  }
+}
+
 class RunCommand : public Command {
  public:
   void declare(Options& options) override {
@@ -48,6 +66,8 @@ class RunCommand : public Command {
         .takes("N")
         .at_least(1);
     options.add("--trace", job_.trace_file, "Write a timeline for ui.perfetto.dev").writes("FILE");
+    options.add("--record", record_, "Write the run as a step file, for plait replay")
+        .writes("FILE");
     options.flag("--fail-on-error", job_.fails_on_error,
                  "Fail if a call of CANN returns an error, even one that the program ignores");
     options.rest("COMMAND", job_.command, "The program and its arguments");
@@ -61,9 +81,12 @@ class RunCommand : public Command {
   Exit run() override {
     job_.topology = topology_.topology;
     job_.product = topology_.product;
+    job_.records = !record_.empty();
+    if (job_.records) require_writable(record_);
     const cann::JobReport report = cann::launch(job_);
     print_compute(report.compute);
     print_usage(report.usage);
+    if (job_.records) write_recording(report);
     switch (report.ending) {
       case cann::Ending::succeeded: return Exit::success;
       case cann::Ending::not_started: return Exit::bad_input;
@@ -74,8 +97,23 @@ class RunCommand : public Command {
   }
 
  private:
+  void write_recording(const cann::JobReport& report) const {
+    if (report.ending != cann::Ending::succeeded) {
+      return fmt::print(stderr, "plait: {} was not written, since the job did not succeed\n",
+                        record_);
+    }
+    const Cluster cluster = apply_vendor_variables(load_cluster(job_.topology, job_.product), {});
+    const replay::Source source = replay::step_of_recording(report.recording, cluster, record_);
+    text::write_atomically(record_, replay::write_step(source));
+    fmt::print(stderr, "plait: recorded a run of {} in {}, which replays in {}\n",
+               text::format_duration(report.recording.time), record_,
+               text::format_duration(replay::replayed_time(source, cluster)));
+    report_remarks(Remarks{.warnings = source.figures.warnings});
+  }
+
   TopologyFlags topology_;
   cann::Launch job_;
+  std::string record_;
 };
 
 }  // namespace

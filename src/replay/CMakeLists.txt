@@ -14,5 +14,7 @@ plait_library(plait_replay
     step_times.cpp
   USES plait_step)
 
+add_subdirectory(trace)
+
 # All readers, behind one class.
-plait_library(plait_workloads SOURCES job_placement.cpp workload_file.cpp USES plait_step)
+plait_library(plait_workloads SOURCES job_placement.cpp workload_file.cpp USES plait_traces)

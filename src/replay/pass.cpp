@@ -58,7 +58,8 @@ void Replay::Pass::start(NodeId id) {
     return simulation_.after(spans_[id].start - now + time, done);
   }
   const PlannedCall& call = call_of(id);
-  if (!replay_.simulated_[id]) return simulation_.after(call.alone, done);
+  if (!replay_.simulated_[id])
+    return simulation_.after(std::max(0.0, call.alone - operation.head_start), done);
   if (!replay_.in_lockstep_) return simulate(id);
   // Those that begin at this instant are collected first.
   if (beginning_.empty()) simulation_.after(0, [this] { simulate_in_lockstep(); });
@@ -81,6 +82,7 @@ void Replay::Pass::finish(NodeId id) {
 void Replay::Pass::simulate(NodeId id) {
   const Plan& plan = call_of(id).plans.front();
   sim::Job job = job_of(plan, plan.groups.front());
+  job.head_start = nodes_[id].operation->head_start;
   const auto done = [this, id] { finish(id); };
   if (tracer_ != nullptr && replay_.traces_tasks_) {
     job.on_task = [this, id, &plan](const sim::TaskEvent& event) {
@@ -106,6 +108,7 @@ void Replay::Pass::simulate_in_lockstep() {
 
     const Plan& plan = call_of(ids.front()).plans.front();
     sim::Job job = job_of(plan, plan.groups.front());
+    job.head_start = nodes_[ids.front()].operation->head_start;
     const auto [prepared, is_new] = replay_.prepared_in_lockstep_.try_emplace(std::move(calls));
     if (is_new) {
       std::vector<Team> copies;

@@ -74,8 +74,8 @@ ReplicaLayout layout_of(const Step& step, const Groups* data) {
 
 class Scaler {
  public:
-  Scaler(const Step& step, ReplicaLayout layout, int replicas)
-      : layout_(layout), replicas_(replicas), scaled_{.file = step.file} {
+  Scaler(const Step& step, const Groups* data, ReplicaLayout layout, int replicas)
+      : data_(data), layout_(layout), replicas_(replicas), scaled_{.file = step.file} {
     const std::int64_t ranks = std::int64_t{step.ranks} / layout.count * replicas;
     if (ranks > most_ranks) {
       throw InputError(fmt::format("{} replicas would have {} ranks, and the limit is {}", replicas,
@@ -148,7 +148,8 @@ class Scaler {
   Change change_for(const Action& action) const {
     if (is_point_to_point(action)) return Change::copy;
     const Parallelism kind = action.groups->parallelism();
-    if (kind == Parallelism::data) return Change::stretch;
+    if (kind == Parallelism::data || (data_ != nullptr && action.groups->name == data_->name))
+      return Change::stretch;
     std::set<int> spanned;
     for (const Rank rank : action.groups->members.front()) spanned.insert(layout_.replica_of(rank));
     if (layout_.count == 1 || std::ssize(spanned) < layout_.count) return Change::copy;
@@ -224,6 +225,7 @@ class Scaler {
     return pool_.share(std::move(made), size_of_each(to));
   }
 
+  const Groups* data_;
   ReplicaLayout layout_;
   int replicas_;
   Step scaled_;
@@ -268,7 +270,7 @@ Source with_replicas(Source source, int replicas) {
   const std::shared_ptr<const Groups> data = data_groups_of(source.step);
   const ReplicaLayout layout = layout_of(source.step, data.get());
   if (layout.count == replicas) return source;
-  source.step = Scaler(source.step, layout, replicas).step();
+  source.step = Scaler(source.step, data.get(), layout, replicas).step();
   Figures& figures = source.figures;
   figures.measured.reset();
   if (data) {

@@ -72,6 +72,8 @@ struct Action {
   /// Overrides the engine of the settings, where the product and the algorithm have this one.
   std::optional<Engine> engine{};
   std::optional<Folded> folded{};
+  /// The call takes so much less than on idle ranks, as when it was launched while they were busy.
+  Seconds head_start = 0;
 };
 
 struct Step {

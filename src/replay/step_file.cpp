@@ -88,6 +88,12 @@ Transformer transformer_of(const text::Node& root) {
           .flops = tflops * 1e12};
 }
 
+Seconds time_of(const text::Node& node) {
+  const Seconds time = node.as(text::parse_duration);
+  if (time > longest_compute) node.fail("a step computes for at most an hour");
+  return time;
+}
+
 Figures figures_of(const text::Node& root) {
   Figures figures{.algorithm = text::lower(text_or(root, "algo"))};
   if (const auto size = root.find("buffsize")) {
@@ -95,6 +101,7 @@ Figures figures_of(const text::Node& root) {
     if (*figures.buffer_size < MiB || *figures.buffer_size > 1024 * GiB)
       size->fail("buffsize is a size from 1MiB, as 200MiB");
   }
+  if (const auto time = root.find("measured")) figures.measured = time->as(text::parse_duration);
   if (const auto range = root.find("compute_range")) {
     const std::vector<text::Node> ends = range->items();
     if (ends.size() == 2) {
@@ -113,7 +120,8 @@ class StepReader {
  public:
   StepReader(const text::Node& root, const std::string& path) : path_(path) {
     root.allow_version(step_version);
-    root.allow_only({"version", "ranks", "algo", "buffsize", "compute_range", "groups", "steps"});
+    root.allow_only(
+        {"version", "ranks", "algo", "buffsize", "compute_range", "measured", "groups", "steps"});
     step_.file = path;
     step_.ranks = root.require("ranks").whole(1, most_ranks);
     groups_["all"] = std::make_shared<const Groups>(Groups{"all", {all_ranks()}});
@@ -261,7 +269,7 @@ class StepReader {
     } else {
       node.allow_only({"name", "stream", "after", "group", "compute", "idle", "repeat", "op",
                        "bytes", "counts", "messages", "dtype", "reduce", "root", "algo", "engine",
-                       "calls", "at_once"});
+                       "calls", "at_once", "head_start"});
     }
     Action action{.stream = stream_of(node),
                   .after = awaited_by(node),
@@ -276,6 +284,7 @@ class StepReader {
           collectives_.read(node, static_cast<int>(action.groups->members[0].size()));
       if (const auto engine = node.find("engine"))
         action.engine = named_value(*engine, "engine", all_engines);
+      if (const auto gain = node.find("head_start")) action.head_start = time_of(*gain);
       if (node.find("calls") || node.find("at_once"))
         action.folded = folded_of(node, action.groups);
     }
@@ -288,10 +297,7 @@ class StepReader {
 
   static void read_times(const text::Node& node, Action& action) {
     std::vector<Seconds> times;
-    for (const text::Node& item : one_or_more(node)) {
-      times.push_back(item.as(text::parse_duration));
-      if (times.back() > longest_compute) item.fail("a step computes for at most an hour");
-    }
+    for (const text::Node& item : one_or_more(node)) times.push_back(time_of(item));
     const auto& groups = action.groups->members;
     const std::size_t ranks = groups.size() * groups.front().size();
     if (times.size() == 1) {

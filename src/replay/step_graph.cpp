@@ -118,8 +118,15 @@ class StepGraphBuilder {
     }
   }
 
+  static std::string_view label_of(const Action& action) {
+    return action.names.empty() ? std::string_view() : action.names.back();
+  }
+
+  /// Equal compute is one operation, whatever its action, since a long trace has millions.
   const std::shared_ptr<const Operation>& operation_of(const Action& action, Seconds compute) {
-    std::shared_ptr<const Operation>& known = operations_[{&action, compute}];
+    std::shared_ptr<const Operation>& known =
+        action.collective ? calls_[&action]
+                          : computes_[{compute, action.idle, stream_, label_of(action)}];
     if (!known) {
       std::optional<Folded> folded = action.folded;
       if (folded && !folded->at_once) folded->at_once = action.groups;
@@ -129,12 +136,13 @@ class StepGraphBuilder {
                     .idle = action.idle,
                     .algorithm = action.algorithm,
                     .engine = action.engine,
+                    .head_start = action.head_start,
                     .folded = folded,
                     .group = action.groups->name,
                     .parallelism = action.groups->parallelism(),
                     .groups = folded ? 1 : static_cast<int>(action.groups->members.size()),
                     .stream = action.stream,
-                    .label = action.names.empty() ? "" : action.names.back(),
+                    .label = std::string(label_of(action)),
                     .line = action.line});
     }
     return known;
@@ -160,7 +168,10 @@ class StepGraphBuilder {
   }
 
   Workload workload_;
-  std::map<std::pair<const Action*, Seconds>, std::shared_ptr<const Operation>> operations_;
+  std::unordered_map<const Action*, std::shared_ptr<const Operation>> calls_;
+  std::map<std::tuple<Seconds, bool, const std::vector<NodeId>*, std::string_view>,
+           std::shared_ptr<const Operation>>
+      computes_;
   /// For each stream and rank, the most recent node.
   std::unordered_map<std::string, std::vector<NodeId>> streams_;
   std::unordered_map<std::string, NodesOfAction> names_;

@@ -180,6 +180,7 @@ class StepFileWriter {
     add(collective.root != 0, "root", collective.root);
     if (!action.algorithm.empty()) call += ", algo: " + yaml_scalar(action.algorithm);
     if (action.engine) add(true, "engine", name(*action.engine));
+    add(action.head_start > 0, "head_start", duration_text(action.head_start));
     if (action.folded) {
       add(true, "calls", action.folded->calls);
       if (action.folded->at_once) add(true, "at_once", name_of(*action.folded->at_once));
@@ -223,6 +224,7 @@ std::string write_step(const Source& source) {
   if (!figures.algorithm.empty()) yaml += fmt::format("algo: {}\n", yaml_scalar(figures.algorithm));
   if (figures.buffer_size)
     yaml += fmt::format("buffsize: {}\n", text::format_size(*figures.buffer_size));
+  if (figures.measured) yaml += fmt::format("measured: {}\n", duration_text(*figures.measured));
   if (figures.compute_low != 1 || figures.compute_high != 1) {
     yaml += fmt::format("compute_range: [{}, {}]\n", figures.compute_low, figures.compute_high);
   }

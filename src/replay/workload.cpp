@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "core/text/file.hpp"
 #include "plait/error.hpp"
@@ -58,18 +57,6 @@ Workload placed_on(std::span<const Rank> ranks, const Workload& workload, int cl
     placed.add(std::move(node));
   }
   return placed;
-}
-
-Followers::Followers(const std::vector<Node>& nodes) : firsts_(nodes.size() + 1) {
-  for (const Node& node : nodes) {
-    for (const NodeId before : node.after) ++firsts_[before];
-  }
-  // These are the ends for now. Filling each list from its end moves them to the beginnings.
-  std::partial_sum(firsts_.begin(), firsts_.end(), firsts_.begin());
-  followers_.resize(firsts_.back());
-  for (auto id = static_cast<NodeId>(nodes.size()); id-- > 0;) {
-    for (const NodeId before : nodes[id].after) followers_[--firsts_[before]] = id;
-  }
 }
 
 }  // namespace plait::replay

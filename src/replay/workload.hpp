@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <span>
 #include <string>
@@ -22,6 +23,7 @@ struct Operation {
   bool idle = false;
   std::string algorithm{};
   std::optional<Engine> engine{};
+  Seconds head_start = 0;
   /// Its `at_once` is never null. The node has the ranks of all the action's groups.
   std::optional<Folded> folded{};
 
@@ -78,7 +80,19 @@ Workload placed_on(std::span<const Rank> ranks, const Workload& workload, int cl
 /// The edges of a workload the other way round.
 class Followers {
  public:
-  explicit Followers(const std::vector<Node>& nodes);
+  /// Of any nodes that list what they wait for in `after`.
+  template <class Nodes>
+  explicit Followers(const Nodes& nodes) : firsts_(nodes.size() + 1) {
+    for (const auto& node : nodes) {
+      for (const NodeId before : node.after) ++firsts_[before];
+    }
+    // These are the ends for now. Filling each list from its end moves them to the beginnings.
+    std::partial_sum(firsts_.begin(), firsts_.end(), firsts_.begin());
+    followers_.resize(firsts_.back());
+    for (auto id = static_cast<NodeId>(nodes.size()); id-- > 0;) {
+      for (const NodeId before : nodes[id].after) followers_[--firsts_[before]] = id;
+    }
+  }
 
   /// The nodes that wait for this one, in ascending order.
   std::span<const NodeId> of(NodeId node) const {

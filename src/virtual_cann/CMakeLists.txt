@@ -6,7 +6,7 @@ plait_library(plait_cann_protocol SOURCES protocol/socket.cpp protocol/spawn.cpp
 add_executable(plait_simulator
   server/calls.cpp server/pending_work.cpp server/communicators.cpp server/timed_run.cpp
   server/handlers.cpp server/time_report.cpp server/main.cpp server/memory.cpp
-  server/order_check.cpp server/service.cpp server/stock_operators.cpp
+  server/order_check.cpp server/recorder.cpp server/service.cpp server/stock_operators.cpp
   server/vendor_kernels.cpp server/waits.cpp server/watchdog.cpp
   server/compute.cpp server/descriptions.cpp server/world.cpp)
 target_link_libraries(plait_simulator PRIVATE plait_cann_protocol plait_planner plait_sim plait_trace)

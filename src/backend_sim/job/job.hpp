@@ -63,6 +63,8 @@ struct Job {
   /// If an exact simulation would take more processor time than this, ranks that are only roughly
   /// alike are held in lockstep.
   Seconds effort = usual_effort;
+  /// In a Simulation: the hosts began to launch the call so long before the job starts.
+  Seconds head_start = 0;
 };
 
 inline bool uses_shortcuts(const Job& job) {

@@ -42,7 +42,8 @@ JobRunner::JobRunner(Machine& machine, Job job, std::shared_ptr<const SimulatedR
   for (const RankProgram& program : ranks_->programs) {
     all_tasks_ += static_cast<double>(program.schedule.tasks) * job_.iterations;
     const auto late = lateness.find(job_.team.members()[program.rank]);
-    const Seconds called = std::max(machine_.now(), late == lateness.end() ? 0 : late->second);
+    const Seconds called = std::max(machine_.now() - whole_ticks(job_.head_start),
+                                    late == lateness.end() ? 0 : late->second);
     for (std::size_t lane = 0; lane < program.schedule.lanes->size(); ++lane) {
       if (lane > 0 && (*program.schedule.lanes)[lane].instructions.empty()) continue;
       LaneSource& source = lanes_.emplace_back(context_, program, static_cast<Lane>(lane), called,

@@ -152,6 +152,7 @@ JobReport launch(const Launch& job) {
   SimulatorSettings settings{new_job_name(), job.topology,
                              job.product,    job.processes.value_or(0),
                              true,           checked_trace_file(job.trace_file)};
+  settings.records = job.records;
   if (fs::is_regular_file(job.topology)) settings.topology = fs::absolute(job.topology).string();
   if (fs::is_regular_file(job.product)) settings.product = fs::absolute(job.product).string();
   if (job.processes)
@@ -171,6 +172,7 @@ JobReport launch(const Launch& job) {
   JobSummary summary = simulator.finish();
   report.usage = std::move(summary.usage);
   report.compute = summary.compute;
+  report.recording = std::move(summary.recording);
   if (summary.failed && report.ending == Ending::succeeded) report.ending = Ending::failed;
   if (job.fails_on_error && !summary.first_error.empty() && report.ending == Ending::succeeded) {
     log::error("the program went on after an error, first of {}", summary.first_error);

@@ -20,12 +20,15 @@ struct Launch {
   std::string trace_file{};
   /// The job fails if a function returns an error, even if the program goes on.
   bool fails_on_error = false;
+  /// The report is to have a recording.
+  bool records = false;
 };
 
 struct JobReport {
   Ending ending = Ending::succeeded;
   std::vector<Usage> usage;
   ComputeUsage compute;
+  Recording recording;
 };
 
 /// Throws InputError if nothing has run. When it returns, no process or file of the job is left.

@@ -13,6 +13,7 @@
 #include "core/text/vendor_variables.hpp"
 #include "core/topology/expansion_mode.hpp"
 #include "virtual_cann/protocol/compute_messages.hpp"
+#include "virtual_cann/protocol/recording.hpp"
 #include "virtual_cann/protocol/status.hpp"
 
 namespace plait::cann {
@@ -427,7 +428,8 @@ struct JobSummary {
   /// The first function that returned an error, and who called it. It is empty if none did.
   std::string first_error{};
   ComputeUsage compute{};
-  auto fields() { return std::tie(usage, failed, first_error, compute); }
+  Recording recording{};
+  auto fields() { return std::tie(usage, failed, first_error, compute, recording); }
 };
 /// Also writes the trace, if one was asked for.
 struct FinishJob {

@@ -20,7 +20,11 @@ struct SimulatorSettings {
   std::string trace_file{};
   /// A folder that the simulator removes when it ends, since it outlives a launcher that is killed.
   std::string folder{};
-  auto fields() { return std::tie(job, topology, product, processes, shared, trace_file, folder); }
+  /// The job's summary is to have a Recording.
+  bool records = false;
+  auto fields() {
+    return std::tie(job, topology, product, processes, shared, trace_file, folder, records);
+  }
 };
 
 /// The simulator finds its listening socket and a socket to its parent under these descriptors.

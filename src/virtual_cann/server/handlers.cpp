@@ -98,6 +98,7 @@ void Service::serve(const Caller& caller, const ErrorReturned& request) {
 }
 void Service::serve(const Caller& caller, const SpendTime& request) {
   caller.issuer().clock += request.time;
+  world_.record_wait(caller, nullptr, caller.issuer().clock);
 }
 Seconds Service::serve(const Caller& caller, const ReadClock&) { return caller.issuer().clock; }
 
@@ -352,7 +353,8 @@ Done Service::serve(const Caller&, const FailJob&) {
 JobSummary Service::serve(const Caller&, const FinishJob&) {
   if (const auto& trace = world_.time_report.trace()) trace->write(settings_.trace_file);
   return {world_.time_report.usage(), job_failed_ || world_.has_race_in_framework, first_error_,
-          world_.time_report.compute_usage()};
+          world_.time_report.compute_usage(),
+          world_.recorder ? world_.recorder->recording() : Recording{}};
 }
 
 }  // namespace plait::cann

@@ -90,6 +90,8 @@ struct Meeting {
   std::size_t arrived = 0;
   /// How many have issued all their steps.
   std::size_t ended = 0;
+  /// Its index among the calls of the job's recording.
+  std::optional<std::size_t> recorded{};
 };
 
 /// A point that queues and threads can wait for. Either a queue records it, as for an event, or it
@@ -160,6 +162,8 @@ struct QueuedStep {
 
   /// The issuer's clock when it was submitted. It cannot start sooner.
   Seconds issued = 0;
+  /// The same, except that a timed run does not raise it to when the queue was free.
+  Seconds submitted = 0;
   /// What the issuer had waited for by then, which the race checker orders before this step.
   verify::Moment after{};
   /// Its position among all steps of the job, in the order of submission.

@@ -16,7 +16,9 @@ namespace plait::cann {
 Service::Service(SimulatorSettings settings)
     : settings_(std::move(settings)),
       job_{.expected = settings_.processes, .open = settings_.shared},
-      world_(load_cluster(settings_.topology, settings_.product), !settings_.trace_file.empty()) {}
+      world_(load_cluster(settings_.topology, settings_.product), !settings_.trace_file.empty()) {
+  if (settings_.records) world_.recorder.emplace();
+}
 
 void Service::run(Socket parent, const File& listener) {
   constexpr std::chrono::milliseconds watch_period{200};

@@ -21,7 +21,10 @@ bool is_limited_wait_for_event(const Queue& queue, const QueuedStep& step) {
 class TimedRun {
  public:
   TimedRun(World& world, OrderCheck order)
-      : world_(world), machine_(world.machine), order_(std::move(order)) {}
+      : world_(world),
+        machine_(world.machine),
+        order_(std::move(order)),
+        busy_(world.recorder ? order_.steps.size() : 0) {}
 
   void run() {
     if (!order_.steps.empty()) simulate();
@@ -30,6 +33,11 @@ class TimedRun {
     check_waits_for_events();
     if (overdue_) record_failure(*overdue_);
     fail_unfinished_queues();
+    for (sim::Tag tag = 0; tag < busy_.size(); ++tag) {
+      const auto& [queue, step] = order_.steps[tag];
+      if (!queue->failure)
+        world_.recorder->add_step(*queue, step, busy_[tag].first, busy_[tag].second);
+    }
     for (const auto& [queue, step] : order_.steps) conclude(*queue, step);
 
     for (const auto& comm : failed_) world_.fail(*comm, *comm->failure);
@@ -62,6 +70,12 @@ class TimedRun {
     Seconds issued = step.issued;
     if (is_limited_wait_for_event(queue, step)) {
       const auto note_start = [this, tag] { event_waits_.emplace_back(tag, machine_.now()); };
+      machine_.submit(queue.in_machine, note_start, issued);
+    }
+    if (world_.recorder && step.kind == QueuedStep::Kind::await && !step.mark->position) {
+      const auto note_start = [this, tag, &step] {
+        note_busy(tag, machine_.now(), step.mark->time);
+      };
       machine_.submit(queue.in_machine, note_start, issued);
     }
     if (step.is(Verb::wait)) {
@@ -100,10 +114,10 @@ class TimedRun {
       case QueuedStep::Kind::transfer:
         std::memcpy(world_.memory.touch(task.to, task.length),
                     world_.memory.touch(task.from, task.length), task.length);
-        return occupy(queue, static_cast<double>(task.length) / host_link_bandwidth);
+        return occupy(tag, static_cast<double>(task.length) / host_link_bandwidth);
       case QueuedStep::Kind::fill:
         std::memset(world_.memory.touch(task.to, task.length), step.fill_value, task.length);
-        return occupy(queue, static_cast<double>(task.length) / device.copy);
+        return occupy(tag, static_cast<double>(task.length) / device.copy);
       case QueuedStep::Kind::record:
         step.mark->reached = true;
         step.mark->time = now;
@@ -120,15 +134,21 @@ class TimedRun {
       case QueuedStep::Kind::end_call: step.call->finished = now; return;
       case QueuedStep::Kind::compute:
         world_.time_report.add_operator(queue, *step.compute, now);
-        return occupy(queue, step.compute->duration);
+        return occupy(tag, step.compute->duration);
       case QueuedStep::Kind::end_step: return world_.time_report.end_step(queue, now);
       case QueuedStep::Kind::task: return;
     }
   }
 
-  void occupy(const Queue& queue, Seconds time) {
+  void occupy(sim::Tag tag, Seconds time) {
+    const Queue& queue = *order_.steps[tag].queue;
+    note_busy(tag, machine_.now(), machine_.now() + time);
     machine_.hold(queue.in_machine, true);
     machine_.at(machine_.now() + time, [this, id = queue.in_machine] { machine_.hold(id, false); });
+  }
+
+  void note_busy(sim::Tag tag, Seconds start, Seconds end) {
+    if (world_.recorder) busy_[tag] = {start, end};
   }
 
   void finish(Queue& queue) {
@@ -140,6 +160,7 @@ class TimedRun {
     const auto& [queue, step] = order_.steps[finished.tag];
     const Seconds start = finished.times.start;
     const Seconds end = finished.times.end;
+    note_busy(finished.tag, start, end);
     if (!step.call || !step.call->set_up)
       world_.time_report.add_task(*queue, step.task, start, end);
     if (step.awaits_arrival) {
@@ -273,6 +294,8 @@ class TimedRun {
   World& world_;
   sim::Machine& machine_;
   OrderCheck order_;
+  /// For a recording: from when to when each step kept its queue.
+  std::vector<std::pair<Seconds, Seconds>> busy_;
   std::map<QueueId, Queue*> queues_;
   std::set<QueueId> finished_;
   std::set<sim::Tag> arrived_;

@@ -39,6 +39,7 @@ MarkState resume_after(World& world, const Caller& caller, const Mark& mark,
     issuer.clock = deadline;
     return {false, deadline, delay};
   }
+  world.record_wait(caller, &mark, std::max(issuer.clock, mark.resume));
   issuer.clock = std::max(issuer.clock, is_worker ? mark.time : mark.resume);
   issuer.has_synchronised = true;
   world.checker.follow(issuer.id, mark.moment);

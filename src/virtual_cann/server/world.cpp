@@ -130,7 +130,7 @@ void World::push(const Caller& caller, Queue& queue, QueuedStep step) {
   if (!caller.thread.issuer && step.comm) queue.host->drivers.insert(&caller.thread);
 
   IssuerState& issuer = caller.issuer();
-  step.issued = issuer.clock;
+  step.issued = step.submitted = issuer.clock;
   if (step.kind == QueuedStep::Kind::task) issuer.issue(costs(step.engine));
   step.after = issuer.moment;
   step.number = ++steps_issued_;

@@ -11,6 +11,7 @@
 #include "backend_sim/machine.hpp"
 #include "virtual_cann/server/job_state.hpp"
 #include "virtual_cann/server/memory.hpp"
+#include "virtual_cann/server/recorder.hpp"
 #include "virtual_cann/server/time_report.hpp"
 
 namespace plait::cann {
@@ -26,6 +27,7 @@ class World {
   verify::RaceChecker checker;
   DeviceMemory memory;
   TimeReport time_report;
+  std::optional<Recorder> recorder;
   /// The race checker may name a compute operator long after it has run.
   std::set<std::string> operator_names;
   /// It fails the job. A framework only warns of an error that it meets while it shuts down.
@@ -59,6 +61,10 @@ class World {
   /// Stamps the step with the caller's clock, and appends it. If its communicator or the queue has
   /// failed, the other fails too and the step is dropped.
   void push(const Caller& caller, Queue& queue, QueuedStep step);
+  /// Tells the recorder, if there is one, that the caller's clock is about to go on to `resumed`.
+  void record_wait(const Caller& caller, const Mark* mark, Seconds resumed) {
+    if (recorder) recorder->add_wait(caller, mark, resumed, steps_issued_);
+  }
   /// Releases what a step holds, once it has run or been dropped.
   void retire(const QueuedStep& step);
 
