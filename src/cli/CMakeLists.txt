@@ -35,6 +35,8 @@ plait_command(predict
   SOURCES explanation.cpp faster_engines.cpp report/inspection.cpp report/report.cpp
   USES plait_page)
 plait_command(replay USES plait_step_output plait_workloads)
+plait_library(plait_plan_output SOURCES plan_output.cpp USES plait_model plait_step_output)
+plait_command(plan USES plait_plan_output)
 plait_command(calibrate USES plait_calibrate)
 plait_command(tune)
 
@@ -42,7 +44,9 @@ plait_command(tune)
 plait_command(verify)
 add_subdirectory(op)
 plait_command(op USES plait_op)
-plait_command(topo SOURCES order_proposal.cpp server_listing.cpp USES plait_drawing plait_replay)
+plait_command(topo
+  SOURCES order_proposal.cpp server_listing.cpp
+  USES plait_drawing plait_replay plait_workloads)
 
 # Running programs.
 plait_command(run USES plait_launcher plait_recording plait_step_output)

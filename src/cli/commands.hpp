@@ -10,6 +10,7 @@ namespace plait::cli {
 // Asking the simulator.
 std::unique_ptr<Command> make_predict_command();
 std::unique_ptr<Command> make_replay_command();
+std::unique_ptr<Command> make_plan_command();
 std::unique_ptr<Command> make_calibrate_command();
 std::unique_ptr<Command> make_tune_command();
 
@@ -27,6 +28,7 @@ inline std::vector<CommandEntry> all_commands() {
       // Asking the simulator.
       {"predict", "Predict how long a collective takes", make_predict_command},
       {"replay", "Predict a training step, and its exposed communication", make_replay_command},
+      {"plan", "Find the fastest layouts in which a model fits", make_plan_command},
       {"calibrate", "Fit a topology's figures to your measurements", make_calibrate_command},
       {"tune", "Write a table of the fastest algorithms for a cluster", make_tune_command},
 

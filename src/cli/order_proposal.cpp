@@ -6,12 +6,10 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/arithmetic.hpp"
-#include "core/text/document.hpp"
-#include "core/text/file.hpp"
 #include "core/text/units.hpp"
 #include "replay/replay.hpp"
-#include "replay/step_file.hpp"
 #include "replay/step_graph.hpp"
+#include "replay/workload_file.hpp"
 #include "service/arguments.hpp"
 #include "service/groups.hpp"
 
@@ -24,12 +22,13 @@ constexpr Bytes bucket = 256 * MiB;
 // Another order must take less than this part of the time. A smaller gain is not worth the change.
 constexpr double clearly_faster = 0.995;
 
-replay::Workload workload_for(const std::string& layout, int ranks) {
+replay::Workload workload_for(const std::string& layout, const Cluster& cluster) {
+  const int ranks = cluster.ranks();
   std::error_code ignored;
   if (layout.find(':') == std::string::npos || std::filesystem::exists(layout, ignored)) {
-    const std::string steps =
-        replay::expand_model(text::read_file(layout, text::largest_yaml), layout);
-    return replay::workload_of(replay::parse_step(steps, layout));
+    replay::WorkloadFile file(layout);
+    const replay::Source& source = file.read({.cluster = cluster, .ranks = ranks});
+    return replay::workload_of(source.step);
   }
   const std::vector<std::vector<Rank>> groups = parse_groups(layout, ranks);
   const auto all_reduce = std::make_shared<const replay::Operation>(
@@ -45,8 +44,7 @@ replay::Workload workload_for(const std::string& layout, int ranks) {
 
 std::optional<OrderProposal> propose_order(const std::string& layout, const Cluster& cluster,
                                            const BudgetOptions& budget, Exit& status) {
-  const auto workload =
-      std::make_shared<const replay::Workload>(workload_for(layout, cluster.ranks()));
+  const auto workload = std::make_shared<const replay::Workload>(workload_for(layout, cluster));
   const std::vector<replay::ServerOrder> orders = replay::server_orders_for(*workload, cluster);
   const SettingsArguments from_variables;
   const Settings settings = parse_settings(from_variables);

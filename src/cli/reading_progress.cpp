@@ -9,15 +9,15 @@
 
 namespace plait::cli {
 
-ReadingProgress::ReadingProgress(const std::string& path)
-    : painter_([this, shown = text::printable(path)](const std::stop_token& stop) {
+ReadingProgress::ReadingProgress(const std::string& path, const char* doing)
+    : painter_([this, doing, shown = text::printable(path)](const std::stop_token& stop) {
         constexpr std::chrono::milliseconds redraw{250};
         ProgressLine line;
         std::mutex mutex;
         std::unique_lock lock(mutex);
         std::condition_variable_any timer;
         while (!timer.wait_for(lock, stop, redraw, [&] { return stop.stop_requested(); })) {
-          line.show({.total = 1, .fraction = fraction_, .running = shown, .doing = "reading"});
+          line.show({.total = 1, .fraction = fraction_, .running = shown, .doing = doing});
         }
         line.clear();
       }) {}

@@ -13,7 +13,7 @@ namespace plait::cli {
 /// sweep starts, since a process with threads cannot fork safely.
 class ReadingProgress {
  public:
-  explicit ReadingProgress(const std::string& path);
+  explicit ReadingProgress(const std::string& path, const char* doing = "reading");
 
  private:
   std::atomic<double> fraction_ = 0;

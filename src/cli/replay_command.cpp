@@ -72,6 +72,7 @@ class ReplayCommand : public Command {
 
   Exit run() override {
     std::vector<replay::WorkloadFile> files(paths_.begin(), paths_.end());
+    refuse_unused_options(files);
     if (print_step_) {
       print_step(files);
       return Exit::success;
@@ -94,6 +95,16 @@ class ReplayCommand : public Command {
   }
 
  private:
+  void refuse_unused_options(std::span<const replay::WorkloadFile> files) const {
+    const bool has_flags = !source_.flags.empty() || !source_.variables.empty();
+    if (has_flags && std::ranges::none_of(files, &replay::WorkloadFile::takes_flags)) {
+      throw InputError("--flags and --set are for models and launch scripts");
+    }
+    if (step_ && std::ranges::none_of(files, &replay::WorkloadFile::has_steps)) {
+      throw InputError("--step is for Ascend profiles");
+    }
+  }
+
   Cluster cluster_of(const std::string& topology) const {
     return apply_vendor_variables(load_cluster(topology, product_), settings_);
   }

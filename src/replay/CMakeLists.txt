@@ -14,7 +14,11 @@ plait_library(plait_replay
     step_times.cpp
   USES plait_step)
 
+add_subdirectory(model)
+add_subdirectory(profile)
 add_subdirectory(trace)
 
 # All readers, behind one class.
-plait_library(plait_workloads SOURCES job_placement.cpp workload_file.cpp USES plait_traces)
+plait_library(plait_workloads
+  SOURCES job_placement.cpp workload_file.cpp
+  USES plait_model plait_profile plait_traces)

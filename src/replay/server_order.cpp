@@ -38,21 +38,33 @@ std::vector<GroupKind> kinds_of_group(const Workload& workload, int ranks_per_se
   std::map<std::tuple<int, std::size_t, int>, GroupKind> by_shape;
   std::map<const Collective*, double> bytes_of_calls;
   Positions positions;
-  for (const Node& node : workload.nodes()) {
-    const Collective* collective = node.operation->collective.get();
-    if (collective == nullptr) continue;
+  const auto add = [&](const Collective& collective, const std::vector<Rank>& group, double calls) {
     positions.clear();
-    for (const Rank rank : node.ranks) positions.push_back(rank / ranks_per_server);
+    for (const Rank rank : group) positions.push_back(rank / ranks_per_server);
     std::ranges::sort(positions);
     positions.erase(std::unique(positions.begin(), positions.end()), positions.end());
-    if (positions.size() == 1) continue;
+    if (positions.size() == 1) return;
 
-    const auto ranks = static_cast<int>(node.ranks.size());
-    const auto [bytes, is_new] = bytes_of_calls.try_emplace(collective);
-    if (is_new) bytes->second = static_cast<double>(Calls(*collective, ranks).bytes());
+    const auto ranks = static_cast<int>(group.size());
+    const auto [bytes, is_new] = bytes_of_calls.try_emplace(&collective);
+    if (is_new) bytes->second = static_cast<double>(Calls(collective, ranks).bytes());
     GroupKind& kind = by_shape[{ranks, positions.size(), positions[1] - positions[0]}];
     kind.groups.insert(positions);
-    kind.bytes += bytes->second * ranks;
+    kind.bytes += calls * bytes->second * ranks;
+  };
+  std::map<const Operation*, double> folded_ranks;
+  for (const Node& node : workload.nodes()) {
+    if (node.operation->folded) {
+      folded_ranks[node.operation.get()] += static_cast<double>(node.ranks.size());
+    } else if (node.operation->collective) {
+      add(*node.operation->collective, node.ranks, 1);
+    }
+  }
+  for (const auto& [operation, ranks] : folded_ranks) {
+    const auto& groups = operation->folded->at_once->members;
+    const double nodes_of_each = ranks / static_cast<double>(groups.size() * groups.front().size());
+    for (const std::vector<Rank>& group : groups)
+      add(*operation->collective, group, operation->folded->calls * nodes_of_each);
   }
   std::vector<GroupKind> kinds;
   kinds.reserve(by_shape.size());

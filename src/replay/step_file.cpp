@@ -15,7 +15,6 @@
 #include "core/text/words.hpp"
 #include "core/topology/cluster.hpp"
 #include "replay/collective_reader.hpp"
-#include "replay/transformer.hpp"
 #include "service/groups.hpp"
 
 namespace plait::replay {
@@ -52,40 +51,6 @@ std::vector<std::string_view> spellings_in(const Spellings& known) {
   names.reserve(known.size());
   for (const auto& [lower, name] : known) names.emplace_back(name);
   return names;
-}
-
-Transformer transformer_of(const text::Node& root) {
-  root.allow_only({"version", "model", "batch", "parallel", "tflops"});
-  const text::Node shape = root.require("model");
-  const text::Node batch = root.require("batch");
-  const text::Node degrees = root.require("parallel");
-  shape.allow_only({"layers", "hidden", "kv_hidden", "ffn", "experts", "active_experts", "dtype"});
-  batch.allow_only({"sequence", "microbatch", "microbatches"});
-  degrees.allow_only({"tensor", "pipeline", "data", "expert"});
-  constexpr int widest = 1 << 24;
-  const auto optional = [](const text::Node& map, std::string_view key, int most,
-                           int otherwise = 1) {
-    return map.find(key) ? map.require(key).whole(1, most) : otherwise;
-  };
-  const int hidden = shape.require("hidden").whole(1, widest);
-  const std::optional<text::Node> type = shape.find("dtype");
-  const double tflops = root.require("tflops").as(text::parse_number);
-  if (tflops < 1e-3) root.require("tflops").fail("tflops must be at least 0.001");
-  return {.layers = shape.require("layers").whole(1, 4096),
-          .hidden = hidden,
-          .kv_hidden = optional(shape, "kv_hidden", widest, hidden),
-          .ffn = shape.require("ffn").whole(1, widest),
-          .experts = optional(shape, "experts", widest),
-          .active_experts = optional(shape, "active_experts", widest),
-          .type = type ? type->as(text::parse_data_type) : DataType::bf16,
-          .sequence = batch.require("sequence").whole(1, widest),
-          .microbatch = optional(batch, "microbatch", widest),
-          .microbatches = optional(batch, "microbatches", most_actions),
-          .tensor = optional(degrees, "tensor", most_ranks),
-          .pipeline = optional(degrees, "pipeline", 64),
-          .data = optional(degrees, "data", most_ranks),
-          .expert = optional(degrees, "expert", most_ranks),
-          .flops = tflops * 1e12};
 }
 
 Seconds time_of(const text::Node& node) {
@@ -378,15 +343,6 @@ class StepReader {
 };
 
 }  // namespace
-
-std::string expand_model(const std::string& yaml, const std::string& path) {
-  const auto document = text::Document::from_yaml(yaml, path, largest_step_file);
-  const text::Node root = document.root();
-  if (!root.find("model") && !root.find("parallel")) return yaml;
-  root.allow_version(step_version);
-  const Transformer model = transformer_of(root);
-  return root.require("parallel").blame([&] { return step_of(model); });
-}
 
 Source read_step(std::string_view yaml, const std::string& path) {
   const auto document = text::Document::from_yaml(yaml, path, largest_step_file);

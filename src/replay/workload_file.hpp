@@ -19,10 +19,15 @@ class WorkloadFile {
   const Source& read(const SourceOptions& options);
   /// The text of a step file, and otherwise empty.
   const std::string& step_text() const { return step_text_; }
+  /// Whether the options' flags and variables mean anything to it, and whether their `step` does.
+  bool takes_flags() const { return takes_flags_; }
+  bool has_steps() const { return has_steps_; }
 
  private:
   std::string path_;
   std::string step_text_;
+  bool takes_flags_ = false;
+  bool has_steps_ = false;
   std::function<Source(const SourceOptions&)> reader_;
   std::optional<Source> source_;
 };

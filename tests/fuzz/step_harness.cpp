@@ -14,7 +14,7 @@ bool plait::fuzz::step(std::string_view bytes) {
         yaml.find('\\') != std::string::npos) {
       throw InputError("a fuzzer opens no files");
     }
-    const replay::Step step = replay::parse_step(replay::expand_model(yaml, "f"), "f");
+    const replay::Step step = replay::parse_step(yaml, "f");
     if (step.actions.size() * step.ranks > 10'000) return;  // Slow, and no different.
     const replay::Workload workload = workload_of(step);
     for (replay::NodeId id = 0; const replay::Node& node : workload.nodes()) {

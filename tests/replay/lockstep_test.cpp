@@ -7,6 +7,7 @@
 #include "replay/step_graph.hpp"
 #include "service/groups.hpp"
 #include "service/placement.hpp"
+#include "steps.hpp"
 
 namespace plait::replay {
 namespace {
@@ -18,9 +19,7 @@ StepTimes step_within(Seconds effort, const std::string& topology) {
   const std::string model =
       "{model: {layers: 4, hidden: 4096, ffn: 11008, dtype: bf16}, batch: {sequence: 2048, "
       "microbatch: 1, microbatches: 2}, parallel: {tensor: 8, pipeline: 2, data: 8}, tflops: 180}";
-  const auto workload = std::make_shared<const Workload>(
-      workload_of(parse_step(expand_model(model, "model.yaml"), "model.yaml")));
-  return Replay(workload, parse_cluster(topology), {.effort = effort}).run();
+  return play(step_in(model), topology, {.effort = effort});
 }
 
 TEST(GroupsInLockstep, GiveAStepNearlyItsExactTimeAndSaySo) {

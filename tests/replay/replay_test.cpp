@@ -11,25 +11,13 @@
 #include "plait/error.hpp"
 #include "replay/step_file.hpp"
 #include "replay/step_graph.hpp"
+#include "steps.hpp"
 
 namespace plait::replay {
 namespace {
 
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-
-/// On it, 25 MB from one rank to another take 1 ms.
-constexpr const char* flat = "{product: ideal, servers: 8, network: {latency: 0}}";
-
-std::shared_ptr<const Workload> shared(Workload workload) {
-  return std::make_shared<const Workload>(std::move(workload));
-}
-
-StepTimes play(const std::string& yaml, const std::string& topology = flat, bool exact = false) {
-  const Step step = parse_step(expand_model(yaml, "step.yaml"), "step.yaml");
-  const Cluster cluster = parse_cluster(topology);
-  return Replay(shared(workload_of(step)), cluster, {.exact = exact}).run();
-}
 
 // The send takes 100 ms, within a factor of 2. The rest is the user's own numbers.
 TEST(Replay, HasARangeInWhichOnlyCollectivesVary) {
@@ -243,7 +231,7 @@ TEST(Model, TheDeepestPipelineFitsInAStepFile) {
       "{model: {layers: 64, hidden: 64, ffn: 64, experts: 2}, tflops: 1,"
       " batch: {sequence: 8, microbatches: 256}, parallel: {tensor: 2, pipeline: 64, data: 2, "
       "expert: 2}}";
-  EXPECT_EQ(parse_step(expand_model(model, "m"), "m").ranks, 256);
+  EXPECT_EQ(step_in(model).ranks, 256);
 }
 
 TEST(Model, CallsWhatEachKindOfParallelismNeeds) {
@@ -262,7 +250,7 @@ TEST(Model, CallsWhatEachKindOfParallelismNeeds) {
 TEST(Model, TheExamplesFill512Ranks) {
   for (const char* example : {"dense", "mixture-of-experts"}) {
     const std::string path = fmt::format(PLAIT_SOURCE_DIR "/examples/replay/{}.yaml", example);
-    EXPECT_EQ(parse_step(expand_model(text::read_file(path), path), path).ranks, 512);
+    EXPECT_EQ(step_in(text::read_file(path)).ranks, 512);
   }
 }
 

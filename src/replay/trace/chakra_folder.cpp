@@ -31,7 +31,8 @@ bool is_trace_file(const fs::path& file) {
 std::vector<fs::path> trace_files_in(const fs::path& folder) {
   std::vector<fs::path> files;
   std::error_code ignored;
-  for (const fs::path file : fs::directory_iterator(folder, ignored)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    const fs::path& file = entry.path();
     if (!file.filename().string().starts_with('.') && is_trace_file(file)) files.push_back(file);
   }
   std::ranges::sort(files);

@@ -114,9 +114,9 @@ Source ParallelStep::finish(Figures figures) && {
   if (calls > most_unfolded_calls) {
     for (auto& action : step_.actions) {
       if (!action->collective || action->folded || action->stream != "main") continue;
-      Action folded = *action;
-      folded.folded = Folded{};
-      action = std::make_shared<const Action>(std::move(folded));
+      const auto copy = std::make_shared<Action>(*action);
+      copy->folded.emplace();
+      action = copy;
     }
     figures.notes.emplace_back(
         "The calls that ranks wait for are folded, so they do not contend with the gradients' "
