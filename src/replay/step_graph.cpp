@@ -128,22 +128,22 @@ class StepGraphBuilder {
         action.collective ? calls_[&action]
                           : computes_[{compute, action.idle, stream_, label_of(action)}];
     if (!known) {
-      std::optional<Folded> folded = action.folded;
-      if (folded && !folded->at_once) folded->at_once = action.groups;
-      known = std::make_shared<const Operation>(
+      const auto made = std::make_shared<Operation>(
           Operation{.collective = action.collective,
                     .compute = compute,
                     .idle = action.idle,
                     .algorithm = action.algorithm,
                     .engine = action.engine,
                     .head_start = action.head_start,
-                    .folded = folded,
+                    .folded = action.folded,
                     .group = action.groups->name,
                     .parallelism = action.groups->parallelism(),
-                    .groups = folded ? 1 : static_cast<int>(action.groups->members.size()),
+                    .groups = action.folded ? 1 : static_cast<int>(action.groups->members.size()),
                     .stream = action.stream,
                     .label = std::string(label_of(action)),
                     .line = action.line});
+      if (made->folded && !made->folded->at_once) made->folded->at_once = action.groups;
+      known = made;
     }
     return known;
   }
