@@ -19,12 +19,9 @@ constexpr std::array<Check, 6> fault_checks{find_slow_links,       find_unaligne
 constexpr std::array<Check, 4> improvement_checks{find_better_libraries, find_exposed_calls,
                                                   find_uneven_stages, find_idle_npus};
 
-/// The part of the step that a finding must save. A slow link is worth knowing of even if this
+/// The part of the step that a finding must save. A faulty part is worth knowing of even if this
 /// step hides it.
-double least_saving(FindingKind kind) {
-  if (kind == FindingKind::slow_link || kind == FindingKind::slow_nic) return 0;
-  return kind == FindingKind::late_rank ? 0.001 : 0.01;
-}
+constexpr double least_saving = 0.01;
 
 Settings with_variables_of(const Profile& profile, Settings settings) {
   if (settings.hccl_algo.empty()) settings.hccl_algo = profile.variable("HCCL_ALGO");
@@ -66,7 +63,7 @@ std::vector<Mend> add_findings(const Profile& profile, const Times& times, Candi
     Times mended = times;
     mend(mended);
     finding.saved = std::max(0.0, before - step_time(profile, mended));
-    if (finding.saved < least_saving(finding.kind) * before) continue;
+    if (finding.ranks.empty() && finding.saved < least_saving * before) continue;
     findings.push_back(std::move(finding));
     mends.push_back(std::move(mend));
   }
@@ -106,6 +103,13 @@ Diagnosis diagnose(const Profile& profile, const Cluster& cluster, Settings sett
   std::ranges::stable_sort(diagnosis.findings, std::greater(), [](const Finding& finding) {
     return std::pair(is_fault(finding.kind), finding.saved);
   });
+  // A rank that holds nobody up is of interest only where no other fault is.
+  const auto is_harmless = [&](const Finding& finding) {
+    return finding.kind == FindingKind::late_rank && finding.saved < 0.001 * profile.measured;
+  };
+  if (std::vector<Finding>& all = diagnosis.findings; !all.empty()) {
+    all.erase(std::remove_if(all.begin() + 1, all.end(), is_harmless), all.end());
+  }
   return diagnosis;
 }
 

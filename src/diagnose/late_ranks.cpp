@@ -68,14 +68,19 @@ double deviation_of(std::vector<double> values) {
 /// Ranks that do the same, with what is usual among them and how much they differ by chance.
 class Peers {
  public:
-  Peers(std::vector<Rank> ranks, const Profile& profile) : ranks_(std::move(ranks)) {
+  Peers(std::vector<Rank> ranks, const Profile& profile, const Cluster& cluster)
+      : ranks_(std::move(ranks)) {
     for (const Rank rank : ranks_) work_.push_back(stretches_of(profile.timelines.at(rank)));
+    have_kernels_ = std::ranges::all_of(
+        ranks_, [&](Rank rank) { return profile.timelines.at(rank).has_kernels; });
+    discount_clocks(cluster);
     std::vector<double> column(ranks_.size());
     for (std::size_t stretch = 0; stretch < work_.front().size(); ++stretch) {
       for (std::size_t peer = 0; peer < size(); ++peer) column[peer] = work_[peer][stretch];
       median_.push_back(lower_median(column));
       deviations_.push_back(size() < 4 ? 0 : deviation_of(column));
     }
+    for (std::size_t peer = 0; peer < size(); ++peer) excuse_delays(profile, peer);
     for (std::size_t peer = 0; peer < size(); ++peer) column[peer] = sum_of(work_[peer]);
     usual_total_ = lower_median(column);
     total_deviation_ = size() < 4 ? 0 : deviation_of(column);
@@ -95,7 +100,7 @@ class Peers {
         jitter_ *
         std::sqrt(std::inner_product(others.begin() + 1, others.end(), others.begin() + 1, 0.0));
     return sum_of(work_[peer]) - usual_total_ >
-           std::max({natural_spread() * usual_total_, 5 * by_chance, 4 * total_deviation_});
+           std::max({natural_spread() * usual_total_, 5 * by_chance, 5 * total_deviation_});
   }
 
   /// The stretch in which the rank lost most, if that is more than chance explains.
@@ -107,7 +112,8 @@ class Peers {
     for (std::size_t stretch = 0; stretch < others.size(); ++stretch) {
       const Seconds lost = work_[peer][stretch] - others[stretch];
       // Where a rank's kernels are unknown, its beginning is counted back from the end of its step.
-      const Seconds scale = stretch == 0 ? others.back() : others[stretch];
+      const Seconds counted_back = have_kernels_ ? 0 : others.back();
+      const Seconds scale = stretch == 0 ? counted_back : others[stretch];
       const Seconds by_chance = std::max({7 * jitter_ * scale, 8 * deviations_[stretch],
                                           stretch == 0 ? 0 : natural_spread() * scale});
       // A call that had to queue moves work from one stretch to another, and loses none.
@@ -119,8 +125,38 @@ class Peers {
   }
 
  private:
+  /// Servers' clocks may differ by too little to be noticed. So where a server has enough of the
+  /// peers, a rank's beginning is held against theirs.
+  void discount_clocks(const Cluster& cluster) {
+    std::map<int, std::vector<double>> begins;
+    for (std::size_t peer = 0; peer < size(); ++peer) {
+      begins[cluster.place(ranks_[peer]).server].push_back(work_[peer].front());
+    }
+    if (std::ranges::any_of(begins, [](const auto& server) { return server.second.size() < 3; }))
+      return;
+    for (std::size_t peer = 0; peer < size(); ++peer) {
+      work_[peer].front() -= lower_median(begins[cluster.place(ranks_[peer]).server]);
+    }
+  }
+
+  /// A delay costs nothing if a rank that was not profiled came later still.
+  void excuse_delays(const Profile& profile, std::size_t peer) {
+    const auto excuse = [&](std::size_t stretch, Seconds& allowed) {
+      const Seconds excused = std::clamp(work_[peer][stretch] - median_[stretch], 0.0, allowed);
+      work_[peer][stretch] -= excused;
+      allowed -= excused;
+    };
+    for_each_stretch(profile.timelines.at(ranks_[peer]).events,
+                     [&](std::size_t stretch, const Event& event) {
+                       if (event.kind != Event::Kind::issue) return;
+                       Seconds allowed = profile.calls[event.call].absent_wait;
+                       if (stretch == 1) excuse(0, allowed);
+                       excuse(stretch, allowed);
+                     });
+  }
+
   /// Healthy NPUs differ in speed too. Few peers cannot show by how much, so more is allowed them.
-  double natural_spread() const { return size() < 8 ? 0.05 : 0.03; }
+  double natural_spread() const { return size() < 8 ? 0.05 : 0.04; }
 
   /// The relative deviation of a stretch's length, once each rank's own pace is taken out.
   double find_jitter() const {
@@ -151,13 +187,14 @@ class Peers {
   Seconds total_deviation_ = 0;
   Seconds usual_total_ = 0;
   double jitter_ = 0;
+  bool have_kernels_ = false;
 };
 
 /// Cuts each of the rank's stretches down to the usual length.
 Mend catching_up(Rank rank, const Stretches& work, const Stretches& usual) {
   return [=](Times& times) {
     Timeline& timeline = times.timelines.at(rank);
-    timeline.begin = std::min(timeline.begin, usual.front());
+    timeline.begin -= std::clamp(work.front() - usual.front(), 0.0, timeline.begin);
     for_each_stretch(timeline.events, [&](std::size_t stretch, Event& event) {
       if (work[stretch] <= usual[stretch]) return;
       event.compute *= usual[stretch] / work[stretch];
@@ -182,32 +219,41 @@ std::string describe_stall(const Profile& profile, const Peers& peers, std::size
 
 Finding finding_for(const Profile& profile, const Peers& peers, std::size_t peer,
                     std::optional<std::size_t> stall) {
+  constexpr const char* check_npu =
+      "Check that the rank gets no more work than the others. If not, look at its NPU's clock, "
+      "temperature and errors with npu-smi.";
+  constexpr const char* check_host =
+      "Look at this rank's host: its data loading, garbage collection and logging, and what else "
+      "runs on its cores. CPU_AFFINITY_CONF binds it to cores.";
   const Rank rank = peers.ranks()[peer];
   std::vector<Rank> others = peers.ranks();
   std::erase(others, rank);
-  std::vector<double> computes;
-  computes.reserve(others.size());
-  for (const Rank other : others)
-    computes.push_back(total_of(profile.timelines.at(other), &Event::compute));
-  const Seconds compute = total_of(profile.timelines.at(rank), &Event::compute);
-  const Seconds usual_compute = lower_median(computes);
   const Seconds total = sum_of(peers.work(peer));
   const Seconds lost =
       stall ? peers.work(peer)[*stall] - peers.usual(peer)[*stall] : total - peers.usual_total();
   const std::string lead = stall ? describe_stall(profile, peers, peer, *stall)
                                  : fmt::format("Between its calls it took {}, against {} on",
                                                time_text(total), time_text(peers.usual_total()));
-  return {FindingKind::late_rank,
-          fmt::format("rank {}", rank),
-          {rank},
-          fmt::format("{} {}, with the same calls. Its kernels took {}, against {}.", lead,
-                      describe_ranks(others), time_text(compute), time_text(usual_compute)),
-          compute - usual_compute > lost / 2
-              ? "Check that the rank gets no more work than the others. If not, look at its NPU's "
-                "clock, temperature and errors with npu-smi, and replace the NPU if they are off."
-              : "Its NPU waited for the host. Look at this rank's data loading, garbage collection "
-                "and logging, and at what else runs on its cores; CPU_AFFINITY_CONF binds it to "
-                "cores."};
+  Finding finding{FindingKind::late_rank,
+                  fmt::format("rank {}", rank),
+                  {rank},
+                  fmt::format("{} {}, with the same calls.", lead, describe_ranks(others)),
+                  fmt::format("{} {}", check_host, check_npu)};
+
+  std::vector<double> computes;
+  for (const Rank other : others) {
+    if (const auto computing = profile.timelines.at(other).computing)
+      computes.push_back(*computing);
+  }
+  if (const auto own = profile.timelines.at(rank).computing; own && !computes.empty()) {
+    const Seconds usual = lower_median(computes);
+    const bool is_npu = stall != 0 && *own - usual > lost / 2;
+    finding.evidence +=
+        fmt::format(" Its kernels took {} against {}, so {}.", time_text(*own), time_text(usual),
+                    is_npu ? "the time went into compute" : "its NPU waited for the host");
+    finding.remedy = is_npu ? check_npu : check_host;
+  }
+  return finding;
 }
 
 }  // namespace
@@ -216,7 +262,7 @@ Candidates find_late_ranks(const Context& context) {
   const Profile& profile = context.profile;
   CandidatesByLoss by_loss;
   for (std::vector<Rank>& ranks : sets_of_peers(profile)) {
-    const Peers peers(std::move(ranks), profile);
+    const Peers peers(std::move(ranks), profile, context.model.cluster());
     for (std::size_t peer = 0; peer < peers.size(); ++peer) {
       const Stretches& work = peers.work(peer);
       const Stretches& usual = peers.usual(peer);

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "core/fabric/call.hpp"
+#include "core/topology/network/switch_fabric.hpp"
 
 namespace plait::diagnose {
 namespace {
@@ -19,6 +20,8 @@ constexpr double tolerance_among_peers = 1.15;
 /// For the sum over a rank's links, of which one may be slow.
 constexpr double tolerance_of_sums = 1.04;
 constexpr double tolerance_of_topology = 1.35;
+/// Which flows a hash puts on one uplink is chance, and it rarely puts more than this many there.
+constexpr double most_collisions = 5;
 
 /// The transfers of one path in one set of calls.
 struct Sample {
@@ -161,6 +164,9 @@ std::vector<PathRate> path_rates(const Context& context) {
   for (const auto& [cohort, samples] : gather_samples(context)) {
     const Level level = std::get<Level>(cohort);
     const Norm norm = norm_of(level, samples);
+    const bool is_hashed =
+        level == Level::spine && context.model.cluster().switch_fabric().is_hashed();
+    const double by_collisions = is_hashed ? most_collisions : 0;
     for (const auto& [key, sample] : samples) {
       const Path& ends = key.first;
       PathRate& path =
@@ -171,7 +177,8 @@ std::vector<PathRate> path_rates(const Context& context) {
       path.usual_time += usual;
       path.has_peers |= norm.has_peers;
       path.excess[sample.calls] = std::max(0.0, sample.time - usual) / sample.directions;
-      if (sample.time > usual * norm.tolerance) slow_bytes[{ends, level}] += sample.bytes;
+      if (sample.time > std::max(usual * norm.tolerance, sample.ideal * by_collisions))
+        slow_bytes[{ends, level}] += sample.bytes;
     }
   }
   std::vector<PathRate> rates;

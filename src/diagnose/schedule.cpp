@@ -51,6 +51,10 @@ Candidates find_exposed_calls(const Context& context) {
   const auto ranks = static_cast<double>(profile.timelines.size());
   const ComputeModel& product = context.model.cluster().product().compute;
   const Seconds compute = mean_of(context.times, &Event::compute);
+  // Where the profile does not say which calls were overlapped, it may have been any of these.
+  Seconds overlapped = 0;
+  for (const auto& [rank, timeline] : profile.timelines)
+    overlapped += timeline.unplaced_overlap / ranks;
   Candidates candidates;
   for (const auto& [kind, calls] : by_kind) {
     Seconds exposed = 0;
@@ -58,13 +62,15 @@ Candidates find_exposed_calls(const Context& context) {
       exposed +=
           context.times.own[call] * static_cast<double>(profile.calls[call].parts.size()) / ranks;
     }
+    exposed -= overlapped;
     // A call depends on some of the compute, so only about half is free to hide it.
     const double efficiency =
         kind == Parallelism::tensor ? product.fused_overlap : product.stream_overlap;
     const Seconds hidden = std::min(exposed, compute / 2) * efficiency;
     if (hidden <= 0) continue;
     CallSavings savings;
-    for (const int call : calls) savings[call] = context.times.own[call] * hidden / exposed;
+    for (const int call : calls)
+      savings[call] = context.times.own[call] * hidden / (exposed + overlapped);
     candidates.push_back(
         {{FindingKind::not_overlapped,
           fmt::format("calls on {}", name(kind)),

@@ -101,6 +101,13 @@ const CallClass* largest_buffered(const Context& context) {
   return largest;
 }
 
+/// Unlike the own time, it does not depend on the ranks' clocks.
+Seconds least_duration(const MeasuredCall& call) {
+  Seconds least = never;
+  for (const Part& part : call.parts) least = std::min(least, part.record.duration);
+  return least;
+}
+
 }  // namespace
 
 bool is_unaligned(const Context& context, const CallClass& kind) {
@@ -198,7 +205,7 @@ Candidates find_slow_calls(const Context& context) {
     // Another finding explains a call that it has shortened. In one that is not whole, a wait for a
     // rank that was not profiled may look the same.
     if (kind == nullptr || context.times.own[call] < measured.own || !profile.is_whole(measured) ||
-        measured.own <=
+        least_duration(measured) <=
             model.predicted(call) * std::max(kind->range.high, margin_of_a_seen_cause)) {
       continue;
     }

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <set>
 
-#include "core/text/units.hpp"
 #include "diagnose/link_rates.hpp"
 
 namespace plait::diagnose {
@@ -67,8 +66,12 @@ std::vector<Suspect> explain_paths(const Paths& paths, std::string_view part) {
   for (const PathRate* const path : open) {
     std::vector<Rank> ends{path->a, path->b};
     std::erase_if(ends, [&](Rank rank) { return !is_mostly_slow(rank); });
-    suspects.push_back(is_direct(*path) || ends.empty() ? link_between(path->a, path->b, {path})
-                                                        : one_of(part, ends, {path}));
+    // A path through switches is no part of its own. If neither end is to blame, it was busy.
+    if (is_direct(*path)) {
+      suspects.push_back(link_between(path->a, path->b, {path}));
+    } else if (!ends.empty()) {
+      suspects.push_back(one_of(part, ends, {path}));
+    }
   }
   return suspects;
 }
@@ -132,6 +135,7 @@ Seconds healthy_time(const Context& context, int call, const PathRate& path) {
   const CallModel& model = context.model;
   const CallClass* const kind = model.class_of(call);
   if (kind == nullptr) return 0;
+
   const bool is_alone = path.has_peers && (is_direct(path) || path.level == Level::network) &&
                         model.predicted(call) < 1.05 * model.alone(*kind);
   return model.predicted(call) * (is_alone ? kind->range.low : 1);
@@ -182,10 +186,9 @@ Finding finding_for(const Suspect& suspect, Seconds lost) {
       first.has_peers ? "the other paths of this kind reached" : "the topology gives",
       bytes / usual / 1e9, time_text(lost));
   if (suspect.is_ambiguous) evidence += " No other traffic tells these ends apart.";
-  const bool is_nic = is_network(first) && !suspect.subject.starts_with("link");
   return {
-      is_nic ? FindingKind::slow_nic : FindingKind::slow_link, suspect.subject, suspect.ranks,
-      evidence,
+      is_network(first) ? FindingKind::slow_nic : FindingKind::slow_link, suspect.subject,
+      suspect.ranks, evidence,
       fmt::format("{} `plait-bench --probe` measures each link. Until it is repaired, add it to "
                   "the topology's faults, and `plait tune` finds schedules that spare it, such as "
                   "those of `--algo forest`.",

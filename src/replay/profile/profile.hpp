@@ -83,6 +83,13 @@ struct Timeline {
   Seconds begin = 0;
   /// The last is the only one of kind `end`.
   std::vector<Event> events;
+  /// Without the kernels, each event's work is split in the proportions of the whole step.
+  bool has_kernels = false;
+  /// How long they ran, if a file says.
+  std::optional<Seconds> computing{};
+  /// The part of that which ran beside calls that the events, for lack of kernels, show as
+  /// blocking.
+  Seconds unplaced_overlap = 0;
 };
 
 /// The sums over the transfers that one rank issued to or from another, in the calls of one

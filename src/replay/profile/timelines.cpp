@@ -226,7 +226,13 @@ void build_timelines(const Records& records, const ClockShifts& shifts, Profile&
   for (const auto& [rank, step] : steps) {
     // A rank that shares no call with another has no clock in common with them either.
     const Seconds begin = step.parts.empty() ? 0 : step.begin + shifts.at(rank) - origin;
-    profile.timelines[rank] = {begin, events_of(step)};
+    Timeline& timeline = profile.timelines[rank] = {begin, events_of(step), !step.busy.empty()};
+    if (timeline.has_kernels) {
+      timeline.computing = step.busy.total();
+    } else if (step.summary) {
+      timeline.computing = step.summary->computing;
+      timeline.unplaced_overlap = step.summary->overlapped;
+    }
     profile.measured = std::max(profile.measured, step.end - step.begin);
   }
   sort_calls(profile);

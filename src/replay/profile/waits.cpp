@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <set>
+#include <tuple>
 
 #include "core/fabric/call.hpp"
 #include "core/text/units.hpp"
@@ -84,20 +84,26 @@ ClockShifts align_clocks(const Records& records, Profile& profile) {
     for (const Part& part : call.parts) groups_of_ranks[part.rank].insert(call.group);
   }
   ClockShifts shifts;
-  std::set<int> visited;
   Seconds largest = 0;
+  // The groups that have an aligned member. Close ranks mostly share a clock, so they go first.
+  std::set<std::tuple<Rank, int, Rank>> frontier;
+  std::set<int> reached;
+  const auto align = [&](Rank rank, Seconds shift) {
+    shifts[rank] = shift;
+    largest = std::max(largest, std::abs(shift));
+    for (const int group : groups_of_ranks[rank]) {
+      if (!reached.insert(group).second) continue;
+      const auto [low, high] = std::ranges::minmax(profile.groups[group].members);
+      frontier.emplace(high - low, group, rank);
+    }
+  };
   for (const auto& [first, facts] : records.ranks) {
-    if (!shifts.try_emplace(first, 0).second) continue;
-    for (std::deque<Rank> queue{first}; !queue.empty(); queue.pop_front()) {
-      const Rank known = queue.front();
-      for (const int group : groups_of_ranks[known]) {
-        if (!visited.insert(group).second) continue;
-        for (const Rank rank : profile.groups[group].members) {
-          if (shifts.contains(rank) || !groups_of_ranks[rank].contains(group)) continue;
-          shifts[rank] = shifts[known] + clock_difference(calls_of_groups[group], known, rank);
-          largest = std::max(largest, std::abs(shifts[rank]));
-          queue.push_back(rank);
-        }
+    if (!shifts.contains(first)) align(first, 0);
+    while (!frontier.empty()) {
+      const auto [width, group, known] = frontier.extract(frontier.begin()).value();
+      for (const Rank rank : profile.groups[group].members) {
+        if (shifts.contains(rank) || !groups_of_ranks[rank].contains(group)) continue;
+        align(rank, shifts[known] + clock_difference(calls_of_groups[group], known, rank));
       }
     }
   }
