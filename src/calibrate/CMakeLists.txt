@@ -8,6 +8,7 @@ plait_library(plait_measurements
 
 plait_library(plait_calibrate
   SOURCES advice.cpp coverage.cpp explanations.cpp fit.cpp least_squares.cpp local_fit.cpp
-    measurement_simulator.cpp mismatch.cpp row_plan.cpp test_runs.cpp topology_writer.cpp
-  USES plait_measurements plait_service
+    measurement_simulator.cpp mismatch.cpp profile_rows.cpp row_plan.cpp test_runs.cpp
+    topology_writer.cpp
+  USES plait_measurements plait_profile plait_service
   PRIVATE Boost::headers Eigen3::Eigen)

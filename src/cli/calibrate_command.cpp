@@ -10,10 +10,12 @@
 
 #include "calibrate/advice.hpp"
 #include "calibrate/mismatch.hpp"
+#include "calibrate/profile_rows.hpp"
 #include "calibrate/row_plan.hpp"
 #include "calibrate/topology_writer.hpp"
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
+#include "cli/reading_progress.hpp"
 #include "cli/table.hpp"
 #include "core/base/arithmetic.hpp"
 #include "core/base/enums.hpp"
@@ -24,6 +26,7 @@
 #include "core/text/words.hpp"
 #include "core/topology/load.hpp"
 #include "core/topology/parameters.hpp"
+#include "replay/profile/read_profile.hpp"
 
 namespace plait::cli {
 namespace {
@@ -128,7 +131,7 @@ class CalibrateCommand : public Command {
   void declare(Options& options) override {
     topology_.declare(options);
     const Option files =
-        options.add("FILE", files_, "Measurements: what hccl_test printed, or CSV");
+        options.add("FILE", files_, "Measurements: what hccl_test printed, CSV, or a profile");
     const Option output =
         options.add("-o,--output", output_, "The topology to write, which must not exist yet")
             .takes("FILE.yaml");
@@ -148,6 +151,7 @@ class CalibrateCommand : public Command {
         .add("--engine", engine_, "HCCL_OP_EXPANSION_MODE, likewise: host, host_ts, aicpu or aiv")
         .takes("ENGINE");
     options.add("--iters", defaults_.iterations, "Calls timed back to back, likewise").at_least(1);
+    options.add("--step", step_, "Which step of a profile").at_least(0);
     options.add("--format", format_, "How to print the report").one_of({"table", "json"});
     options.footer(
         "Example: plait calibrate -t cluster.yaml all_reduce.log --ranks 8 -o mine.yaml");
@@ -162,7 +166,7 @@ class CalibrateCommand : public Command {
     if (output_.empty()) throw InputError("--output is required");
     check_output();
     const Cluster cluster = topology_.load();
-    Measurements rows = read_rows();
+    Measurements rows = read_rows(cluster);
     calibrate::drop_unmodelled_modes(cluster, rows);
     return fit_and_write(cluster, with_error_prefix("--leave-out", [&] {
                            return split_rows(std::move(rows), leave_out_);
@@ -236,15 +240,24 @@ class CalibrateCommand : public Command {
     }
   }
 
-  Measurements read_rows() const {
+  Measurements read_profile_rows(const std::string& path, const Cluster& cluster) const {
+    const ReadingProgress shown(path);
+    const auto profile = replay::profile::load_profile(path, {.cluster = cluster, .step = step_});
+    return calibrate::measurements_of(profile, cluster, engine());
+  }
+
+  Measurements read_rows(const Cluster& cluster) const {
     calibrate::Defaults defaults = defaults_;
     if (!op_.empty()) defaults.op = text::choose_value("operator", op_, all_ops);
     if (!type_.empty()) defaults.type = text::parse_data_type(type_);
     defaults.engine = engine();
     Measurements rows;
     for (const std::string& file : files_) {
-      const Measurements more = calibrate::parse_measurements(
-          text::read_file(file, calibrate::largest_measurements), file, defaults);
+      const Measurements more =
+          replay::is_profile(file)
+              ? read_profile_rows(file, cluster)
+              : calibrate::parse_measurements(
+                    text::read_file(file, calibrate::largest_measurements), file, defaults);
       rows.insert(rows.end(), more.begin(), more.end());
     }
     return rows;
@@ -285,6 +298,7 @@ class CalibrateCommand : public Command {
   std::string op_;
   std::string type_;
   std::string engine_;
+  std::optional<int> step_;
   std::string format_ = "table";
 };
 
