@@ -5,9 +5,23 @@
 #include "core/base/log.hpp"
 #include "core/base/progress.hpp"
 #include "plait/error.hpp"
+#include "service/placement.hpp"
 
 namespace plait::replay {
 namespace {
+
+/// A step has dozens of distinct calls, so each gets this part of the effort.
+constexpr double effort_per_call = 0.02;
+
+/// Every wire but an uplink belongs to one NPU, and so to one group.
+bool may_share_wires(const Cluster& cluster, std::span<const Rank> group) {
+  const bool is_rerouted = std::ranges::any_of(cluster.faults(), &Fault::is_rerouted);
+  return is_hashed(cluster, group) || std::ranges::any_of(group.subspan(1), [&](Rank rank) {
+           const Level level = cluster.level(group.front(), rank);
+           return level == Level::spine || (level == Level::network && is_rerouted) ||
+                  (level >= Level::pod && cluster.has_pod_uplinks());
+         });
+}
 
 Cluster with_timeless_faults(const Cluster& cluster) {
   std::vector<Fault> faults;
@@ -46,13 +60,33 @@ FoldedCalls::FoldedCalls(const Cluster& cluster) : cluster_(with_timeless_faults
 void FoldedCalls::plan(const Operation& operation, const Settings& settings) {
   Key key = key_of(operation);
   if (calls_.contains(key)) return;
-  calls_[std::move(key)] = {
-      plans_for(operation, operation.folded->at_once->members, cluster_, settings)};
+  Settings brief = settings;
+  brief.effort *= effort_per_call;
+  std::vector<Part> parts;
+  // A group that meets no other takes as long as any that sits alike does alone.
+  std::map<PlacementKey, std::size_t> alone;
+  std::vector<std::vector<Rank>> contending;
+  for (const std::vector<Rank>& group : operation.folded->at_once->members) {
+    if (may_share_wires(cluster_, group)) {
+      contending.push_back(group);
+      continue;
+    }
+    const auto [part, is_new] = alone.try_emplace(placement_of(cluster_, group), parts.size());
+    if (is_new) parts.push_back({plans_for(operation, {group}, cluster_, brief), {{}}});
+    std::vector<Rank>& ranks = parts[part->second].stands_for.front();
+    ranks.insert(ranks.end(), group.begin(), group.end());
+  }
+  if (!contending.empty()) {
+    parts.insert(parts.begin(), {plans_for(operation, contending, cluster_, brief), contending});
+  }
+  calls_[std::move(key)] = {std::move(parts)};
 }
 
 HostUsage FoldedCalls::cost() const {
   HostUsage total;
-  for (const auto& [key, call] : calls_) total.then(host_usage_of(call.plans));
+  for (const auto& [key, call] : calls_) {
+    for (const Part& part : call.parts) total.then(host_usage_of(part.plans));
+  }
   return total;
 }
 
@@ -60,17 +94,17 @@ Approximations FoldedCalls::simulate() {
   Approximations approximations;
   const auto count = static_cast<double>(calls_.size());
   for (double done = 0; auto& [key, call] : calls_) {
-    const ProgressPart part(done / count, (done + 1) / count);
+    const ProgressPart progress(done / count, (done + 1) / count);
     ++done;
     if (!call.times.empty()) continue;
-    call.plans = {fastest(call.plans)};
-    const Plan& plan = call.plans.front();
-    const PlanResult result = plait::simulate(plan);
-    approximations.add({result.last.approximate, result.in_lockstep});
     call.times.resize(cluster_.ranks());
-    for (std::size_t group = 0; group < plan.groups.size(); ++group) {
-      for (const Rank rank : plan.groups[group].team.members())
-        call.times[rank] = result.times[group];
+    for (Part& part : call.parts) {
+      part.plans = {fastest(part.plans)};
+      const PlanResult result = plait::simulate(part.plans.front());
+      approximations.add({result.last.approximate, result.in_lockstep});
+      for (std::size_t group = 0; group < part.stands_for.size(); ++group) {
+        for (const Rank rank : part.stands_for[group]) call.times[rank] = result.times[group];
+      }
     }
   }
   return approximations;

@@ -32,13 +32,19 @@ class FoldedCalls {
   /// Of all the node's calls.
   Seconds time_of(const Node& node) const;
   const Plan& plan_of(const Operation& operation) const {
-    return calls_.at(key_of(operation)).plans.front();
+    return calls_.at(key_of(operation)).parts.front().plans.front();
   }
 
  private:
   using Key = std::tuple<const Groups*, const Collective*, std::string, std::optional<Engine>>;
-  struct Call {
+  /// Groups that are simulated together.
+  struct Part {
     std::vector<Plan> plans;
+    /// For each of those groups, the ranks that take as long as it does.
+    std::vector<std::vector<Rank>> stands_for;
+  };
+  struct Call {
+    std::vector<Part> parts;
     /// For each rank of the cluster, when its group finishes. Empty until it has been simulated.
     std::vector<Seconds> times{};
   };
