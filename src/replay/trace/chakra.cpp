@@ -120,9 +120,8 @@ class ChakraImporter {
         node.type == Type::send ? std::pair(rank_, other) : std::pair(other, rank_);
     ends_.push_back({&pairs_[{from, to, node.tag}], Op::sendrecv, node.bytes,
                      node.type == Type::send ? 0U : 1U});
-    return {.stream = graph_.stream(fmt::format("messages {:+}", to - from)),
-            .call = last_end(),
-            .is_in_order = false};
+    return {
+        .stream = graph_.stream_of_messages(from, to), .call = last_end(), .is_in_order = false};
   }
 
   ChakraRank::Work collective_work(const ChakraNode& node, const ChakraFile& file) {
@@ -212,7 +211,7 @@ class ChakraImporter {
     }
     const auto size = static_cast<int>(group->members.front().size());
     for (std::size_t turn = 0; turn < most->size(); ++turn) {
-      const Op op = ends_[graph_.events[most->at(turn)].call].op;
+      const Op op = ends_[graph_.events[lists.front()->at(turn)].call].op;
       Bytes bytes = 0;
       for (const std::vector<EventId>* list : lists) {
         TraceEvent& event = graph_.events[list->at(turn)];

@@ -37,10 +37,8 @@ void RecordedDevice::add(const cann::RecordedStep& step) {
     case Kind::begin_call: {
       const bool is_message = graph_.calls[step.call].action.collective->op == Op::sendrecv;
       const std::vector<Rank>& ranks = graph_.calls[step.call].group->members.front();
-      // The messages of a batch run side by side, so each direction has a stream.
       const std::uint32_t own =
-          is_message ? graph_.stream(fmt::format("messages {:+}", ranks.back() - ranks.front()))
-                     : stream.id;
+          is_message ? graph_.stream_of_messages(ranks.front(), ranks.back()) : stream.id;
       stream.frontier = awaited_at(stream, step.issued);
       open_calls_[step.call] = graph_.add({.rank = rank_,
                                            .stream = own,
@@ -93,7 +91,7 @@ std::vector<EventId> RecordedDevice::awaited_at(Stream& stream, Seconds issued) 
     add_to(after, host_frontier_);
     return after;
   }
-  const auto [instant, is_new] = host_instants_.try_emplace(issued);
+  const auto [instant, is_new] = host_instants_.try_emplace(in_nanoseconds(issued));
   if (is_new)
     instant->second = graph_.add({.rank = rank_, .stream = graph_.stream("host"), .idle = true});
   after.push_back(instant->second);
@@ -101,6 +99,7 @@ std::vector<EventId> RecordedDevice::awaited_at(Stream& stream, Seconds issued) 
 }
 
 void RecordedDevice::write_host_until(Seconds clock) {
+  clock = in_nanoseconds(clock);
   if (in_nanoseconds(clock - resumed_) > 0 && !host_instants_.contains(clock)) {
     host_instants_[clock] =
         graph_.add({.rank = rank_, .stream = graph_.stream("host"), .idle = true});

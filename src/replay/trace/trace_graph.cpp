@@ -318,6 +318,12 @@ std::uint32_t TraceGraph::stream(const std::string& name) {
   return entry->second;
 }
 
+std::uint32_t TraceGraph::stream_of_messages(Rank from, Rank to) {
+  // Along a chain, a rank receives on one of the two streams and sends on the other.
+  const bool is_even = from / std::abs(to - from) % 2 == 0;
+  return stream(fmt::format("sends {:+} {}", to - from, is_even ? "even" : "odd"));
+}
+
 JoinedTrace join_ranks(TraceGraph& graph, int ranks, const std::string& file) {
   return Joiner(graph, ranks, file).join();
 }

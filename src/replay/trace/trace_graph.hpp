@@ -46,6 +46,9 @@ class TraceGraph {
   }
   /// The number of the stream of this name.
   std::uint32_t stream(const std::string& name);
+  /// A rank's messages run side by side, so those of different peers or directions get different
+  /// streams.
+  std::uint32_t stream_of_messages(Rank from, Rank to);
   const std::string& stream_name(std::uint32_t stream) const { return stream_names_[stream]; }
 
  private:
