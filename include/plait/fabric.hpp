@@ -25,8 +25,9 @@ struct Schedule;
 /// equally long, and a task of no bytes is dropped. Reductions use the call's type and operator.
 ///
 /// The rules of the hardware, which the simulator and the verifier enforce:
-///  - A remote operand lies in the peer's scratch. Touch it only after a signal from that peer in
-///    this call, and make the peer wait until you are done: other operators share the buffer.
+///  - A remote operand lies in the peer's scratch, unless the Link is `symmetric`. Touch it only
+///    after a signal from that peer in this call, and make the peer wait until you are done: other
+///    operators share the buffer.
 ///  - Until you have heard from a peer in this call, raise only its signal 0: it may still be in
 ///    the call before. End the call knowing that it has consumed that signal.
 ///  - A peer has one channel, which one lane uses at a time.

@@ -35,6 +35,9 @@ struct Link {
   /// The local operand must lie in this rank's scratch.
   bool scratch_only = false;
   InFlight in_flight = InFlight::basic;
+  /// The call's buffers are symmetric memory, so in an AllReduce or AllGather a remote operand may
+  /// also lie in the peer's output.
+  bool symmetric = false;
 
   bool reduces(DataType type, ReduceOp reduction) const;
 };

@@ -57,6 +57,9 @@ struct Settings {
   /// alike are simulated as one, and the result is `approximate`. The time is counted, not clocked,
   /// so that every machine gives the same result. It may be infinite.
   Seconds effort = usual_effort;
+  /// The input and output are registered with HcclCommSymWinRegister, so that ranks can reach each
+  /// other's without copies through the HCCL buffer. It needs one A3 super-pod of equal servers.
+  bool symmetric = false;
 };
 
 /// Whose algorithm runs a call.
@@ -84,7 +87,7 @@ struct Prediction {
   Bytes bytes = 0;
   /// From the call on idle ranks until the last finishes.
   Seconds time = 0;
-  /// No algorithm can be faster, given the bandwidth of the links.
+  /// No algorithm can be faster, given the bandwidth of the links and the memories.
   Seconds bound = 0;
   /// Bytes over time, and that scaled by the factor of nccl-tests. Both are 0 if no time passed.
   BytesPerSecond algorithm_bandwidth = 0;

@@ -29,6 +29,7 @@ SettingsArguments settings_from(const Json& arguments) {
   arguments.at("simulator").get_to(settings.simulator);
   arguments.at("iters").get_to(settings.iterations);
   arguments.at("sync").get_to(settings.synchronised);
+  arguments.at("symmetric").get_to(settings.symmetric);
   arguments.at("exact").get_to(settings.exact);
   arguments.at("effort").get_to(settings.effort);
   arguments.at("buffsize").get_to(settings.buffsize);

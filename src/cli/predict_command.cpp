@@ -29,6 +29,8 @@ class PredictCommand : public Command {
         .at_least(1);
     options.flag("--sync", settings_.synchronised,
                  "Time one call as a program that waits for it does, with the host's wait");
+    options.flag("--symmetric", settings_.symmetric,
+                 "The buffers are registered as symmetric memory, on A3");
     options.flag("--check", check_, "Move real data and compare it with a reference");
     add_simulator_flags(options, settings_);
     options.flag("--explain", explain_, "List the candidates, their times and their obstacles");

@@ -78,7 +78,8 @@ Settings parse_settings(const SettingsArguments& arguments) {
       .iterations = arguments.iterations,
       .exact = arguments.exact,
       .simulator = text::choose_value("simulator", arguments.simulator, all_simulators),
-      .synchronised = arguments.synchronised};
+      .synchronised = arguments.synchronised,
+      .symmetric = arguments.symmetric};
   if (text::same_name(arguments.effort, "unlimited")) {
     settings.effort = never;
   } else if (!arguments.effort.empty()) {

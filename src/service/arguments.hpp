@@ -44,6 +44,7 @@ struct SettingsArguments {
   std::string simulator = "fast";
   int iterations = 1;
   bool synchronised = false;
+  bool symmetric = false;
   bool exact = false;
   std::string effort{};
 

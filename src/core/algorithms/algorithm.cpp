@@ -19,7 +19,9 @@ Schedule record(const Algorithm& algorithm, const Team& team, Rank rank, const C
   Recorder recorder(rank, team.size(), team.limits(),
                     [&](Rank peer) { return team.link(rank, peer); });
   algorithm.run(recorder, team, call);
-  return recorder.take();
+  Schedule schedule = recorder.take();
+  schedule.works_in_input = algorithm.works_in_input;
+  return schedule;
 }
 
 }  // namespace plait

@@ -29,6 +29,9 @@ struct Algorithm {
   /// or a count of islands that is no power of two. The simulator may then examine a few islands
   /// and infer the others.
   bool uniform = false;
+  /// Whether it may overwrite the input, its own and on symmetric memory its peers'. Only a model
+  /// of the vendor's library does, and libhccl.so cannot run it.
+  bool works_in_input = false;
 };
 
 /// The algorithms that `auto` chooses from. Where two are equally fast, the earlier one wins.

@@ -5,6 +5,7 @@
 // an all-gather, each of which is called a shot.
 #include "core/algorithms/mesh.hpp"
 
+#include "core/algorithms/support.hpp"
 #include "core/base/arithmetic.hpp"
 
 namespace plait {
@@ -26,15 +27,6 @@ UserView source_of(const Phase& phase, Slice data, Slice loaded = {}) {
   phase.load(data.window(0, before));
   phase.load(data.window(before + loaded.length, data.length));
   return {};
-}
-
-// Adds the upper half of the slots onto the lower half, again and again, until the first slot holds
-// the result. That takes log2 of their number in tasks.
-Slice fold(LaneScope& scope, const Blocks& slots) {
-  for (int left = slots.size(); left > 1; left -= left / 2) {
-    scope.reduce(span_of(slots, 0, left / 2), span_of(slots, left - left / 2, left / 2));
-  }
-  return slots.at(0);
 }
 
 // Whether a reduce-scatter lets all peers reduce into a block at once.

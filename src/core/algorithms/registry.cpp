@@ -5,6 +5,7 @@
 #include "core/algorithms/algorithm.hpp"
 #include "core/algorithms/alltoall.hpp"
 #include "core/algorithms/composition.hpp"
+#include "core/algorithms/grid.hpp"
 #include "core/algorithms/pipeline.hpp"
 #include "core/algorithms/point_to_point.hpp"
 #include "core/algorithms/realign.hpp"
@@ -180,6 +181,8 @@ std::span<const Algorithm> builtin_algorithms() {
   static const std::vector<Algorithm> all = [] {
     std::vector<Algorithm> algorithms = make_builtin_algorithms();
     std::ranges::transform(algorithms, algorithms.begin(), realigned);
+    // It needs links that reach the caller's memory, so it cannot stage unaligned shares.
+    algorithms.insert(std::ranges::find(algorithms, "relay", &Algorithm::name), grid(1));
     return algorithms;
   }();
   return all;

@@ -16,13 +16,17 @@ void weaken(Link& weakest, const Link& link) {
   weakest.reads = weakest.reads && link.reads;
   weakest.posted = weakest.posted || link.posted;
   weakest.scratch_only = weakest.scratch_only || link.scratch_only;
+  weakest.symmetric = weakest.symmetric && link.symmetric;
   weakest.in_flight = std::min(weakest.in_flight, link.in_flight);
 }
 
 // Comparing all pairs would take quadratic time. A group larger than a server spans servers, so its
 // first rank has a link of the weakest kind, and only that rank's links are examined.
 Link weakest_link(const Team& team, const std::vector<Ranks>& groups) {
-  Link weakest{.kind = LinkKind::sio, .bandwidth = unlimited_rate, .in_flight = InFlight::all};
+  Link weakest{.kind = LinkKind::sio,
+               .bandwidth = unlimited_rate,
+               .in_flight = InFlight::all,
+               .symmetric = true};
   for (const Ranks& group : groups) {
     const int sources = group.size() <= team.cluster().product().npus_per_server ? group.size() : 1;
     for (int a = 0; a < sources; ++a) {

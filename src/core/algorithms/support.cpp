@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/base/arithmetic.hpp"
+#include "core/fabric/view.hpp"
 
 namespace plait {
 
@@ -20,6 +21,13 @@ Call window_of(Call call, Bytes skip, Bytes most) {
 
 void copy_own_share(LaneScope& scope, const Call& call) {
   if (call.op != Op::broadcast) scope.copy(call.output.at(0), call.input.at(0));
+}
+
+Slice fold(LaneScope& scope, const Blocks& slots) {
+  for (int left = slots.size(); left > 1; left -= left / 2) {
+    scope.reduce(span_of(slots, 0, left / 2), span_of(slots, left - left / 2, left / 2));
+  }
+  return slots.at(0);
 }
 
 LaneScope main_scope(Fabric& fabric, const Team& team, const Call& call,

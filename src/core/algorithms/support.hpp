@@ -27,6 +27,9 @@ const Blocks& data_of(const Call& call);
 Call window_of(Call call, Bytes skip, Bytes most);
 /// What is left of a collective when a rank has no peers.
 void copy_own_share(LaneScope& scope, const Call& call);
+/// Adds the upper half of contiguous slots onto the lower half, again and again, and returns the
+/// first slot, which then holds the result. That takes log2 of their number in tasks.
+Slice fold(LaneScope& scope, const Blocks& slots);
 
 /// The scope on the main lane, which forks and issues its work as the policy says.
 LaneScope main_scope(Fabric& fabric, const Team& team, const Call& call,

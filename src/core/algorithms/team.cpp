@@ -55,6 +55,10 @@ Team::Team(Cluster cluster, std::vector<Rank> members, TeamOptions options) {
       std::make_shared<State>(std::move(cluster), std::move(members), options, limits);
   state_ = state;
   state->shape.emplace(*this);
+  if (!options.symmetric) return;
+  if (const auto obstacle = symmetric_memory_obstacle(*this)) {
+    throw InputError(fmt::format("the buffers cannot be symmetric memory: {}", *obstacle));
+  }
 }
 
 const Cluster& Team::cluster() const { return state_->cluster; }
@@ -64,6 +68,9 @@ const Limits& Team::limits() const { return state_->limits; }
 Engine Team::engine() const { return *state_->options.engine; }
 int Team::cores() const { return state_->options.cores; }
 Determinism Team::determinism() const { return state_->options.determinism; }
+bool Team::has_symmetric_buffers() const {
+  return state_->options.symmetric && traits_of(engine()).issues_from_aicpu;
+}
 const Team::Shape& Team::shape() const { return *state_->shape; }
 
 Team Team::on(Engine engine, int cores) const {
@@ -108,7 +115,18 @@ Link Team::link(Rank a, Rank b) const {
   Link link = state_->cluster.link(state_->members[a], state_->members[b], detour());
   if (link.kind == LinkKind::roce && !state_->options.roce_reduces) link.in_flight = InFlight::none;
   link.scratch_only |= state_->options.scratch_only;
+  link.symmetric = has_symmetric_buffers() && !link.scratch_only;
   return link;
+}
+
+std::optional<std::string> symmetric_memory_obstacle(const Team& team) {
+  const ChipTraits& chip = traits_of(team.cluster().product().chip);
+  if (!chip.primitives.maps_symmetric_memory) {
+    return fmt::format("Plait uses it on A3, not on {}", chip.names.full);
+  }
+  if (team.shape().all.link.kind == LinkKind::roce) return "it does not reach over RoCE";
+  if (!team.shape().islands.is_even()) return "it needs equally many ranks on each server";
+  return std::nullopt;
 }
 
 Hardware hardware_of(const Team& team) {

@@ -24,6 +24,9 @@ struct TeamOptions {
   Detour detour = Detour::none;
   /// Transfers may touch only scratch, whatever the links allow.
   bool scratch_only = false;
+  /// The buffers of its calls are registered as symmetric memory. The team must be able to have
+  /// that: see symmetric_memory_obstacle.
+  bool symmetric = false;
 };
 
 /// Built once for all its ranks, which count from 0 in the order of `members`. Cheap to copy.
@@ -52,6 +55,8 @@ class Team {
   /// Other ranks of the same cluster, with the same options.
   Team with_members(std::vector<Rank> members) const;
   Determinism determinism() const;
+  /// Only the AICPU reaches symmetric memory, so on other engines the option has no effect.
+  bool has_symmetric_buffers() const;
 
   struct Shape;
   /// How the ranks group into islands and pods.
@@ -61,6 +66,9 @@ class Team {
   struct State;
   std::shared_ptr<const State> state_;
 };
+
+/// Why the team's transfers cannot use symmetric memory, if they cannot.
+std::optional<std::string> symmetric_memory_obstacle(const Team& team);
 
 /// The team as a plugin and the verifier see it.
 Hardware hardware_of(const Team& team);

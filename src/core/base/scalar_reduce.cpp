@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -82,7 +83,26 @@ std::uint32_t shift_rounding(std::uint32_t value, int bits) {
   return (value + (1U << (bits - 1)) - 1 + ((value >> bits) & 1)) >> bits;
 }
 
+template <float (*widen)(std::uint16_t), std::uint16_t (*narrow)(float)>
+void sum_rows(std::span<std::uint16_t> rows, std::size_t width) {
+  // The sums of so many columns stay in the cache while the rows pass.
+  std::array<float, 1024> sums{};
+  for (std::size_t first = 0; first < width; first += sums.size()) {
+    const std::size_t count = std::min(sums.size(), width - first);
+    for (std::size_t at = 0; at < count; ++at) sums[at] = widen(rows[first + at]);
+    for (std::size_t start = first + width; start < rows.size(); start += width) {
+      for (std::size_t at = 0; at < count; ++at) sums[at] += widen(rows[start + at]);
+    }
+    for (std::size_t at = 0; at < count; ++at) rows[first + at] = narrow(sums[at]);
+  }
+}
+
 }  // namespace
+
+void sum_rows_in_fp32(DataType type, std::span<std::uint16_t> rows, std::size_t width) {
+  if (type == DataType::bf16) return sum_rows<bf16_to_float, float_to_bf16>(rows, width);
+  sum_rows<fp16_to_float, float_to_fp16>(rows, width);
+}
 
 void scalar_reduce(DataType type, ReduceOp reduction, std::byte* to, const std::byte* from,
                    Bytes bytes) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "plait/types.hpp"
 
@@ -16,6 +17,10 @@ namespace plait {
 /// -0 below +0.
 void scalar_reduce(DataType type, ReduceOp reduction, std::byte* to, const std::byte* from,
                    Bytes bytes);
+
+/// Replaces the first of the rows, which have `width` elements of fp16 or bf16, by the sum of all.
+/// It adds them in order in fp32, and rounds to the type once.
+void sum_rows_in_fp32(DataType type, std::span<std::uint16_t> rows, std::size_t width);
 
 float fp16_to_float(std::uint16_t bits);
 float bf16_to_float(std::uint16_t bits);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "plait/collective.hpp"
+#include "plait/link.hpp"
 
 namespace plait {
 
@@ -22,6 +23,16 @@ constexpr bool takes_counts(Op op) { return op >= Op::allgatherv && op <= Op::al
 constexpr bool allows_in_place(Op op) {
   return op == Op::allreduce || op == Op::reduce || op == Op::allgather ||
          op == Op::reduce_scatter || op == Op::scatter;
+}
+/// The operators for which HCCL looks for symmetric memory.
+constexpr bool uses_symmetric_memory(Op op) {
+  return op == Op::allreduce || op == Op::allgather || op == Op::reduce_scatter ||
+         op == Op::alltoall;
+}
+/// Whether a transfer may address the peer's output. A rank finds that at the offset which its own
+/// output has in symmetric memory, and other operators' outputs may lie differently on each rank.
+constexpr bool reaches_output(const Link& link, Op op) {
+  return link.symmetric && (op == Op::allreduce || op == Op::allgather);
 }
 
 /// Gives each rank's Call of a collective. That takes constant time, unless the operator has counts

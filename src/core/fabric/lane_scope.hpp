@@ -51,6 +51,8 @@ class LaneScope {
             Order order = Order::by_lane);
 
   Fabric& fabric() const { return fabric_; }
+  /// This scope's lane, which is forked on first use.
+  Lane lane();
   bool reduces_in_flight(const Link& link) const { return link.reduces(type_, reduction_); }
 
   void copy(const Operand& to, const Operand& from);
@@ -105,8 +107,6 @@ class LaneScope {
   using Partners = std::span<const Exchange::Partner* const>;
 
   LaneScope(LaneScope& parent, int lane, int lane_limit);
-  /// This scope's lane, which is forked on first use.
-  Lane lane();
 
   using Work = std::function<void(LaneScope&, int position)>;
   /// Gives each of `count` positions a lane, the last this one, and runs the stages in turn on

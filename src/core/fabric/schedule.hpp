@@ -101,6 +101,8 @@ struct Schedule {
   std::vector<Passage> passages;
   /// False if reductions into one range may run in any order.
   bool deterministic = true;
+  /// See Algorithm::works_in_input.
+  bool works_in_input = false;
 
   /// Visits what is issued, in order.
   template <class Visit>

@@ -43,7 +43,10 @@ void AnalyticTimer::enqueue(const Task& task) {
 
   lane.clock += time_on_lane(costs_, task.verb, team_.cores());
   if (task.verb == Verb::signal) {
-    if (task.peer != no_peer) {
+    if (task.peer != no_peer && mirrors_signals_) {
+      PeerTimes& peer = peers_[task.peer];
+      peer.signalled = std::max(peer.sent, lane.clock + link(task.peer).latency);
+    } else if (task.peer != no_peer) {
       if (task.signal == LaneScope::ready) lane.granted = lane.clock;
     } else if (task.signal == Signal{0}) {
       lanes_[static_cast<int>(task.target)].forked = lane.clock;
@@ -69,6 +72,8 @@ void AnalyticTimer::wait_for(const Task& task, LaneTimes& lane) {
   if (task.peer == no_peer) {
     arrival = task.signal == Signal{0} ? lane.forked : lanes_[static_cast<int>(task.signal)].joined;
     if (task.signal == Signal{0}) lane.granted = arrival;
+  } else if (mirrors_signals_) {
+    arrival = peers_[task.peer].signalled;
   } else if (task.signal == LaneScope::ready) {
     arrival = lane.granted + link(task.peer).latency;
   } else if (task.signal == LaneScope::done) {

@@ -30,6 +30,7 @@ class AnalyticTimer final : public TimingFabric {
   const Limits& limits() const override { return team_.limits(); }
 
   void visited(Lane on, const Exchange::Partner& partner) override;
+  void mirror_signals() override { mirrors_signals_ = true; }
   void multiply(Lane on, double times, const std::function<void()>& work) override;
   bool prefers_samples() const override { return tasks_ > tasks_in_full; }
 
@@ -56,6 +57,8 @@ class AnalyticTimer final : public TimingFabric {
     Seconds sent = 0;
     /// When the peer's `done` arrives, after its own transfers to or from this rank's scratch.
     Seconds visited = 0;
+    /// When this rank's last signal arrives, if signals are mirrored.
+    Seconds signalled = 0;
   };
 
   void enqueue(const Task& task) override;
@@ -77,6 +80,7 @@ class AnalyticTimer final : public TimingFabric {
   /// When the issuing processor has handed over all tasks so far.
   Seconds issued_;
   std::int64_t tasks_ = 0;
+  bool mirrors_signals_ = false;
   std::array<LaneTimes, 256> lanes_{};
   std::unordered_map<Rank, PeerTimes> peers_;
   /// When each wire has carried all that it has been given. The first uplink of a subtree stands

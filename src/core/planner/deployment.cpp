@@ -83,6 +83,9 @@ std::optional<std::string> reason_to_forward(const Planner& planner, const Call&
   const Product& product = team.cluster().product();
   if (auto reason = reason_not_to_serve(team, call)) return reason;
   if (ours.pinned) return std::nullopt;
+  if (team.has_symmetric_buffers() && call.op == Op::alltoall) {
+    return "only its AlltoAll uses symmetric memory";
+  }
   if (is_beyond_stock(team, call, vendor_mode)) {
     return fmt::format("Plait cannot time what it runs in the mode {}", name(vendor_mode));
   }

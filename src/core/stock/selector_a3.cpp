@@ -4,6 +4,7 @@
 
 #include "core/algorithms/composition.hpp"
 #include "core/stock/selector.hpp"
+#include "core/stock/zero_copy_ring.hpp"
 
 namespace plait {
 namespace {
@@ -73,6 +74,12 @@ std::string a3_patterns(const SelectorInput& call) {
   return patterns;
 }
 
+// HCCL takes its zero-copy executors for calls that are not in flight too, which is not modelled.
+bool a3_skips_copies(const SelectorInput& call) {
+  return call.team.has_symmetric_buffers() && uses_symmetric_memory(call.op) && call.devices > 1 &&
+         call.in_flight && (dies_are_paired(call.team) || call.bytes > 16 * MiB * call.servers);
+}
+
 StockChoice a3_collective(const SelectorInput& call) {
   const bool even_pods = call.team.shape().pods.is_even();
   if (call.op == Op::allreduce && call.pods > 1 && (!even_pods || call.wish.servers == "ahc")) {
@@ -82,6 +89,10 @@ StockChoice a3_collective(const SelectorInput& call) {
     return {hccl_patterns(call.between_servers("nhr")), "uneven servers or super-pods"};
   }
   if (std::optional<StockChoice> flat = a3_short_call(call)) return *std::move(flat);
+  if (a3_skips_copies(call)) {
+    return {zero_copy_ring(dies_are_paired(call.team), call.fixed_rule(call.servers, "nhr")),
+            "rings on symmetric memory"};
+  }
   if (a3_overlaps_levels(call)) {
     return {hccl_overlapped_patterns(a3_patterns(call)),
             "above 608 MiB, RoCE overlaps the super-pods' work"};

@@ -136,6 +136,9 @@ struct ChipTraits {
     bool kernel_can_ask_status;
     /// A kernel's primitives fail while their communicator is suspended.
     bool suspension_stops_kernels;
+    /// HcclCommSymWinRegister maps every rank's window into all ranks, and a kernel finds a peer's
+    /// with HcclSymWinGetPeerPointer. The 950's windows for UB channels work in another way.
+    bool maps_symmetric_memory;
   };
 
   /// What the HcclRankGraph functions tell about a communicator's hardware.
@@ -212,7 +215,8 @@ inline constexpr ChipTraits ideal{
                    .exposes_thread_streams = false,
                    .has_write_with_notify = false,
                    .kernel_can_ask_status = true,
-                   .suspension_stops_kernels = false},
+                   .suspension_stops_kernels = false,
+                   .maps_symmetric_memory = false},
     .rank_graph = {.has_pod_layer = false,
                    .reports_switched_server = false,
                    .locates_all_ranks = true},
@@ -260,7 +264,8 @@ inline constexpr ChipTraits ascend910{
                    .exposes_thread_streams = false,
                    .has_write_with_notify = false,
                    .kernel_can_ask_status = true,
-                   .suspension_stops_kernels = false},
+                   .suspension_stops_kernels = false,
+                   .maps_symmetric_memory = false},
     .rank_graph = {.has_pod_layer = false,
                    .reports_switched_server = false,
                    .locates_all_ranks = true},
@@ -308,7 +313,8 @@ inline constexpr ChipTraits a2{
                    .exposes_thread_streams = false,
                    .has_write_with_notify = false,
                    .kernel_can_ask_status = true,
-                   .suspension_stops_kernels = false},
+                   .suspension_stops_kernels = false,
+                   .maps_symmetric_memory = false},
     .rank_graph = {.has_pod_layer = false,
                    .reports_switched_server = false,
                    .locates_all_ranks = true},
@@ -356,7 +362,8 @@ inline constexpr ChipTraits a3{
                    .exposes_thread_streams = false,
                    .has_write_with_notify = false,
                    .kernel_can_ask_status = false,
-                   .suspension_stops_kernels = false},
+                   .suspension_stops_kernels = false,
+                   .maps_symmetric_memory = true},
     .rank_graph = {.has_pod_layer = true,
                    .reports_switched_server = true,
                    .locates_all_ranks = true},
@@ -404,7 +411,8 @@ inline constexpr ChipTraits ascend950{
                    .exposes_thread_streams = true,
                    .has_write_with_notify = true,
                    .kernel_can_ask_status = true,
-                   .suspension_stops_kernels = true},
+                   .suspension_stops_kernels = true,
+                   .maps_symmetric_memory = false},
     .rank_graph = {.has_pod_layer = true,
                    .reports_switched_server = false,
                    .locates_all_ranks = false},

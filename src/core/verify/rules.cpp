@@ -34,6 +34,7 @@ class RuleCheck {
   }
 
   void check(const Schedule& schedule, Depth depth) {
+    works_in_input_ = schedule.works_in_input;
     for (const Passage& passage : schedule.passages) {
       const std::int64_t last_ones = passage.times - iterations_at_each_end;
       for (std::int64_t iteration = 0; iteration < passage.times; ++iteration) {
@@ -116,7 +117,7 @@ class RuleCheck {
     const Slice& to = task_.to;
     const Slice& from = task_.from;
     require(to.length == from.length, "the operands differ in length");
-    require(to.region != Region::input, "input must not be written");
+    require(to.region != Region::input || works_in_input_, "input must not be written");
     for (const Slice& slice : {to, from}) {
       if (fits(slice)) continue;
       require(false, "out of bounds: {} lies outside the {} bytes of that buffer", describe(slice),
@@ -137,8 +138,10 @@ class RuleCheck {
     require(link != nullptr, "there are only ranks 0 to {}", hardware_.ranks - 1);
     const bool writes = writes_remote(task_.verb);
     const std::string_view kind = name(link->kind);
-    require((writes ? task_.to : task_.from).region == Region::scratch,
-            "only a peer's scratch can be addressed");
+    const Region remote = (writes ? task_.to : task_.from).region;
+    const bool is_reachable = remote == Region::input ? link->symmetric && works_in_input_
+                                                      : reaches_output(*link, call_.op);
+    require(remote == Region::scratch || is_reachable, "only a peer's scratch can be addressed");
     require(writes || link->reads, "the {} link has no reads", kind);
     require(!link->scratch_only || (writes ? task_.from : task_.to).region == Region::scratch,
             "over {}, the local operand must lie in scratch", kind);
@@ -177,6 +180,7 @@ class RuleCheck {
   std::vector<int> lane_signals_;
   int of_all_lanes_ = 0;
   int channel_signals_ = 0;
+  bool works_in_input_ = false;
   Task task_;
   std::uint64_t number_ = 0;
 };

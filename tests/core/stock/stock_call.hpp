@@ -35,6 +35,7 @@ struct StockCall {
   }
   StockCall strict() const { return with(&TeamOptions::determinism, Determinism::strict); }
   StockCall aiv() const { return with(&TeamOptions::engine, Engine::aiv); }
+  StockCall symmetric() const { return with(&TeamOptions::symmetric, true); }
   StockCall buffsize(Bytes mib) const { return with(&TeamOptions::scratch, 2 * mib * MiB); }
 
  private:
