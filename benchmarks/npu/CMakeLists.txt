@@ -11,3 +11,7 @@ target_link_libraries(plait_call_benchmark PRIVATE
 target_link_options(plait_call_benchmark PRIVATE LINKER:--allow-shlib-undefined)
 add_test(NAME repeated_calls_do_not_allocate COMMAND plait_call_benchmark --benchmark_min_time=0.001)
 add_dependencies(benchmarks plait_call_benchmark)
+
+add_executable(plait_sums_benchmark accurate_sums.cpp)
+target_link_libraries(plait_sums_benchmark PRIVATE plait_bench_client)
+add_dependencies(benchmarks plait_sums_benchmark)

@@ -12,10 +12,11 @@ endforeach()
 plait_library(plait_program SOURCES kernel/program.cpp)
 
 add_library(hccl SHARED
-  agreement.cpp aicpu_launcher.cpp batches.cpp channel_agreement.cpp communicator.cpp comparison.cpp
-  dispatcher.cpp exports.cpp group.cpp host_launcher.cpp host_reducer.cpp immortal_statics.cpp
-  launcher.cpp npu_fabric.cpp operators.cpp pass_through.cpp plan_cache.cpp rank_graph.cpp
-  registry.cpp resources.cpp settings.cpp status.cpp toolkit.cpp)
+  accurate_sum.cpp agreement.cpp aicpu_launcher.cpp batches.cpp channel_agreement.cpp
+  communicator.cpp comparison.cpp dispatcher.cpp exports.cpp group.cpp host_launcher.cpp
+  host_reducer.cpp immortal_statics.cpp launcher.cpp npu_fabric.cpp operators.cpp pass_through.cpp
+  plan_cache.cpp rank_graph.cpp registry.cpp resources.cpp settings.cpp status.cpp
+  symmetric_memory.cpp toolkit.cpp)
 target_compile_definitions(hccl PRIVATE PLAIT_VERSION_TEXT="${PROJECT_VERSION}")
 target_link_libraries(hccl
   PUBLIC plait_cann_abi

@@ -78,6 +78,7 @@ struct Resident {
   Bytes bytes = 0;
   /// Its thread 0, as the host addresses it.
   ThreadHandle main = 0;
+  WindowPlace output{};
 };
 
 class AicpuLauncher final : public Launcher {
@@ -86,7 +87,7 @@ class AicpuLauncher final : public Launcher {
       : target_(std::move(target)),
         binary_(load_binary()),
         kernel_stream_(find_kernel_stream(target_)) {
-    check_acl(aclrtBinaryGetFunction(binary_.get(), "PlaitRunProgramV2", &function_),
+    check_acl(aclrtBinaryGetFunction(binary_.get(), "PlaitRunProgramV3", &function_),
               "aclrtBinaryGetFunction");
   }
 
@@ -123,6 +124,8 @@ class AicpuLauncher final : public Launcher {
         .host_thread = exported(host, COMM_ENGINE_AICPU_TS),
         .timeout = target_.timeout,
         .has_dispatcher = traits_of(target_.chip).primitives.has_dispatcher,
+        .window = reinterpret_cast<std::uintptr_t>(resident.output.window),
+        .window_offset = resident.output.offset,
     };
     target_.name.copy(launch.communicator, sizeof launch.communicator - 1);
 
@@ -186,6 +189,7 @@ class AicpuExecutable final : public Executable {
   void run(hccl::Bases bases, aclrtStream stream) override {
     launcher_.run(resident_, bases, stream);
   }
+  void place_output(WindowPlace place) override { resident_.output = place; }
 
  private:
   AicpuLauncher& launcher_;

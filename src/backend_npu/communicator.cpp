@@ -81,6 +81,7 @@ void Communicator::prepare() {
   if (chip.primitives.has_dispatcher) probe_.set(comm_);
   attempt([&] {
     settings_ = read_settings(overrides_, toolkit.is_virtual());
+    accumulates_in_fp32_ = accumulates_in_fp32();
     if (settings_.mode == Mode::vendor) return;
     if (!chip.rank_graph.locates_all_ranks && caller_.ranks > 1 && toolkit.has_vendor()) {
       own_seat_ = discover_own_seat(comm_, caller_.rank, caller_.ranks);
@@ -173,14 +174,17 @@ void Communicator::note_reason_to_yield() {
 
 Survey Communicator::compare_settings(aclrtStream stream) {
   note_reason_to_yield();
-  std::vector<Fact> facts{{"a fault", fault_ ? fault_->what() : ""},
-                          {"an obstacle", obstacle_},
-                          {"Plait's version", PLAIT_VERSION_TEXT},
-                          {"PLAIT_MODE", std::string(name(settings_.mode))},
-                          {"PLAIT_SEND_RECV", settings_.own_send_recv ? "plait" : "vendor"},
-                          {"PLAIT_CHECK_CALLS", settings_.check_calls ? "1" : "0"},
-                          {"PLAIT_ALGO", settings_.algorithm},
-                          {"HCCL_ALGO", settings_.hccl_algo}};
+  std::vector<Fact> facts{
+      {"a fault", fault_ ? fault_->what() : ""},
+      {"an obstacle", obstacle_},
+      {"Plait's version", PLAIT_VERSION_TEXT},
+      {"PLAIT_MODE", std::string(name(settings_.mode))},
+      {"PLAIT_SEND_RECV", settings_.own_send_recv ? "plait" : "vendor"},
+      // A survey has a fixed number of facts, so these two share one.
+      {"PLAIT_ACCUMULATE or PLAIT_CHECK_CALLS",
+       fmt::format("{}, {:d}", accumulates_in_fp32_ ? "fp32" : "native", settings_.check_calls)},
+      {"PLAIT_ALGO", settings_.algorithm},
+      {"HCCL_ALGO", settings_.hccl_algo}};
   if (own_seat_) {
     facts.push_back({"the seat", fmt::format("{} {}", own_seat_->server, own_seat_->device)});
     facts.push_back({"a channel's notifies", std::to_string(shared_channel_notifies_.value_or(0))});
@@ -227,7 +231,11 @@ void Communicator::agree_on_channels(aclrtStream stream) {
 
 void Communicator::note_registered_memory(Registration kind) {
   const std::lock_guard lock(mutex_);
-  has_registered_memory_ |= kind == Registration::by_all_ranks || !agreed_;
+  if (kind == Registration::by_all_ranks && kernels_reach_windows()) {
+    has_windows_ = true;
+  } else {
+    has_registered_memory_ |= kind == Registration::by_all_ranks || !agreed_;
+  }
 }
 
 const char* Communicator::reason_to_forward(const PlaitCall& call) const {
@@ -296,7 +304,11 @@ void Communicator::check(const PlaitCall& call) {
 HcclResult Communicator::submit(const PlaitCall& call) {
   const std::lock_guard lock(mutex_);
   // Before anything else, since a capture forbids allocating and synchronising.
-  if (is_capturing(call.stream)) return forward(call, "its stream is being captured");
+  if (is_capturing(call.stream)) {
+    if (!prepared_) accumulates_in_fp32_ = accumulates_in_fp32();
+    if (!needs_accurate_sum(call)) return forward(call, "its stream is being captured");
+    throw Unsupported("PLAIT_ACCUMULATE=fp32 adds on the host, which a captured stream cannot");
+  }
   prepare();
   const Verdict verdict = judge(call);
   if (verdict == Verdict::empty) return HCCL_SUCCESS;
@@ -308,9 +320,31 @@ HcclResult Communicator::submit(const PlaitCall& call) {
   if (meets_all && !agreed_) agree(call.stream);
   if (fault_) throw HcclError(*fault_);
   if (meets_all && settings_.check_calls) compare_call(call);
+  if (!needs_accurate_sum(call)) return dispatch(call);
+  sum_accurately(call);
+  return HCCL_SUCCESS;
+}
 
+// A sum of two ranks is rounded only once anyway.
+bool Communicator::needs_accurate_sum(const PlaitCall& call) const {
+  return accumulates_in_fp32_ && sums_short_floats(call) && caller_.ranks > 2 &&
+         !thread_forwards_all_calls();
+}
+
+void Communicator::sum_accurately(const PlaitCall& call) {
+  if (!accurate_sum_) {
+    log::info("rank {}: sums of bf16 and fp16 are added on the host, in fp32", caller_.rank);
+    accurate_sum_.emplace(caller_.rank, caller_.ranks);
+  }
+  accurate_sum_->enqueue(call, [this](const PlaitCall& step) {
+    check_hccl(dispatch(step), hccl::function_name(step));
+  });
+}
+
+HcclResult Communicator::dispatch(const PlaitCall& call) {
   if (const char* reason = reason_to_forward(call)) return forward(call, reason);
-  if (op == Op::sendrecv && Toolkit::get().in_group()) {
+  if (has_windows_) operators_->look_for_windows();
+  if (hccl::op_of(call) == Op::sendrecv && Toolkit::get().in_group()) {
     throw Unsupported(
         "only the vendor's library can put a Send or Recv off to the end of a group: "
         "unset PLAIT_SEND_RECV, or use HcclBatchSendRecv");

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "backend_npu/accurate_sum.hpp"
 #include "backend_npu/handle_probe.hpp"
 #include "backend_npu/operators.hpp"
 
@@ -22,8 +23,9 @@ class Communicator {
   HcclResult submit(const PlaitCall& call);
   /// Throws HcclError for arguments that submit() would refuse.
   void check(const PlaitCall& call);
-  /// The vendor's operators skip their staging copies for such memory, and ours cannot. So `auto`
-  /// forwards every call from here on, if the ranks can agree on when that is.
+  /// The vendor's operators skip their staging copies for such memory. Ours do so only for the
+  /// windows that a kernel can reach. For any other kind `auto` forwards every call from here on,
+  /// if the ranks can agree on when that is.
   void note_registered_memory(Registration kind);
   DestroyGuard& destroy_guard() { return destroy_guard_; }
   const HandleProbe& probe() const { return probe_; }
@@ -43,6 +45,10 @@ class Communicator {
   Survey compare_settings(aclrtStream stream);
   void agree_on_channels(aclrtStream stream);
   Survey survey(std::vector<Fact> facts, aclrtStream callers);
+  bool needs_accurate_sum(const PlaitCall& call) const;
+  void sum_accurately(const PlaitCall& call);
+  /// Gives a sound call to one of the two libraries.
+  HcclResult dispatch(const PlaitCall& call);
   const char* reason_to_forward(const PlaitCall& call) const;
   HcclResult forward(const PlaitCall& call, const char* reason);
   HcclResult hand_over(const PlaitCall& call);
@@ -56,6 +62,8 @@ class Communicator {
   Settings settings_;
   HandleProbe probe_;
   std::optional<Operators> operators_;
+  bool accumulates_in_fp32_ = false;
+  std::optional<AccurateSum> accurate_sum_;
   /// Where this rank is, if the rank graph does not locate the others. The ranks exchange these at
   /// the first collective, and only then are the operators made.
   std::optional<Seat> own_seat_;
@@ -68,6 +76,7 @@ class Communicator {
   bool agreed_ = false;
   bool has_enqueued_ = false;
   bool has_registered_memory_ = false;
+  bool has_windows_ = false;
   std::uint64_t collectives_ = 0;
   const char* last_reason_ = nullptr;
   HcclCMDType last_forwarded_ = HCCL_CMD_INVALID;

@@ -62,6 +62,10 @@ HcclResult plait::hccl::submit(const PlaitCall& call) noexcept {
     if (has_no_count(call)) return HCCL_SUCCESS;
     check_handles(call);
     const Toolkit& toolkit = Toolkit::get();
+    if (toolkit.obstacle() && npu::sums_short_floats(call) && npu::accumulates_in_fp32()) {
+      throw Unsupported("PLAIT_ACCUMULATE=fp32 needs a CANN on which Plait runs: " +
+                        *toolkit.obstacle());
+    }
     if (toolkit.obstacle() || Toolkit::forwarding()) return toolkit.forward(call);
     // The vendor's library puts a Send or Recv off itself.
     if (npu::CallGroup* group = npu::CallGroup::current();

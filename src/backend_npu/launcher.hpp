@@ -6,6 +6,7 @@
 
 #include "backend_npu/dispatcher.hpp"
 #include "backend_npu/npu_fabric.hpp"
+#include "backend_npu/symmetric_memory.hpp"
 #include "cann_abi/operators/arguments.hpp"
 
 namespace plait::npu {
@@ -20,6 +21,9 @@ class Executable {
 
   /// Enqueues the program on the stream, and does not wait for it.
   virtual void run(hccl::Bases bases, aclrtStream stream) = 0;
+  /// For the runs from now on of a program that reaches its peers' outputs, which only a kernel
+  /// can.
+  virtual void place_output(WindowPlace /*place*/) {}
 };
 
 /// A launcher must outlive the executables that it loads.

@@ -69,13 +69,19 @@ void NpuFabric::enqueue(const Task& task) {
 void NpuFabric::enqueue_transfer(const Task& task, program::Instruction step) {
   const bool writes = writes_remote(task.verb);
   const bool reads = reads_remote(task.verb);
-  if (task.to.length != task.from.length || (writes && task.to.region != Region::scratch) ||
-      (reads && task.from.region != Region::scratch)) {
+  const Region remote = writes ? task.to.region : (reads ? task.from.region : Region::scratch);
+  const bool is_symmetric = remote == Region::output && link(task.peer).symmetric;
+  if (task.to.length != task.from.length || (remote != Region::scratch && !is_symmetric)) {
     throw RuleViolation(fmt::format("rank {} cannot {}", rank_, describe(task)));
   }
   step.code = static_cast<Code>(task.verb);
   step.to_space = writes ? Space::remote : static_cast<Space>(task.to.region);
   step.from_space = reads ? Space::remote : static_cast<Space>(task.from.region);
+  if (is_symmetric) {
+    step.code = reduces(task.verb) ? Code::reduce : Code::copy;
+    step.other = task.peer;
+    (writes ? step.to_space : step.from_space) = Space::peer_output;
+  }
   const Bytes most = traits_of(team_.engine()).longest_task;
   for (Bytes done = 0; done < task.to.length; done += most) {
     step.to = task.to.offset + done;

@@ -42,6 +42,9 @@ class Operators {
 
   /// Returns false, with nothing enqueued, for a call that is the vendor's to serve.
   bool run(const PlaitCall& call);
+  /// From now on, asks of each call whether its buffers are symmetric memory. It must be possible:
+  /// see kernels_reach_windows.
+  void look_for_windows() { has_windows_ = true; }
   /// Hands a call to the vendor's library, from the calling thread.
   HcclResult forward(const PlaitCall& call) const;
   /// Runs the call on the ring, whatever the settings are, so that ranks can compare settings that
@@ -76,6 +79,9 @@ class Operators {
   std::optional<Dispatcher> dispatcher_;
   std::unique_ptr<Launcher> launcher_;
   PlanCache plans_;
+  bool has_windows_ = false;
+  /// Where the output of the current call lies, if that is symmetric memory.
+  std::optional<WindowPlace> output_place_;
 };
 
 }  // namespace plait::npu

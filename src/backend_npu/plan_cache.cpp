@@ -20,7 +20,8 @@ std::size_t PlanCache::Hash::operator()(const Key& key) const {
 
 Plan* PlanCache::find(const PlaitCall& call, int ranks, Numerics numerics) {
   key_.assign({call.op, call.type, call.recv_type, call.reduction, call.root, call.count,
-               static_cast<std::uint64_t>(numerics.determinism), numerics.roce_reduces});
+               static_cast<std::uint64_t>(numerics.determinism), numerics.roce_reduces,
+               numerics.symmetric});
   const std::size_t length = hccl::array_length(call, ranks);
   for (const auto* array :
        {call.send_counts, call.send_displs, call.recv_counts, call.recv_displs}) {

@@ -17,6 +17,8 @@ struct Numerics {
   Determinism determinism = Determinism::none;
   /// RoCE can reduce in flight only while the device is in INF/NaN mode.
   bool roce_reduces = true;
+  /// The call's buffers lie in symmetric memory.
+  bool symmetric = false;
 
   auto operator<=>(const Numerics&) const = default;
 };

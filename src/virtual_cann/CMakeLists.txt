@@ -49,7 +49,7 @@ toolkit_library(hcomm EXPORTS hcomm/exports.map
     hcomm/channels.cpp hcomm/comm.cpp hcomm/call_order_checks.cpp hcomm/dispatcher.cpp
     hcomm/engine_contexts.cpp hcomm/graph_launch.cpp hcomm/lifecycle.cpp hcomm/operators.cpp
     hcomm/primitives.cpp hcomm/rank_graph.cpp hcomm/settings.cpp hcomm/threads.cpp
-    hcomm/unsimulated.cpp
+    hcomm/unsimulated.cpp hcomm/windows.cpp
   USES ascendcl plait_hccl_arguments plait_topology)
 toolkit_library(hccl_vendor EXPORTS hcomm/exports.map
   SOURCES hcomm/vendor_library.cpp

@@ -31,8 +31,12 @@ plait_test(plait_beside_vendor_test
 target_compile_definitions(plait_beside_vendor_test PRIVATE
   STRESS_PLUGIN="$<TARGET_FILE:stress_plugin>")
 add_dependencies(plait_beside_vendor_test plait_cli stress_plugin)
+plait_test(plait_memory_and_sums_test
+  SOURCES accurate_sum_test.cpp symmetric_memory_test.cpp USES plait_bench_client)
+add_dependencies(plait_memory_and_sums_test plait_cli)
 
-foreach(test plait_hccl_threads_test plait_hccl_test plait_beside_vendor_test)
+foreach(test plait_hccl_threads_test plait_hccl_test plait_beside_vendor_test
+        plait_memory_and_sums_test)
   target_compile_definitions(${test} PRIVATE PLAIT_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
     PLAIT_TOOLKIT="${PROJECT_BINARY_DIR}/${PLAIT_CANN_DIR}")
   add_dependencies(${test} hccl plait_virtual_cann)

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <hccl/hccl_comm.h>
+#include <hccl/hccl_sym_win.h>
 
 #include <functional>
 #include <string>
@@ -11,7 +12,7 @@
 #include "backend_npu/kernel/interpreter.hpp"
 #include "cann_abi/unpublished.hpp"
 
-extern "C" unsigned PlaitRunProgramV2(const plait::program::Launch* launch);
+extern "C" unsigned PlaitRunProgramV3(const plait::program::Launch* launch);
 
 namespace {
 
@@ -37,6 +38,11 @@ bool FindDispatcherByCommId(void** ctx, const char* commId) {
   return std::string(commId) == "world";
 }
 HcclResult SetDispatcherCtx(void* ctx) { return static_cast<HcclResult>(note("dispatcher", ctx)); }
+HcclResult HcclSymWinGetPeerPointer(HcclCommSymWindow winHandle, size_t offset, uint32_t peerRank,
+                                    void** ptr) {
+  *ptr = plait::program::pointer(reinterpret_cast<std::uintptr_t>(winHandle) * peerRank + offset);
+  return HCCL_SUCCESS;
+}
 int32_t HcommReleaseComm(const char*) { return note("release"); }
 int32_t HcommBatchModeStart(const char*) { return note("start"); }
 int32_t HcommBatchModeEnd(const char*) { return note("end"); }
@@ -105,7 +111,7 @@ Launch launch_of(const Specimen& specimen) {
 
 unsigned run(const Launch& launch) {
   issued.clear();
-  return PlaitRunProgramV2(&launch);
+  return PlaitRunProgramV3(&launch);
 }
 
 TEST(Kernel, IssuesAProgramInOneBatchBetweenTheHostsNotifies) {
@@ -116,6 +122,22 @@ TEST(Kernel, IssuesAProgramInOneBatchBetweenTheHostsNotifies) {
                                    "record 10 11 1", "channel_wait 11 20 2 60",
                                    "write_reduce 11 20 4096 3008 8 4 2", "record 10 99 0", "end",
                                    "release"));
+}
+
+TEST(Kernel, CopiesFromAPeersOutputOnlyThroughAWindow) {
+  Specimen specimen;
+  specimen.copy = {Code::copy, 0, Space::output, Space::peer_output, 5, 16, 16, 48};
+  Launch launch = launch_of(specimen);
+  EXPECT_NE(run(launch), 0U);
+  EXPECT_THAT(issued, testing::IsEmpty());
+
+  launch.window = 10'000;
+  launch.window_offset = 200;
+  EXPECT_EQ(run(launch), 0U);
+  EXPECT_THAT(issued, testing::Contains("copy 10 2016 50216 48"));
+
+  specimen.copy.to_space = Space::peer_output;
+  EXPECT_NE(run(launch), 0U);
 }
 
 TEST(Kernel, OnA3SelectsItsDispatcherWithoutTheLock) {
@@ -198,7 +220,7 @@ TEST(Kernel, IssuesNothingOfAnUnsoundLaunch) {
     EXPECT_NE(run(launch), 0U);
     EXPECT_THAT(issued, testing::IsEmpty());
   }
-  EXPECT_NE(PlaitRunProgramV2(nullptr), 0U);
+  EXPECT_NE(PlaitRunProgramV3(nullptr), 0U);
 }
 
 }  // namespace

@@ -104,8 +104,8 @@ TEST_F(VendorMode, The950IsAskedSoAConfigurationThatWeDidNotSeeCounts) {
   EXPECT_EQ(occurrences(ran.err, "in the mode CCU"), 6);
 }
 
-TEST_F(VendorMode, SymmetricMemorySendsLaterCallsToTheVendor) {
-  const Ran ran = run_ranks({uneven_a3, automatic}, [](const Member& member) {
+TEST_F(VendorMode, SymmetricMemoryOnThe950SendsLaterCallsToTheVendor) {
+  const Ran ran = run_ranks({uneven_950, automatic}, [](const Member& member) {
     broadcast_once(member);
     const bench::Handle memory = bench::allocate(4096);
     HcclCommSymWindow window = nullptr;

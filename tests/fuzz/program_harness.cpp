@@ -22,11 +22,11 @@ bool plait::fuzz::program(std::string_view bytes) {
     if (task.code >= Code::channel_record) continue;
     for (const auto& [space, offset] :
          {std::pair{task.to_space, task.to}, {task.from_space, task.from}}) {
-      promise(space <= Space::remote, "an operand's buffer exists");
+      promise(space <= Space::peer_output, "an operand's buffer exists");
       const std::uint64_t room = space == Space::input     ? header.input_bytes
-                                 : space == Space::output  ? header.output_bytes
                                  : space == Space::scratch ? header.scratch_bytes
-                                                           : view.channels[task.other].remote_bytes;
+                                 : space == Space::remote  ? view.channels[task.other].remote_bytes
+                                                           : header.output_bytes;
       promise(task.amount <= room - std::min(offset, room), "an operand lies in its buffer");
     }
   }

@@ -37,6 +37,11 @@ class Interpreter {
   void* to(const Instruction& step) const { return address(step, step.to_space, step.to); }
   void* from(const Instruction& step) const { return address(step, step.from_space, step.from); }
 
+  /// For the next instructions that reach a peer's output: where that starts.
+  void set_peer_output(void* start) {
+    bases_[static_cast<int>(Space::peer_output)] = reinterpret_cast<std::uintptr_t>(start);
+  }
+
   /// Returns the primitive's result.
   std::int32_t issue(const Instruction& step) const {
     const ThreadHandle on = thread(step.thread);
@@ -81,7 +86,7 @@ class Interpreter {
 
   View view_;
   Frame frame_;
-  std::uint64_t bases_[3];
+  std::uint64_t bases_[5];
   HcommDataType type_;
   HcommReduceOp reduction_;
 };

@@ -6,6 +6,11 @@
 #include "cann_abi/unpublished.hpp"
 #include "interpreter.hpp"
 
+// As hccl_sym_win.h declares it. The kernel must build and load with a CANN that lacks both, and
+// the host then passes no window.
+extern "C" __attribute__((weak, visibility("default"))) HcclResult
+HcclSymWinGetPeerPointer(void* winHandle, size_t offset, uint32_t peerRank, void** ptr);
+
 namespace plait {
 namespace program {
 namespace {
@@ -15,21 +20,41 @@ constexpr unsigned refused = 1;
 /// What the vendor's kernel returns for a suspended communicator.
 constexpr unsigned suspended = 301;
 
+bool has_window_if_needed(const Launch& launch, const View& view) {
+  if (launch.window != 0) return &HcclSymWinGetPeerPointer != nullptr;
+  for (std::uint32_t at = 0; at < view.header->instructions; ++at) {
+    if (reaches_peer_output(view.instructions[at])) return false;
+  }
+  return true;
+}
+
 bool accepts(const Launch& launch, View& view) {
   return launch.magic == magic && launch.version == version &&
          std::memchr(launch.communicator, 0, sizeof launch.communicator) != nullptr &&
          decode(pointer(launch.program), launch.program_bytes, view) == nullptr &&
          (launch.input != 0 || view.header->input_bytes == 0) &&
-         (launch.output != 0 || view.header->output_bytes == 0);
+         (launch.output != 0 || view.header->output_bytes == 0) &&
+         has_window_if_needed(launch, view);
+}
+
+std::int32_t issue(const Launch& launch, Interpreter& interpreter, const Instruction& step) {
+  if (reaches_peer_output(step)) {
+    void* output = nullptr;
+    const std::int32_t result =
+        HcclSymWinGetPeerPointer(pointer(launch.window), launch.window_offset, step.other, &output);
+    if (result != 0) return result;
+    interpreter.set_peer_output(output);
+  }
+  return interpreter.issue(step);
 }
 
 /// The kernel only enqueues, so notifies at both ends keep its tasks in the order of the stream.
 std::int32_t enqueue(const Launch& launch, const View& view) {
   const ThreadHandle main = view.threads[0].handle;
-  const Interpreter interpreter(view, {main, launch.input, launch.output, launch.timeout});
+  Interpreter interpreter(view, {main, launch.input, launch.output, launch.timeout});
   std::int32_t result = HcommThreadNotifyWaitOnThread(main, 0, launch.timeout);
   for (std::uint32_t at = 0; result == 0 && at < view.header->instructions; ++at) {
-    result = interpreter.issue(view.instructions[at]);
+    result = issue(launch, interpreter, view.instructions[at]);
   }
   return result != 0 ? result : HcommThreadNotifyRecordOnThread(main, launch.host_thread, 0);
 }
@@ -62,7 +87,7 @@ std::int32_t enqueue_unless_suspended(const Launch& launch, const View& view) {
 }  // namespace
 
 /// Issues nothing unless the whole program is sound. Any result but 0 fails the stream.
-extern "C" __attribute__((visibility("default"))) unsigned PlaitRunProgramV2(const Launch* launch) {
+extern "C" __attribute__((visibility("default"))) unsigned PlaitRunProgramV3(const Launch* launch) {
   View view{};
   if (launch == nullptr || !accepts(*launch, view)) return refused;
   if (launch->has_dispatcher != 0) return enqueue_with_dispatcher(*launch, view);

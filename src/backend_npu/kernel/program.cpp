@@ -13,7 +13,8 @@ bool fits(const View& view, const Instruction& step, Space space, std::uint64_t 
   std::uint64_t room = 0;
   switch (space) {
     case Space::input: room = view.header->input_bytes; break;
-    case Space::output: room = view.header->output_bytes; break;
+    case Space::output:
+    case Space::peer_output: room = view.header->output_bytes; break;
     case Space::scratch: room = view.header->scratch_bytes; break;
     case Space::remote: room = view.channels[step.other].remote_bytes; break;
   }
@@ -26,6 +27,9 @@ const char* check_transfer(const View& view, const Instruction& step) {
   if (writes != (step.to_space == Space::remote) || reads != (step.from_space == Space::remote)) {
     return "an operand is on the wrong side of its channel";
   }
+  const int peer_outputs = (step.to_space == Space::peer_output ? 1 : 0) +
+                           (step.from_space == Space::peer_output ? 1 : 0);
+  if (peer_outputs > (writes || reads ? 0 : 1)) return "neither operand is this rank's";
   if (step.to_space == Space::input) return "a task writes to the input";
   if (step.amount == 0) return "a task moves no bytes";
   if (!fits(view, step, step.to_space, step.to) || !fits(view, step, step.from_space, step.from)) {

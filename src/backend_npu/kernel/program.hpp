@@ -53,21 +53,27 @@ enum class Code : std::uint8_t {
   thread_wait,
 };
 
-/// The first three have the values of plait::Region.
-enum class Space : std::uint8_t { input, output, scratch, remote };
+/// The first three have the values of plait::Region. `remote` is the scratch at the other end of a
+/// channel. A peer's output is symmetric memory, which a copy or a reduction reaches without one.
+enum class Space : std::uint8_t { input, output, scratch, remote, peer_output };
 
 struct Instruction {
   Code code;
   std::uint8_t thread;
   Space to_space;
   Space from_space;
-  /// The channel, or the thread that owns the notify.
+  /// The channel, the thread that owns the notify, or the rank whose output it is.
   std::uint32_t other;
   std::uint64_t to;
   std::uint64_t from;
   /// Bytes, or the index of a notify.
   std::uint64_t amount;
 };
+
+inline bool reaches_peer_output(const Instruction& step) {
+  return step.code <= Code::reduce &&
+         (step.to_space == Space::peer_output || step.from_space == Space::peer_output);
+}
 
 static_assert(sizeof(Header) == 56 && sizeof(ThreadEntry) == 16 && sizeof(ChannelEntry) == 32 &&
                   sizeof(Instruction) == 32,
@@ -106,6 +112,9 @@ struct Launch {
   /// Whether the product's primitives need the communicator's dispatcher, as on A2 and A3.
   std::uint32_t has_dispatcher;
   char communicator[128];
+  /// The HcclCommSymWindow in which the output lies, or 0, and the output's offset in it.
+  std::uint64_t window;
+  std::uint64_t window_offset;
 };
 
 }  // namespace program

@@ -58,6 +58,20 @@ struct CommChannel {
   std::uintptr_t remote_base = 0;
 };
 
+/// One mapping of every rank, which all have registered together.
+struct SymmetricWindow {
+  std::weak_ptr<Comm> comm{};
+  /// Its place in the communicator's order of registrations.
+  std::uint32_t number = 0;
+  /// This rank's part.
+  std::uintptr_t start = 0;
+  Bytes size = 0;
+  /// Every rank's part in the simulator.
+  std::vector<Address> parts{};
+  /// The first of the addresses that stand for those parts in a kernel.
+  std::uintptr_t remote_base = 0;
+};
+
 struct EngineContext {
   void* start = nullptr;
   Bytes size = 0;
@@ -89,6 +103,8 @@ struct Comm {
   std::vector<std::shared_ptr<CommThread>> threads{};
   std::map<std::pair<Side, Rank>, std::shared_ptr<CommChannel>> channels{};
   std::map<std::pair<std::string, CommEngine>, EngineContext> contexts{};
+  std::vector<std::shared_ptr<SymmetricWindow>> windows{};
+  std::uint32_t registrations = 0;
   /// The arrays that queries of the rank graph have returned. All but the last are overwritten, so
   /// that a program which keeps one too long fails.
   std::deque<std::vector<std::uint32_t>> answers{};
@@ -99,6 +115,7 @@ struct Communication {
   Handles<Comm> comms{"communicator"};
   Handles<CommThread> threads{"thread"};
   Handles<CommChannel> channels{"channel"};
+  Handles<SymmetricWindow> windows{"window"};
   /// Those of destroyed communicators too, since a thread may still point at one.
   Handles<Dispatcher> dispatchers{"dispatcher"};
   /// By whether two NPUs share a super-pod, and by their ids if they share a server.
@@ -107,6 +124,7 @@ struct Communication {
   int deterministic = 0;
   int root_infos = 0;
   Bytes remote_addresses_used = 0;
+  Bytes window_addresses_used = 0;
 };
 Communication& communication(Runtime& runtime);
 

@@ -8,6 +8,7 @@
 #include "cann_abi/operators/arguments.hpp"
 #include "core/fabric/call.hpp"
 #include "virtual_cann/hcomm/dispatcher.hpp"
+#include "virtual_cann/hcomm/windows.hpp"
 
 namespace plait::cann {
 namespace {
@@ -39,6 +40,25 @@ std::vector<Item> items_of(Runtime& runtime, const Comm& comm, const PlaitCall& 
          runtime.memory.on_device(*comm.device, item.buf, item.count * size_of(type), "buffer")});
   }
   return items;
+}
+
+// A rank looks for its peers' buffers where its own lie in the windows. A share is exempt, since no
+// peer reaches it, and in place it lies differently on each rank.
+void describe_windows(const Comm& comm, const PlaitCall& arguments, BufferSizes sizes,
+                      VendorCall& request) {
+  const Op op = request.signature.op;
+  const auto input = find_window(comm, arguments.send, sizes.input);
+  const auto output = find_window(comm, arguments.recv, sizes.output);
+  if (!uses_symmetric_memory(op) || !input || !output) return;
+  const auto describe = [&](const char* buffer, const InWindow& place) {
+    std::string& text = request.signature.windows;
+    text += fmt::format("{}the {} at byte {} of window {}", text.empty() ? "" : " and ", buffer,
+                        place.offset, place.window->number);
+  };
+  if (op != Op::allgather) describe("input", *input);
+  if (op != Op::reduce_scatter) describe("output", *output);
+  request.inputs_in_window = input->addresses();
+  request.outputs_in_window = output->addresses();
 }
 
 // Also refuses buffers that are too small, or not on the communicator's device.
@@ -74,6 +94,7 @@ VendorCall describe_call(Runtime& runtime, const Comm& comm, const PlaitCall& ar
   if (output > 0)
     request.output =
         runtime.memory.on_device(*comm.device, arguments.recv, output, "receive buffer");
+  describe_windows(comm, arguments, {input, output}, request);
   return request;
 }
 

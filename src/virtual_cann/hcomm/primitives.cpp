@@ -8,6 +8,7 @@
 #include "core/base/enums.hpp"
 #include "virtual_cann/hcomm/call_order_checks.hpp"
 #include "virtual_cann/hcomm/dispatcher.hpp"
+#include "virtual_cann/hcomm/windows.hpp"
 
 using namespace plait;
 using namespace plait::cann;
@@ -87,8 +88,10 @@ class PrimitiveCall {
       refuse(Status::bad_argument, "a transfer over UB has at most 256 MiB, not {} bytes",
              task.length);
     }
-    task.to = operand(payload.to, task.length, writes_remote(verb), "destination");
-    task.from = operand(payload.from, task.length, reads_remote(verb), "source");
+    if (channel_ != nullptr || !reach_window(task, payload)) {
+      task.to = operand(payload.to, task.length, writes_remote(verb), "destination");
+      task.from = operand(payload.from, task.length, reads_remote(verb), "source");
+    }
     if ((task.to.offset | task.from.offset) % size_of(task.type) != 0) {
       refuse(Status::bad_argument, "an operand is not aligned to its {} elements", name(task.type));
     }
@@ -157,6 +160,25 @@ class PrimitiveCall {
     if (reducer.kind == LinkKind::roce && comm_.device->saturates) {
       refuse(Status::unsupported, "RoCE reduces only in INF/NaN mode");
     }
+  }
+
+  // A local copy or reduction with an operand in a peer's window is a transfer over their link.
+  // Returns false if it has no such operand.
+  bool reach_window(DeviceTask& task, const Payload& payload) const {
+    const auto to = find_peer_memory(comm_, payload.to, task.length, "destination");
+    const auto from = find_peer_memory(comm_, payload.from, task.length, "source");
+    if (!to && !from) return false;
+    if (to && from) refuse(Status::unsupported, "one operand must be this rank's own memory");
+    require_own_side(Side::aicpu, "address of a peer's window");
+    task.peer = comm_.places[to ? to->peer : from->peer].device;
+    task.to = to ? to->address : operand(payload.to, task.length, false, "destination");
+    task.from = from ? from->address : operand(payload.from, task.length, false, "source");
+    if (reduces(task.verb)) {
+      task.verb = to ? Verb::write_reduce : Verb::read_reduce;
+    } else {
+      task.verb = to ? Verb::write : Verb::read;
+    }
+    return true;
   }
 
   Address operand(const void* pointer, Bytes length, bool remote, const char* role) const {

@@ -109,6 +109,7 @@ void apply_config(Settings& settings, const HcclCommConfig& given, Chip chip) {
   if (header.version >= 2) settings.name = text_of(config.hcclCommName, "hcclCommName");
   const ExpansionMode mode = expansion_mode_numbered(config.hcclOpExpansionMode, chip);
   if (header.version >= 4 && mode != ExpansionMode::unset) settings.expansion_mode = mode;
+  if (header.version >= 10) settings.symmetric_gib = config.hcclSymWinMaxMemSizePerRank;
   if (header.version < 8) return;
   if (config.hcclExecTimeOut >= 0) settings.exec_timeout = config.hcclExecTimeOut;
   if (config.hcclAlgo[0] != '\0') settings.algo = text_of(config.hcclAlgo, "hcclAlgo");

@@ -22,6 +22,8 @@ struct Settings {
   ExpansionMode expansion_mode = ExpansionMode::unset;
   /// From HCCL_OP_RETRY_ENABLE, which only A3 heeds.
   bool retries = false;
+  /// hcclSymWinMaxMemSizePerRank: what the windows of symmetric memory may take together.
+  std::uint64_t symmetric_gib = HCCL_DEFAULT_SYMMETRIC_MEMORY_STRIDE;
 };
 
 /// `config` may be null, or of any version. Refuses a bad value.

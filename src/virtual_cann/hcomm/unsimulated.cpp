@@ -12,7 +12,6 @@ HcclResult not_simulated(const char* function, const char* feature) {
 }
 
 constexpr const char* zero_copy = "zero-copy transfers";
-constexpr const char* windows = "symmetric memory";
 
 }  // namespace
 
@@ -29,11 +28,4 @@ HcclResult HcclCommActivateCommMemory(HcclComm, void*, size_t, size_t, aclrtDrvM
 }
 HcclResult HcclCommDeactivateCommMemory(HcclComm, void*) {
   return not_simulated(__func__, zero_copy);
-}
-HcclResult HcclCommSymWinRegister(HcclComm, void*, uint64_t, HcclCommSymWindow*, uint32_t) {
-  return not_simulated(__func__, windows);
-}
-HcclResult HcclCommSymWinDeregister(HcclCommSymWindow) { return not_simulated(__func__, windows); }
-HcclResult HcclCommSymWinGet(HcclComm, void*, size_t, HcclCommSymWindow*, size_t*) {
-  return not_simulated(__func__, windows);
 }

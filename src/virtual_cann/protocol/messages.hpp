@@ -74,7 +74,7 @@ struct Welcome {
 /// Comes with the file that backs the process's device memory.
 struct Hello {
   using Reply = Welcome;
-  static constexpr std::uint32_t this_version = 4;
+  static constexpr std::uint32_t this_version = 5;
   std::uint32_t version = this_version;
   /// Its number among the processes that a launcher has started, and how many those are.
   int rank = -1;
@@ -314,6 +314,15 @@ struct Connect {
   std::vector<ChannelRequest> channels;
   auto fields() { return std::tie(comm, engine, channels); }
 };
+/// Waits until all members have made their registration of that number. The reply has the memory
+/// of each.
+struct RegisterWindow {
+  using Reply = std::vector<Address>;
+  CommId comm{};
+  std::uint32_t number = 0;
+  Address start{};
+  Bytes size = 0;
+};
 
 // Calls of operators.
 
@@ -339,8 +348,10 @@ struct Signature {
   std::vector<Bytes> sent{};
   std::vector<Bytes> received{};
   std::vector<Item> items{};
+  /// Where the buffers lie in symmetric memory, in words. It is empty if they do not.
+  std::string windows{};
   auto fields() {
-    return std::tie(op, type, reduction, root, count, counts, sent, received, items);
+    return std::tie(op, type, reduction, root, count, counts, sent, received, items, windows);
   }
 };
 /// What a Python program knows about the thread's next Join or call. Each text may be empty.
@@ -388,10 +399,13 @@ struct VendorCall {
   /// vendor's kernel runs, and the first thread of its tasks.
   std::optional<QueueId> kernel_stream{};
   std::optional<QueueId> shared_thread{};
+  /// If the buffers are symmetric memory, each rank's.
+  std::vector<Address> inputs_in_window{};
+  std::vector<Address> outputs_in_window{};
   auto fields() {
     return std::tie(comm, stream, signature, input, output, input_offsets, output_offsets,
                     determinism, roce_reduces, hccl_algo, timeout, expansion_mode, retries,
-                    kernel_stream, shared_thread);
+                    kernel_stream, shared_thread, inputs_in_window, outputs_in_window);
   }
 };
 /// A kernel's HcommAcquireComm. It waits while a kernel of the vendor's holds the communicator.
@@ -458,9 +472,9 @@ using Requests =
                 Allocate, Free, QueryMemory, TouchMemory, AddQueue, RemoveQueue, ReserveNotifies,
                 Transfer, Fill, RecordMark, AwaitMark, ForgetMark, AddGate, OpenGate, Synchronize,
                 Join, AwaitMembers, ListMembers, ListBusyStreams, Leave, CheckHealth, ReadRankTable,
-                QueryLink, Connect, BeginCall, BeginSetUp, EndCall, VendorCall, JoinMessages,
-                LaunchGraph, AwaitVendorKernels, ProcessExited, FailJob, FinishJob, ProcessStalled,
-                ErrorReturned, CallDescription, DescribeDevice, LimitEventWaits, LimitOperators,
-                LookAhead, AddOperator, NoteFramework, EndStep>;
+                QueryLink, Connect, RegisterWindow, BeginCall, BeginSetUp, EndCall, VendorCall,
+                JoinMessages, LaunchGraph, AwaitVendorKernels, ProcessExited, FailJob, FinishJob,
+                ProcessStalled, ErrorReturned, CallDescription, DescribeDevice, LimitEventWaits,
+                LimitOperators, LookAhead, AddOperator, NoteFramework, EndStep>;
 
 }  // namespace plait::cann

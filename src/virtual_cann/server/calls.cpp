@@ -29,19 +29,25 @@ std::string reduction_of(const Participant& participant) {
   return reduces(signature.op) ? std::string(name(signature.reduction)) : "";
 }
 
+std::string windows_of(const Participant& participant) {
+  const std::string& windows = participant.call->signature.windows;
+  return windows.empty() ? "none" : windows;
+}
+
 // A framework may have HCCL only move the operands, so HCCL's own arguments can agree by accident.
 constexpr Parameter asked_reduction{"reduction", [](const Participant& at) {
                                       const std::string& reduction = at.call->description.reduction;
                                       return reduction.empty() ? "none" : reduction;
                                     }};
 
-constexpr std::array<Parameter, 9> collective_parameters{{
+constexpr std::array<Parameter, 10> collective_parameters{{
     {"operator", [](const Participant& at) { return std::string(name(at.call->signature.op)); }},
     {"data type", [](const Participant& at) { return std::string(name(at.call->signature.type)); }},
     {"count", [](const Participant& at) { return std::to_string(at.call->signature.count); }},
     {"reduction", reduction_of},
     {"root", [](const Participant& at) { return std::to_string(at.call->signature.root); }},
     {"counts", [](const Participant& at) { return fmt::format("{}", at.call->signature.counts); }},
+    {"symmetric memory", windows_of},
     {"library", library_of},
     {"settings", [](const Participant& at) { return at.call->vendor_settings; }},
     asked_reduction,

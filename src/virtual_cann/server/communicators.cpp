@@ -173,6 +173,7 @@ std::optional<std::string> Communicators::dissolve(Communicator& comm) {
   const std::string heading = fmt::format("communicator '{}' ends with work undone", comm.name);
   world_.fail(comm, {Status::remote, heading});
   for (auto& [key, candidates] : forming_) std::erase(candidates, at(comm.id));
+  windows_.erase(comm.id);
   all_.erase(comm.id);
   if (failed || findings.empty()) return std::nullopt;
   std::ranges::sort(findings);
@@ -308,6 +309,37 @@ std::vector<ChannelEnd> Communicators::ends(const Host& host, const Connect& req
     ends.push_back({own.channel, own.notifies, theirs.notifies, peer.buffer, peer.buffer_size});
   }
   return ends;
+}
+
+void Communicators::offer(const Caller& caller, const RegisterWindow& request) {
+  const Communicator& comm = *at(request.comm);
+  require_healthy(comm);
+  std::vector<RegisterWindow>& parts = windows_[comm.id][request.number];
+  parts.resize(comm.size());
+  parts[comm.rank_on(caller.host().device)] = request;
+}
+
+std::vector<Rank> Communicators::awaited_peers(const RegisterWindow& request) const {
+  std::vector<Rank> peers;
+  for (Rank rank = 0; const RegisterWindow& part : windows_.at(request.comm).at(request.number)) {
+    if (part.size == 0) peers.push_back(rank);
+    ++rank;
+  }
+  return peers;
+}
+
+std::vector<Address> Communicators::parts_of(const RegisterWindow& request) const {
+  const std::vector<RegisterWindow>& parts = windows_.at(request.comm).at(request.number);
+  std::vector<Address> starts;
+  for (const RegisterWindow& part : parts) {
+    if (part.size != parts.front().size) {
+      refuse(Status::bad_argument,
+             "the ranks' mappings must be equally long, but rank 0 has {} bytes and rank {} has {}",
+             parts.front().size, starts.size(), part.size);
+    }
+    starts.push_back(part.start);
+  }
+  return starts;
 }
 
 }  // namespace plait::cann

@@ -37,6 +37,11 @@ class Communicators {
   /// disagree.
   std::vector<ChannelEnd> ends(const Host& host, const Connect& request);
 
+  /// The same three steps for a window of symmetric memory. Its parts must be equally long.
+  void offer(const Caller& caller, const RegisterWindow& request);
+  std::vector<Rank> awaited_peers(const RegisterWindow& request) const;
+  std::vector<Address> parts_of(const RegisterWindow& request) const;
+
  private:
   std::shared_ptr<Communicator> find_or_create(const Join& request);
   const RankTable& parsed_table(const ReadRankTable& request);
@@ -49,6 +54,8 @@ class Communicators {
   /// since a rank may remake a sub-communicator before its peers have made it once.
   std::map<std::string, std::deque<std::shared_ptr<Communicator>>> forming_;
   std::map<Rank, int> notifies_in_use_;
+  /// By communicator and number, each rank's registration. Its size is 0 until it has been made.
+  std::map<CommId, std::map<std::uint32_t, std::vector<RegisterWindow>>> windows_;
   /// The text of a rank table, and what it says.
   std::optional<std::pair<std::string, RankTable>> last_table_;
   std::uint32_t made_ = 0;

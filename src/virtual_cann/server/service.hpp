@@ -65,6 +65,10 @@ class Service {
   int serve(const Caller& caller, const ReadRankTable& request);
   Link serve(const Caller& caller, const QueryLink& request);
   Later serve(const Caller& caller, const Connect& request);
+  Later serve(const Caller& caller, const RegisterWindow& request) {
+    comms_.offer(caller, request);
+    return wait_for(caller, request, "it waits for all ranks to call HcclCommSymWinRegister");
+  }
 
   void serve(const Caller& caller, const CallDescription& request);
   void serve(const Caller& caller, const BeginCall& request);

@@ -68,6 +68,10 @@ class StockOperator {
     for (const Member& member : comm_->members) {
       places.push_back({.device = member.host->device, .scratch = member.buffer});
     }
+    for (std::size_t rank = 0; rank < request_.inputs_in_window.size(); ++rank) {
+      places[rank].input = request_.inputs_in_window[rank];
+      places[rank].output = request_.outputs_in_window[rank];
+    }
     places[rank_].input = request_.input;
     places[rank_].output = request_.output;
     if (!begin()) return;
@@ -116,14 +120,15 @@ class StockOperator {
   }
 
   const Planner& planner() {
+    const bool in_windows = !request_.inputs_in_window.empty();
     std::shared_ptr<const Planner>& planner =
-        comm_->planners[settings_ + std::string(name(asked_engine_))];
+        comm_->planners[fmt::format("{} {} {}", settings_, name(asked_engine_), in_windows)];
     if (!planner) {
       std::vector<Rank> devices;
       devices.reserve(comm_->members.size());
       for (const Member& member : comm_->members) devices.push_back(member.host->device);
-      const TeamOptions options{asked_engine_, buffer_size_, request_.determinism,
-                                request_.roce_reduces};
+      TeamOptions options{asked_engine_, buffer_size_, request_.determinism, request_.roce_reduces};
+      options.symmetric = in_windows && !symmetric_memory_obstacle(Team(world_.cluster, devices));
       planner = std::make_shared<Planner>(Team(world_.cluster.healthy(), devices, options),
                                           PlannerOptions{request_.hccl_algo});
     }

@@ -105,6 +105,10 @@ bool Waits::try_to_end(Wait& wait) {
       return false;
     }
     wait.reply.send(comms_.ends(wait.caller.host(), *connect));
+  } else if (const auto* window = std::get_if<RegisterWindow>(&wait.goal)) {
+    require_healthy(*comms_.at(window->comm));
+    if (!comms_.awaited_peers(*window).empty()) return false;
+    wait.reply.send(comms_.parts_of(*window));
   } else {
     const Communicator& comm = *comms_.at(std::get<AwaitMembers>(wait.goal).comm);
     require_healthy(comm);

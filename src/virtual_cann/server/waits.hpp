@@ -32,7 +32,7 @@ struct ReturnAddress {
 struct Wait {
   Caller caller;
   ReturnAddress reply;
-  std::variant<std::shared_ptr<Mark>, AwaitMembers, Connect> goal;
+  std::variant<std::shared_ptr<Mark>, AwaitMembers, Connect, RegisterWindow> goal;
   /// For a report of deadlock, if the goal does not say enough.
   std::string description{};
   /// As in Synchronize.

@@ -76,6 +76,10 @@ class Watchdog {
       }
       return one;
     }
+    if (const auto* window = std::get_if<RegisterWindow>(&wait.goal)) {
+      one.comms = {comms_.at(window->comm)};
+      return lacking(std::move(one), comms_.awaited_peers(*window));
+    }
     const auto* connect = std::get_if<Connect>(&wait.goal);
     one.comms = {
         comms_.at(connect != nullptr ? connect->comm : std::get<AwaitMembers>(wait.goal).comm)};
@@ -94,6 +98,12 @@ class Watchdog {
       }
       return one;
     }
+    return lacking(std::move(one), awaited);
+  }
+
+  // Notes that the wait needs these ranks of its communicator.
+  static WaitAnalysis lacking(WaitAnalysis one, const std::vector<Rank>& awaited) {
+    const Communicator& comm = *one.comms[0];
     for (const Rank rank : awaited) {
       one.missing_work.push_back({comm.members[rank].host, comm.members[rank].left, rank});
     }
