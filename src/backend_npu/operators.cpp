@@ -198,9 +198,10 @@ Numerics Operators::numerics(bool reducing) const {
 
 const Planner& Operators::planner(Numerics numerics) {
   if (const auto known = planners_.find(numerics); known != planners_.end()) return known->second;
-  const Team team(
-      cluster_, {},
-      {engine_, resources_->scratch_bytes(), numerics.determinism, numerics.roce_reduces});
+  TeamOptions options{engine_, resources_->scratch_bytes(), numerics.determinism,
+                      numerics.roce_reduces};
+  options.symmetric = numerics.symmetric && !symmetric_memory_obstacle(Team(cluster_));
+  const Team team(cluster_, {}, options);
   return planners_.try_emplace(numerics, team, options_).first->second;
 }
 
@@ -237,7 +238,8 @@ Plan Operators::make_plan(const PlaitCall& call, Numerics numerics) {
   const Decision decision =
       lowered.op == Op::alltoallv ? *alltoallv_decision_ : decide(lowered, numerics);
   const Team& team = planner(numerics).team();
-  const std::string what = describe_call(call, lowered, caller_.rank);
+  const std::string what = describe_call(call, lowered, caller_.rank) +
+                           (team.has_symmetric_buffers() ? " in symmetric memory" : "");
   if (!decision.algorithm) {
     log::info("{} goes to the vendor: {}", what, decision.reason);
     return {.forward = true};
@@ -262,12 +264,15 @@ void Operators::execute(Plan& plan, PlaitCall call, Numerics numerics, DestroyGu
     plan.executable = launcher_->load(std::move(program));
     plan.schedule.reset();
   }
+  if (numerics.symmetric) plan.executable->place_output(output_place_.value());
   plan.executable->run(hccl::bases_of(call), call.stream);
 }
 
 bool Operators::run(const PlaitCall& call) {
   DestroyGuard::Hold held = destroy_guard_.hold();
-  const Numerics now = numerics(reduces(hccl::op_of(call)));
+  Numerics now = numerics(reduces(hccl::op_of(call)));
+  if (has_windows_) output_place_ = symmetric_output(call, caller_.ranks);
+  now.symmetric = output_place_.has_value();
   Plan* plan = plans_.find(call, caller_.ranks, now);
   if (plan == nullptr) {
     if (plans_.full()) {

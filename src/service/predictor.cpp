@@ -66,6 +66,7 @@ Team team_for(const Cluster& cluster, const Settings& settings) {
                                                                           : product.plait_engine);
   if (settings.buffer_size) options.scratch = 2 * *settings.buffer_size;
   options.determinism = settings.determinism;
+  options.symmetric = settings.symmetric;
   return Team(cluster, settings.ranks, options);
 }
 
