@@ -59,7 +59,7 @@ class PlanCommand : public Command {
     job.training.storage.hccl_buffer = settings.buffer_size.value_or(0);
     const model::SearchResult found = [&] {
       const ReadingProgress shown("layouts", "searching");
-      return model::search_layouts(job.training, cluster, cluster.ranks());
+      return model::search_layouts(job.training, cluster, cluster.ranks(), job.fixed);
     }();
     if (found.proposals.empty()) return report_no_fit(job, cluster, found);
 
@@ -125,8 +125,8 @@ class PlanCommand : public Command {
     const Product& product = cluster.product();
     const std::optional<int> servers = [&] {
       const ReadingProgress shown("larger clusters", "searching");
-      return model::fewest_servers(job.training, product,
-                                   cluster.ranks() / product.npus_per_server);
+      return model::fewest_servers(job.training, product, cluster.ranks() / product.npus_per_server,
+                                   job.fixed);
     }();
     if (format_ != "table") print_plan({}, format_);
     report_remarks(Remarks{job.remarks.notes, job.remarks.warnings});
@@ -134,10 +134,10 @@ class PlanCommand : public Command {
         found.leanest ? fmt::format("the leanest, {}, needs {:.1f} GiB of {:.1f}",
                                     layout_label(*found.leanest), found.least_memory / GiB,
                                     static_cast<double>(product.device.memory) / GiB)
-                      : "none divides the heads, the layers and the global batch";
+                      : "none has degrees that divide the NPUs, the heads and the global batch";
     const std::string remedy =
-        servers ? fmt::format("The smallest cluster that would do has {} servers, or {} NPUs.",
-                              *servers, *servers * product.npus_per_server)
+        servers ? fmt::format("The smallest cluster that would do has {} server{}, or {} NPUs.",
+                              *servers, *servers > 1 ? "s" : "", *servers * product.npus_per_server)
                 : "No larger cluster would do; try a shorter sequence, or another global batch.";
     fmt::print(stderr, "plait: no layout fits on {} NPUs: {}. {}\n", cluster.ranks(), cause,
                remedy);

@@ -10,7 +10,8 @@ namespace {
 
 const Job round_figures{
     "{product: atlas-800t-a2, servers: [2], compute: "
-    "{tflops_16: 100, tflops_32: 10, memory: 500GB/s, kernel: 2us, issue: 0}}"};
+    "{tflops_16: 100, tflops_32: 10, memory: 500GB/s, kernel: 2us, issue: 0, "
+    "memory_overlap: 0.5}}"};
 
 PlaitSimOperand whole(const DeviceArray<float>& array, bool is_written) {
   return {array.get(), array.bytes(), 1, 0, is_written ? 1U : 0U};
@@ -39,9 +40,9 @@ TEST(Compute, AnOperatorTakesTheLongerOfItsArithmeticAndItsTraffic) {
     const auto microseconds = [&](PlaitSimCost cost) {
       return time_on(nullptr, [&] { EXPECT_OK(add_operator(nullptr, whole(data, true), cost)); });
     };
-    EXPECT_NEAR(microseconds({1e10, 0, 1e6}), 2 + 100, 0.01);
-    EXPECT_NEAR(microseconds({0, 1e10, 1e6}), 2 + 1000, 0.01);
-    EXPECT_NEAR(microseconds({1e10, 0, 1e8}), 2 + 200, 0.01);
+    EXPECT_NEAR(microseconds({1e10, 0, 1e6}), 2 + 100 + 0.5 * 2, 0.01);
+    EXPECT_NEAR(microseconds({0, 1e10, 1e6}), 2 + 1000 + 0.5 * 2, 0.01);
+    EXPECT_NEAR(microseconds({1e10, 0, 1e8}), 2 + 200 + 0.5 * 100, 0.01);
   });
 }
 

@@ -42,10 +42,10 @@ compute:
   memory: {value: 3500GB/s, basis: estimated, source: "msmodeling: 0.8 of the 950DT's 4 TiB/s"}
   kernel: {value: 1.4us, basis: estimated, source: "as on A2"}
   issue: {value: 15us, basis: estimated, source: "as on A2"}
-  memory_overlap: {value: 0.40, basis: estimated, source: "as on A2"}
-  gigascores: {value: 600, basis: estimated, source: "as on A2, by vector cores"}
-  stream_overlap: {value: 0.61, basis: estimated, source: "as on A2"}
-  fused_overlap: {value: 0.56, basis: estimated, source: "as on A2"}
+  memory_overlap: {value: 0.39, basis: estimated, source: "as on A2"}
+  gigascores: {value: 700, basis: estimated, source: "as on A2, by vector cores"}
+  stream_overlap: {value: 0.60, basis: estimated, source: "as on A2"}
+  fused_overlap: {value: 0.52, basis: estimated, source: "as on A2"}
   swap: {value: 20GB/s, basis: estimated, source: "as on A2"}
   reserved: {value: 3GiB, basis: estimated, source: "as on A2"}
   peak_tflops: {value: 432, basis: nominal, source: "msmodeling"}

@@ -29,13 +29,13 @@ device:
 compute:
   tflops_16: {value: 165, basis: estimated, source: "a profile of A2, by cores and clock"}
   tflops_32: {value: 46, basis: estimated, source: "as on A2, by cores and clock"}
-  memory: {value: 510GB/s, basis: estimated, source: "a guess: half of A2"}
+  memory: {value: 510GB/s, basis: estimated, source: "a guess: three quarters of a profile of A2"}
   kernel: {value: 1.4us, basis: estimated, source: "as on A2"}
   issue: {value: 15us, basis: estimated, source: "as on A2"}
-  memory_overlap: {value: 0.40, basis: estimated, source: "as on A2"}
-  gigascores: {value: 225, basis: estimated, source: "a guess: half of A2"}
-  stream_overlap: {value: 0.61, basis: estimated, source: "as on A2"}
-  fused_overlap: {value: 0.56, basis: estimated, source: "as on A2"}
+  memory_overlap: {value: 0.39, basis: estimated, source: "as on A2"}
+  gigascores: {value: 265, basis: estimated, source: "a guess: half of A2"}
+  stream_overlap: {value: 0.60, basis: estimated, source: "as on A2"}
+  fused_overlap: {value: 0.52, basis: estimated, source: "as on A2"}
   swap: {value: 20GB/s, basis: estimated, source: "as on A2"}
   reserved: {value: 3GiB, basis: estimated, source: "as on A2"}
   peak_tflops: {value: 262, basis: estimated, source: "32 cube cores at 1 GHz"}

@@ -32,15 +32,15 @@ host:
   wait: {value: 70us, basis: measured, spread: 1.5, source: "pypto: single AllReduce calls"}
   skew: {value: 11us, basis: measured, spread: 2, source: "pypto: single AllReduce calls"}
 compute:
-  tflops_16: {value: 287, basis: fitted, source: "mindspeed-llm: 35 training runs"}
+  tflops_16: {value: 305, basis: fitted, source: "mindspeed-llm: 35 training runs"}
   tflops_32: {value: 52, basis: estimated, source: "msmodeling: 0.7 of 75"}
-  memory: {value: 1000GB/s, basis: fitted, source: "mindspeed-llm: 35 training runs"}
+  memory: {value: 880GB/s, basis: fitted, source: "mindspeed-llm: 35 training runs"}
   kernel: {value: 1.4us, basis: measured, source: "profiles: the shortest twentieth of the kernels"}
   issue: {value: 15us, basis: estimated, source: "a guess: in profiles, a quarter of kernels start within 35 us of the last"}
-  memory_overlap: {value: 0.40, basis: fitted, source: "mindspeed-llm: 35 training runs"}
-  gigascores: {value: 450, basis: fitted, source: "mindspeed-llm: 35 training runs"}
-  stream_overlap: {value: 0.61, basis: fitted, source: "mindspeed-llm: 35 training runs"}
-  fused_overlap: {value: 0.56, basis: fitted, source: "mindspeed-llm: 35 training runs"}
+  memory_overlap: {value: 0.39, basis: fitted, source: "mindspeed-llm: 35 training runs"}
+  gigascores: {value: 530, basis: fitted, source: "mindspeed-llm: 35 training runs"}
+  stream_overlap: {value: 0.60, basis: fitted, source: "mindspeed-llm: 35 training runs"}
+  fused_overlap: {value: 0.52, basis: fitted, source: "mindspeed-llm: 35 training runs"}
   swap: {value: 20GB/s, basis: estimated, source: "a guess: two thirds of PCIe 4.0 x16"}
   reserved: {value: 3GiB, basis: estimated, source: "a guess"}
   peak_tflops: {value: 354, basis: nominal, source: "msmodeling: chips with 24 cube cores, which those runs need"}

@@ -42,15 +42,15 @@ host:
   wait: {value: 70us, basis: estimated, source: "as on A2"}
   skew: {value: 11us, basis: estimated, source: "as on A2"}
 compute:
-  tflops_16: {value: 287, basis: estimated, source: "as on A2"}
+  tflops_16: {value: 305, basis: estimated, source: "as on A2"}
   tflops_32: {value: 70, basis: estimated, source: "msmodeling: 0.7 of 99.5"}
   memory: {value: 1055GB/s, basis: estimated, source: "msmodeling: 0.6 of 1.6 TiB/s"}
   kernel: {value: 1.4us, basis: estimated, source: "as on A2"}
   issue: {value: 15us, basis: estimated, source: "as on A2"}
-  memory_overlap: {value: 0.40, basis: estimated, source: "as on A2"}
-  gigascores: {value: 450, basis: estimated, source: "as on A2"}
-  stream_overlap: {value: 0.61, basis: estimated, source: "as on A2"}
-  fused_overlap: {value: 0.56, basis: estimated, source: "as on A2"}
+  memory_overlap: {value: 0.39, basis: estimated, source: "as on A2"}
+  gigascores: {value: 530, basis: estimated, source: "as on A2"}
+  stream_overlap: {value: 0.60, basis: estimated, source: "as on A2"}
+  fused_overlap: {value: 0.52, basis: estimated, source: "as on A2"}
   swap: {value: 20GB/s, basis: estimated, source: "as on A2"}
   reserved: {value: 3GiB, basis: estimated, source: "as on A2"}
   peak_tflops: {value: 354, basis: nominal, source: "msmodeling"}

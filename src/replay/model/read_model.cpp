@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <numeric>
 
+#include "core/base/arithmetic.hpp"
 #include "core/text/file.hpp"
 #include "plait/error.hpp"
 #include "replay/model/cost/memory.hpp"
@@ -48,7 +50,8 @@ Training sized(const Description& job, const SourceOptions& options) {
   } else if (global == 0 && job.microbatches > 0) {
     global = 1.0 * job.microbatches * batch.microbatch * layout.data;
   } else if (global == 0) {
-    global = model::usual_global_batch(batch.sequence, layout.ranks());
+    const auto unit = std::lcm(std::int64_t{layout.data} * batch.microbatch, layout.ranks());
+    global = static_cast<double>(round_up(model::usual_global_batch(batch.sequence, 1), unit));
   }
   if (global > 1e9) throw InputError("the global batch has more than a billion sequences");
   batch.global = static_cast<int>(global);
@@ -100,15 +103,17 @@ Transformer simple_model(const Training& training, double flops) {
 /// The user's rate stands for all compute, so it has no range.
 Source source_at_rate(const Description& job, const Training& training, double flops,
                       const Product& product, const std::string& path) {
-  const Figures figures{.model = model::figures_of(training, product),
-                        .notes = job.remarks.notes,
-                        .warnings = job.remarks.warnings};
+  Step step;
   if (has_simple_step(job, training)) {
-    return {parse_step(step_of(simple_model(training, flops)), "the step generated from " + path),
-            figures};
+    step = parse_step(step_of(simple_model(training, flops)), "the step generated from " + path);
+  } else {
+    model::validate(training);
+    step = model::step_of(training, {.matmul_16 = flops, .matmul_32 = flops});
   }
-  model::validate(training);
-  return {model::step_of(training, {.matmul_16 = flops, .matmul_32 = flops}), figures};
+  return {std::move(step),
+          {.model = model::figures_of(training, product),
+           .notes = job.remarks.notes,
+           .warnings = job.remarks.warnings}};
 }
 
 Source generate(Description job, const std::string& path, const SourceOptions& options) {

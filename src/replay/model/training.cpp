@@ -11,6 +11,9 @@
 namespace plait::replay::model {
 namespace {
 
+/// Forward ones, on one stage.
+constexpr double most_passes = 1e6;
+
 void require_divisor(std::int64_t part, std::string_view part_name, std::int64_t whole,
                      std::string_view whole_name) {
   if (whole % part == 0) return;
@@ -100,6 +103,10 @@ void validate(const Training& training) {
   require_divisor(layout.context, "the context degree", batch.sequence, "the sequence");
   require_divisor(std::int64_t{batch.microbatch} * layout.data,
                   "the microbatch times the data degree", batch.global, "the global batch");
+  if (1.0 * training.microbatches() * layout.chunks_per_stage > most_passes) {
+    throw InputError(fmt::format("{} microbatches on each replica make too long a step",
+                                 training.microbatches()));
+  }
   validate_experts(model.experts, layout);
   validate_stages(training);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "plait/types.hpp"
@@ -124,9 +125,10 @@ enum class Dispatcher : std::uint8_t { allgather, alltoall, alltoall_seq };
 struct Recomputation {
   enum class Method : std::uint8_t {
     none,
-    selective,  ///< The core of attention.
-    uniform,    ///< All layers, in runs of `layers`.
-    block,      ///< The first `layers` of each chunk.
+    selective,     ///< The core of attention.
+    uniform,       ///< All layers, in runs of `layers`.
+    block,         ///< The first `layers` of each chunk.
+    feed_forward,  ///< The second half of the first `layers` of each stage.
   };
   static constexpr int all_layers = 1 << 20;
 
@@ -215,6 +217,21 @@ struct Training {
   int microbatches() const { return batch.global / batch.microbatch / layout.data; }
 
   bool operator==(const Training&) const = default;
+};
+
+/// Degrees that a search must keep.
+struct FixedDegrees {
+  std::optional<int> tensor{};
+  std::optional<int> context{};
+  std::optional<int> expert{};
+  std::optional<int> pipeline{};
+
+  bool allow(const Layout& layout) const {
+    return tensor.value_or(layout.tensor) == layout.tensor &&
+           context.value_or(layout.context) == layout.context &&
+           expert.value_or(layout.expert) == layout.expert &&
+           pipeline.value_or(layout.pipeline) == layout.pipeline;
+  }
 };
 
 inline constexpr int most_layers = 4096;

@@ -193,10 +193,15 @@ def microseconds(work):
 
 
 def test_times_come_from_the_products_rates():
-    """An A2 has 52 TFLOPS in fp32 and 680 GB/s, and an operator costs 15 us and then 1.4 us."""
+    """An A2 has 52 TFLOPS in fp32 and 880 GB/s, and an operator costs 15 us and then 1.4 us.
+
+    A product hides 0.39 of the time of its reads and writes.
+    """
     x = torch.ones(1024, 1024, device="npu")
-    assert microseconds(lambda: x @ x) == pytest.approx(16.4 + 2 * 1024**3 / 52e6, abs=0.1)
-    assert microseconds(lambda: x + x) == pytest.approx(16.4 + 3 * x.nbytes / 680e3, abs=0.1)
+    traffic = 3 * x.nbytes / 880e3
+    arithmetic = 2 * 1024**3 / 52e6
+    assert microseconds(lambda: x @ x) == pytest.approx(16.4 + arithmetic + 0.61 * traffic, abs=0.1)
+    assert microseconds(lambda: x + x) == pytest.approx(16.4 + traffic, abs=0.1)
 
 
 def test_graph_runs_its_operators_at_each_replay_only():

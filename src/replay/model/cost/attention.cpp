@@ -90,6 +90,7 @@ void add_ring_steps(BlockBuilder& builder, const HeadWidths& widths, Seconds for
   overlap(block.forward, pass_on, forward / steps, share, steps - 1);
   block.forward.compute += forward / steps;
   overlap(block.backward, pass_on, backward / (2 * steps - 1), share, 2 * steps - 1);
+  if (steps == 1) return;
   const Elementwise& update =
       builder.training.fusions.ring_update ? fused_ring_update : plain_ring_update;
   builder.elementwise((steps - 1) * builder.group_tokens * widths.output, update);
@@ -105,7 +106,9 @@ void add_core(BlockBuilder& builder, const HeadWidths& widths, int window) {
   const double tokens = builder.group_tokens;
   const double scores = tokens * attended * builder.model.heads / training.layout.tensor;
   const double operands = tokens * (widths.queries + widths.keys + widths.values);
-  const Seconds products = builder.time_of(2 * tokens * attended * (widths.queries + widths.values),
+  // Each head of the queries has a result, also where several share their values.
+  const double results = builder.model.latent.is_used ? widths.values : widths.output;
+  const Seconds products = builder.time_of(2 * tokens * attended * (widths.queries + results),
                                            operands * builder.element_size);
   const Seconds forward = products + (is_fused ? scores / builder.device.softmax : 0);
   const Seconds backward = (is_fused ? fused_backward : 2) * forward;

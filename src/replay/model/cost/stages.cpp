@@ -20,6 +20,7 @@ struct LayerKind {
   int window = 0;
   /// If above 0, the layer is in a run of so many that are computed again from the run's input.
   int recomputed_run = 0;
+  bool recomputes_feed_forward = false;
   Recomputed parts{};
 
   auto operator<=>(const LayerKind&) const = default;
@@ -34,6 +35,8 @@ LayerKind kind_of(const Training& training, int layer, int place) {
     kind.recomputed_run = std::min(rules.layers, training.architecture.layers);
   } else if (rules.method == block && place < rules.layers) {
     kind.recomputed_run = 1;
+  } else if (rules.method == feed_forward && place < rules.layers) {
+    kind.recomputes_feed_forward = true;
   } else {
     if (rules.method == block) place -= rules.layers;
     kind.parts = {.attention = rules.method == selective,
@@ -59,16 +62,14 @@ class BlockMaker {
   std::shared_ptr<const Block> layer(const LayerKind& kind) {
     std::shared_ptr<const Block>& known = layers_[kind];
     if (known) return known;
-    BlockBuilder builder(training_, device_, kind.parts);
-    add_attention(builder, kind.window);
-    kind.has_experts ? add_experts(builder) : add_dense_feed_forward(builder);
-    const double input = boundary_elements(training_) * builder.element_size;
-    Block block = std::move(builder).finish();
-    if (kind.recomputed_run > 0) {
-      block.backward += block.forward;
-      block.workspace += kind.recomputed_run * block.saved;
-      block.saved = input / kind.recomputed_run;
-    }
+    BlockBuilder first(training_, device_, kind.parts);
+    BlockBuilder second(training_, device_, kind.parts);
+    add_attention(first, kind.window);
+    kind.has_experts ? add_experts(second) : add_dense_feed_forward(second);
+    Block block = std::move(second).finish();
+    if (kind.recomputes_feed_forward) recompute(block, 1);
+    block += std::move(first).finish();
+    if (kind.recomputed_run > 0) recompute(block, kind.recomputed_run);
     return known = shared(std::move(block));
   }
 
@@ -96,6 +97,14 @@ class BlockMaker {
   }
 
  private:
+  /// The block is one of a run of so many, which keeps only its input.
+  void recompute(Block& block, int run) const {
+    block.backward += block.forward;
+    block.workspace += run * block.saved;
+    block.saved =
+        boundary_elements(training_) * static_cast<double>(size_of(training_.storage.type)) / run;
+  }
+
   /// Where everything is sharded, each pass fetches the next block's weights while it computes.
   std::shared_ptr<const Block> shared(Block block) const {
     const Storage& storage = training_.storage;
@@ -141,11 +150,14 @@ void add_vocabulary(const Training& training, BlockMaker& maker, std::vector<Sta
 std::vector<Stage> stages_of(const Training& training, const ComputeModel& device) {
   BlockMaker maker(training, device);
   std::vector<Stage> stages(training.layout.pipeline);
+  const Recomputation& rules = training.recomputation;
   std::vector<int> places(stages.size());
   std::size_t index = 0;
   for (const std::vector<int>& layers : layers_of_chunks(training)) {
     const std::size_t stage = index++ % stages.size();
-    if (!training.recomputation.counts_by_stage) places[stage] = 0;
+    if (!rules.counts_by_stage && rules.method != Recomputation::Method::feed_forward) {
+      places[stage] = 0;
+    }
     Chunk& chunk = stages[stage].chunks.emplace_back();
     for (const int layer : layers) {
       chunk.blocks.push_back(maker.layer(kind_of(training, layer, places[stage]++)));

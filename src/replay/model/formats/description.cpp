@@ -135,7 +135,8 @@ Description describe_configuration(std::string_view written, const std::string& 
   add_given_flags(given, options);
   job.needs_layout = std::ranges::none_of(
       std::array{"tensor-model-parallel-size", "pipeline-model-parallel-size",
-                 "expert-model-parallel-size", "context-parallel-size", "use-torch-fsdp2"},
+                 "expert-model-parallel-size", "context-parallel-size", "use-torch-fsdp2",
+                 "micro-batch-size", "recompute-granularity"},
       [&](const char* name) { return given.has(name); });
   if (!given.has("seq-length")) {
     job.remarks.notes.push_back(fmt::format("A sequence is taken as {} tokens.", usual_sequence));
@@ -178,6 +179,17 @@ Description describe_model_file(std::string_view written, const std::string& pat
   return job;
 }
 
+Description describe_any(std::string_view text, const std::string& path,
+                         const SourceOptions& options) {
+  switch (format_of(text)) {
+    case Format::model_file: return describe_model_file(text, path, options);
+    case Format::configuration: return describe_configuration(text, path, options);
+    case Format::script: return describe_script(text, path, options);
+    case Format::none: break;
+  }
+  text::fail_at(path, 0, "it is no Hugging Face configuration, model file or launch script");
+}
+
 }  // namespace
 
 int stated_global_batch(const Description& job) {
@@ -194,13 +206,13 @@ Description describe(std::string_view text, const std::string& path, const Sourc
   if (text.size() > text::largest_yaml) {
     text::fail_at(path, 0, "a model or a script may have at most 1 MiB");
   }
-  switch (format_of(text)) {
-    case Format::model_file: return describe_model_file(text, path, options);
-    case Format::configuration: return describe_configuration(text, path, options);
-    case Format::script: return describe_script(text, path, options);
-    case Format::none: break;
-  }
-  text::fail_at(path, 0, "it is no Hugging Face configuration, model file or launch script");
+  Description job = describe_any(text, path, options);
+  Flags given;
+  add_given_flags(given, options);
+  const auto degree = [&](const char* name) { return given.whole(name, 1, most_ranks); };
+  job.fixed = {degree("tensor-model-parallel-size"), degree("context-parallel-size"),
+               degree("expert-model-parallel-size"), degree("pipeline-model-parallel-size")};
+  return job;
 }
 
 }  // namespace plait::replay::model

@@ -19,6 +19,8 @@ struct Description {
   int microbatches = 1;
   /// A configuration says nothing of parallelism, unless flags add that.
   bool needs_layout = false;
+  /// Those that the user's own flags give.
+  FixedDegrees fixed{};
   /// A model file's own figure for what an NPU achieves, in operations a second.
   std::optional<double> flops{};
   /// Whether flags have changed a model file.

@@ -46,7 +46,7 @@ std::vector<SwitchFlag> switch_flags(Training& training) {
           {"moe-permute-fusion", &fusions.permutation},
           {"no-gradient-accumulation-fusion", &fusions.gradient_accumulation, false},
           {"mla-fa-without-pad", &fusions.unpadded_values},
-          {"use-mc2", &overlaps.tensor},
+          {"use-ascend-mc2", &overlaps.tensor},
           {"overlap-grad-reduce", &overlaps.gradients},
           {"overlap-param-gather", &overlaps.parameters},
           {"no-overlap-p2p-communication", &overlaps.pipeline, false},

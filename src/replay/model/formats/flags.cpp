@@ -26,9 +26,9 @@ const std::map<std::string_view, std::string_view>& synonyms() {
       {"cp-attention-mask-type", "attention-mask-type"},
       // One of MindSpeed-LLM's scripts has this, and argparse accepts any unambiguous beginning.
       {"num-layers-per-virtual-pipeline-stag", "num-layers-per-virtual-pipeline-stage"},
-      {"use-ascend-mc2", "use-mc2"},
-      {"use-ascend-coc", "use-mc2"},
-      {"tp-comm-overlap", "use-mc2"},
+      {"use-mc2", "use-ascend-mc2"},
+      {"use-ascend-coc", "use-ascend-mc2"},
+      {"tp-comm-overlap", "use-ascend-mc2"},
       {"use-fusion-attn-v2", "use-flash-attn"},
       {"use-fused-moe-token-permute-and-unpermute", "moe-permute-fusion"},
       {"moe-allgather-overlap-comm", "moe-alltoall-overlap-comm"},

@@ -130,8 +130,9 @@ void read_experts(const Flags& flags, Training& training) {
 void read_context(const Flags& flags, Layout& layout, Remarks& remarks) {
   if (layout.context == 1) return;
   // MindSpeed's default is Ulysses. Megatron's own flag names the collective, and "p2p" is a ring.
-  const std::string method = text::bare_name(
-      flags.word("context-parallel-algo").value_or(flags.word("cp-comm-type").value_or("a2a")));
+  const std::string written =
+      flags.word("context-parallel-algo").value_or(flags.word("cp-comm-type").value_or("a2a"));
+  const std::string method = text::bare_name(written);
   if (method == "ulyssescpalgo" || method == "a2a") {
     layout.ulysses = layout.context;
   } else if (method.starts_with("hybrid")) {
@@ -140,7 +141,7 @@ void read_context(const Flags& flags, Layout& layout, Remarks& remarks) {
     layout.ulysses = *degree;
   } else if (method != "megatroncpalgo" && method != "p2p") {
     remarks.warnings.push_back(
-        fmt::format("Context parallelism by {} is timed as a ring.", text::quote(method)));
+        fmt::format("Context parallelism by {} is timed as a ring.", text::quote(written)));
   }
 }
 
@@ -217,6 +218,9 @@ void read_recomputation(const Flags& flags, Recomputation& rules) {
     }
   } else if (flags.has("recompute-activations")) {
     rules.method = selective;
+  } else if (flags.has("swap-attention") && flags.has("recompute-num-layers")) {
+    rules.method = feed_forward;
+    rules.layers = flags.whole("recompute-num-layers", 0, most_layers).value_or(0);
   }
   const auto layers_of = [&](const std::string& name) {
     if (!flags.has(name)) return 0;

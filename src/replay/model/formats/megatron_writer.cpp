@@ -56,7 +56,9 @@ void write_layout(const Training& training, FlagWriter& flags) {
 
 void write_recomputation(const Recomputation& rules, FlagWriter& flags) {
   using enum Recomputation::Method;
-  if (rules.method != none) {
+  if (rules.method == feed_forward) {
+    flags.add("recompute-num-layers", rules.layers);
+  } else if (rules.method != none) {
     flags.add("recompute-granularity", rules.method == selective ? "selective" : "full");
   }
   if (rules.method == uniform || rules.method == block) {

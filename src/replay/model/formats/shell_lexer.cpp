@@ -179,7 +179,20 @@ void ShellLexer::read_expansion(ShellText& word) {
   --depth_;
 }
 
+/// The length of an array, as in ${#HOSTS[@]}. Its items are taken to hold no spaces.
+void ShellLexer::read_length(ShellText& word) {
+  const std::string_view written = read_bracketed('{', '}');
+  const std::string_view name = written.substr(0, name_length(written));
+  ShellText array;
+  add_variable(array, name);
+  if (written.substr(name.size()) == "[@]" && array.known()) {
+    return word.add(std::to_string(array.words().size()));
+  }
+  word.add_unknown(fmt::format("${{#{}}}", written));
+}
+
 void ShellLexer::read_braces(ShellText& word) {
+  if (take("#")) return read_length(word);
   const std::string_view name = rest_.substr(
       0, starts_with_one_of(rest_, digits) ? rest_.find_first_not_of(digits) : name_length(rest_));
   rest_.remove_prefix(name.size());

@@ -46,6 +46,7 @@ class ShellLexer {
   /// As it is written, up to the bracket that closes one which has been taken.
   std::string_view read_bracketed(char opening, char closing);
   void read_expansion(ShellText& word);
+  void read_length(ShellText& word);
   void read_braces(ShellText& word);
   void read_arithmetic(ShellText& word);
   void add_variable(ShellText& word, std::string_view name);

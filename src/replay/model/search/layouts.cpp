@@ -85,7 +85,8 @@ std::vector<int> padding(int empty, int chunks, int each) {
 
 }  // namespace
 
-std::vector<Training> choices_of_degrees(const Training& job, int ranks, const Product& product) {
+std::vector<Training> choices_of_degrees(const Training& job, int ranks, const Product& product,
+                                         const FixedDegrees& fixed) {
   const Architecture& model = job.architecture;
   Training choice = job;
   use_usual_options(choice);
@@ -113,6 +114,7 @@ std::vector<Training> choices_of_degrees(const Training& job, int ranks, const P
       }
     }
   }
+  std::erase_if(choices, [&](const Training& other) { return !fixed.allow(other.layout); });
   return choices;
 }
 

@@ -10,7 +10,8 @@ namespace plait::replay::model {
 
 /// The job with each choice of degrees that uses all the ranks and divides the global batch. Each
 /// has the usual options, microbatches of one sequence, and no recomputation.
-std::vector<Training> choices_of_degrees(const Training& job, int ranks, const Product& product);
+std::vector<Training> choices_of_degrees(const Training& job, int ranks, const Product& product,
+                                         const FixedDegrees& fixed);
 
 /// The job with each useful way to place its layers on its stages: evenly, with fewer beside the
 /// loss, and interleaved.

@@ -91,11 +91,11 @@ Training with_global_batch(Training job, int ranks) {
   return job;
 }
 
-bool fits_on(const Training& job, const Product& product, int servers) {
+bool fits_on(const Training& job, const Product& product, int servers, const FixedDegrees& fixed) {
   const int ranks = servers * product.npus_per_server;
   Search search(product);
   for (const Training& degrees :
-       choices_of_degrees(with_global_batch(job, ranks), ranks, product)) {
+       choices_of_degrees(with_global_batch(job, ranks), ranks, product, fixed)) {
     for (const Training& choice : choices_of_stages(degrees)) {
       if (search.fits(at_level(choice, highest_level(choice)))) return true;
     }
@@ -109,9 +109,10 @@ int usual_global_batch(int sequence, int ranks) {
   return static_cast<int>(round_up(divide_up(usual_tokens, sequence), ranks));
 }
 
-SearchResult search_layouts(Training job, const Cluster& cluster, int ranks) {
+SearchResult search_layouts(Training job, const Cluster& cluster, int ranks,
+                            const FixedDegrees& fixed) {
   const std::vector<Training> choices =
-      choices_of_degrees(with_global_batch(std::move(job), ranks), ranks, cluster.product());
+      choices_of_degrees(with_global_batch(std::move(job), ranks), ranks, cluster.product(), fixed);
   const Estimator estimator(cluster);
   Search search(cluster.product());
   std::map<std::array<int, 4>, Proposal> by_degrees;
@@ -131,16 +132,17 @@ SearchResult search_layouts(Training job, const Cluster& cluster, int ranks) {
   return std::move(result);
 }
 
-std::optional<int> fewest_servers(const Training& job, const Product& product, int too_few) {
+std::optional<int> fewest_servers(const Training& job, const Product& product, int too_few,
+                                  const FixedDegrees& fixed) {
   // A number with few divisors may fail where a smaller one fits, so bisection would not do. Powers
   // of two have many, and bound the scan.
   const int most = most_ranks / product.npus_per_server;
   auto enough = static_cast<int>(std::bit_ceil(too_few + 1U));
-  while (enough <= most && !fits_on(job, product, enough)) enough *= 2;
+  while (enough <= most && !fits_on(job, product, enough, fixed)) enough *= 2;
   if (enough > most) return std::nullopt;
   for (int servers = too_few + 1; servers < enough; ++servers) {
     report_progress(static_cast<double>(servers - too_few) / (enough - too_few));
-    if (fits_on(job, product, servers)) return servers;
+    if (fits_on(job, product, servers, fixed)) return servers;
   }
   return enough;
 }

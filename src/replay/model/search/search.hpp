@@ -30,9 +30,11 @@ int usual_global_batch(int sequence, int ranks);
 
 /// It keeps the job's model, sequence and global batch, and uses the first `ranks` of the cluster.
 /// In both functions, a global batch of 0 stands for the usual one. Both report their progress.
-SearchResult search_layouts(Training job, const Cluster& cluster, int ranks);
+SearchResult search_layouts(Training job, const Cluster& cluster, int ranks,
+                            const FixedDegrees& fixed = {});
 
 /// The fewest full servers, above `too_few`, on which some layout fits.
-std::optional<int> fewest_servers(const Training& job, const Product& product, int too_few);
+std::optional<int> fewest_servers(const Training& job, const Product& product, int too_few,
+                                  const FixedDegrees& fixed = {});
 
 }  // namespace plait::replay::model
