@@ -1,0 +1,2 @@
+#!/bin/bash
+ARGS="--num-layers 2
