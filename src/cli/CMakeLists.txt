@@ -37,6 +37,7 @@ plait_command(predict
 plait_command(replay USES plait_step_output plait_workloads)
 plait_library(plait_plan_output SOURCES plan_output.cpp USES plait_model plait_step_output)
 plait_command(plan USES plait_plan_output)
+plait_command(diagnose SOURCES diagnosis_output.cpp USES plait_diagnose plait_step_output)
 plait_command(calibrate USES plait_calibrate)
 plait_command(tune)
 

@@ -11,6 +11,7 @@ namespace plait::cli {
 std::unique_ptr<Command> make_predict_command();
 std::unique_ptr<Command> make_replay_command();
 std::unique_ptr<Command> make_plan_command();
+std::unique_ptr<Command> make_diagnose_command();
 std::unique_ptr<Command> make_calibrate_command();
 std::unique_ptr<Command> make_tune_command();
 
@@ -29,6 +30,8 @@ inline std::vector<CommandEntry> all_commands() {
       {"predict", "Predict how long a collective takes", make_predict_command},
       {"replay", "Predict a training step, and its exposed communication", make_replay_command},
       {"plan", "Find the fastest layouts in which a model fits", make_plan_command},
+      {"diagnose", "Find what slows a profiled job, and what mending it saves",
+       make_diagnose_command},
       {"calibrate", "Fit a topology's figures to your measurements", make_calibrate_command},
       {"tune", "Write a table of the fastest algorithms for a cluster", make_tune_command},
 
