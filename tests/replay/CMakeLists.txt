@@ -18,3 +18,5 @@ target_compile_definitions(replay_command_test PRIVATE
   PLAIT_BIN_DIR="$<TARGET_FILE_DIR:plait_cli>"
   PLAIT_RECORDED_PROGRAM="$<TARGET_FILE:recorded_program>")
 add_dependencies(replay_command_test plait_cli recorded_program)
+
+add_subdirectory(model)
