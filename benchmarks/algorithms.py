@@ -197,6 +197,27 @@ def at_scale(plait: Plait, full: bool) -> Table:
     return table
 
 
+def in_a_super_pod(plait: Plait) -> Table:
+    ops = OPS[:3]
+    table = Table(
+        "stock / auto in one super-pod, 16 MiB to 1 GiB: geometric mean",
+        ["Product", "Servers", "Memory", *ops, "all three"],
+        Target(1.2, min),
+    )
+    sizes = sizes_from(16 * MIB, GIB, 2)
+    for product, flags in [(A3, []), ("ascend-950", []), (A3, ["--symmetric"])]:
+        for servers in (1, 4):
+            shape = full_servers(product, servers)
+            by_op = [cells_of(plait, shape, op, sizes, "stock/auto", *flags) for op in ops]
+            means = [statistics.geometric_mean(cell.ratio for cell in cells) for cells in by_op]
+            means.append(statistics.geometric_mean(means))
+            memory = "symmetric" if flags else "plain"
+            table.add(product, servers, memory, *(f"{mean:.2f}" for mean in means))
+            if not flags:
+                table.figures.append(means[-1])
+    return table
+
+
 def deployed_shapes(product: str, full: bool) -> list[Shape]:
     npus = NPUS_PER_SERVER[product]
     shapes = [
@@ -303,6 +324,7 @@ MEASURES: dict[str, Callable[[Plait, bool], Table]] = {
     "bound": lambda plait, _: against_bound(plait),
     "stock": against_stock,
     "scale": at_scale,
+    "pod": lambda plait, _: in_a_super_pod(plait),
     "deployed": as_deployed,
     "best": against_best,
 }
