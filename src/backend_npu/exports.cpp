@@ -63,8 +63,7 @@ HcclResult plait::hccl::submit(const PlaitCall& call) noexcept {
     check_handles(call);
     const Toolkit& toolkit = Toolkit::get();
     if (toolkit.obstacle() && npu::sums_short_floats(call) && npu::accumulates_in_fp32()) {
-      throw Unsupported("PLAIT_ACCUMULATE=fp32 needs a CANN on which Plait runs: " +
-                        *toolkit.obstacle());
+      throw Unsupported("PLAIT_ACCUMULATE=fp32 is not available, since " + *toolkit.obstacle());
     }
     if (toolkit.obstacle() || Toolkit::forwarding()) return toolkit.forward(call);
     // The vendor's library puts a Send or Recv off itself.

@@ -109,6 +109,16 @@ TEST_F(AccurateSums, AreRefusedInACapture) {
   EXPECT_THAT(ran.err, HasSubstr("adds on the host, which a captured stream cannot"));
 }
 
+TEST_F(AccurateSums, AreRefusedWhereEveryCallGoesToTheVendor) {
+  const Ran ran =
+      run_ranks({"{product: atlas-800, servers: [4]}", accurate}, [](const Member& member) {
+        EXPECT_EQ(result_of([&] { Trial(member, {Op::allreduce, 100, DataType::fp16}).enqueue(); }),
+                  HCCL_E_NOT_SUPPORT);
+        expect_right(member, {Op::allreduce, 100, DataType::fp32});
+      });
+  EXPECT_THAT(ran.err, HasSubstr("PLAIT_ACCUMULATE=fp32 is not available, since"));
+}
+
 void expect_bad_setting(const Member& member) {
   EXPECT_EQ(result_of([&] { Trial(member, {Op::allreduce, 100}).enqueue(); }), HCCL_E_PARA);
 }

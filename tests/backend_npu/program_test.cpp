@@ -184,7 +184,7 @@ TEST(Kernel, IssuesNothingOfAnUnsoundProgram) {
       {[](auto& p) { p.copy.thread = 2; }, "thread that is not there"},
       {[](auto& p) { p.copy.to = 1; }, "outside its buffer"},
       {[](auto& p) { p.copy.from = ~0ULL; }, "outside its buffer"},
-      {[](auto& p) { p.copy.from_space = Space{4}; }, "outside its buffer"},
+      {[](auto& p) { p.copy.from_space = Space{5}; }, "outside its buffer"},
       {[](auto& p) { p.copy.amount = 0; }, "no bytes"},
       {[](auto& p) { p.copy.to_space = Space::input; }, "writes to the input"},
       {[](auto& p) { p.copy.to_space = Space::remote; }, "wrong side"},
