@@ -6,6 +6,9 @@ plait_test(plait_npu_test
   USES plait_hccl_arguments plait_program plait_text
   LABELS quick)
 
+# It tests for a weak symbol, which the test defines.
+set_source_files_properties(${backend}/kernel/kernel.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 plait_test(plait_dispatcher_test
   SOURCES dispatcher_test.cpp ${backend}/dispatcher.cpp ${backend}/status.cpp
   USES plait_hccl_arguments

@@ -21,8 +21,7 @@ constexpr unsigned refused = 1;
 constexpr unsigned suspended = 301;
 
 bool has_window_if_needed(const Launch& launch, const View& view) {
-  const auto find_peer = &HcclSymWinGetPeerPointer;
-  if (launch.window != 0) return find_peer != nullptr;
+  if (launch.window != 0) return &HcclSymWinGetPeerPointer != nullptr;
   for (std::uint32_t at = 0; at < view.header->instructions; ++at) {
     if (reaches_peer_output(view.instructions[at])) return false;
   }
