@@ -22,8 +22,7 @@ namespace {
 
 constexpr int step_version = 1;
 constexpr Seconds longest_compute = 3600;
-/// With every repeat written out: the actions, and the groups and the ranks that take them.
-constexpr int most_actions = 1'000'000;
+/// With every repeat written out: the groups and the ranks that take the actions.
 constexpr std::size_t most_group_actions = 20'000'000;
 constexpr std::size_t most_rank_actions = 200'000'000;
 /// Over all named groups.

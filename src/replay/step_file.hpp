@@ -9,6 +9,8 @@
 namespace plait::replay {
 
 inline constexpr Bytes largest_step_file = Bytes{32} << 20;
+/// Of a step file, with every repeat written out.
+inline constexpr int most_actions = 1'000'000;
 
 /// A file of counts is looked for beside `path`.
 Source read_step(std::string_view yaml, const std::string& path);

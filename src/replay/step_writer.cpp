@@ -9,10 +9,12 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/base/log.hpp"
 #include "core/text/escape.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
 #include "replay/repeats.hpp"
+#include "replay/step_file.hpp"
 #include "service/groups.hpp"
 
 namespace plait::replay {
@@ -228,7 +230,12 @@ std::string write_step(const Source& source) {
   if (figures.compute_low != 1 || figures.compute_high != 1) {
     yaml += fmt::format("compute_range: [{}, {}]\n", figures.compute_low, figures.compute_high);
   }
-  return yaml + StepFileWriter(source.step).write();
+  yaml += StepFileWriter(source.step).write();
+  if (yaml.size() > largest_step_file || source.step.actions.size() > std::size_t{most_actions}) {
+    log::warn("this step is too long to be read back; the limits are {} and {} entries",
+              text::format_size(largest_step_file), most_actions);
+  }
+  return yaml;
 }
 
 }  // namespace plait::replay

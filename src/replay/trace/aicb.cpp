@@ -47,6 +47,7 @@ class AicbReader {
       : table_(without_commas_in_shapes(text), path, {"comm_type", "comm_group", "msg_size"},
                {"comm_group_size", "additional", "_elapsed_time", "stage", "dst", "src", "algbw",
                 "busbw", "count"}),
+        path_(path),
         options_(options),
         step_(degrees_of(text), options, path) {}
 
@@ -56,7 +57,7 @@ class AicbReader {
     const bool has_second = end_of_epoch(end_of_first + 1) > end_of_first + 1;
     const std::size_t first = has_second ? end_of_first + 1 : 0;
     const std::size_t end = end_of_epoch(first);
-    if (first == end) throw InputError("the workload has no calls");
+    if (first == end) text::fail_at(path_, 0, "the workload has no calls");
     for (std::size_t row = first; row < end; ++row) on_row(row, [&] { add(row); });
 
     Figures figures;
@@ -91,8 +92,9 @@ class AicbReader {
   }
 
   double number(std::size_t row, std::string_view column, double most) const {
-    const double value =
-        word(row, column).empty() ? -1 : table_.number(row, *table_.column(column));
+    const double value = word(row, column).empty()
+                             ? -1
+                             : text::parse_number(table_.digits(row, *table_.column(column)));
     if (value < 0 || value > most)
       throw InputError(fmt::format("{} must be a number from 0 to {:.0f}", column, most));
     return value;
@@ -146,10 +148,11 @@ class AicbReader {
     const auto bytes = static_cast<Bytes>(number(row, "msg_size", 0x1p48));
     if (type == "isend" || type == "irecv") {
       // Each receive is the other end of a send in the same list.
-      const std::string direction = word(row, "additional");
+      const std::size_t direction =
+          text::choose("direction", word(row, "additional"),
+                       {"send_next", "send_prev", "recv_next", "recv_prev"});
       sends_ = true;
-      if (direction.starts_with("send"))
-        step_.send_along_pipeline(bytes, direction == "send_next", 1, 0);
+      if (direction < 2) step_.send_along_pipeline(bytes, direction == 0, 1, 0);
       return;
     }
     constexpr std::array ops{Op::allreduce,      Op::allgather, Op::allgather, Op::reduce_scatter,
@@ -180,6 +183,7 @@ class AicbReader {
   }
 
   text::Table table_;
+  const std::string& path_;
   const SourceOptions& options_;
   ParallelStep step_;
   bool computes_ = false;

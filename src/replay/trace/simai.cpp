@@ -168,8 +168,8 @@ class SimaiReader {
         throw InputError(
             fmt::format("there are more layers than the {} that the second line states", stated));
       if (words.size() != 12) {
-        throw InputError(fmt::format(
-            "a layer has 12 fields, and this has {}; the file may be cut short", words.size()));
+        throw InputError(fmt::format("a layer has 12 fields, and this has {}{}", words.size(),
+                                     words.size() < 12 ? "; the file may be cut short" : ""));
       }
       const std::span<const std::string_view> fields(words);
       layers_.push_back(
