@@ -7,9 +7,9 @@
 
 #include "core/base/arithmetic.hpp"
 #include "core/text/units.hpp"
+#include "replay/load/workload_file.hpp"
 #include "replay/replay.hpp"
 #include "replay/step_graph.hpp"
-#include "replay/workload_file.hpp"
 #include "service/arguments.hpp"
 #include "service/groups.hpp"
 

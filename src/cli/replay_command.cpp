@@ -14,8 +14,8 @@
 #include "core/text/escape.hpp"
 #include "core/text/file.hpp"
 #include "core/topology/load.hpp"
-#include "replay/job_placement.hpp"
 #include "replay/jobs.hpp"
+#include "replay/load/job_placement.hpp"
 #include "replay/step_rows.hpp"
 #include "replay/step_writer.hpp"
 

@@ -17,8 +17,4 @@ plait_library(plait_replay
 add_subdirectory(model)
 add_subdirectory(profile)
 add_subdirectory(trace)
-
-# All readers, behind one class.
-plait_library(plait_workloads
-  SOURCES job_placement.cpp workload_file.cpp
-  USES plait_model plait_profile plait_traces)
+add_subdirectory(load)

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "replay/load/workload_file.hpp"
 #include "replay/workload.hpp"
-#include "replay/workload_file.hpp"
 
 namespace plait::replay {
 

@@ -1,4 +1,4 @@
-#include "replay/workload_file.hpp"
+#include "replay/load/workload_file.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "replay/job_placement.hpp"
+#include "replay/load/job_placement.hpp"
 
 #include <fmt/core.h>
 
