@@ -35,7 +35,7 @@ LEAST_FACTOR = 0.05
 
 @dataclass(frozen=True)
 class Parameter:
-    """A key under `compute`. A step's time is nearly linear in a fraction, and in a rate's inverse."""
+    """A key under `compute`. Time is nearly linear in a fraction, and in a rate's inverse."""
 
     key: str
     is_rate: bool
@@ -93,7 +93,9 @@ class Replayer:
         keys = "" if linear is None else compute_keys(linear)
         with tempfile.TemporaryDirectory() as folder:
             topology, flags = Path(folder, "topology.yaml"), Path(folder, "flags.txt")
-            topology.write_text(f"product: {PRODUCT}\nservers: {run.servers}\ncompute: {{{keys}}}\n")
+            topology.write_text(
+                f"product: {PRODUCT}\nservers: {run.servers}\ncompute: {{{keys}}}\n"
+            )
             flags.write_text(run.flags)
             workload = self.scripts / run.script if self.scripts else flags
             command = [str(self.plait), "replay", str(workload), "-t", str(topology)]

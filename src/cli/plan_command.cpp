@@ -26,7 +26,7 @@ namespace {
 namespace model = replay::model;
 
 /// So many more layouts are simulated than shown, since the estimate may misplace some.
-constexpr std::size_t spare_leaders = 4;
+constexpr std::size_t spare_leaders = 2;
 
 class PlanCommand : public Command {
  public:

@@ -110,10 +110,10 @@ Source source_at_rate(const Description& job, const Training& training, double f
     model::validate(training);
     step = model::step_of(training, {.matmul_16 = flops, .matmul_32 = flops});
   }
+  ModelFigures figures = model::figures_of(training, product);
+  if (figures.peak_flops == 0) figures.peak_flops = flops;
   return {std::move(step),
-          {.model = model::figures_of(training, product),
-           .notes = job.remarks.notes,
-           .warnings = job.remarks.warnings}};
+          {.model = figures, .notes = job.remarks.notes, .warnings = job.remarks.warnings}};
 }
 
 Source generate(Description job, const std::string& path, const SourceOptions& options) {

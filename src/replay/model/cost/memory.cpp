@@ -84,11 +84,13 @@ MemoryUse memory_of(const Training& training, std::span<const Stage> stages,
 ModelFigures figures_of(const Training& training, const Product& product) {
   const Batch& batch = training.batch;
   const double tokens = 1.0 * batch.global * batch.sequence;
+  const ComputeModel& device = product.compute;
+  const double peak = std::isfinite(device.peak_16) ? device.peak_16 : device.matmul_16;
   return {.parameters = count_parameters(training.architecture),
           .tokens = tokens,
           .flops = tokens * flops_per_token(training.architecture, batch.sequence),
-          .peak_flops = std::isfinite(product.compute.peak_16) ? product.compute.peak_16 : 0,
-          .memory = memory_of(training, stages_of(training, product.compute), product)};
+          .peak_flops = std::isfinite(peak) ? peak : 0,
+          .memory = memory_of(training, stages_of(training, device), product)};
 }
 
 }  // namespace plait::replay::model

@@ -23,7 +23,6 @@ const std::map<std::string_view, std::string_view>& synonyms() {
       {"shared-expert-intermediate-size", "moe-shared-expert-intermediate-size"},
       {"num-nextn-predict-layers", "mtp-num-layers"},
       {"sliding-window-size", "sliding-window"},
-      {"cp-attention-mask-type", "attention-mask-type"},
       // One of MindSpeed-LLM's scripts has this, and argparse accepts any unambiguous beginning.
       {"num-layers-per-virtual-pipeline-stag", "num-layers-per-virtual-pipeline-stage"},
       {"use-mc2", "use-ascend-mc2"},

@@ -239,6 +239,10 @@ void warn_of_the_rest(const Flags& flags, Remarks& remarks) {
         fmt::format("These flags change the time or the memory, but are not modelled: --{}.",
                     fmt::join(given, ", --")));
   }
+  if (flags.has("num-query-groups") && !flags.has("group-query-attention")) {
+    remarks.warnings.emplace_back(
+        "As in Megatron, --num-query-groups has no effect without --group-query-attention.");
+  }
   if (flags.has("swap-attention")) {
     remarks.warnings.emplace_back("The copies of --swap-attention are taken to cost no time.");
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -208,11 +209,10 @@ class StepBuilder {
   /// A block's gradients are complete, and are reduced while the blocks before it compute.
   void add_last_backward(Channel channel, Names after) {
     const int stage = stage_of(channel);
-    const auto& blocks = chunk_of(channel).blocks;
-    for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
-      add(actions_of(stage, (*block)->backward, std::exchange(after, {}), "backward"));
+    for (const auto& block : std::views::reverse(chunk_of(channel).blocks)) {
+      add(actions_of(stage, block->backward, std::exchange(after, {}), "backward"));
       progress_[stage].is_reducing |=
-          add_calls(stage, gradient_reduction(training_, (*block)->weights), "data", {"backward"},
+          add_calls(stage, gradient_reduction(training_, block->weights), "data", {"backward"},
                     {fmt::format("gradients of stage {}", stage)});
     }
   }
