@@ -141,11 +141,13 @@ Seconds healthy_time(const Context& context, int call, const PathRate& path) {
   return model.predicted(call) * (is_alone ? kind->range.low : 1);
 }
 
-/// A path's excess is shared among its calls by their sizes. The paths of a call run side by side.
+/// A path's excess is shared among its calls by their sizes. A call loses at least the most that
+/// one of its paths did. It may lose their sum, if it used them in turn.
 CallSavings savings_of(const Context& context, const std::map<CallSet, std::vector<int>>& sets,
                        const Suspect& suspect) {
   const Profile& profile = context.profile;
   CallSavings savings;
+  CallSavings sums;
   for (const PathRate* const path : suspect.paths) {
     for (const auto& [set, excess] : path->excess) {
       std::vector<int> calls = sets.at(set);
@@ -159,7 +161,10 @@ CallSavings savings_of(const Context& context, const std::map<CallSet, std::vect
       for (const int call : calls) {
         const Seconds share = excess * static_cast<double>(profile.calls[call].bytes) / bytes;
         const Seconds room = context.times.own[call] - healthy_time(context, call, *path);
-        savings[call] = std::max(savings[call], std::min(share, room));
+        const Seconds beyond = context.times.own[call] - context.model.predicted(call);
+        sums[call] += share;
+        savings[call] =
+            std::max({savings[call], std::min(share, room), std::min(sums[call], beyond)});
       }
     }
   }

@@ -16,7 +16,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 Cluster a2(int servers, const std::string& fault = "") {
-  return parse_cluster(fmt::format("{{product: atlas-800t-a2, servers: {}, faults: [{}]}}", servers, fault));
+  return parse_cluster(
+      fmt::format("{{product: atlas-800t-a2, servers: {}, faults: [{}]}}", servers, fault));
 }
 
 class Findings : public replay::profile::ProfileFiles {
@@ -80,15 +81,39 @@ INSTANTIATE_TEST_SUITE_P(
     Simulated, OneFault,
     testing::Values(
         FaultCase{"Link", 1, {}, "{link: [2, 5], bandwidth_factor: 0.5}", "link 2-5"},
-        FaultCase{"LinkOfTwoRanks", 1, {.tensor = 2}, "{link: [0, 1], bandwidth_factor: 0.5}", "link 0-1"},
-        FaultCase{"LinkWithoutMatrix", 1, {.writes_matrix = false}, "{link: [2, 5], bandwidth_factor: 0.5}", "link 2-5"},
+        FaultCase{"LinkOfTwoRanks",
+                  1,
+                  {.tensor = 2},
+                  "{link: [0, 1], bandwidth_factor: 0.5}",
+                  "link 0-1"},
+        FaultCase{"LinkWithoutMatrix",
+                  1,
+                  {.writes_matrix = false},
+                  "{link: [2, 5], bandwidth_factor: 0.5}",
+                  "link 2-5"},
         FaultCase{"Nic", 4, {.data = 4}, "{nic: 9, bandwidth_factor: 0.25}", "nic 9"},
-        FaultCase{"NicOfTwoServers", 2, {.data = 2}, "{nic: 9, bandwidth_factor: 0.25}", "nic 1 or nic 9"},
+        FaultCase{"NicOfTwoServers",
+                  2,
+                  {.data = 2},
+                  "{nic: 9, bandwidth_factor: 0.25}",
+                  "nic 1 or nic 9"},
         FaultCase{"Server", 4, {.data = 4}, "{server: 2, bandwidth_factor: 0.25}", "server 2"},
         FaultCase{"LateNpu", 1, {}, "{npu: 3, late_by: 2ms}", "rank 3"},
-        FaultCase{"LateNpuAndWrongClocks", 2, {.data = 2, .clock_error = 0.1}, "{npu: 11, late_by: 2ms}", "rank 11"},
-        FaultCase{"SlowNpuInAPipeline", 1, {.tensor = 2, .data = 2, .pipeline = 2}, "{npu: 6, compute_factor: 0.7}", "rank 6"},
-        FaultCase{"SlowNpuWithoutKernels", 1, {.writes_kernels = false}, "{npu: 0, compute_factor: 0.8}", "rank 0"}),
+        FaultCase{"LateNpuAndWrongClocks",
+                  2,
+                  {.data = 2, .clock_error = 0.1},
+                  "{npu: 11, late_by: 2ms}",
+                  "rank 11"},
+        FaultCase{"SlowNpuInAPipeline",
+                  1,
+                  {.tensor = 2, .data = 2, .pipeline = 2},
+                  "{npu: 6, compute_factor: 0.7}",
+                  "rank 6"},
+        FaultCase{"SlowNpuWithoutKernels",
+                  1,
+                  {.writes_kernels = false},
+                  "{npu: 0, compute_factor: 0.8}",
+                  "rank 0"}),
     [](const auto& test) { return test.param.name; });
 
 TEST_F(Findings, ALateRanksRemedyFollowsTheCause) {
@@ -128,7 +153,10 @@ TEST_F(Findings, SmallBuffer) {
 
 TEST_F(Findings, OnlyADifferenceBeyondTheRangeCounts) {
   for (const auto& [rate, expected] : {std::pair("17.5GB/s", 0), std::pair("9GB/s", 1)}) {
-    write_simulated_profile({.layers = 1}, parse_cluster(fmt::format("{{product: atlas-800t-a2, mesh: {{bandwidth: {}}}}}", rate)), path(rate));
+    write_simulated_profile(
+        {.layers = 1},
+        parse_cluster(fmt::format("{{product: atlas-800t-a2, mesh: {{bandwidth: {}}}}}", rate)),
+        path(rate));
     const std::vector<Finding> found = diagnose(load(rate), a2(1), {.algorithm = "stock"}).findings;
     EXPECT_EQ(std::ranges::count(found, FindingKind::slow_calls, &Finding::kind), expected) << rate;
     for (const Finding& finding : found) EXPECT_THAT(finding.ranks, ElementsAre());
@@ -144,14 +172,17 @@ TEST_F(Findings, BetterEngineForSmallCalls) {
   EXPECT_NEAR(finding(FindingKind::better_engine).saved, gain, 0.1 * gain);
 }
 
-TEST_F(Findings, BetterAlgorithmAcrossServers) {
-  SimulatedJob job{.tensor = 1, .data = 16, .layers = 1, .gradients = 512 * MiB, .is_sharded = true};
-  const Seconds usual = simulate(job, a2(2));
-  const Finding found = finding(FindingKind::better_algorithm);
-  ASSERT_EQ(found.subject, "Plait's algorithms");
-  job.settings.algorithm = "deployed";
-  EXPECT_GT(found.saved, 0);
-  EXPECT_LE(found.saved, 1.05 * (usual - step_without_profile(job, a2(2))));
+TEST_F(Findings, BetterAlgorithmThanTheOneThatTheJobSet) {
+  SimulatedJob job{.tensor = 1, .data = 32, .layers = 1, .gradients = 512 * MiB};
+  job.settings.hccl_algo = "level0:NA;level1:ring";
+  const Seconds ring = simulate(job, a2(4));
+  const auto found =
+      std::ranges::find(diagnosis().findings, "HCCL's pipeline between servers", &Finding::subject);
+  ASSERT_NE(found, diagnosis().findings.end());
+  job.settings.hccl_algo = "level0:NA;level1:pipeline";
+  const Seconds gain = ring - step_without_profile(job, a2(4));
+  EXPECT_NEAR(found->saved, gain, 0.1 * gain);
+  EXPECT_EQ(std::ranges::count(diagnosis().findings, "Plait's algorithms", &Finding::subject), 1);
 }
 
 TEST_F(Findings, OnlyCallsThatBlockCountAsNotOverlapped) {

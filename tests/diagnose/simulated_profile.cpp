@@ -145,6 +145,8 @@ class Recorder {
       const std::filesystem::path output = home / "ASCEND_PROFILER_OUTPUT";
       std::filesystem::create_directories(output);
       std::ofstream(home / fmt::format("profiler_info_{}.json", rank)) << Json{{"rank_id", rank}};
+      std::ofstream(home / "profiler_metadata.json")
+          << Json{{"ENV_VARIABLES", {{"HCCL_ALGO", job_.settings.hccl_algo}}}};
       std::ofstream(output / "communication.json") << Json{{"step7", log.calls}};
       if (job_.writes_matrix)
         std::ofstream(output / "communication_matrix.json") << Json{{"step7", log.matrix}};

@@ -8,7 +8,7 @@
 #include <tuple>
 
 #include "core/base/arithmetic.hpp"
-#include "core/text/file.hpp"
+#include "core/fabric/call.hpp"
 #include "core/text/units.hpp"
 #include "core/topology/cluster.hpp"
 #include "replay/profile/inference.hpp"
@@ -27,6 +27,8 @@ struct Evidence {
   int parallel_links = 0;
   bool uses_rdma = false;
   bool lists_transfers = false;
+  /// The highest rate at which a call took in its elements, where they are stated.
+  BytesPerSecond fastest = 0;
 };
 
 std::map<GroupId, Evidence> gather_evidence(const Records& records) {
@@ -37,6 +39,10 @@ std::map<GroupId, Evidence> gather_evidence(const Records& records) {
       group.seen.insert(rank);
       group.uses_rdma |= call.rdma.bytes > 0;
       group.lists_transfers |= call.lists_transfers;
+      if (call.type && call.duration > 0 && !is_point_to_point(call.name.op)) {
+        const auto bytes = static_cast<double>(call.count * size_of(*call.type));
+        group.fastest = std::max(group.fastest, bytes / call.duration);
+      }
       if (call.sdma.time == 0 || call.duration == 0) continue;
       const double busy = std::clamp(std::ceil(call.sdma.time / call.duration - 0.05), 1.0, 15.0);
       group.parallel_links = std::max(group.parallel_links, static_cast<int>(busy));
@@ -91,7 +97,7 @@ class MemberFinder {
   std::vector<Rank> members_of(const GroupRecord& stated, Evidence group, bool& is_guess) const {
     if (!stated.members.empty() && fits(stated.members, group)) return stated.members;
     group.seen.insert(stated.seen.begin(), stated.seen.end());
-    const int size = stated.size > 0 ? stated.size : size_of(group);
+    const int size = stated.size > 0 ? stated.size : likely_size(group);
     if (size <= std::ssize(group.seen)) return in_order_of_positions(group);
     for (const std::vector<Rank>& listed : records_.member_lists) {
       if (std::ssize(listed) == size && fits(listed, group) && fits_servers(listed, group)) {
@@ -102,6 +108,9 @@ class MemberFinder {
     // Frameworks lay groups out on a grid of ranks, so their members are evenly spaced.
     const Rank first = *group.seen.begin();
     for (int stride = 1; stride <= most_ranks / size; ++stride) {
+      // A grid's rows fill whole servers, or a server has whole rows.
+      const int server = options_.ranks_per_server;
+      if (group.uses_rdma && stride % server != 0 && server % stride != 0) continue;
       const Rank base = first - first / stride % size * stride;
       std::vector<Rank> members(size);
       for (int place = 0; place < size; ++place) members[place] = base + place * stride;
@@ -113,12 +122,17 @@ class MemberFinder {
   }
 
  private:
-  int size_of(const Evidence& group) const {
+  int likely_size(const Evidence& group) const {
     const auto profiled = static_cast<int>(records_.ranks.size());
     const bool may_lack_ranks = profiled < std::max(records_.world_size, options_.cluster_ranks);
-    // At Level0 nothing shows the other members of a lone rank's group.
-    if (group.links.empty() && !group.lists_transfers && profiled == 1) {
-      return records_.world_size > 1 ? records_.world_size : options_.ranks_per_server;
+    // At Level0 nothing shows the other members. There are some if a rank has calls alone, or if
+    // the calls were too fast for the links between the ranks that are known.
+    const auto links = static_cast<double>(group.seen.size() - 1);
+    const bool is_too_fast =
+        may_lack_ranks && links > 0 && group.fastest > 1.5 * links * options_.link_bandwidth;
+    if (group.links.empty() && !group.lists_transfers && (profiled == 1 || is_too_fast)) {
+      return records_.world_size > *group.seen.rbegin() + 1 ? records_.world_size
+                                                            : options_.ranks_per_server;
     }
     return group.links.empty() && profiled > 1 && !may_lack_ranks ? 1 : least_size(group);
   }
@@ -228,11 +242,10 @@ void find_groups(Records& records, const ProfileOptions& options, Profile& profi
   for (std::size_t count = 0; const std::string& guess : guesses) {
     if (++count <= most_listed) listed += fmt::format("{}[{}]", count > 1 ? ", " : "", guess);
   }
-  profile.notes.push_back(
-      fmt::format("No file lists the members of every group. From the profiled ranks' transfers, "
-                  "they are taken "
-                  "to be {}{}.",
-                  listed, guesses.size() > most_listed ? " and so on" : ""));
+  profile.notes.push_back(fmt::format(
+      "No file lists the members of every group. From the profiled ranks' calls, they are taken to "
+      "be {}{}.",
+      listed, guesses.size() > most_listed ? " and so on" : ""));
 }
 
 }  // namespace plait::replay::profile

@@ -37,13 +37,12 @@ void require_sizes(const Records& records, const std::string& path) {
   }
   if (!has_calls) return;
   const bool is_level_0 = records.level == "Level0" || records.level == "Level_none";
-  text::fail_at(path, 0,
-                fmt::format("{} the sizes of its collectives are missing. Keep communication.json, "
-                            "trace_view.json or the database beside the other files, or profile "
-                            "again with {}",
-                            is_level_0 ? "it was profiled at " + records.level + ", and"
-                                       : "of what is needed,",
-                            level_1));
+  text::fail_at(
+      path, 0,
+      fmt::format("{}no file gives the sizes of its collectives. Keep communication.json, "
+                  "trace_view.json or the database beside the other files, or profile "
+                  "again with {}",
+                  is_level_0 ? "it was profiled at " + records.level + ", and " : "", level_1));
 }
 
 void note_coverage(const Records& records, Profile& profile) {
@@ -63,7 +62,8 @@ void note_coverage(const Records& records, Profile& profile) {
     profile.notes.push_back(
         records.level == "Level1" || records.level == "Level2"
             ? "Without communication_matrix.json or analysis.db, the links' own rates are unknown."
-            : fmt::format("The links' own rates are unknown. To have them, profile with {}.",
+            : fmt::format("The links' own rates are unknown, and ranks that were not profiled may "
+                          "go unnoticed. Profile with {}.",
                           level_1));
   }
 }

@@ -149,6 +149,8 @@ struct ProfileOptions {
   /// Of the cluster on which it ran, or 0. They help to place members that were not profiled.
   int cluster_ranks = 0;
   int ranks_per_server = 8;
+  /// What a link within a server achieves, roughly.
+  BytesPerSecond link_bandwidth = 20e9;
 };
 
 /// Throws InputError if the records lack what is needed, and names the setting that gives it.

@@ -146,6 +146,7 @@ Profile load_profile(const std::string& path, const SourceOptions& options) {
   ProfileOptions known{.step = options.step};
   if (const std::optional<Cluster>& cluster = options.cluster) {
     known.cluster_ranks = cluster->ranks();
+    if (cluster->ranks() > 1) known.link_bandwidth = cluster->link(0, 1).bandwidth;
     // A topology of one server says little of where the job's servers end.
     known.ranks_per_server = cluster->servers() > 1 ? cluster->ranks() / cluster->servers()
                                                     : cluster->product().npus_per_server;

@@ -89,6 +89,7 @@ void use_transfers(MeasuredCall& call, const Profile& profile, bool reductions_o
     const Bytes multiple = std::max(step, usual_alignment * (is_split(op) ? 1 : ranks));
     bytes = std::max(multiple, round_down(bytes + multiple / 2, multiple));
   }
+  if (!is_exact) bytes = round_up(bytes, 4);
   set_size(call, ranks, bytes * (is_split(op) ? ranks : 1), assumed_type(bytes),
            is_exact ? SizeBasis::transfers : SizeBasis::estimated);
 }

@@ -112,7 +112,9 @@ void widen_to_summaries(std::map<Rank, RankStep>& steps) {
 /// call ended, unless that was only a short gap between kernels that ran beside the call.
 std::optional<Seconds> start_of_wait(const CallRecord& call, const BusyTimes& busy) {
   constexpr Seconds longest_gap = 100e-6;
-  const Seconds stopped = busy.end_of_latest(call.end() - rounding);
+  // The kernel that waited may seem to start a little before the call's last task has ended.
+  const Seconds tail = std::clamp(call.duration / 10, rounding, 25e-6);
+  const Seconds stopped = busy.end_of_latest(call.end() - tail);
   if (stopped <= call.start + rounding) return call.start;
   if (stopped < call.end() - std::min(longest_gap, call.duration / 2)) return stopped;
   return std::nullopt;

@@ -60,18 +60,21 @@ bool is_on_one_clock(const MeasuredCall& call, const ClockShifts& shifts) {
 
 /// The most that the call can have taken, going by one rank's transfers. It is needed where the
 /// last rank to arrive may be one that was not profiled.
-Seconds own_time_shown(const CallRecord& record, const Group& group, int ranks_per_server) {
+Seconds own_time_shown(const MeasuredCall& call, const CallRecord& record, int ranks,
+                       const ProfileOptions& options) {
   // Launching the tasks, copying locally and signalling come on top of the transfers.
   constexpr double overhead_factor = 1.15;
   constexpr Seconds overhead = 100e-6;
-  const Seconds unwaited = std::max(0.0, record.duration - record.signal_wait);
-  const Seconds one_by_one = (record.sdma.time + record.rdma.time) * overhead_factor + overhead;
-  if (record.bytes() == 0 || record.duration <= one_by_one) {
-    return record.bytes() == 0 ? unwaited : record.duration;
-  }
-  const int links = std::clamp(group.size(), 2, std::max(2, ranks_per_server)) - 1;
-  return std::min(record.duration,
-                  (record.sdma.time / links + record.rdma.time) * overhead_factor + overhead);
+  // At Level0 there are no transfers, so the links' usual rate stands in for them.
+  const double moved = static_cast<double>(call.bytes) * (call.op() == Op::allreduce ? 2 : 1);
+  const Seconds sdma = record.lists_transfers ? record.sdma.time : moved / options.link_bandwidth;
+  if (sdma + record.rdma.time == 0) return std::max(0.0, record.duration - record.signal_wait);
+
+  const auto over = [&](int links) {
+    return (sdma / links + record.rdma.time) * overhead_factor + overhead;
+  };
+  if (record.duration <= over(1)) return record.duration;
+  return over(std::clamp(ranks, 2, std::max(2, options.ranks_per_server)) - 1);
 }
 
 }  // namespace
@@ -132,8 +135,7 @@ void separate_waits(const ClockShifts& shifts, const ProfileOptions& options, Pr
       part.wait = by_duration ? record.duration - last.duration
                               : std::min(record.duration, last.start - record.start);
       call.own = std::max(call.own, record.duration - part.wait);
-      shown =
-          std::max(shown, own_time_shown(record, profile.group_of(call), options.ranks_per_server));
+      shown = std::max(shown, own_time_shown(call, record, profile.group_of(call).size(), options));
     }
     if (profile.is_whole(call)) continue;
     call.absent_wait = std::max(0.0, call.own - shown);

@@ -12,13 +12,15 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 TEST(CallNames, GiveOperatorGroupAndCounter) {
-  const CallName call = parse_call_name("hcom_reduceScatter__097_6_1@5862276114690318097").value_or(CallName{});
+  const CallName call =
+      parse_call_name("hcom_reduceScatter__097_6_1@5862276114690318097").value_or(CallName{});
   EXPECT_EQ(call.op, Op::reduce_scatter);
   EXPECT_EQ(call.group, 5862276114690318097U);
   EXPECT_EQ(call.counter, 6);
   EXPECT_FALSE(call.is_old_style);
   EXPECT_TRUE(parse_call_name("hcom_receive__822_0").value_or(CallName{}).receives);
-  EXPECT_EQ(parse_call_name("hcom_allReduce_AicpuKernel_503_1_1").value_or(CallName{}).engine, Engine::aicpu);
+  EXPECT_EQ(parse_call_name("hcom_allReduce_AicpuKernel_503_1_1").value_or(CallName{}).engine,
+            Engine::aicpu);
   EXPECT_FALSE(parse_call_name("Total Op Info"));
   EXPECT_FALSE(parse_call_name("MatmulAllReduceMc2AicpuKernel_503_1_1"));
 }
@@ -35,8 +37,9 @@ class Inference : public ProfileFiles {
                    const std::vector<std::pair<std::string, std::string>>& links) const {
     std::string json;
     for (const auto& [ends, kind] : links) {
-      json += fmt::format(R"json({}"{}": {{"Transport Type": "{}", "Transit Size(MB)": 1, "Transit Time(ms)": 1}})json",
-                          json.empty() ? "" : ",", ends, kind);
+      json += fmt::format(
+          R"json({}"{}": {{"Transport Type": "{}", "Transit Size(MB)": 1, "Transit Time(ms)": 1}})json",
+          json.empty() ? "" : ",", ends, kind);
     }
     write_output(rank, "communication_matrix.json",
                  fmt::format(R"({{"step1": {{"collective": {{"{}": {{{}}}}}}}}})", name, json));
@@ -78,7 +81,8 @@ TEST_F(Inference, TheProfilerOf2023OmitsReductions) {
 
 TEST_F(Inference, LinksShowMembersThatWereNotProfiled) {
   write_calls(5, {{"allGather__007_0_1@5007", 0, 1, 3}});
-  write_links(5, "allgather-total@5007", {{"1-1", "LOCAL"}, {"1-0", "HCCS"}, {"1-2", "HCCS"}, {"1-3", "HCCS"}});
+  write_links(5, "allgather-total@5007",
+              {{"1-1", "LOCAL"}, {"1-0", "HCCS"}, {"1-2", "HCCS"}, {"1-3", "HCCS"}});
   EXPECT_THAT(load().groups.at(0).members, ElementsAre(4, 5, 6, 7));
   EXPECT_EQ(load().calls.at(0).bytes, 4'000'000);
   EXPECT_THAT(load().notes, Contains(HasSubstr("taken to be [4-7]")));
@@ -107,6 +111,20 @@ TEST_F(Inference, AWaitForAnUnprofiledRankIsNotTheCallsOwn) {
   EXPECT_NEAR(replayed("2GB/s"), call.absent_wait + 10e-3, 1e-6);
 }
 
+TEST_F(Inference, AtLevel0ACallTooFastForTwoRanksHasMore) {
+  // 100 MB in 2 ms is more than one link of 20 GB/s carries, and in 6 ms it is not.
+  for (const auto& [time, members] : {std::pair(2000, 8), std::pair(6000, 2)}) {
+    for (const Rank rank : {0, 1}) {
+      write_output(
+          rank, "trace_view.json",
+          fmt::format(R"([{{"name": "hcom_allReduce__007_0_1", "ph": "X", "ts": 5, "dur": {},
+                                    "args": {{"data_type": "FP32", "count": 25000000}}}}])",
+                      time));
+    }
+    EXPECT_EQ(load_profile(path(), {.cluster = load_cluster("atlas-800t-a2")}).ranks, members);
+  }
+}
+
 TEST_F(Inference, ClocksAreAlignedOnTheEndsOfCalls) {
   write_calls(0, {{"allGather__007_0_1@5007", 0, 5, 4}});
   write_calls(1, {{"allGather__007_0_1@5007", 1003, 2, 4}});
@@ -119,7 +137,9 @@ TEST_F(Inference, ClocksAreAlignedOnTheEndsOfCalls) {
 TEST_F(Inference, MessagesOnOneCommunicatorMatchByTime) {
   // The counters differ between the ends, and only the receivers show the bytes.
   write_calls(0, {{"send__007_0_1@5007", 1, 1}, {"send__007_1_1@5007", 3, 2}});
-  write_calls(1, {{"receive__007_0_1@5007", 0, 2, 1}, {"send__007_1_1@5007", 3, 1}, {"receive__007_2_1@5007", 4, 1, 3}});
+  write_calls(1, {{"receive__007_0_1@5007", 0, 2, 1},
+                  {"send__007_1_1@5007", 3, 1},
+                  {"receive__007_2_1@5007", 4, 1, 3}});
   write_calls(2, {{"receive__007_0_1@5007", 0, 4, 2}});
   const Profile profile = load();
   std::vector<std::tuple<Rank, Rank, Bytes>> messages;
@@ -156,11 +176,12 @@ TEST_F(Inference, ComputeGoesOnBesideAnOverlappedCall) {
 TEST_F(Inference, TheLastWholeStepIsChosen) {
   for (const Rank rank : {0, 1}) {
     const auto calls = [](double start, double size) {
-      return step_json({{"allGather__007_0_1@5007", start, 1, size}, {"allGather__007_1_1@5007", start + 1, 1, size}});
+      return step_json({{"allGather__007_0_1@5007", start, 1, size},
+                        {"allGather__007_1_1@5007", start + 1, 1, size}});
     };
     write_output(rank, "communication.json",
-                 fmt::format(R"({{"step3": {}, "step4": {}, "step5": {}}})", calls(0, 1), calls(10, 2),
-                             step_json({{"allGather__007_4_1@5007", 20, 1, 3}})));
+                 fmt::format(R"({{"step3": {}, "step4": {}, "step5": {}}})", calls(0, 1),
+                             calls(10, 2), step_json({{"allGather__007_4_1@5007", 20, 1, 3}})));
   }
   EXPECT_EQ(load().step, 4);
   EXPECT_EQ(load().calls.at(0).bytes, 4'000'000);

@@ -114,7 +114,9 @@ void complete_calls(std::vector<CallRecord>& calls, const std::vector<CallRecord
     const auto found = known.lower_bound(key(call, -tolerance));
     if (found == known.end() || found->first > key(call, tolerance)) continue;
     const CallRecord& other = *found->second;
-    if (!call.type) std::tie(call.type, call.count) = std::tie(other.type, other.count);
+    // A file with arguments has the kernels too, and analysis.db's clock is some 20 us off theirs.
+    if (!call.type && other.type)
+      std::tie(call.type, call.count, call.start) = std::tie(other.type, other.count, other.start);
     if (call.step == no_step) call.step = other.step;
     if (call.name.group < short_ids) call.name.group = other.name.group;
     known.erase(found);
