@@ -1,5 +1,7 @@
-set(harnesses csv program rank_table step topology units)
-set(libraries plait_measurements plait_program plait_topology plait_replay plait_drawing plait_text)
+set(harnesses chakra csv model profile program rank_table simai step topology units)
+set(libraries
+  plait_traces plait_measurements plait_model_formats plait_profile plait_program plait_topology
+  plait_traces plait_step plait_drawing plait_text)
 
 list(TRANSFORM harnesses APPEND _harness.cpp OUTPUT_VARIABLE sources)
 plait_test(corpus_test SOURCES corpus_test.cpp ${sources} USES ${libraries} LABELS quick)
@@ -9,12 +11,17 @@ if(NOT PLAIT_SANITIZE MATCHES fuzzer)
   return()
 endif()
 
-# Linking plait_replay would build the planner and the simulator too, though its parser needs neither.
-set(step_parser replay/step_file.cpp replay/step_graph.cpp replay/transformer.cpp replay/workload.cpp
-  service/groups.cpp service/sizes.cpp)
-list(TRANSFORM step_parser PREPEND ${PROJECT_SOURCE_DIR}/src/)
-plait_library(plait_step_parser SOURCES ${step_parser} USES plait_fabric plait_topology)
-list(TRANSFORM libraries REPLACE plait_replay plait_step_parser)
+# The readers of workloads use two files of the service. All of it would bring in the planner and
+# the simulator, which take long to instrument.
+set(service ${PROJECT_SOURCE_DIR}/src/service)
+plait_library(plait_service_for_readers
+  SOURCES ${service}/groups.cpp ${service}/sizes.cpp
+  USES plait_fabric plait_topology)
+foreach(property LINK_LIBRARIES INTERFACE_LINK_LIBRARIES)
+  get_target_property(used plait_step ${property})
+  list(TRANSFORM used REPLACE ^plait_service$ plait_service_for_readers)
+  set_property(TARGET plait_step PROPERTY ${property} ${used})
+endforeach()
 
 foreach(harness library IN ZIP_LISTS harnesses libraries)
   add_executable(fuzz_${harness} libfuzzer_entry.cpp ${harness}_harness.cpp)

@@ -32,9 +32,13 @@ void replay_corpus(const std::string& folder, bool (*harness)(std::string_view))
   EXPECT_GT(files, 0);
 }
 
+TEST(Corpus, Chakra) { replay_corpus("chakra", chakra); }
 TEST(Corpus, Csv) { replay_corpus("csv", csv); }
+TEST(Corpus, Model) { replay_corpus("model", model); }
+TEST(Corpus, Profile) { replay_corpus("profile", profile); }
 TEST(Corpus, Program) { replay_corpus("program", program); }
 TEST(Corpus, RankTable) { replay_corpus("rank_table", rank_table); }
+TEST(Corpus, Simai) { replay_corpus("simai", simai); }
 TEST(Corpus, Step) { replay_corpus("step", step); }
 TEST(Corpus, Topology) { replay_corpus("topology", topology); }
 TEST(Corpus, Units) { replay_corpus("units", units); }

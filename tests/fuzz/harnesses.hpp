@@ -10,11 +10,19 @@
 
 namespace plait::fuzz {
 
+/// Chakra's execution traces.
+bool chakra(std::string_view bytes);
 bool csv(std::string_view bytes);
+/// Configurations, model files and launch scripts.
+bool model(std::string_view bytes);
+/// The files of Ascend's profiler, and what is inferred from them.
+bool profile(std::string_view bytes);
 /// The decoder of the schedules that go to a device.
 bool program(std::string_view bytes);
 bool rank_table(std::string_view bytes);
-/// The files of `plait replay`.
+/// SimAI's and AICB's workloads.
+bool simai(std::string_view bytes);
+/// Step files.
 bool step(std::string_view bytes);
 /// Any file that is given as a topology.
 bool topology(std::string_view bytes);
