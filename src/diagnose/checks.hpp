@@ -21,6 +21,10 @@ using replay::profile::Part;
 using replay::profile::SizeBasis;
 using replay::profile::Timeline;
 
+/// Which flows a hash puts on one uplink is chance, and it rarely puts more than this many there.
+/// So under ECMP, healthy traffic may be this many times as slow as on an idle network.
+inline constexpr double most_collisions = 5;
+
 using Mend = std::function<void(Times&)>;
 
 struct Candidate {

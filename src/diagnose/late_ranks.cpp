@@ -155,8 +155,11 @@ class Peers {
                      });
   }
 
-  /// Healthy NPUs differ in speed too. Few peers cannot show by how much, so more is allowed them.
-  double natural_spread() const { return size() < 8 ? 0.05 : 0.04; }
+  /// Healthy NPUs differ in speed too, so that much is allowed, unless the peers agree far better.
+  double natural_spread() const {
+    if (size() < 4 || usual_total_ == 0) return 0.05;
+    return std::clamp(30 * total_deviation_ / usual_total_, 0.01, size() < 8 ? 0.05 : 0.04);
+  }
 
   /// The relative deviation of a stretch's length, once each rank's own pace is taken out.
   double find_jitter() const {

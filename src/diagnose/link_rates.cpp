@@ -20,8 +20,6 @@ constexpr double tolerance_among_peers = 1.15;
 /// For the sum over a rank's links, of which one may be slow.
 constexpr double tolerance_of_sums = 1.04;
 constexpr double tolerance_of_topology = 1.35;
-/// Which flows a hash puts on one uplink is chance, and it rarely puts more than this many there.
-constexpr double most_collisions = 5;
 
 /// The transfers of one path in one set of calls.
 struct Sample {
@@ -99,7 +97,8 @@ std::map<Cohort, Samples> gather_samples(const Context& context) {
   for (const LinkUse& link : has_matrix ? profile.links : sums_of_ranks(profile)) {
     const CallSet set{link.group, link.op};
     const auto calls = sets.find(set);
-    if (link.time <= 0 || calls == sets.end() || link.to >= cluster.ranks()) continue;
+    if (link.time <= 0 || calls == sets.end() || std::max(link.from, link.to) >= cluster.ranks())
+      continue;
     const replay::profile::Group& group = profile.group_of(profile.calls[calls->second.front()]);
     const Rank peer = has_matrix ? link.to : typical_peer(cluster, link, group.members);
     if (peer == any_peer) continue;

@@ -108,6 +108,15 @@ Seconds least_duration(const MeasuredCall& call) {
   return least;
 }
 
+Seconds longest_healthy(const Context& context, int call, const CallClass& kind) {
+  const CallModel& model = context.model;
+  const std::vector<Rank>& members = context.profile.group_of(context.profile.calls[call]).members;
+  const Seconds by_range =
+      model.predicted(call) * std::max(kind.range.high, margin_of_a_seen_cause);
+  if (!is_hashed(model.cluster(), members)) return by_range;
+  return std::max(by_range, model.alone(kind) * most_collisions);
+}
+
 }  // namespace
 
 bool is_unaligned(const Context& context, const CallClass& kind) {
@@ -205,8 +214,7 @@ Candidates find_slow_calls(const Context& context) {
     // Another finding explains a call that it has shortened. In one that is not whole, a wait for a
     // rank that was not profiled may look the same.
     if (kind == nullptr || context.times.own[call] < measured.own || !profile.is_whole(measured) ||
-        least_duration(measured) <=
-            model.predicted(call) * std::max(kind->range.high, margin_of_a_seen_cause)) {
+        least_duration(measured) <= longest_healthy(context, call, *kind)) {
       continue;
     }
     auto& [savings, worst] =

@@ -123,6 +123,14 @@ TEST_F(Findings, ALateRanksRemedyFollowsTheCause) {
   EXPECT_THAT(finding(FindingKind::late_rank).remedy, HasSubstr("data loading"));
 }
 
+TEST_F(Findings, ASlightlySlowRankCountsOnlyAmongEvenPeers) {
+  const Cluster cluster = a2(1, "{npu: 3, compute_factor: 0.98}");
+  simulate({.layers = 1}, cluster);
+  EXPECT_THAT(faults(), ElementsAre("rank 3"));
+  simulate({.layers = 1, .speed_noise = 0.005}, cluster);
+  EXPECT_THAT(faults(), ElementsAre());
+}
+
 TEST_F(Findings, AnUnprofiledLateRankIsNotBlamedOnTheOthers) {
   simulate({.layers = 1, .profiled = {0, 1}}, a2(1, "{npu: 5, late_by: 20ms}"));
   EXPECT_THAT(faults(), ElementsAre("ranks that were not profiled"));

@@ -49,15 +49,20 @@ std::map<GroupId, Evidence> gather_evidence(const Records& records) {
     }
   }
   for (const auto& [rank, facts] : records.ranks) {
+    std::map<GroupId, std::set<int>> sources;
     for (const LinkRecord& link : facts.links) {
       const auto group = groups.find(link.group);
       if (group == groups.end()) continue;
       if (link.is_global) {
         group->second.seen.insert({link.from, link.to});
       } else {
-        group->second.positions[rank] = link.from;
+        sources[link.group].insert(link.from);
         group->second.links.emplace_back(rank, link);
       }
+    }
+    // The profiler lists a rank's links from its own place.
+    for (const auto& [id, places] : sources) {
+      if (places.size() == 1) groups[id].positions[rank] = *places.begin();
     }
   }
   return groups;
@@ -65,9 +70,12 @@ std::map<GroupId, Evidence> gather_evidence(const Records& records) {
 
 /// Whether the places in the links are the ranks themselves, and name only ranks that were seen.
 bool links_name_seen_ranks(const Evidence& group) {
-  return !group.links.empty() && std::ranges::all_of(group.links, [&](const auto& entry) {
-    return entry.second.from == entry.first && group.seen.contains(entry.second.to);
-  });
+  const auto is_seen = [&](const auto& entry) {
+    return group.seen.contains(entry.second.from) && group.seen.contains(entry.second.to);
+  };
+  const auto is_own = [](const auto& position) { return position.first == position.second; };
+  return !group.links.empty() && std::ranges::all_of(group.links, is_seen) &&
+         std::ranges::all_of(group.positions, is_own);
 }
 
 /// The fewest members that explain the transfers.
@@ -183,12 +191,13 @@ void add_links(const Records& records, const std::map<GroupId, Evidence>& eviden
       const auto known = by_position.find(link.group);
       if (known == by_position.end() || link.from == link.to) continue;
       const Group* const group = link.is_global ? nullptr : known->second;
-      if (group != nullptr && link.to >= group->size()) continue;
+      if (group != nullptr && std::max(link.from, link.to) >= group->size()) continue;
+      const Rank from = group != nullptr ? group->members[link.from] : link.from;
       const Rank to = group != nullptr ? group->members[link.to] : link.to;
       const std::optional<Op> op = link.op ? std::optional(matrix_operator(*link.op)) : link.op;
-      if (to == rank) continue;
-      LinkUse& sum = sums[{link.group, op, rank, to}];
-      sum = {link.group, op, rank, to, link.is_rdma, sum.bytes + link.bytes, sum.time + link.time};
+
+      LinkUse& sum = sums[{link.group, op, from, to}];
+      sum = {link.group, op, from, to, link.is_rdma, sum.bytes + link.bytes, sum.time + link.time};
     }
   }
   for (const auto& [key, sum] : sums) profile.links.push_back(sum);

@@ -18,6 +18,11 @@ void find_groups(Records& records, const ProfileOptions& options, Profile& profi
 /// What to add to each rank's times to put them on one clock.
 using ClockShifts = std::map<Rank, Seconds>;
 
+/// One group's records, by rank, each in the order of their starts.
+using RecordsByRank = std::map<Rank, std::vector<const CallRecord*>>;
+
+/// Between two ranks, messages match in order. Returns false if these are not such messages.
+bool match_pair(int group, const RecordsByRank& ranks, Profile& profile);
 /// Joins the ranks' records of collectives, and of messages whose other end is certain, into
 /// `calls`. Returns the records of the other messages, by group.
 std::map<int, std::vector<Part>> match_in_order(const Records& records, Profile& profile);
