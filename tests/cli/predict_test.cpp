@@ -153,7 +153,7 @@ TEST_F(Predict, SaysWhenRatesWereApproximated) {
   write("hashed.yaml",
         "{product: atlas-800t-a2, servers: 16, network: {servers_per_leaf: 4, routing: ecmp}}");
   const std::string call = " --op alltoall --bytes 128MiB --algo direct --engine aicpu";
-  EXPECT_THAT(plait("predict -t hashed.yaml" + call).out, ContainsRegex("approximate.*\n.* true "));
+  EXPECT_THAT(plait("predict -t hashed.yaml" + call).out, HasSubstr("\napproximate: true\n"));
   EXPECT_THAT(plait("predict -t two.yaml" + call).out, testing::Not(HasSubstr("approximate")));
   EXPECT_EQ(results("-t two.yaml" + call).at(0).at("approximate"), false);
 }

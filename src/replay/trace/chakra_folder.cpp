@@ -66,11 +66,10 @@ Source read_chakra(const std::string& path, const SourceOptions& options) {
   for (const fs::path& file : files) {
     const auto [own_prefix, number] = split_name(file);
     if (own_prefix != prefix && !is_folder) continue;
-    const auto parse = [text = number] {
-      return text.empty() ? 0 : text::parse_whole(text, 0, most_ranks - 1);
-    };
-    const auto rank =
-        static_cast<Rank>(with_error_prefix("the rank in the name of " + file.string(), parse));
+    const Rank rank =
+        with_error_prefix("the rank in the name of " + file.string(), [text = number] {
+          return static_cast<Rank>(text.empty() ? 0 : text::parse_whole(text, 0, most_ranks - 1));
+        });
     if (own_prefix != prefix || by_rank.contains(rank)) {
       text::fail_at(path, 0,
                     fmt::format("{} and {} are not the traces of two ranks of one job; name a file "

@@ -117,10 +117,11 @@ class SimaiReader {
       return std::move(step).finish({});
     }
     for (const Layer& layer : layers_) run(step, layer, layer.forward);
+    Figures figures{.notes = {"Compute times are the file's, which were taken on other hardware."}};
+    // At the end of the step, the pipeline's time would hide the last gradients' calls.
+    if (degrees_.pipeline > 1) figures.notes.push_back(add_pipeline(step));
     for (int index = static_cast<int>(layers_.size()) - 1; index >= 0; --index)
       run_backward(step, index);
-    Figures figures{.notes = {"Compute times are the file's, which were taken on other hardware."}};
-    if (degrees_.pipeline > 1) figures.notes.push_back(add_pipeline(step));
     return std::move(step).finish(std::move(figures));
   }
 
@@ -215,7 +216,8 @@ class SimaiReader {
       compute += layer.forward.compute + layer.input.compute + layer.weights.compute;
     step.idle(compute * (degrees_.pipeline - 1) / sends);
     return fmt::format(
-        "All {} stages run the file's layers at once. Then each sends {} times each way, and waits "
+        "All {} stages run the file's layers at once. Between the passes each sends {} times each "
+        "way, and waits "
         "for a bubble of {}/{} of its compute.",
         degrees_.pipeline, sends, degrees_.pipeline - 1, sends);
   }
