@@ -19,7 +19,7 @@ constexpr const char* four_a2 = "{product: atlas-800t-a2, servers: [4]}";
 std::uint16_t term(DataType type, Rank rank, Count element) {
   const float big = type == DataType::bf16 ? 256 : 2048;
   const std::array terms{big, 1.0F, -big, 1.0F};
-  const float value = terms.at((rank + element) % terms.size()) * (element % 3 == 0 ? 1 : 2);
+  const float value = terms.at((rank + element) % terms.size()) * (element % 3 == 0 ? 1.0F : 2.0F);
   return type == DataType::bf16 ? float_to_bf16(value) : float_to_fp16(value);
 }
 
@@ -38,7 +38,7 @@ Count wrong_sums(const Member& member, const Collective& call, bool in_place = f
     std::uint16_t bits = 0;
     std::memcpy(&bits, &output[2 * at], sizeof bits);
     const float sum = call.type == DataType::bf16 ? bf16_to_float(bits) : fp16_to_float(bits);
-    if (sum != ((first + at) % 3 == 0 ? 2 : 4)) ++wrong;
+    if (sum != ((first + at) % 3 == 0 ? 2.0F : 4.0F)) ++wrong;
   }
   return wrong;
 }

@@ -157,3 +157,9 @@ assert plait.predict("{A2}", "allreduce", 1024) == before
 """
     job = launch("-c", script, topology=None)
     assert job.returncode == 0, job.stderr
+
+
+def test_symmetric_memory_reaches_the_model_of_the_vendor():
+    call = ("atlas-800t-a3", "allgather", "64MiB")
+    assert plait.predict(*call, algorithm="stock").algorithm == "hccl-double-ring"
+    assert plait.predict(*call, algorithm="stock", symmetric=True).algorithm == "hccl-zero-copy"

@@ -27,7 +27,8 @@ Bytes unit_for(Bytes cell, const Team& team, const Call& call) {
 
 }  // namespace
 
-GridPart::GridPart(const Team& team, std::span<const Axis> axes, std::vector<int> order, Call call)
+GridPart::GridPart(const Team& team, std::span<const Axis> axes, std::span<const int> order,
+                   Call call)
     : team_(team), axes_(axes), call_(std::move(call)) {
   const Link& weakest = team.shape().all.link;
   reads_ = !weakest.posted && (!reduces(call_.op) || weakest.reduces(call_.type, call_.reduction));

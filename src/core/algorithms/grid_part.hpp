@@ -19,7 +19,7 @@ namespace plait {
 class GridPart {
  public:
   /// `order` lists the axes by hop. The team and the axes must outlive the part.
-  GridPart(const Team& team, std::span<const Axis> axes, std::vector<int> order, Call call);
+  GridPart(const Team& team, std::span<const Axis> axes, std::span<const int> order, Call call);
   // Its stages point to it.
   GridPart(const GridPart&) = delete;
   GridPart& operator=(const GridPart&) = delete;
