@@ -1,0 +1,155 @@
+#include "synthesis/table_search.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/algorithms/shape.hpp"
+#include "core/algorithms/support.hpp"
+#include "core/fabric/call.hpp"
+#include "core/forest/round.hpp"
+#include "synthesis/list_scheduler.hpp"
+#include "synthesis/packing.hpp"
+#include "synthesis/table_time.hpp"
+
+namespace plait::synthesis {
+namespace {
+
+constexpr int most_doublings = 9;
+constexpr int most_chunking = 3;
+// In so few ticks, ranks cannot drift far enough apart for more handshakes to pay.
+constexpr int few_ticks = 4;
+
+class TableSearch {
+ public:
+  TableSearch(const LinkGraph& graph, const Team& team, const Call& call)
+      : graph_(graph),
+        team_(team),
+        op_(forest::tabled_op(call.op)),
+        root_(has_root(op_) ? call.root : 0),
+        has_inbox_(reduces(op_) && !forest::reduces_in_flight(team, call)) {
+    const double blocks = std::min(forest::blocks_of(op_, team.size()), team.size());
+    const auto all = static_cast<double>(data_of(call).total());
+    // An inbox, or the blocks that an AlltoAll receives, take about as much scratch as the data.
+    const double copies = has_inbox_ || op_ == Op::alltoall ? 2 : 1;
+    rounds_ =
+        std::max(1.0, std::ceil(copies * all / static_cast<double>(all_scratch(team).length)));
+    block_ = static_cast<Bytes>(all / blocks / rounds_);
+    // About half a second, and two or three tables for 1,024 ranks.
+    transfers_left_ = 4e5 + 3.5 * team.size() * team.size();
+  }
+
+  // Coordinate descent: it tries each neighbour of the best choice so far, until none is better.
+  TimedTable best_of(const std::vector<Forest>& forests) && {
+    const int finest = static_cast<int>(forests.size()) - 1;
+    const int ticks = likely_doublings(forests.back());
+    for (int forest = finest; forest >= 0; --forest) {
+      // The few trees of one root must all move together to keep the links evenly busy.
+      attempt(forests, {forest, ticks, has_root(op_) && !takes_paths(op_) ? most_chunking : 0});
+    }
+    for (Choice centre{-1}; centre != chosen_;) {
+      centre = chosen_;
+      const auto [forest, doublings, chunking] = centre;
+      for (const int step : {-1, 1}) {
+        attempt(forests, {forest, doublings + step, chunking});
+        attempt(forests, {forest + step, doublings, chunking});
+      }
+      for (int other = 0; other <= most_chunking; ++other)
+        attempt(forests, {forest, doublings, other});
+      attempt(forests, {forest, 0, 0});
+    }
+    return std::move(best_);
+  }
+
+ private:
+  struct Choice {
+    int forest = 0;
+    /// Of the number of ticks.
+    int doublings = 0;
+    /// From 0, for one chunk, to `most_chunking`, for one in each tick.
+    int chunking = 0;
+    auto operator<=>(const Choice&) const = default;
+  };
+
+  Seconds busy_time(const Forest& packed) const {
+    return packed.seconds_per_byte * static_cast<double>(block_);
+  }
+
+  Seconds time_of_transfer() const {
+    return team_.cluster().product().device.costs(team_.engine()).task +
+           team_.shape().all.link.latency;
+  }
+
+  // Filling the pipeline wastes a few ticks, and each tick has a fixed cost. This balances the two.
+  int likely_doublings(const Forest& packed) const {
+    constexpr double wasted_ticks = 3;
+    constexpr double signals_per_tick = 6;
+    const Seconds signal = team_.cluster().product().device.costs(team_.engine()).signal;
+    const Seconds fixed = 2 * time_of_transfer() + signals_per_tick * signal;
+    const double ticks = std::sqrt(wasted_ticks * busy_time(packed) / std::max(fixed, 1e-9));
+    return static_cast<int>(std::clamp(std::log2(ticks), 0.0, double{most_doublings}));
+  }
+
+  // An AllReduce reduces up its trees, and then sends the sums down them.
+  forest::TransferTable table_for(const Forest& packed, const Pacing& pacing) const {
+    forest::TransferTable table{
+        .op = op_,
+        .ranks = team_.size(),
+        .root = root_,
+        .rests_after_reducing = has_inbox_ && pacing.ticks > 2,
+        .is_steady = pacing.ticks <= few_ticks || !shares_wires(graph_, packed)};
+    const int delay = table.rests_after_reducing ? 2 : 1;
+    Pacing first = pacing;
+    first.delay = delay;
+    std::vector<forest::Transfer> outward = schedule_transfers(graph_, packed, first);
+    table.transfers = reduces(op_) ? reversed(outward) : outward;
+    if (op_ != Op::allreduce) return table;
+    if (delay != pacing.delay) outward = schedule_transfers(graph_, packed, pacing);
+    const int start = table.transfers.back().tick + delay;
+    for (forest::Transfer& transfer : outward) transfer.tick += start;
+    table.transfers.insert(table.transfers.end(), outward.begin(), outward.end());
+    return table;
+  }
+
+  void attempt(const std::vector<Forest>& forests, const Choice& choice) {
+    if (choice.forest < 0 || choice.forest >= std::ssize(forests) || choice.doublings < 0 ||
+        choice.doublings > most_doublings || transfers_left_ < 0 || !tried_.insert(choice).second) {
+      return;
+    }
+    const Forest& packed = forests[choice.forest];
+    if (rounds_ * busy_time(packed) * (op_ == Op::allreduce ? 2 : 1) >= best_.time) return;
+    const int ticks = 1 << choice.doublings;
+    const Pacing pacing{
+        .ticks = ticks,
+        .chunks = 1 << (choice.doublings * choice.chunking / most_chunking),
+        .overrun = std::clamp(time_of_transfer() * ticks / busy_time(packed), 1e-3, 0.25)};
+    forest::TransferTable table = table_for(packed, pacing);
+    transfers_left_ -= static_cast<double>(table.transfers.size());
+    const Seconds time = rounds_ * time_of_round(table, graph_, team_, block_, has_inbox_);
+    if (time >= best_.time) return;
+    best_ = {std::move(table), time};
+    chosen_ = choice;
+  }
+
+  const LinkGraph& graph_;
+  const Team& team_;
+  Op op_;
+  Rank root_;
+  bool has_inbox_;
+  double rounds_ = 1;
+  Bytes block_ = 0;
+  /// The search ends once its tables have had so many.
+  double transfers_left_ = 0;
+  TimedTable best_{.time = never};
+  Choice chosen_;
+  std::set<Choice> tried_;
+};
+
+}  // namespace
+
+TimedTable fastest_table(const LinkGraph& graph, const Team& team, const Call& call,
+                         const std::vector<Forest>& forests) {
+  return TableSearch(graph, team, call).best_of(forests);
+}
+
+}  // namespace plait::synthesis
