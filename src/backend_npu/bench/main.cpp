@@ -10,8 +10,10 @@
 #include <span>
 
 #include "backend_npu/bench/measurement.hpp"
+#include "backend_npu/bench/probe.hpp"
 #include "backend_npu/bench/rank_processes.hpp"
 #include "backend_npu/required_symbols.hpp"
+#include "core/base/arithmetic.hpp"
 #include "core/base/enums.hpp"
 #include "core/fabric/call.hpp"
 #include "core/text/units.hpp"
@@ -35,6 +37,8 @@ Usage: plait-bench [OPTION...]
   --processes    a process for each device, as on NPUs, and not a thread; for use under `plait run`
   --compare      run Plait's algorithms and then the vendor's library, whatever PLAIT_MODE says;
                  print both times, and the vendor's over Plait's
+  --probe        time each link and NIC instead, and print a topology with the slow ones as faults;
+                 its messages have the largest of --bytes
 
 With RANK_TABLE_FILE, RANK_ID and ASCEND_DEVICE_ID set, the process is one rank instead.
 Exit status: 0 success, 1 a wrong result, a failed call or nothing to compare, 2 bad usage.
@@ -50,6 +54,7 @@ struct Sweep {
   int devices = 0;
   bool compares = false;
   bool processes = false;
+  bool probes = false;
 };
 
 std::vector<Op> parse_ops(std::string_view list) {
@@ -75,12 +80,15 @@ Sweep parse_sweep(std::span<char*> arguments) {
       {"--iters", [&](auto value) { sweep.repetitions.iterations = positive(value); }},
       {"--warmup", [&](auto value) { sweep.repetitions.warmup = positive(value); }},
       {"--devices", [&](auto value) { sweep.devices = positive(value); }}};
+  const std::map<std::string_view, bool*> switches{{"--compare", &sweep.compares},
+                                                   {"--processes", &sweep.processes},
+                                                   {"--probe", &sweep.probes}};
   for (std::size_t at = 0; at < arguments.size(); ++at) {
     const std::string_view argument = arguments[at];
     const std::string_view flag = argument.substr(0, argument.find('='));
-    if (flag == "--compare" || flag == "--processes") {
+    if (switches.contains(flag)) {
       if (flag != argument) throw InputError(fmt::format("{} takes no value", flag));
-      (flag == "--compare" ? sweep.compares : sweep.processes) = true;
+      *switches.at(flag) = true;
       continue;
     }
     const auto option = options.find(flag);
@@ -93,6 +101,11 @@ Sweep parse_sweep(std::span<char*> arguments) {
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}: {}", flag, error.what()));
     }
+  }
+  if (sweep.probes && sweep.compares) throw InputError("--probe and --compare exclude each other");
+  if (sweep.probes && std::ranges::max(sweep.sizes) < MiB) {
+    throw InputError(
+        "--probe needs --bytes of at least 1MiB, since shorter messages hide a slow link");
   }
   return sweep;
 }
@@ -231,7 +244,12 @@ int run_sweep(const Sweep& sweep, char** arguments) {
   check_toolkit(quietly);
   std::atomic<bool> passed = true;
   const auto run_rank = [&](const Member& member) {
-    if (!(sweep.compares ? print_comparisons : print_times)(member, sweep)) passed = false;
+    if (sweep.probes) {
+      const std::string topology = probe(member, std::ranges::max(sweep.sizes), sweep.repetitions);
+      if (member.rank == 0) fmt::print("{}", topology);
+    } else if (!(sweep.compares ? print_comparisons : print_times)(member, sweep)) {
+      passed = false;
+    }
   };
   // On A2, ranks that are threads of one process cannot launch in batches.
   const bool processes = sweep.processes || !is_virtual();

@@ -107,16 +107,27 @@ void run_processes(int devices, char** arguments, const Body& body, const HcclCo
 
 }  // namespace
 
-float Member::largest(float value) const {
-  const Handle cell = allocate(sizeof value);
-  PLAIT_CANN(aclrtMemcpy, cell.get(), sizeof value, &value, sizeof value,
-             ACL_MEMCPY_HOST_TO_DEVICE);
-  PLAIT_CANN(HcclAllReduce, cell.get(), cell.get(), 1, HCCL_DATA_TYPE_FP32, HCCL_REDUCE_MAX, comm,
-             stream);
+std::vector<float> Member::largest(std::vector<float> values) const {
+  const std::size_t bytes = values.size() * sizeof(float);
+  const Handle cells = allocate(bytes);
+  PLAIT_CANN(aclrtMemcpy, cells.get(), bytes, values.data(), bytes, ACL_MEMCPY_HOST_TO_DEVICE);
+  PLAIT_CANN(HcclAllReduce, cells.get(), cells.get(), values.size(), HCCL_DATA_TYPE_FP32,
+             HCCL_REDUCE_MAX, comm, stream);
   synchronise();
-  PLAIT_CANN(aclrtMemcpy, &value, sizeof value, cell.get(), sizeof value,
-             ACL_MEMCPY_DEVICE_TO_HOST);
-  return value;
+  PLAIT_CANN(aclrtMemcpy, values.data(), bytes, cells.get(), bytes, ACL_MEMCPY_DEVICE_TO_HOST);
+  return values;
+}
+
+Seconds Member::time(int iterations, const std::function<void()>& enqueue) const {
+  const Handle start = create_event();
+  const Handle end = create_event();
+  PLAIT_CANN(aclrtRecordEvent, start.get(), stream);
+  for (int iteration = 0; iteration < iterations; ++iteration) enqueue();
+  PLAIT_CANN(aclrtRecordEvent, end.get(), stream);
+  synchronise();
+  float milliseconds = 0;
+  PLAIT_CANN(aclrtEventElapsedTime, &milliseconds, start.get(), end.get());
+  return milliseconds / 1e3 / iterations;
 }
 
 void run_members(int devices, const Body& body, const HcclCommConfig* config, char** arguments) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "backend_npu/bench/cann.hpp"
 #include "plait/types.hpp"
@@ -16,7 +17,12 @@ struct Member {
 
   void synchronise() const { PLAIT_CANN(aclrtSynchronizeStream, stream); }
   /// A collective: the largest of the ranks' values.
-  float largest(float value) const;
+  float largest(float value) const { return largest(std::vector{value}).front(); }
+  /// The same for each element.
+  std::vector<float> largest(std::vector<float> values) const;
+  /// Seconds for each of that many calls, issued back to back between two events, as hccl_test
+  /// does.
+  Seconds time(int iterations, const std::function<void()>& enqueue) const;
 };
 
 /// Runs `body` for each rank that this process holds. With RANK_TABLE_FILE and RANK_ID set, that is

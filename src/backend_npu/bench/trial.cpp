@@ -110,15 +110,7 @@ void Trial::enqueue() const {
 }
 
 Seconds Trial::time(int iterations) const {
-  const Handle start = create_event();
-  const Handle end = create_event();
-  PLAIT_CANN(aclrtRecordEvent, start.get(), member_.stream);
-  for (int iteration = 0; iteration < iterations; ++iteration) enqueue();
-  PLAIT_CANN(aclrtRecordEvent, end.get(), member_.stream);
-  member_.synchronise();
-  float milliseconds = 0;
-  PLAIT_CANN(aclrtEventElapsedTime, &milliseconds, start.get(), end.get());
-  return milliseconds / 1e3 / iterations;
+  return member_.time(iterations, [this] { enqueue(); });
 }
 
 std::vector<std::byte> Trial::output() const {

@@ -16,8 +16,7 @@ class Trial {
   Trial(const Member& member, Collective collective, bool in_place = false);
 
   void enqueue() const;
-  /// Seconds for each of that many calls, issued back to back between two events, as hccl_test
-  /// does.
+  /// As Member::time.
   Seconds time(int iterations) const;
   /// These two wait for the stream.
   std::vector<std::byte> output() const;
