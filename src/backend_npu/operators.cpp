@@ -10,6 +10,7 @@
 #include "core/base/log.hpp"
 #include "core/fabric/call.hpp"
 #include "core/fabric/lane_scope.hpp"
+#include "core/planner/tuning_table.hpp"
 #include "core/plugin/plugins.hpp"
 #include "core/stock/variable_effects.hpp"
 #include "core/text/document.hpp"
@@ -127,7 +128,7 @@ Operators::Operators(const Membership& membership, DestroyGuard& destroy_guard, 
       options_{.hccl_algo = settings_.hccl_algo, .tuning_file = settings_.tuning_file} {
   options_.preferred = settings_.algorithm;
   if (!settings_.tuning_file.empty()) {
-    options_.tuning_table = text::read_file(settings_.tuning_file, text::largest_yaml);
+    options_.tuning_table = text::read_file(settings_.tuning_file, TuningTable::largest_file);
   }
   Plugins plugins = load_plugins(plugin_paths(settings_.plugins.c_str()));
   options_.extra = std::move(plugins.algorithms);
@@ -297,7 +298,8 @@ void Operators::run_plainly(const PlaitCall& call) {
   DestroyGuard::Hold held = destroy_guard_.hold();
   const Call lowered = hccl::to_call(call, caller_.ranks, caller_.rank);
   const Planner& plain = planner({});
-  Plan plan{.schedule = record(plain.choose(lowered, "ring").algorithm, plain.team(), caller_.rank,
+  const char* wanted = plain.goes_round_dead_parts() ? "auto" : "ring";
+  Plan plan{.schedule = record(plain.choose(lowered, wanted).algorithm, plain.team(), caller_.rank,
                                lowered)};
   execute(plan, call, {}, held);
   launcher_->collect(call.stream);

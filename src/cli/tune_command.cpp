@@ -7,6 +7,7 @@
 #include "cli/flags.hpp"
 #include "cli/sweep.hpp"
 #include "cli/table.hpp"
+#include "core/base/log.hpp"
 #include "core/text/file.hpp"
 #include "core/text/units.hpp"
 #include "core/text/words.hpp"
@@ -35,8 +36,8 @@ class TuneCommand : public Command {
   }
 
   Exit run() override {
-    const std::vector<Tuner> tuners =
-        make_tuners(apply_vendor_variables(topology_.load(), settings_));
+    const Cluster cluster = apply_vendor_variables(topology_.load(), settings_);
+    const std::vector<Tuner> tuners = make_tuners(cluster);
     const std::vector<Trial> trials = trials_for(tuners);
     std::vector<SweepPoint> points(trials.size());
     Budget budget(budget_);
@@ -47,16 +48,21 @@ class TuneCommand : public Command {
     const SweepResults results = sweep(points, budget_);
     if (results.finished().empty()) return results.status;
 
-    TuningTable table;
+    TuningTable table{.cluster_servers = TuningTable::section_for(Team(cluster)).servers};
     for (const Tuner& tuner : tuners) table.sections.push_back(tuner.empty_section());
     for (std::size_t index = 0; index < trials.size(); ++index) {
       if (!results.values[index]) continue;
       const Json& row = *results.values[index];
       const Trial& trial = trials[index];
+      if (!row.contains("algorithm")) {
+        log::warn("{}: no algorithm gets round the dead parts", points[index].label);
+        continue;
+      }
       append_row(table.sections[trial.tuner],
                  {trial.collective.op, trial.range.from, trial.range.to,
                   row.at("algorithm").get<std::string>(),
-                  row.at("library").get<std::string>() == "vendor"});
+                  row.at("library").get<std::string>() == "vendor"},
+                 row.value("schedule", ""));
     }
     save(table, results);
     return results.status;
@@ -113,21 +119,31 @@ class TuneCommand : public Command {
   static SweepPoint point_for(const Tuner& tuner, const Trial& trial) {
     const auto simulate = [&tuner, &trial] {
       const TuningResult times = tuner.compare(trial.collective);
-      return Json{{"ranks", tuner.ranks()},
-                  {"op", name(trial.collective.op)},
-                  {"bytes", trial.range.sample},
-                  {"algorithm", times.algorithm},
-                  {"time_us", times.time * microseconds_per_second},
-                  {"untuned_us", times.untuned * microseconds_per_second},
-                  {"stock_us", times.stock * microseconds_per_second},
-                  {"library", times.stock < times.time ? "vendor" : "plait"}};
+      Json row{{"ranks", tuner.ranks()},
+               {"op", name(trial.collective.op)},
+               {"bytes", trial.range.sample}};
+      if (times.algorithm.empty()) return row;
+      row["algorithm"] = times.algorithm;
+      for (const auto& [key, time] : {std::pair("time_us", times.time),
+                                      {"untuned_us", times.untuned},
+                                      {"stock_us", times.stock}}) {
+        if (time != never) row[key] = time * microseconds_per_second;
+      }
+      row["library"] = times.stock < times.time ? "vendor" : "plait";
+      if (!times.schedule.empty()) row["schedule"] = times.schedule;
+      return row;
     };
     return {fmt::format("{}, {}", name(trial.collective.op), text::format_size(trial.range.sample)),
             tuner.cost(trial.collective), simulate};
   }
 
   void save(const TuningTable& table, const SweepResults& results) const {
-    if (output_.empty()) return fmt::print("{}", table.write());
+    const std::string written = table.write();
+    if (written.size() > TuningTable::largest_file) {
+      log::warn("the table is over {}, and will not load; tune fewer operators or sizes",
+                text::format_size(TuningTable::largest_file));
+    }
+    if (output_.empty()) return fmt::print("{}", written);
     print(Table({{"ranks", "ranks"},
                  {"op", "op"},
                  {.key = "bytes", .heading = "size", .is_size = true},
@@ -141,7 +157,7 @@ class TuneCommand : public Command {
     // If some simulations failed, the incomplete table must not replace an earlier, complete one.
     const bool whole = results.status == Exit::success;
     const std::string path = whole ? output_ : output_ + ".partial";
-    text::write_atomically(path, table.write());
+    text::write_atomically(path, written);
     if (!whole) fmt::print(stderr, "plait: the finished rows are in {}\n", path);
   }
 

@@ -8,8 +8,10 @@
 #include <set>
 
 #include "core/base/progress.hpp"
+#include "core/forest/forest.hpp"
 #include "core/planner/deployment.hpp"
 #include "core/planner/fault_weights.hpp"
+#include "core/planner/tuning_table.hpp"
 #include "core/plugin/plugins.hpp"
 #include "core/stock/stock.hpp"
 #include "core/stock/variable_effects.hpp"
@@ -28,6 +30,8 @@ namespace {
 /// `too_far_behind` times as long as the most promising one.
 constexpr Seconds cheap_simulation = 2;
 constexpr double too_far_behind = 4;
+/// On more ranks, synthesis takes seconds, so it is tried unasked only if there are faults.
+constexpr int most_healthy_ranks_to_synthesise = 64;
 
 const std::string& name_of_candidate(const Candidate& candidate) {
   return candidate.algorithm.name;
@@ -76,7 +80,7 @@ PlannerOptions planner_options_for(const Settings& settings) {
   options.preferred = settings.preferred;
   options.tuning_file = settings.tuning_file;
   if (!settings.tuning_file.empty())
-    options.tuning_table = text::read_file(settings.tuning_file, text::largest_yaml);
+    options.tuning_table = text::read_file(settings.tuning_file, TuningTable::largest_file);
   options.extra = load_plugins(settings.plugins).algorithms;
   return options;
 }
@@ -92,12 +96,18 @@ Predictor::Predictor(const Cluster& cluster, const Settings& settings,
   if (groups.empty()) groups.push_back(settings.ranks);
   PlannerOptions options = planner_options_for(settings);
   const Cluster for_stock = with_unmodelled_variable(cluster, {"HCCL_ALGO=" + settings.hccl_algo});
+  if (!options.tuning_file.empty()) {
+    TuningTable::parse(options.tuning_table, options.tuning_file).require_made_for(cluster);
+  }
+  const bool has_forest =
+      std::ranges::count(options.extra, forest::algorithm_name, &Algorithm::name) == 0;
   Settings group = settings;
   std::map<PlacementKey, std::size_t> firsts;
   for (const std::vector<Rank>& members : groups) {
     group.ranks = members;
     group.algorithm = "auto";
     planners_.emplace_back(team_for(cluster, group), options);
+    if (has_forest) synthesisers_.emplace_back(planners_.back().team());
     Settings deployed = group;
     deployed.engine = deployed_engine(cluster.product(), settings);
     deployed_planners_.push_back(deployed.engine == planners_.back().team().engine()
@@ -144,6 +154,8 @@ Plan Predictor::plan_with(const Collectives& collectives, std::string_view algor
   return plan_each_group(collectives, [&](std::size_t group, const Collective& collective) {
     if (algorithm == "stock") return stock_group_plan(group, collective, *settings_.engine);
     if (algorithm == "deployed") return deployed_group_plan(group, collective);
+    if (!synthesisers_.empty() && text::same_name(algorithm, forest::algorithm_name))
+      return forest_group_plan(group, collective);
     return plan_group(planners_[group], collective, algorithm);
   });
 }
@@ -220,6 +232,43 @@ GroupPlan Predictor::deployed_group_plan(std::size_t group, const Collective& co
   return theirs;
 }
 
+GroupPlan Predictor::forest_group_plan(std::size_t group, const Collective& collective) const {
+  const Team& team = planners_[group].team();
+  const Calls calls = calls_of(collective, team.size());
+  const synthesis::Synthesiser& synthesiser = synthesisers_[group];
+  const auto obstacle = [&](const Team&, const Call& call) { return synthesiser.obstacle(call); };
+  require_served({.name = std::string(forest::algorithm_name), .obstacle = obstacle}, team,
+                 calls(0));
+  const Algorithm& algorithm = synthesiser.synthesise(calls(0)).algorithm;
+  require_served(algorithm, team, calls(0));
+  return {team, collective, calls, {algorithm, "asked for by name"}};
+}
+
+Candidate Predictor::forest_candidate(const Collectives& collectives, Estimates estimates) const {
+  Candidate candidate{
+      {std::string(forest::algorithm_name), std::string(forest::algorithm_summary)}};
+  for (std::size_t group = 0; group < planners_.size() && !candidate.obstacle; ++group) {
+    if (first_alike_[group] != group) continue;
+    const Team& team = planners_[group].team();
+    const Call call = calls_of(collectives.at(group), team.size())(0);
+    if (team.size() > most_healthy_ranks_to_synthesise && cluster().faults().empty()) {
+      candidate.obstacle = "on so many healthy ranks it runs only if it is named";
+    } else {
+      candidate.obstacle = synthesisers_[group].obstacle(call);
+    }
+    if (candidate.obstacle) break;
+    try {
+      const synthesis::Synthesised& made = synthesisers_[group].synthesise(call);
+      candidate.obstacle = made.algorithm.obstacle(team, call);
+      if (estimates == Estimates::wanted)
+        candidate.estimate = std::max(candidate.estimate, made.estimate);
+    } catch (const Unsupported& refusal) {
+      candidate.obstacle = refusal.what();
+    }
+  }
+  return candidate;
+}
+
 std::vector<Candidate> Predictor::candidates(const Collectives& collectives,
                                              Estimates estimates) const {
   std::vector<Candidate> candidates;
@@ -242,6 +291,7 @@ std::vector<Candidate> Predictor::candidates(const Collectives& collectives,
       }
     }
   }
+  if (!synthesisers_.empty()) candidates.push_back(forest_candidate(collectives, estimates));
   return candidates;
 }
 
@@ -255,7 +305,9 @@ std::vector<Plan> Predictor::contenders(const Collectives& collectives) const {
   std::ranges::stable_sort(able, {}, &Candidate::estimate);
   for (const Candidate& candidate : able) {
     Plan plan = plan_with(collectives, candidate.algorithm.name);
-    if (candidate.estimate <= too_far_behind * able.front().estimate ||
+    // Only forest's estimate allows for faults, so it cannot be compared with the others.
+    if (candidate.algorithm.name == forest::algorithm_name ||
+        candidate.estimate <= too_far_behind * able.front().estimate ||
         host_usage_of(plan).processor < cheap_simulation) {
       plans.push_back(std::move(plan));
     }

@@ -9,6 +9,7 @@
 
 #include "core/topology/expansion_mode.hpp"
 #include "service/plan.hpp"
+#include "synthesis/synthesis.hpp"
 
 namespace plait {
 
@@ -44,12 +45,18 @@ class Predictor {
   /// some group cannot run has an obstacle.
   std::vector<Candidate> candidates(const Collectives& collectives,
                                     Estimates estimates = Estimates::wanted) const;
+  /// What makes the first group's schedules for `forest`. It is null if a plugin has that name.
+  const synthesis::Synthesiser* synthesiser() const {
+    return synthesisers_.empty() ? nullptr : &synthesisers_.front();
+  }
 
  private:
   /// The expansion mode of the settings. Throws InputError if the product lacks it, so call it only
   /// for `stock` and `deployed`: other algorithms ignore the mode.
   ExpansionMode vendor_mode() const;
   std::vector<Plan> contenders(const Collectives& collectives) const;
+  Candidate forest_candidate(const Collectives& collectives, Estimates estimates) const;
+  GroupPlan forest_group_plan(std::size_t group, const Collective& collective) const;
   bool use_weighted_algorithms(Plan& plan) const;
   Plan plan_with(const Collectives& collectives, std::string_view algorithm) const;
   GroupPlan stock_group_plan(std::size_t group, const Collective& collective, Engine engine) const;
@@ -67,6 +74,8 @@ class Predictor {
   std::vector<Planner> stock_planners_;
   /// The same as `planners_`, unless libhccl.so would use another engine.
   std::vector<Planner> deployed_planners_;
+  /// One for each group, or none if a plugin has taken the name `forest`.
+  std::vector<synthesis::Synthesiser> synthesisers_;
   /// For each group, the first one that gets the same algorithms for the same collective.
   std::vector<std::size_t> first_alike_;
 };

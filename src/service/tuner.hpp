@@ -27,20 +27,25 @@ struct SizeRange {
 /// its size, so that the cost model keeps the sizes that lie far from any sample.
 std::vector<SizeRange> ranges_around(std::vector<Bytes> samples);
 
-/// Appends the row, or extends the last one if this continues it with the same choice.
-void append_row(TuningTable::Section& section, const TuningTable::Row& row);
+/// Appends the row, or extends the last one if this continues it with the same choice. `schedule`
+/// is that of a TuningResult.
+void append_row(TuningTable::Section& section, TuningTable::Row row,
+                std::string_view schedule = {});
 
 struct TuningResult {
-  /// The fastest algorithm, and its time.
+  /// The fastest algorithm, and its time. A time is `never` if a dead part stops the call, and if
+  /// it stops every algorithm, none is named.
   std::string algorithm;
   Seconds time = 0;
+  /// For `forest`, its encoded table.
+  std::string schedule{};
   /// The times of `auto` without a table, and of `stock`.
   Seconds untuned = 0;
   Seconds stock = 0;
 };
 
-/// Tunes one communicator. It allows for slow parts, but not for faults that happen at a certain
-/// time, and it ignores any earlier table.
+/// Tunes one communicator. It allows for parts that are slow or down from the start, but not for
+/// faults that happen later, and it ignores any earlier table.
 class Tuner {
  public:
   Tuner(const Cluster& cluster, const Settings& settings);

@@ -6,12 +6,14 @@
 #include <map>
 #include <mutex>
 #include <tuple>
+#include <utility>
 
 #include "core/algorithms/realign.hpp"
 #include "core/algorithms/shape.hpp"
 #include "core/algorithms/support.hpp"
 #include "core/base/enums.hpp"
 #include "core/fabric/call.hpp"
+#include "core/forest/forest.hpp"
 #include "core/planner/estimate.hpp"
 #include "core/planner/fault_weights.hpp"
 #include "core/planner/selection.hpp"
@@ -81,9 +83,17 @@ class Planner::State {
     if (options.tuning_table.empty() && options.tuning_file.empty()) return;
     const TuningTable table = TuningTable::parse(options.tuning_table, options.tuning_file);
     if (const auto* section = table.find(team_)) tuned_ = *section;
+    // Schedules that go round the faults of other NPUs would only be slow here.
+    if (!tuned_.schedules.empty() && tuned_.npus != npus_of(team_)) {
+      std::erase_if(tuned_.rows, [](const auto& row) { return row.schedule.has_value(); });
+      tuned_.schedules.clear();
+    }
+    for (forest::TransferTable& schedule : std::exchange(tuned_.schedules, {})) {
+      forests_.push_back(forest::algorithm_of(std::move(schedule)));
+    }
     for (const TuningTable::Row& row : tuned_.rows) {
       try {
-        named(row.algorithm);
+        algorithm_of(row);
       } catch (const InputError& error) {
         text::fail_at(options.tuning_file, row.line, error.what());
       }
@@ -109,16 +119,22 @@ class Planner::State {
                                           stock_for(call), model);
       return *std::move(wished);
     }
-    if (const auto* row = row_for(tuned_, call);
-        row && !named(row->algorithm).obstacle(team_, call)) {
-      Choice choice =
-          by_name(call, row->algorithm, fmt::format("line {} of the tuning table", row->line));
-      choice.prefer_vendor = row->vendor;
-      return choice;
+    if (const auto* row = row_for(tuned_, call); row && !algorithm_of(*row).obstacle(team_, call)) {
+      // The cost model knows no faults, so it must not overrule a schedule that goes round them.
+      return {.algorithm = tuned(algorithm_of(*row), call),
+              .reason = fmt::format("line {} of the tuning table", row->line),
+              .prefer_vendor = row->vendor,
+              .pinned = row->schedule.has_value() && !row->vendor};
     }
     if (!takes_counts(call.op)) return cached_fastest(call);
     const Timed ours = fastest(call);
     return {ours.algorithm, reason_for_fastest(call), stock_beats(ours, stock_for(call), call)};
+  }
+
+  bool goes_round_dead_parts() const {
+    return tuned_.has_dead_parts && std::ranges::any_of(tuned_.rows, [](const auto& row) {
+             return row.op == Op::allgather && row.schedule;
+           });
   }
 
   Choice stock(const Call& call) const {
@@ -170,7 +186,15 @@ class Planner::State {
     for (const Algorithm& algorithm : extra_) {
       if (text::same_name(algorithm.name, wanted)) return algorithm;
     }
+    if (text::same_name(wanted, forest::algorithm_name)) {
+      throw InputError(
+          "'forest' needs a schedule here, which 'plait tune' stores in a tuning table");
+    }
     return any_algorithm_named(wanted);
+  }
+
+  Algorithm algorithm_of(const TuningTable::Row& row) const {
+    return row.schedule ? forests_.at(*row.schedule) : named(row.algorithm);
   }
 
   // The algorithm in its best number of chunks.
@@ -292,6 +316,8 @@ class Planner::State {
   std::vector<Algorithm> extra_;
   std::optional<Algorithm> preferred_;
   TuningTable::Section tuned_;
+  /// One for each of its schedules.
+  std::vector<Algorithm> forests_;
   mutable std::mutex mutex_;
   mutable std::map<ChoiceKey, CachedChoice> choices_;
 };
@@ -304,6 +330,8 @@ Choice Planner::choose(const Call& call, std::string_view wanted) const {
   if (text::same_name(wanted, "stock")) return state_->stock(call);
   return state_->by_name(call, wanted, "asked for by name");
 }
+
+bool Planner::goes_round_dead_parts() const { return state_->goes_round_dead_parts(); }
 
 std::vector<Candidate> Planner::candidates(const Call& call, Estimates estimates) const {
   return state_->candidates(call, estimates);

@@ -56,6 +56,9 @@ class Planner {
   std::vector<Candidate> candidates(const Call& call,
                                     Estimates estimates = Estimates::wanted) const;
 
+  /// Whether the tuning table says that a link or NIC is down, and has an AllGather that avoids it.
+  bool goes_round_dead_parts() const;
+
   const Team& team() const { return team_; }
 
  private:
