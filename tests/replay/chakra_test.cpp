@@ -20,6 +20,7 @@ using Nodes = std::vector<WrittenNode>;
 
 Source read_files(const std::vector<std::string>& files, const SourceOptions& options = {}) {
   std::vector<ChakraInput> inputs;
+  inputs.reserve(files.size());
   for (Rank rank = 0; const std::string& file : files) {
     inputs.push_back({rank++, "job.et", file.size(),
                       [&file] { return std::make_unique<std::istringstream>(file); }});

@@ -50,10 +50,10 @@ TEST_F(ReplayCommand, TellsEachKindFromItsContentAndPrintsItsStep) {
         "comm_type,comm_group,msg_size,_elapsed_time\ncomputation,,,3000000\nall_reduce,dp_group,"
         "25000000,\nepoch_end,,0,\n");
   for (const std::string workload : {"step.yaml", "trace", "trace/job.1.et", "a", "b"}) {
-    const std::string on_eight = " -t flat.yaml --algo ring";
-    EXPECT_NEAR(step_ms(workload + " --data 8" + on_eight), 3 + 2 * 7 / 8.0, 1e-3) << workload;
+    EXPECT_NEAR(step_ms(workload + " --data 8 -t flat.yaml --algo ring"), 3 + 2 * 7 / 8.0, 1e-3)
+        << workload;
     ASSERT_EQ(plait("replay " + workload + " --data 4 --print-step >printed").status, 0);
-    EXPECT_NEAR(step_ms("printed" + on_eight), 3 + 2 * 3 / 4.0, 1e-3) << workload;
+    EXPECT_NEAR(step_ms("printed -t flat.yaml --algo ring"), 3 + 2 * 3 / 4.0, 1e-3) << workload;
   }
   EXPECT_EQ(shell("cat step.yaml | plait replay /dev/stdin -t flat.yaml").status, 0);
 }

@@ -68,7 +68,7 @@ TEST(Simai, ErrorsNameTheLine) {
   const std::string layer = "a -1 1 NONE 0 1 NONE 0 1 ALLREDUCE 64 1\n";
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
            {"MICRO\n2\n" + layer, "cut short: it has 1 of 2"},
-           {"MICRO\n1\n" + layer + layer, "f:4: there are more layers"},
+           {fmt::format("MICRO\n1\n{0}{0}", layer), "f:4: there are more layers"},
            {"MICRO\n1\na -1 1 NONE 0 1", "f:3: a layer has 12 fields"},
            {"MICRO\n1\na -1 1 ALREDUCE 0 1 NONE 0 1 NONE 0 1", "mean 'ALLREDUCE'"},
            {"HYBRID_DLRM 4\n1\n" + layer, "f:1: the groups of 'HYBRID_DLRM'"},

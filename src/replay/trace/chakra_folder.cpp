@@ -66,8 +66,8 @@ Source read_chakra(const std::string& path, const SourceOptions& options) {
   for (const fs::path& file : files) {
     const auto [own_prefix, number] = split_name(file);
     if (own_prefix != prefix && !is_folder) continue;
-    const Rank rank =
-        with_error_prefix("the rank in the name of " + file.string(), [text = number] {
+    const Rank rank = with_error_prefix(
+        "the rank in the name of " + file.string(), [text = std::string_view(number)] {
           return static_cast<Rank>(text.empty() ? 0 : text::parse_whole(text, 0, most_ranks - 1));
         });
     if (own_prefix != prefix || by_rank.contains(rank)) {
