@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
@@ -9,6 +10,7 @@
 #include "cli/flags.hpp"
 #include "cli/step_table.hpp"
 #include "cli/table.hpp"
+#include "core/planner/tuning_table.hpp"
 #include "core/text/file.hpp"
 #include "core/text/units.hpp"
 #include "core/topology/load.hpp"
@@ -83,6 +85,7 @@ class RunCommand : public Command {
     job_.product = topology_.product;
     job_.records = !record_.empty();
     if (job_.records) require_writable(record_);
+    check_tuning_table();
     const cann::JobReport report = cann::launch(job_);
     print_compute(report.compute);
     print_usage(report.usage);
@@ -97,6 +100,16 @@ class RunCommand : public Command {
   }
 
  private:
+  // Each rank would refuse a damaged or foreign table too, but only at its first collective.
+  void check_tuning_table() const {
+    const char* path = std::getenv("PLAIT_TUNING_FILE");
+    // The job itself may write the file.
+    if (path == nullptr || !std::filesystem::exists(path)) return;
+    const TuningTable table =
+        TuningTable::parse(text::read_file(path, TuningTable::largest_file), path);
+    if (table.has_schedules()) table.require_made_for(topology_.load());
+  }
+
   void write_recording(const cann::JobReport& report) const {
     if (report.ending != cann::Ending::succeeded) {
       return fmt::print(stderr, "plait: {} was not written, since the job did not succeed\n",
