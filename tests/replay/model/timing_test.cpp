@@ -153,16 +153,20 @@ INSTANTIATE_TEST_SUITE_P(
                   "--moe-token-dispatcher-type alltoall")),
     [](const auto& test) { return test.param.first; });
 
+// Each stage has two leaves, and each of its four data groups has a rank under both.
 TEST(Contention, GroupsShareTheUplinks) {
-  const auto data_traffic = [](int oversubscription) {
+  const auto data_traffic = [](int oversubscription, const std::string& group) {
     const std::string topology = fmt::format(
-        "{{product: ideal, servers: 8, compute: {{tflops_16: 1}}, network: {{latency: 0, "
+        "{{product: ideal, servers: 16, compute: {{tflops_16: 1}}, network: {{latency: 0, "
         "servers_per_leaf: 4, oversubscription: {}}}}}",
         oversubscription);
-    return times_on(topology, "--tensor-model-parallel-size 4").traffic.front();
+    const StepTimes times =
+        times_on(topology, "--tensor-model-parallel-size 4 --pipeline-model-parallel-size 2");
+    return std::ranges::find(times.traffic, group, &Traffic::group)->time;
   };
-  EXPECT_EQ(data_traffic(1).group, "data");
-  EXPECT_NEAR(data_traffic(4).time / data_traffic(1).time, 4, 1e-6);
+  for (const char* group : {"data0", "data1"}) {
+    EXPECT_NEAR(data_traffic(4, group) / data_traffic(1, group), 4, 1e-6) << group;
+  }
 }
 
 }  // namespace
