@@ -121,7 +121,7 @@ Survey Communicator::survey(std::vector<Fact> facts, aclrtStream callers) {
   const Owned own = has_enqueued_ ? Owned(nullptr, nullptr) : make_stream();
   aclrtStream stream = has_enqueued_ ? callers : own.get();
   if (fault_ && !Toolkit::get().has_vendor()) throw HcclError(*fault_);
-  if (operators_ && !Toolkit::get().has_vendor()) {
+  if (operators_ && (!Toolkit::get().has_vendor() || operators_->goes_round_dead_parts())) {
     const auto ours = [this](const PlaitCall& gather) { operators_->run_plainly(gather); };
     return {std::move(facts), caller_.ranks, comm_, stream, ours};
   }
@@ -144,7 +144,8 @@ void Communicator::agree(aclrtStream stream) {
     }
     compare_settings(stream);
   }
-  if (operators_ && !fault_ && operators_->may_yield()) agree_on_channels(stream);
+  if (operators_ && !fault_ && operators_->may_yield() && !operators_->goes_round_dead_parts())
+    agree_on_channels(stream);
   agreed_ = true;
 }
 

@@ -48,8 +48,10 @@ class Operators {
   /// Hands a call to the vendor's library, from the calling thread.
   HcclResult forward(const PlaitCall& call) const;
   /// Runs the call on the ring, whatever the settings are, so that ranks can compare settings that
-  /// may differ.
+  /// may differ. Only a dead part makes it follow the tuning table.
   void run_plainly(const PlaitCall& call);
+  /// Whether the tuning table avoids a part that is down, which the vendor's library would use.
+  bool goes_round_dead_parts() { return planner({}).goes_round_dead_parts(); }
 
  private:
   struct Decision {
