@@ -1,9 +1,11 @@
 #include "replay/folded_calls.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/base/log.hpp"
 #include "core/base/progress.hpp"
+#include "core/topology/network/switch_fabric.hpp"
 #include "plait/error.hpp"
 #include "service/placement.hpp"
 
@@ -21,6 +23,40 @@ bool may_share_wires(const Cluster& cluster, std::span<const Rank> group) {
            return level == Level::spine || (level == Level::network && is_rerouted) ||
                   (level >= Level::pod && cluster.has_pod_uplinks());
          });
+}
+
+using GroupList = std::vector<std::vector<Rank>>;
+
+/// Divides groups into sets, of which no two share a wire. The sets that cross uplinks come first.
+std::vector<GroupList> contending_sets(const Cluster& cluster, const GroupList& groups) {
+  // With two tiers, even routing and no faults, an uplink belongs to one leaf, and all are alike.
+  const bool goes_by_leaf = cluster.blocks() == 1 && !cluster.has_pod_uplinks() &&
+                            !cluster.switch_fabric().is_hashed() && cluster.faults().empty();
+  const auto leaf_of = [&](Rank rank) { return goes_by_leaf ? cluster.place(rank).leaf : 0; };
+  // For each leaf, a number that it shares with those to which groups join it.
+  std::vector<int> set_of(std::max(1, cluster.leaves()));
+  std::iota(set_of.begin(), set_of.end(), 0);
+  GroupList crossing;
+  GroupList apart;
+  for (const std::vector<Rank>& group : groups) {
+    (may_share_wires(cluster, group) ? crossing : apart).push_back(group);
+  }
+  for (const std::vector<Rank>& group : crossing) {
+    const int first = set_of[leaf_of(group.front())];
+    for (const Rank rank : group) {
+      const int other = set_of[leaf_of(rank)];
+      if (other != first) std::ranges::replace(set_of, other, first);
+    }
+  }
+  std::map<int, GroupList> joined;
+  for (const std::vector<Rank>& group : crossing) {
+    joined[set_of[leaf_of(group.front())]].push_back(group);
+  }
+  std::vector<GroupList> sets;
+  sets.reserve(joined.size() + apart.size());
+  for (auto& [number, set] : joined) sets.push_back(std::move(set));
+  for (const std::vector<Rank>& group : apart) sets.push_back({group});
+  return sets;
 }
 
 Cluster with_timeless_faults(const Cluster& cluster) {
@@ -63,21 +99,18 @@ void FoldedCalls::plan(const Operation& operation, const Settings& settings) {
   Settings brief = settings;
   brief.effort *= effort_per_call;
   std::vector<Part> parts;
-  // A group that meets no other takes as long as any that sits alike does alone.
-  std::map<PlacementKey, std::size_t> alone;
-  std::vector<std::vector<Rank>> contending;
-  for (const std::vector<Rank>& group : operation.folded->at_once->members) {
-    if (may_share_wires(cluster_, group)) {
-      contending.push_back(group);
-      continue;
+  // Sets of groups that sit alike take equally long, so one of them is simulated.
+  std::map<PlacementKey, std::size_t> known;
+  for (const GroupList& set : contending_sets(cluster_, operation.folded->at_once->members)) {
+    std::vector<Rank> all;
+    for (const std::vector<Rank>& group : set) all.insert(all.end(), group.begin(), group.end());
+    const auto [part, is_new] = known.try_emplace(placement_of(cluster_, all), parts.size());
+    if (is_new)
+      parts.push_back({plans_for(operation, set, cluster_, brief), GroupList(set.size())});
+    for (std::size_t group = 0; group < set.size(); ++group) {
+      std::vector<Rank>& ranks = parts[part->second].stands_for[group];
+      ranks.insert(ranks.end(), set[group].begin(), set[group].end());
     }
-    const auto [part, is_new] = alone.try_emplace(placement_of(cluster_, group), parts.size());
-    if (is_new) parts.push_back({plans_for(operation, {group}, cluster_, brief), {{}}});
-    std::vector<Rank>& ranks = parts[part->second].stands_for.front();
-    ranks.insert(ranks.end(), group.begin(), group.end());
-  }
-  if (!contending.empty()) {
-    parts.insert(parts.begin(), {plans_for(operation, contending, cluster_, brief), contending});
   }
   calls_[std::move(key)] = {std::move(parts)};
 }
