@@ -2,8 +2,8 @@
 """Compare Plait's choices with the lower bound, with `stock` and with `best`, in simulated time.
 
 Each library runs on the engine that it uses on the product. This prints the tables of
-docs/algorithms.md, and then each target beside the worst figure. The exit status is 1 if that page
-lacks a row of the tables.
+docs/algorithms.md and docs/forest.md, and then each target beside the worst figure. The exit status
+is 1 if those pages lack a row of the tables.
 """
 
 import argparse
@@ -19,7 +19,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-PAGE = Path(__file__).resolve().parents[1] / "docs/algorithms.md"
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+PAGES = [DOCS / "algorithms.md", DOCS / "forest.md"]
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 OPS = ["allreduce", "allgather", "reduce_scatter", "alltoall", "broadcast"]
 ALL_OPS = [*OPS, "reduce", "scatter"]
@@ -59,6 +60,10 @@ class Result:
     library: str
     time_us: float
     bound_us: float
+
+    @property
+    def over_bound(self) -> float:
+        return self.time_us / self.bound_us
 
 
 @dataclass(frozen=True)
@@ -160,7 +165,7 @@ def against_bound(plait: Plait) -> Table:
     for servers in (2, 4, 16):
         shape = Shape("ideal", (8,) * servers, "npus_per_server: 8")
         results = [plait.predict(shape, op, [GIB])[0] for op in OPS]
-        table.add(servers, *(f"{r.time_us / r.bound_us:.3f} ({r.algorithm})" for r in results))
+        table.add(servers, *(f"{r.over_bound:.3f} ({r.algorithm})" for r in results))
     return table
 
 
@@ -270,13 +275,15 @@ def as_deployed(plait: Plait, full: bool) -> Table:
     return table
 
 
-def random_cells(plait: Plait, kind: str, count: int) -> Iterator[Cell]:
+def picker(seed: str) -> Callable[[int, int], int]:
+    """Draws whole numbers between two limits, both included."""
     # Only `random()` is promised to give the same numbers in every version of Python.
-    draw = random.Random(kind).random
+    draw = random.Random(seed).random
+    return lambda least, most: least + int(draw() * (most - least + 1))
 
-    def pick(least: int, most: int) -> int:
-        return least + int(draw() * (most - least + 1))
 
+def random_cells(plait: Plait, kind: str, count: int) -> Iterator[Cell]:
+    pick = picker(kind)
     for _ in range(count):
         product = [A2, A2, BOX16, A3, "ascend-950"][pick(0, 4)]
         npus = NPUS_PER_SERVER[product]
@@ -309,6 +316,97 @@ def against_best(plait: Plait, full: bool) -> Table:
     return table
 
 
+def ideal(servers: tuple[int, ...], *faults: str) -> Shape:
+    return Shape("ideal", servers, f"npus_per_server: 8, faults: [{', '.join(faults)}]")
+
+
+def best_over_bound(plait: Plait, shape: Shape, op: str) -> tuple[float, str]:
+    result = plait.predict(shape, op, [GIB], "--algo", "best")[0]
+    return result.over_bound, f"{result.over_bound:.3f} ({result.algorithm})"
+
+
+def degraded(plait: Plait) -> Table:
+    ops = ["allgather", "allreduce", "alltoall"]
+    table = Table("best / bound with faults, ideal, 1 GiB", ["Cluster", *ops], Target(1.12, max))
+    shapes = {
+        "One mesh link dead": ideal((8,), "{link: [0, 1], down_at: 0}"),
+        "One mesh link at a fifth": ideal((8,), "{link: [0, 1], bandwidth_factor: 0.2}"),
+        "One NIC dead, three servers": ideal((8, 8, 8), "{nic: 9, down_at: 0}"),
+        "Servers of 8 and 5": ideal((8, 5)),
+    }
+    for label, shape in shapes.items():
+        # On uneven servers, only the bound of an AllGather is known to be tight.
+        tight = ops if len(set(shape.servers)) == 1 else ops[:1]
+        ratios, cells = zip(*(best_over_bound(plait, shape, op) for op in tight), strict=True)
+        table.add(label, *cells, *[""] * (len(ops) - len(tight)))
+        table.figures += ratios
+    return table
+
+
+def healthy_broadcast(plait: Plait, full: bool) -> Table:
+    table = Table("best / bound, Broadcast, ideal, 1 GiB", ["Servers", "Ratio"], Target(1.10, max))
+    for servers in (2, 4, 8, 16) if full else (2,):
+        ratio, cell = best_over_bound(plait, ideal((8,) * servers), "broadcast")
+        table.add(servers, cell)
+        table.figures.append(ratio)
+    return table
+
+
+def random_faulty_shapes(count: int) -> Iterator[Shape]:
+    """With at least five NPUs a server, no three faults can cut a rank off."""
+    pick = picker("faults")
+    for _ in range(count):
+        is_full = pick(0, 1)
+        servers = tuple(8 if is_full else pick(5, 8) for _ in range(pick(1, 4)))
+        faults = []
+        for _ in range(pick(1, 3)):
+            server = pick(0, len(servers) - 1)
+            first, size = sum(servers[:server]), servers[server]
+            one = pick(0, size - 1)
+            part = f"link: [{first + one}, {first + (one + pick(1, size - 1)) % size}]"
+            if len(servers) > 1 and pick(0, 1):
+                part = f"nic: {first + one}"
+            state = "down_at: 0" if pick(0, 1) else f"bandwidth_factor: 0.{pick(1, 8)}"
+            faults.append(f"{{{part}, {state}}}")
+        yield ideal(servers, *faults)
+
+
+def randomly_degraded(plait: Plait, full: bool) -> Table:
+    table = Table(
+        "forest / bound, ideal, 1 GiB, random shapes and faults",
+        ["Operator", "Clusters", "Geometric mean", "Worst", "Above 1.12"],
+        Target(1.12, max),
+    )
+    for count in (4, 100) if full else (4,):
+        for op in ["allgather", "reduce_scatter", "broadcast", "allreduce"]:
+            ratios = [
+                plait.predict(shape, op, [GIB], "--algo", "forest")[0].over_bound
+                for shape in random_faulty_shapes(count)
+            ]
+            mean, above = statistics.geometric_mean(ratios), sum(r > 1.12 for r in ratios)
+            table.add(op, count, f"{mean:.3f}", f"{max(ratios):.3f}", above)
+            # The bound of an AllReduce tries only some partitions, and so need not be tight.
+            if op != "allreduce":
+                table.figures += ratios
+    return table
+
+
+def round_a_slow_link(plait: Plait) -> Table:
+    sizes = sizes_from(64 * MIB, GIB, 4)
+    table = Table(
+        "stock / forest, A2, one link at a quarter",
+        ["Servers", "Operator", "64 MiB", "256 MiB", "1 GiB"],
+        Target(2.5, min),
+    )
+    for servers in (1, 2):
+        shape = full_servers(A2, servers, "faults: [{link: [0, 1], bandwidth_factor: 0.25}]")
+        for op in ["allgather", "allreduce"]:
+            ratios = [cell.ratio for cell in cells_of(plait, shape, op, sizes, "stock/forest")]
+            table.add(servers, op, *(f"{ratio:.2f}" for ratio in ratios))
+            table.figures += ratios
+    return table
+
+
 def verdicts(tables: list[Table]) -> Table:
     summary = Table("Targets", ["Measure", "Worst", "Target", "Verdict"])
     for table in tables:
@@ -327,6 +425,10 @@ MEASURES: dict[str, Callable[[Plait, bool], Table]] = {
     "pod": lambda plait, _: in_a_super_pod(plait),
     "deployed": as_deployed,
     "best": against_best,
+    "degraded": lambda plait, _: degraded(plait),
+    "broadcast": healthy_broadcast,
+    "random": randomly_degraded,
+    "slow-link": lambda plait, _: round_a_slow_link(plait),
 }
 
 
@@ -343,10 +445,10 @@ def main() -> int:
         tables.append(MEASURES[measure](plait, arguments.full))
         print(tables[-1], flush=True)
     print(verdicts(tables), flush=True)
-    stated = PAGE.read_text().splitlines()
+    stated = [line for page in PAGES for line in page.read_text().splitlines()]
     missing = [row for table in tables for row in table.rows if row not in stated]
     for row in missing:
-        print(f"{PAGE.name} lacks {row}", file=sys.stderr)
+        print(f"The manual lacks {row}", file=sys.stderr)
     return 1 if missing else 0
 
 

@@ -93,7 +93,7 @@ class LinkGraph::Builder {
 
   void add_edge(const Edge& edge) {
     graph_.between_[edge.from * graph_.ranks() + edge.to] = graph_.edges();
-    graph_.outgoing_[edge.from].push_back(graph_.edges());
+    graph_.neighbours_[edge.from].push_back({edge.to, graph_.edges()});
     graph_.edges_.push_back(edge);
 
     const BytesPerSecond of_one_task =
@@ -106,7 +106,8 @@ class LinkGraph::Builder {
     for (const auto& [wire, times] : crossings) {
       const auto [known, is_new] = resource_of_.try_emplace(wire);
       if (is_new) known->second = add_resource(routes_.bandwidth(wire));
-      graph_.uses_.push_back({known->second, static_cast<double>(times) / paths});
+      graph_.uses_.push_back(
+          {known->second, static_cast<float>(times) / static_cast<float>(paths)});
     }
     graph_.first_use_.push_back(graph_.uses_.size());
   }
@@ -125,7 +126,7 @@ class LinkGraph::Builder {
 };
 
 LinkGraph::LinkGraph(const Team& team, Pairs pairs)
-    : outgoing_(team.size()),
+    : neighbours_(team.size()),
       between_(static_cast<std::size_t>(team.size()) * team.size(), -1),
       island_number_(team.size()),
       positions_(team.size()) {

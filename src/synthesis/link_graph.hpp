@@ -20,11 +20,17 @@ struct Edge {
   bool changes_rail = false;
 };
 
+/// A rank, and the edge that leads to it.
+struct Neighbour {
+  Rank rank = 0;
+  int edge = 0;
+};
+
 /// How many bytes a resource carries for each byte on an edge. It is less than 1 where a transfer
 /// is split over several paths.
 struct Use {
   int resource = 0;
-  double share = 1;
+  float share = 1;
 };
 
 /// Which pairs of ranks get an edge, if a path between them survives. Those of one island always
@@ -41,10 +47,10 @@ class LinkGraph {
  public:
   LinkGraph(const Team& team, Pairs pairs);
 
-  int ranks() const { return static_cast<int>(outgoing_.size()); }
+  int ranks() const { return static_cast<int>(neighbours_.size()); }
   int edges() const { return static_cast<int>(edges_.size()); }
   const Edge& edge(int edge) const { return edges_[edge]; }
-  std::span<const int> outgoing(Rank rank) const { return outgoing_[rank]; }
+  std::span<const Neighbour> neighbours(Rank rank) const { return neighbours_[rank]; }
   /// -1 if there is none.
   int edge_between(Rank from, Rank to) const { return between_[from * ranks() + to]; }
   /// The ranks of its island, itself included.
@@ -68,7 +74,7 @@ class LinkGraph {
   class Builder;
 
   std::vector<Edge> edges_;
-  std::vector<std::vector<int>> outgoing_;
+  std::vector<std::vector<Neighbour>> neighbours_;
   std::vector<int> between_;
   std::vector<std::vector<Rank>> islands_;
   std::vector<int> island_number_;

@@ -42,6 +42,7 @@ class Packing : Prices {
         prices_(loads_.size()) {
     set_surcharges();
     is_from_one_root() ? start_along_rails() : start_with_a_piece_each();
+    work_of_pass_ = work() * (op == Op::allreduce ? 2 : 1);
   }
 
   /// Whether all trees span the graph from the same rank.
@@ -54,6 +55,7 @@ class Packing : Prices {
   void split() {
     std::vector<Tree> halves;
     weight_ /= 2;
+    work_of_pass_ *= 2;
     for (Tree& piece : pieces_) {
       piece.weight = weight_;
       halves.insert(halves.end(), 2, piece);
@@ -64,6 +66,10 @@ class Packing : Prices {
   /// Moves pieces at ever steeper prices. It repeats a steepness only while work is to spare.
   void balance(int first_squarings, double depth_share, double work_limit) {
     depth_share_ = depth_share;
+    // If few passes are affordable, they are the steep ones.
+    const double passes = (work_limit - work()) / std::max(work_of_pass_, 1.0);
+    if (passes < steep_squarings)
+      first_squarings = std::max(first_squarings, steep_squarings - static_cast<int>(passes));
     for (int squarings = first_squarings; squarings <= steep_squarings; ++squarings) {
       const double pause = work() + (work_limit - work()) / (steep_squarings + 1 - squarings);
       for (int pass = 0; pass < most_passes_per_steepness && work() < pause; ++pass) {
@@ -121,7 +127,8 @@ class Packing : Prices {
     const int blocks = forest::blocks_of(op_, ranks);
     // The first prices are set as if every edge of rank 0 brought it an equal part of the data.
     double ingress = 0;
-    for (const int edge : graph_.outgoing(0)) ingress += graph_.edge(edge).link.bandwidth;
+    for (const auto [rank, edge] : graph_.neighbours(0))
+      ingress += graph_.edge(edge).link.bandwidth;
     usual_time_ = std::min(blocks, ranks) / ingress;
     if (blocks == 1) weight_ /= ranks;
     set_prices(0);
@@ -145,7 +152,7 @@ class Packing : Prices {
     const auto rails = static_cast<int>(graph_.island_of(root_).size());
     const int trees = rails == graph_.ranks() ? rails - 1 : rails;
     weight_ = 1.0 / trees;
-    usual_time_ = weight_ / graph_.edge(graph_.outgoing(root_).front()).link.bandwidth;
+    usual_time_ = weight_ / graph_.edge(graph_.neighbours(root_).front().edge).link.bandwidth;
     set_prices(steep_squarings);
     depth_price_ = 1;
     for (int tree = 1; tree <= trees; ++tree) {
@@ -235,6 +242,7 @@ class Packing : Prices {
   double depth_share_ = depth_shares.front();
   double depth_price_ = 0;
   mutable std::uint64_t work_ = 0;
+  double work_of_pass_ = 0;
 };
 
 // Trees from one root must all move in every tick, so there each further tree costs more tasks.
@@ -275,8 +283,8 @@ std::vector<Forest> refine(const LinkGraph& graph, Packing& packing, std::size_t
 }  // namespace
 
 std::vector<Forest> pack_forests(const LinkGraph& graph, Op op, Rank root) {
-  // About a third of a second, and ten seconds more for 1,024 ranks.
-  const double work_limit = 1e7 + 280.0 * graph.ranks() * graph.ranks();
+  // About a third of a second, and some seconds more for 1,024 ranks.
+  const double work_limit = 1e7 + 70.0 * graph.ranks() * graph.ranks();
   std::vector<Forest> forests;
   for (const double rank_depth_weight : rank_depth_weights) {
     Packing packing(graph, op, root, rank_depth_weight);

@@ -25,21 +25,19 @@ Edges cheap_tree(const LinkGraph& graph, Rank root, Prices& prices, double depth
   std::vector<Offer> offers(graph.ranks());
   using Entry = std::pair<double, Rank>;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
-  const auto cost_of = [&](int edge) {
-    return prices.price(edge) + depth_price * depths[graph.edge(edge).from];
-  };
-  const auto improves = [&](int edge) {
-    const double cost = cost_of(edge);
-    Offer& offer = offers[graph.edge(edge).to];
-    if (offer.edge >= 0 && cost >= offer.cost) return false;
+  const auto improves = [&](Rank from, Rank to, int edge) {
+    Offer& offer = offers[to];
+    double cost = depth_price * depths[from];
+    if (cost >= offer.cost) return false;
+    cost += prices.price(edge);
+    if (cost >= offer.cost) return false;
     offer = {cost, edge};
     return true;
   };
   const auto reach = [&](Rank rank, int depth) {
     depths[rank] = depth;
-    for (const int edge : graph.outgoing(rank)) {
-      const Rank next = graph.edge(edge).to;
-      if (depths[next] < 0 && improves(edge)) queue.emplace(offers[next].cost, next);
+    for (const auto [next, edge] : graph.neighbours(rank)) {
+      if (depths[next] < 0 && improves(rank, next, edge)) queue.emplace(offers[next].cost, next);
     }
   };
 
@@ -51,17 +49,18 @@ Edges cheap_tree(const LinkGraph& graph, Rank root, Prices& prices, double depth
     queue.pop();
     Offer& offer = offers[rank];
     if (depths[rank] >= 0 || cost != offer.cost) continue;
-    if (cost_of(offer.edge) > cost) {
+    const int depth = depths[graph.edge(offer.edge).from];
+    if (depth_price * depth + prices.price(offer.edge) > cost) {
       offer = {};
-      for (const int back : graph.outgoing(rank)) {
-        if (depths[graph.edge(back).to] >= 0) improves(graph.edge(back).reverse);
+      for (const auto [other, back] : graph.neighbours(rank)) {
+        if (depths[other] >= 0) improves(other, rank, graph.edge(back).reverse);
       }
       queue.emplace(offer.cost, rank);
       continue;
     }
     prices.take(offer.edge);
     tree.push_back(offer.edge);
-    reach(rank, depths[graph.edge(offer.edge).from] + 1);
+    reach(rank, depth + 1);
   }
   return tree;
 }

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include <map>
+#include <ranges>
 
 #include "core/algorithms/shape.hpp"
 #include "core/algorithms/support.hpp"
@@ -39,31 +40,23 @@ class TableSearch {
     transfers_left_ = 4e5 + 3.5 * team.size() * team.size();
   }
 
-  // Coordinate descent: it tries each neighbour of the best choice so far, until none is better.
+  // It tries each forest once, and then improves on those attempts, the most promising first.
   TimedTable best_of(const std::vector<Forest>& forests) && {
-    const int finest = static_cast<int>(forests.size()) - 1;
-    const int ticks = likely_doublings(forests.back());
-    for (int forest = finest; forest >= 0; --forest) {
-      // The few trees of one root must all move together to keep the links evenly busy.
-      attempt(forests, {forest, ticks, has_root(op_) && !takes_paths(op_) ? most_chunking : 0});
+    // The few trees of one root must all move together to keep the links evenly busy.
+    const int chunking = has_root(op_) && !takes_paths(op_) ? most_chunking : 0;
+    std::vector<std::pair<Seconds, Choice>> starts;
+    for (const Forest& packed : forests | std::views::reverse) {
+      const Choice start{&packed, likely_doublings(forests.back()), chunking};
+      starts.emplace_back(time_of(start), start);
     }
-    for (Choice centre{-1}; centre != chosen_;) {
-      centre = chosen_;
-      const auto [forest, doublings, chunking] = centre;
-      for (const int step : {-1, 1}) {
-        attempt(forests, {forest, doublings + step, chunking});
-        attempt(forests, {forest + step, doublings, chunking});
-      }
-      for (int other = 0; other <= most_chunking; ++other)
-        attempt(forests, {forest, doublings, other});
-      attempt(forests, {forest, 0, 0});
-    }
+    std::ranges::sort(starts);
+    for (const auto& [time, start] : starts) descend_from(start);
     return std::move(best_);
   }
 
  private:
   struct Choice {
-    int forest = 0;
+    const Forest* packed = nullptr;
     /// Of the number of ticks.
     int doublings = 0;
     /// From 0, for one chunk, to `most_chunking`, for one in each tick.
@@ -111,13 +104,32 @@ class TableSearch {
     return table;
   }
 
-  void attempt(const std::vector<Forest>& forests, const Choice& choice) {
-    if (choice.forest < 0 || choice.forest >= std::ssize(forests) || choice.doublings < 0 ||
-        choice.doublings > most_doublings || transfers_left_ < 0 || !tried_.insert(choice).second) {
-      return;
+  // Coordinate descent: it moves to the best neighbour of a choice, until none is better.
+  void descend_from(Choice centre) {
+    while (true) {
+      const auto [packed, doublings, chunking] = centre;
+      std::vector<Choice> near{centre,
+                               {packed, doublings - 1, chunking},
+                               {packed, doublings + 1, chunking},
+                               {packed, 0, 0}};
+      for (int other = 0; other <= most_chunking; ++other)
+        near.push_back({packed, doublings, other});
+      const Choice best =
+          std::ranges::min(near, {}, [&](const Choice& one) { return time_of(one); });
+      if (best == centre) return;
+      centre = best;
     }
-    const Forest& packed = forests[choice.forest];
-    if (rounds_ * busy_time(packed) * (op_ == Op::allreduce ? 2 : 1) >= best_.time) return;
+  }
+
+  /// It is `never` for a choice that is out of range, cannot win, or comes too late to be tried.
+  Seconds time_of(const Choice& choice) {
+    if (const auto known = times_.find(choice); known != times_.end()) return known->second;
+    const Forest& packed = *choice.packed;
+    const Seconds least = rounds_ * busy_time(packed) * (op_ == Op::allreduce ? 2 : 1);
+    if (choice.doublings < 0 || choice.doublings > most_doublings || transfers_left_ < 0 ||
+        least >= best_.time) {
+      return never;
+    }
     const int ticks = 1 << choice.doublings;
     const Pacing pacing{
         .ticks = ticks,
@@ -126,9 +138,8 @@ class TableSearch {
     forest::TransferTable table = table_for(packed, pacing);
     transfers_left_ -= static_cast<double>(table.transfers.size());
     const Seconds time = rounds_ * time_of_round(table, graph_, team_, block_, has_inbox_);
-    if (time >= best_.time) return;
-    best_ = {std::move(table), time};
-    chosen_ = choice;
+    if (time < best_.time) best_ = {std::move(table), time};
+    return times_[choice] = time;
   }
 
   const LinkGraph& graph_;
@@ -141,8 +152,7 @@ class TableSearch {
   /// The search ends once its tables have had so many.
   double transfers_left_ = 0;
   TimedTable best_{.time = never};
-  Choice chosen_;
-  std::set<Choice> tried_;
+  std::map<Choice, Seconds> times_;
 };
 
 }  // namespace
