@@ -1,5 +1,6 @@
 // Files of each released format must keep opening. In version-1, the product, the tuning table and
-// the step were written by release a08e2fa, and the others were its input. Never edit them.
+// the step were written by release a08e2fa, and the others were its input. Version 2 exists only
+// of the tuning table. Never edit them.
 #include <gmock/gmock.h>
 
 #include <filesystem>
@@ -54,6 +55,20 @@ TEST_F(Version1, AModelAndItsStepKeepTheirTime) {
   for (const std::string file : {"model.yaml", "step.yaml"}) {
     const Json row = first_result("replay " + file + " -t ideal.yaml --algo ring");
     EXPECT_NEAR(row.at("step_ms").get<double>(), 4.256422600018571, 1e-4) << file;
+  }
+}
+
+class Version2 : public RunsPlait {};
+
+TEST_F(Version2, StoredSchedulesStillGoRoundTheDeadLink) {
+  for (const std::string op : {"allgather", "allreduce"}) {
+    const Ran ran = shell(
+        "cd $SOURCE/tests/compatibility/version-2; plait predict -t topology.yaml --bytes 64KiB "
+        "--tuning-file tuning-table.yaml --check --format json --op " +
+        op);
+    ASSERT_EQ(ran.status, 0) << ran.err;
+    EXPECT_EQ(ran.json().at("results").at(0).at("algorithm"), "forest");
+    EXPECT_EQ(ran.json().at("results").at(0).at("check"), "passed");
   }
 }
 
