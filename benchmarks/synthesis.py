@@ -11,7 +11,9 @@ from pathlib import Path
 
 from simulator import measure, smpi
 
-FAULTS = "[{nic: 9, down_at: 0}, {link: [0, 1], bandwidth_factor: 0.2}, {link: [20, 21], down_at: 0}]"
+FAULTS = (
+    "[{nic: 9, down_at: 0}, {link: [0, 1], bandwidth_factor: 0.2}, {link: [20, 21], down_at: 0}]"
+)
 
 
 def main() -> None:
