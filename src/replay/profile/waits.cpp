@@ -103,10 +103,14 @@ ClockShifts align_clocks(const Records& records, Profile& profile) {
   for (const auto& [first, facts] : records.ranks) {
     if (!shifts.contains(first)) align(first, 0);
     while (!frontier.empty()) {
-      const auto [width, group, known] = frontier.extract(frontier.begin()).value();
+      auto [width, group, known] = frontier.extract(frontier.begin()).value();
       for (const Rank rank : profile.groups[group].members) {
-        if (shifts.contains(rank) || !groups_of_ranks[rank].contains(group)) continue;
-        align(rank, shifts[known] + clock_difference(calls_of_groups[group], known, rank));
+        if (!groups_of_ranks[rank].contains(group)) continue;
+        if (!shifts.contains(rank)) {
+          align(rank, shifts[known] + clock_difference(calls_of_groups[group], known, rank));
+        }
+        // Each is held against the one before, so that a server's ranks move together.
+        known = rank;
       }
     }
   }

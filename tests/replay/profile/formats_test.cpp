@@ -47,13 +47,15 @@ class Formats : public ProfileFiles {
     std::string sql = fmt::format(
         "PRAGMA journal_mode = WAL;"
         "CREATE TABLE {0}Time ({1}, hccl_op_name, group_name, start_timestamp, {2}, step);"
-        "CREATE TABLE {0}Bandwidth ({1}, hccl_op_name, group_name, {3}, transit_size, transit_time, "
+        "CREATE TABLE {0}Bandwidth ({1}, hccl_op_name, group_name, {3}, transit_size, "
+        "transit_time, "
         "package_size, step);",
         tables, is_cluster ? "rank_id" : "type", is_cluster ? "elapsed_time" : "elapse_time",
         is_cluster ? "band_type" : "transport_type");
     for (const Rank rank : ranks) {
       sql += fmt::format(
-          "INSERT INTO {0}Time VALUES ({1}, 'Total Op Info', '', 0, 9, 'step1'), ({1}, {2}, {3:.3f}, {4}, 'step1');"
+          "INSERT INTO {0}Time VALUES ({1}, 'Total Op Info', '', 0, 9, 'step1'), ({1}, {2}, "
+          "{3:.3f}, {4}, 'step1');"
           "INSERT INTO {0}Bandwidth VALUES ({1}, {2}, 'HCCS', 4, 1.5, 3, 'step1'), "
           "({1}, {2}, 'HCCS', 4, 1.5, 1, 'step1'), ({1}, {2}, 'SDMA', 4, 1.5, 0, 'step1');",
           tables, rank, "'hcom_allGather__007_0_1', '5007'", start_us(rank), gather(rank).elapsed);
@@ -127,15 +129,17 @@ TEST_F(Formats, ProfilerDatabase) {
   for (const Rank rank : {0, 1}) {
     write_database(
         fmt::format("worker{}/ascend_pytorch_profiler.db", 7 - rank),
-        fmt::format("CREATE TABLE STRING_IDS (id, value); CREATE TABLE RANK_DEVICE_MAP (rankId);"
-                    "CREATE TABLE ENUM_HCCL_DATA_TYPE (id, name); CREATE TABLE META_DATA (name, value);"
-                    "CREATE TABLE COMMUNICATION_OP (opName, groupName, startNs, endNs, dataType, count);"
-                    "INSERT INTO STRING_IDS VALUES (1, 'hcom_allGather__097_0_1'), (2, 'group_name_5');"
-                    "INSERT INTO RANK_DEVICE_MAP VALUES ({}); INSERT INTO ENUM_HCCL_DATA_TYPE VALUES (4, 'FP32');"
-                    "INSERT INTO COMMUNICATION_OP VALUES (1, 2, {:.0f}, {:.0f}, 4, 1000000);"
-                    R"(INSERT INTO META_DATA VALUES ('parallel_group_info',
+        fmt::format(
+            "CREATE TABLE STRING_IDS (id, value); CREATE TABLE RANK_DEVICE_MAP (rankId);"
+            "CREATE TABLE ENUM_HCCL_DATA_TYPE (id, name); CREATE TABLE META_DATA (name, value);"
+            "CREATE TABLE COMMUNICATION_OP (opName, groupName, startNs, endNs, dataType, count);"
+            "INSERT INTO STRING_IDS VALUES (1, 'hcom_allGather__097_0_1'), (2, 'group_name_5');"
+            "INSERT INTO RANK_DEVICE_MAP VALUES ({}); INSERT INTO ENUM_HCCL_DATA_TYPE VALUES (4, "
+            "'FP32');"
+            "INSERT INTO COMMUNICATION_OP VALUES (1, 2, {:.0f}, {:.0f}, 4, 1000000);"
+            R"(INSERT INTO META_DATA VALUES ('parallel_group_info',
                        '{{"group_name_5": {{"group_name": "tp", "global_ranks": [0, 1]}}}}');)",
-                    rank, start_us(rank) * 1e3, (epoch_us + 6000) * 1e3));
+            rank, start_us(rank) * 1e3, (epoch_us + 6000) * 1e3));
   }
   expect_the_gather(load(), SizeBasis::stated);
   EXPECT_EQ(load().groups.at(0).kind, Parallelism::tensor);
@@ -143,8 +147,8 @@ TEST_F(Formats, ProfilerDatabase) {
 
 TEST_F(Formats, OneRanksFolderOrAnyFileOfIt) {
   for (const Rank rank : {0, 1}) write_calls(rank, {gather(rank)});
-  for (const std::string& part : {home(1), output(1), output(1) + "communication.json",
-                                  home(1) + "profiler_info_1.json"}) {
+  for (const std::string& part :
+       {home(1), output(1), output(1) + "communication.json", home(1) + "profiler_info_1.json"}) {
     EXPECT_TRUE(is_profile(path(part)));
     const Profile profile = load(part);
     EXPECT_THAT(profile.timelines, ElementsAre(testing::Key(1))) << part;
@@ -162,7 +166,8 @@ TEST_F(Formats, RenamedFilesAreKnownByContent) {
 
 TEST_F(Formats, TablesAsSpreadsheetsSaveThem) {
   write_output(0, "kernel_details.csv",
-               "\xEF\xBB\xBFKernels of rank 0\r\n\r\nop name;task type;task start time(us);task duration(us)\r\n"
+               "\xEF\xBB\xBFKernels of rank 0\r\n\r\nop name;task type;task start time(us);task "
+               "duration(us)\r\n"
                "Add;AI_CORE;1700000000000000,5;1250,5\r\n;;;\r\n");
   EXPECT_THAT(load().measured, is_ms(1.2505));
   write_output(0, "kernel_details.csv", "Name,Start Time(us),Duration(us)\nAdd,1.76425E+15,2\n");
@@ -170,11 +175,13 @@ TEST_F(Formats, TablesAsSpreadsheetsSaveThem) {
 }
 
 TEST_F(Formats, Level0NamesTheSetting) {
-  write_output(0, "kernel_details.csv",
-               "Name,Accelerator Core,Start Time(us),Duration(us)\nhcom_allReduce__868_0_1,HCCL,5,2\n");
+  write_output(
+      0, "kernel_details.csv",
+      "Name,Accelerator Core,Start Time(us),Duration(us)\nhcom_allReduce__868_0_1,HCCL,5,2\n");
   write(home(0) + "profiler_info_0.json",
         R"({"config": {"experimental_config": {"_profiler_level": "Level0"}}, "rank_id": 0})");
-  EXPECT_THAT(error_of(), AllOf(HasSubstr("profiled at Level0"), HasSubstr("ProfilerLevel.Level1")));
+  EXPECT_THAT(error_of(),
+              AllOf(HasSubstr("profiled at Level0"), HasSubstr("ProfilerLevel.Level1")));
 }
 
 TEST_F(Formats, AnUnparsedFolderNamesTheParser) {
@@ -222,17 +229,19 @@ INSTANTIATE_TEST_SUITE_P(
         BadFile{"Empty", "communication.json", "", "it is empty"},
         BadFile{"NotJson", "communication.json", "<html></html>", "not JSON"},
         BadFile{"OtherJson", "communication.json", R"({"email": "yes"})", "not the profiler's"},
-        BadFile{"NoStart", "communication.json",
-                R"json({"hcom_allReduce__1_1": {"Communication Time Info": {"Elapse Time(ms)": 1}}})json",
-                "has no 'Start Timestamp(us)'"},
-        BadFile{"NegativeTime", "kernel_details.csv", "Name,Start Time(us),Duration(us)\nAdd,5,-2\n",
-                "-2 is not a plausible duration"},
-        BadFile{"CutRow", "kernel_details.csv", "Name,Start Time(us),Duration(us),Cores\nAdd,5,20,8\nAdd,9,2",
-                "cut short"},
+        BadFile{
+            "NoStart", "communication.json",
+            R"json({"hcom_allReduce__1_1": {"Communication Time Info": {"Elapse Time(ms)": 1}}})json",
+            "has no 'Start Timestamp(us)'"},
+        BadFile{"NegativeTime", "kernel_details.csv",
+                "Name,Start Time(us),Duration(us)\nAdd,5,-2\n", "-2 is not a plausible duration"},
+        BadFile{"CutRow", "kernel_details.csv",
+                "Name,Start Time(us),Duration(us),Cores\nAdd,5,20,\nAdd,9,2", "cut short"},
         BadFile{"OtherTable", "kernel_details.csv", "a,b\n1,2\n", "not the profiler's table"},
-        BadFile{"GpuTrace", "trace_view.json",
-                R"({"traceEvents": [{"ph": "X", "cat": "kernel", "name": "ncclKernel", "ts": 1, "dur": 2}]})",
-                "no kernel or collective of an NPU"},
+        BadFile{
+            "GpuTrace", "trace_view.json",
+            R"({"traceEvents": [{"ph": "X", "cat": "kernel", "name": "ncclKernel", "ts": 1, "dur": 2}]})",
+            "no kernel or collective of an NPU"},
         BadFile{"NotSqlite", "analysis.db", "version https://git-lfs.github.com/spec/v1\n",
                 "not an SQLite database"}),
     [](const auto& test) { return test.param.name; });

@@ -37,7 +37,7 @@ class NamedRows {
       : file_(file),
         reader_(csv, file, separator_near(csv, word),
                 {1'000, std::numeric_limits<std::size_t>::max()}),
-        ends_with_newline_(csv.ends_with('\n')) {
+        ends_in_a_cell_(!csv.ends_with('\n') && !csv.ends_with(reader_.separator())) {
     for (int row = 0; row < text::most_title_rows && reader_.next(header_); ++row) {
       if (find(known)) return;
     }
@@ -61,20 +61,18 @@ class NamedRows {
   /// Calls `take` on each row, and gives its errors the row's line.
   template <class Take>
   void for_each(Take take) {
-    std::size_t narrowest = header_.size();
-    bool is_narrowest = false;
+    bool is_short = false;
     int line = 0;
     while (reader_.next(cells_)) {
       line = reader_.line();
-      is_narrowest = cells_.size() < narrowest;
-      narrowest = std::min(narrowest, cells_.size());
+      is_short = cells_.size() < header_.size();
       try {
         if (cells_ != header_) take();
       } catch (const InputError& error) {
         reader_.fail(error.what());
       }
     }
-    if (is_narrowest && !ends_with_newline_) text::fail_at(file_, line, cut_short);
+    if (is_short && ends_in_a_cell_) text::fail_at(file_, line, cut_short);
   }
 
   std::string_view cell(std::optional<std::size_t> column) const {
@@ -93,7 +91,8 @@ class NamedRows {
 
   std::string file_;
   text::RowReader reader_;
-  bool ends_with_newline_;
+  /// A row whose last cells are empty is short too, but it ends with a separator.
+  bool ends_in_a_cell_;
   text::Cells header_;
   text::Cells cells_;
 };

@@ -132,7 +132,8 @@ void set_arguments(CallRecord& call, std::string_view type, double count) {
       {"fp8e5m2", fp8e5m2}, {"fp8e8m0", fp8e8m0}};
   const auto known = types.find(text::bare_name(type));
   // Operators without a single count give 0 or 2^64 - 1.
-  if (known == types.end() || !(count >= 1 && count < 1e12)) return;
+  const bool is_count = count >= 1 && count < 1e12;
+  if (known == types.end() || !is_count) return;
   call.type = known->second;
   call.count = static_cast<Count>(count);
 }
