@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Measures the cost of `plait predict --algo forest` beside SMPI's ring of 512 ranks.
 
-Each figure is of the whole command, which synthesises a schedule for 1 GiB and then simulates it. The
-cluster is of A2 servers, with a dead NIC, a dead link and a slow link.
+Each figure is of the whole command, which synthesises a schedule for 1 GiB and then simulates it.
+The cluster is of A2 servers, with a dead NIC, a dead link and a slow link.
 """
 
 import argparse
