@@ -31,7 +31,7 @@ namespace {
 constexpr Seconds cheap_simulation = 2;
 constexpr double too_far_behind = 4;
 /// On more ranks, synthesis takes seconds, so it is tried unasked only if there are faults.
-constexpr int most_healthy_ranks_to_synthesise = 64;
+constexpr int most_healthy_ranks_to_synthesise = 128;
 
 const std::string& name_of_candidate(const Candidate& candidate) {
   return candidate.algorithm.name;

@@ -198,11 +198,15 @@ TEST_F(Predict, BestShiftsLoadInTheGroupThatHasTheSlowLink) {
   write("slow.yaml",
         "{product: atlas-800t-a2, servers: 2, faults: [{link: [9, 12], bandwidth_factor: 0.25}]}");
   const Json rows = results(
-      "-t slow.yaml --op allreduce --bytes 256MiB --ranks 0-6 --ranks 8-15 --algo stock,best");
+      "-t slow.yaml --op allreduce --bytes 16MiB,256MiB --ranks 0-6 --ranks 8-15 --algo "
+      "stock,best");
   EXPECT_GT(rows.at(0).at("time_us").get<double>(), 2 * rows.at(1).at("time_us").get<double>());
   const Json groups = rows.at(1).at("by_group");
   EXPECT_THAT(groups.at(0).at("algorithm").get<std::string>(), testing::Not(HasSubstr("weighted")));
   EXPECT_THAT(groups.at(1).at("algorithm").get<std::string>(), HasSubstr("weighted"));
+  // A longer call pays for the tasks of a synthesised schedule.
+  EXPECT_GT(rows.at(2).at("time_us").get<double>(), 3 * rows.at(3).at("time_us").get<double>());
+  EXPECT_EQ(rows.at(3).at("by_group").at(1).at("algorithm"), "forest");
 }
 
 TEST_F(Predict, TheSimGridReferenceGivesTheClosedFormAndTheFastTimes) {

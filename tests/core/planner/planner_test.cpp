@@ -323,7 +323,7 @@ TEST(Tuning, ABadTableIsRefusedWithItsLine) {
         [&] { Planner(team_of(two_a2_servers), {.tuning_table = table, .tuning_file = "t.yaml"}); },
         ThrowsMessage<InputError>(HasSubstr(message)));
   };
-  refuses("version: 1", "version: 2", "t.yaml:1: this Plait reads tuning tables up to version 1");
+  refuses("version: 1", "version: 3", "t.yaml:1: this Plait reads tuning tables up to version 2");
   refuses("\"ring\"", "rnig", "t.yaml:7: unknown algorithm 'rnig'");
   refuses("from: 2 MiB", "from: 1 KiB", "t.yaml:7: its sizes overlap those of line 6");
   refuses("from: 2 MiB", "from: 2 GiB", "t.yaml:7: 'from' is above 'to'");
