@@ -148,7 +148,7 @@ void run(int jobs, std::uint32_t seed) {
       fmt::print("{}: healthy, but {}. {}\n", title, findings[0].subject, findings[0].evidence);
 
     const Seconds healthy = step;
- const Seeded seeded = draw_fault(job, cluster, step, draw);
+    const Seeded seeded = draw_fault(job, cluster, step, draw);
     findings = findings_for(job, cluster.with_faults({seeded.fault}), step);
     const Finding first = findings.empty() ? Finding{.subject = "nothing"} : findings.front();
     const bool is_right = first.subject == seeded.subject;
@@ -160,9 +160,9 @@ void run(int jobs, std::uint32_t seed) {
       tallies[kind].shared += is_shared ? 1 : 0;
     }
     if (is_right || is_shared) continue;
-    fmt::print("{}: {} ({}, {:.2f}, costs {:.1f}%), but {}. {}\n", title, seeded.subject, seeded.kind,
-               seeded.fault.bandwidth_factor * seeded.fault.compute_factor, 100 * (step / healthy - 1), first.subject,
-               first.evidence);
+    fmt::print("{}: {} ({}, {:.2f}, costs {:.1f}%), but {}. {}\n", title, seeded.subject,
+               seeded.kind, seeded.fault.bandwidth_factor * seeded.fault.compute_factor,
+               100 * (step / healthy - 1), first.subject, first.evidence);
   }
   fmt::print("\n{:<18} {:>5} {:>6} {:>11}\n", "simulated", "jobs", "right", "one of two");
   for (const auto& [kind, tally] : tallies) {

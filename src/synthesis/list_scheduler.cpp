@@ -123,7 +123,7 @@ class ListScheduler {
     for (const Turn& turn : std::exchange(order_, {})) {
       Hop& hop = hops_[turn.hop];
       for (const auto& [resource, share] : graph_.uses(hop.edge)) {
-        clocks[resource] -= share * (hop.end - hop.begin) / budgets_[resource];
+        clocks[resource] -= share * static_cast<double>(hop.end - hop.begin) / budgets_[resource];
         hop.latest = std::min(hop.latest, static_cast<float>(clocks[resource]));
       }
       for (int child = hop.first_child; child != no_hop; child = hops_[child].next_sibling) {
@@ -151,8 +151,9 @@ class ListScheduler {
 
   void enqueue(int number) {
     const Hop& hop = hops_[number];
-    edges_[hop.edge].ready.emplace(
-        (chunk_of(hop) * pacing_.ticks + hop.latest) / pacing_.chunks - hop.height, number);
+    const float start = static_cast<float>(chunk_of(hop) * pacing_.ticks) + hop.latest;
+    const float due = start / static_cast<float>(pacing_.chunks) - static_cast<float>(hop.height);
+    edges_[hop.edge].ready.emplace(due, number);
     ++ready_hops_;
   }
 

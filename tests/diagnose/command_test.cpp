@@ -22,7 +22,8 @@ class ProfileCommands : public RunsPlait {
   }
 };
 
-constexpr const char* slow_link = "{product: atlas-800t-a2, faults: [{link: [1, 2], bandwidth_factor: 0.25}]}";
+constexpr const char* slow_link =
+    "{product: atlas-800t-a2, faults: [{link: [1, 2], bandwidth_factor: 0.25}]}";
 
 TEST_F(ProfileCommands, DiagnoseGivesFindingsAndCallsAsJson) {
   const double step = simulate({.layers = 1}, slow_link);
@@ -33,7 +34,8 @@ TEST_F(ProfileCommands, DiagnoseGivesFindingsAndCallsAsJson) {
   EXPECT_EQ(first.at("kind"), "slow_link");
   EXPECT_EQ(first.at("ranks"), Json({1, 2}));
   EXPECT_EQ(json.at("calls").at(0).at("verdict"), "slower");
-  EXPECT_THAT(plait("diagnose job -t atlas-800t-a2 --format csv").out, HasSubstr("slow_link,fault,link 1-2,"));
+  EXPECT_THAT(plait("diagnose job -t atlas-800t-a2 --format csv").out,
+              HasSubstr("slow_link,fault,link 1-2,"));
 }
 
 TEST_F(ProfileCommands, ThePageKeepsUsersTextAsText) {
@@ -46,9 +48,10 @@ TEST_F(ProfileCommands, ThePageKeepsUsersTextAsText) {
 TEST_F(ProfileCommands, BadInputIsStatus2) {
   simulate({.data = 2, .layers = 1}, "{product: atlas-800t-a2, servers: 2}");
   write("step.yaml", "ranks: 2\n");
-  for (const auto& [arguments, cause] : {std::pair("job", "16"), std::pair("step.yaml", "not an Ascend profile"),
-                                         std::pair("missing", "no such file"),
-                                         std::pair("job/node_1000_ascend_pt --step 1", "no step 1")}) {
+  for (const auto& [arguments, cause] :
+       {std::pair("job", "16"), std::pair("step.yaml", "not an Ascend profile"),
+        std::pair("missing", "no such file"),
+        std::pair("job/node_1000_ascend_pt --step 1", "no step 1")}) {
     const Ran ran = plait(std::string("diagnose -t atlas-800t-a2 ") + arguments);
     EXPECT_EQ(ran.status, 2) << arguments;
     EXPECT_THAT(ran.err, HasSubstr(cause));
@@ -57,11 +60,16 @@ TEST_F(ProfileCommands, BadInputIsStatus2) {
 }
 
 TEST_F(ProfileCommands, APrintedStepReplaysAsItsProfileDoes) {
-  const double step = simulate({.tensor = 2, .data = 2, .pipeline = 2, .layers = 1, .overlaps_gradients = true},
-                               "{product: atlas-800t-a2}");
+  const double step =
+      simulate({.tensor = 2, .data = 2, .pipeline = 2, .layers = 1, .overlaps_gradients = true},
+               "{product: atlas-800t-a2}");
   const auto step_ms = [&](const std::string& workload) {
     return plait("replay -t atlas-800t-a2 --algo stock --format json " + workload)
-        .json().at("results").at(0).at("step_ms").get<double>();
+        .json()
+        .at("results")
+        .at(0)
+        .at("step_ms")
+        .get<double>();
   };
   ASSERT_EQ(plait("replay job --print-step > step.yaml").status, 0);
   EXPECT_NEAR(step_ms("job"), step, 0.01 * step);
@@ -70,7 +78,8 @@ TEST_F(ProfileCommands, APrintedStepReplaysAsItsProfileDoes) {
 
 TEST_F(ProfileCommands, CalibrateFindsTheLinksRateWhateverTheWaits) {
   simulate({.tensor = 4, .data = 2, .layers = 1, .is_sharded = true},
-           "{product: atlas-800t-a2, mesh: {bandwidth: 12GB/s}, faults: [{npu: 1, compute_factor: 0.5}]}");
+           "{product: atlas-800t-a2, mesh: {bandwidth: 12GB/s}, faults: [{npu: 1, compute_factor: "
+           "0.5}]}");
   const Ran ran = plait("calibrate -t atlas-800t-a2 job -o ours.yaml --leave-out none");
   ASSERT_EQ(ran.status, 0) << ran.err;
   EXPECT_NEAR(parse_cluster(read("ours.yaml")).product().mesh.bandwidth, 12e9, 0.5e9);

@@ -33,18 +33,22 @@ struct WrittenCall {
 
 inline std::string call_json(const WrittenCall& call) {
   const auto link = [&](double size) {
-    return fmt::format(R"json({{"Transit Size(MB)": {}, "Transit Time(ms)": {}, "Size Distribution": {{}}}})json",
-                       size, size > 0 ? call.transit : 0);
+    return fmt::format(
+        R"json({{"Transit Size(MB)": {}, "Transit Time(ms)": {}, "Size Distribution": {{}}}})json",
+        size, size > 0 ? call.transit : 0);
   };
   return fmt::format(
       R"json({{"Communication Time Info": {{"Start Timestamp(us)": {:.3f}, "Elapse Time(ms)": {}, "Wait Time(ms)": {}}},
               "Communication Bandwidth Info": {{"RDMA": {}, "HCCS": {}, "SDMA": {}}}}})json",
-      epoch_us + call.start * 1e3, call.elapsed, call.wait, link(call.rdma), link(call.hccs), link(call.hccs));
+      epoch_us + call.start * 1e3, call.elapsed, call.wait, link(call.rdma), link(call.hccs),
+      link(call.hccs));
 }
 
 inline std::string step_json(const std::vector<WrittenCall>& calls) {
-  std::string json = R"json({"collective": {"Total Op Info": {"Communication Time Info": {"Elapse Time(ms)": 9}})json";
-  for (const WrittenCall& call : calls) json += fmt::format(R"(, "hcom_{}": {})", call.name, call_json(call));
+  std::string json =
+      R"json({"collective": {"Total Op Info": {"Communication Time Info": {"Elapse Time(ms)": 9}})json";
+  for (const WrittenCall& call : calls)
+    json += fmt::format(R"(, "hcom_{}": {})", call.name, call_json(call));
   return json + "}}";
 }
 
@@ -52,7 +56,8 @@ inline std::string step_json(const std::vector<WrittenCall>& calls) {
 inline std::string kernels_csv(const std::vector<std::pair<double, double>>& kernels) {
   std::string csv = "Step Id,Name,Accelerator Core,Start Time(us),Duration(us),Input Shapes\n";
   for (const auto& [start, time] : kernels) {
-    csv += fmt::format("1,MatMul,AI_CORE,{:.3f}\t,{},\"\"\"8,8;8,8\"\"\"\n", epoch_us + start * 1e3, time * 1e3);
+    csv += fmt::format("1,MatMul,AI_CORE,{:.3f}\t,{},\"\"\"8,8;8,8\"\"\"\n", epoch_us + start * 1e3,
+                       time * 1e3);
   }
   return csv;
 }
@@ -75,7 +80,8 @@ class ProfileFiles : public testing::Test {
     std::ofstream(folder_ / file, std::ios::binary) << contents;
   }
   void write_output(Rank rank, const std::string& file, const std::string& contents) const {
-    write(home(rank) + fmt::format("profiler_info_{}.json", rank), fmt::format(R"({{"rank_id": "{}"}})", rank));
+    write(home(rank) + fmt::format("profiler_info_{}.json", rank),
+          fmt::format(R"({{"rank_id": "{}"}})", rank));
     write(output(rank) + file, contents);
   }
   void write_calls(Rank rank, const std::vector<WrittenCall>& calls) const {
