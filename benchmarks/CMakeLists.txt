@@ -7,7 +7,11 @@ target_link_libraries(plait_reduce_benchmark PRIVATE plait_kernels benchmark::be
 add_executable(plait_diagnose_benchmark EXCLUDE_FROM_ALL diagnose_benchmark.cpp)
 target_link_libraries(plait_diagnose_benchmark PRIVATE plait_diagnose plait_simulated_profile)
 
+add_executable(plait_synthesise EXCLUDE_FROM_ALL synthesise.cpp)
+target_link_libraries(plait_synthesise PRIVATE plait_service)
+
 add_custom_target(benchmarks)
-add_dependencies(benchmarks plait_cli plait_diagnose_benchmark plait_reduce_benchmark)
+add_dependencies(benchmarks plait_cli plait_diagnose_benchmark plait_reduce_benchmark
+  plait_synthesise)
 
 add_subdirectory(npu)

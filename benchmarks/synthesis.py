@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
-"""Measures the cost of `plait predict --algo forest` beside SMPI's ring of 512 ranks.
+"""Measures the cost of synthesising a schedule for 1 GiB, beside SMPI's ring of 512 ranks.
 
-Each figure is of the whole command, which synthesises a schedule for 1 GiB and then simulates it.
 The cluster is of A2 servers, with a dead NIC, a dead link and a slow link.
 """
 
@@ -18,25 +17,28 @@ FAULTS = (
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("plait", type=Path, help="the program")
+    parser.add_argument(
+        "program", type=Path, help="plait_synthesise, of the target `benchmarks`"
+    )
     parser.add_argument("--ranks", type=int, action="append", help="by default, 64 and 1,024")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         baseline = smpi(folder, "allreduce", 512)
         print(f"SMPI's ring of 512 ranks: {baseline}\n")
-        print("| Ranks | Operator | CPU time | Over SMPI's | Memory |\n|--:|---|--:|--:|--:|")
+        print("| Ranks | Operator | Transfers | CPU time | Over SMPI's | Memory |")
+        print("|--:|---|--:|--:|--:|--:|")
         for ranks in arguments.ranks or (64, 1024):
             (folder / "topology.yaml").write_text(
                 f"product: atlas-800t-a2\nservers: {ranks // 8}\nfaults: {FAULTS}\n"
             )
             for op in ("allgather", "allreduce", "broadcast"):
-                command = [str(arguments.plait.resolve()), "predict", "-t", "topology.yaml"]
-                command += ["--op", op, "--bytes", "1GiB", "--algo", "forest"]
-                seconds, mib, _ = measure(command, folder)
+                command = [str(arguments.program.resolve()), "topology.yaml", op]
+                seconds, mib, transfers = measure(command, folder)
                 ratio = seconds / baseline.cpu_seconds
                 print(
-                    f"| {ranks:,} | {op} | {seconds:.1f} s | {ratio:.2f} | {mib:.0f} MiB |",
+                    f"| {ranks:,} | {op} | {int(transfers):,} | {seconds:.1f} s | {ratio:.2f} "
+                    f"| {mib:.0f} MiB |",
                     flush=True,
                 )
 
