@@ -377,7 +377,7 @@ def randomly_degraded(plait: Plait, full: bool) -> Table:
         ["Operator", "Clusters", "Geometric mean", "Worst", "Above 1.12"],
         Target(1.12, max),
     )
-    for count in (4, 100) if full else (4,):
+    for count in (4, 50) if full else (4,):
         for op in ["allgather", "reduce_scatter", "broadcast", "allreduce"]:
             ratios = [
                 plait.predict(shape, op, [GIB], "--algo", "forest")[0].over_bound

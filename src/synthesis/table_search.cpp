@@ -44,12 +44,14 @@ class TableSearch {
   TimedTable best_of(const std::vector<Forest>& forests) && {
     // The few trees of one root must all move together to keep the links evenly busy.
     const int chunking = has_root(op_) && !takes_paths(op_) ? most_chunking : 0;
+    const double kept_for_descent = transfers_left_ / 2;
     std::vector<std::pair<Seconds, Choice>> starts;
     for (const Forest& packed : forests | std::views::reverse) {
       const Choice start{&packed, likely_doublings(forests.back()), chunking};
       starts.emplace_back(time_of(start), start);
     }
     std::ranges::sort(starts);
+    transfers_left_ = std::max(transfers_left_, kept_for_descent);
     for (const auto& [time, start] : starts) descend_from(start);
     return std::move(best_);
   }
@@ -106,6 +108,11 @@ class TableSearch {
 
   // Coordinate descent: it moves to the best neighbour of a choice, until none is better.
   void descend_from(Choice centre) {
+    // Trees from one root are deep, so more ticks are the likeliest gain.
+    for (Choice finer = centre; centre.chunking == most_chunking; centre = finer) {
+      ++finer.doublings;
+      if (time_of(finer) >= time_of(centre)) break;
+    }
     while (true) {
       const auto [packed, doublings, chunking] = centre;
       std::vector<Choice> near{centre,
