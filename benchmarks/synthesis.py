@@ -17,9 +17,7 @@ FAULTS = (
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "program", type=Path, help="plait_synthesise, of the target `benchmarks`"
-    )
+    parser.add_argument("program", type=Path, help="plait_synthesise, of the target `benchmarks`")
     parser.add_argument("--ranks", type=int, action="append", help="by default, 64 and 1,024")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
