@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "plait/error.hpp"
 #include "replay/profile/files/folders.hpp"
 #include "service/arguments.hpp"
 
@@ -155,7 +156,12 @@ Profile load_profile(const std::string& path, const SourceOptions& options) {
 }
 
 Step step_of(const Profile& profile) {
-  return with_error_prefix(profile.path, [&] { return StepWriter(profile).write(); });
+  return with_error_prefix(profile.path, [&] {
+    Step step = StepWriter(profile).write();
+    if (step.actions.empty())
+      throw InputError("no kernel or collective in its step takes any time");
+    return step;
+  });
 }
 
 Figures figures_of(const Profile& profile) {
